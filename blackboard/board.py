@@ -1,0 +1,218 @@
+"""The board: starts runs, works them and finds them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from blackboard.core import content, people
+from blackboard.core.artifact import Artifact, join_key
+from blackboard.core.content import Content
+from blackboard.core.errors import NotFoundError, UsageError
+from blackboard.core.rules import RunStatus
+from blackboard.core.team import Team
+from blackboard.llm.choice import Choice, Models
+from blackboard.run import Run, actor
+from blackboard.runtime.threads import awaitable, block
+
+if TYPE_CHECKING:
+    from blackboard.runtime.worker import Worker
+    from blackboard.runtime.writer import NewRun, Runs
+    from blackboard.store.database import RunRow
+
+Input = Artifact | Mapping[str, Artifact]
+
+DEFAULT_CONCURRENCY = 16
+DEFAULT_LEASE = 20.0
+
+
+class Board:
+    """A database of runs. One board serves any number of threads and event loops.
+
+    url: a file's path, a `sqlite:///` or `postgresql://` URL, or `":memory:"` for a board that
+        ends with this object. By default `BLACKBOARD_DB`, else `blackboard.db`.
+    model: what answers `ctx.ask`: a name, a model, or a dict of them by role, `"*"` for the rest.
+    create: whether to make the board if there is none.
+    """
+
+    def __init__(
+        self,
+        url: str | os.PathLike[str] | None = None,
+        *,
+        model: Choice = None,
+        create: bool = True,
+    ) -> None:
+        from blackboard.runtime.services import Services  # SQLAlchemy is slow to import
+
+        location = (os.environ.get("BLACKBOARD_DB") or "blackboard.db") if url is None else url
+        self._services = Services(os.fspath(location), create, Models(model))
+        self._teams: dict[str, Team] = {}
+        self.name = self._services.database.name
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"<Board {self.name}>"
+
+    def close(self) -> None:
+        self._services.close()
+
+    def start(self, team: Team, *inputs: Input, by: str | None = None) -> Run:
+        """Stores a run for a worker to do. An input is an artifact, or a dict of them by key."""
+        return self._services.writer.commit((), *self._opening(team, inputs, by))
+
+    async def astart(self, team: Team, *inputs: Input, by: str | None = None) -> Run:
+        return await self._services.writer.acommit((), *self._opening(team, inputs, by))
+
+    def work(
+        self,
+        *teams: Team,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        run: Run | None = None,
+        until_idle: bool = True,
+        lease: float = DEFAULT_LEASE,
+    ) -> None:
+        """Works until nothing of these teams, or of one `run`, is due or running.
+
+        A job whose worker has died is taken over once its `lease`, in seconds, has run out.
+        """
+        block(self._worker(teams, concurrency, run, lease, owns_loop=True).work(until_idle))
+
+    async def awork(
+        self,
+        *teams: Team,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        run: Run | None = None,
+        until_idle: bool = True,
+        lease: float = DEFAULT_LEASE,
+    ) -> None:
+        await self._worker(teams, concurrency, run, lease, owns_loop=False).work(until_idle)
+
+    def run(
+        self,
+        team: Team,
+        *inputs: Input,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        by: str | None = None,
+    ) -> Run:
+        """Starts one run and works it until it is done, has failed or waits for a person."""
+        worker = self._worker((team,), concurrency, None, DEFAULT_LEASE, owns_loop=True)
+        run = self.start(team, *inputs, by=by)
+        block(worker.keep_to(run.id).work(until_idle=True))
+        return run
+
+    async def arun(
+        self,
+        team: Team,
+        *inputs: Input,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        by: str | None = None,
+    ) -> Run:
+        worker = self._worker((team,), concurrency, None, DEFAULT_LEASE, owns_loop=False)
+        run = await self.astart(team, *inputs, by=by)
+        await worker.keep_to(run.id).work(until_idle=True)
+        return run
+
+    def get(self, run_id: str) -> Run:
+        """The run with this id or unique prefix. `"last"` is the one started last."""
+        prefix = "" if run_id == "last" else run_id.lower()
+        is_id = run_id == "last" or re.fullmatch("[0-9a-f]+", prefix)
+        rows = self._services.database.runs(2 if prefix else 1, prefix=prefix) if is_id else []
+        if not rows:
+            which = "are no runs" if run_id == "last" else f"is no run {run_id!r}"
+            raise NotFoundError(f"There {which} on {self.name}.")
+        if len(rows) > 1:
+            raise UsageError(f"Several runs start with {run_id}: {rows[0].id}, {rows[1].id}, ...")
+        return self._handle(rows[0])
+
+    def runs(
+        self, *, team: str | None = None, status: RunStatus | None = None, limit: int | None = None
+    ) -> list[Run]:
+        """Newest first."""
+        rows = self._services.database.runs(limit, team=team, status=status)
+        return [self._handle(row) for row in rows]
+
+    def unfinished(self, team: Team, *inputs: Input) -> Run | None:
+        """The newest run that was started with just these inputs and still has work to do."""
+        values = _inputs(team, inputs)
+        wanted = {(join_key(artifact, key), value.sha256.hex()) for artifact, key, value in values}
+        sample = values[0][2] if values else team.stored_wiring
+        for row in self._services.database.runs(
+            None, team=team.name, status="running", holding=sample.sha256
+        ):
+            run = self._handle(row)
+            given = [event["ref"] for event in run.log(until=1) if event["event"] == "wrote"]
+            if {(ref.removesuffix("@1"), run.version(ref).sha256) for ref in given} == wanted:
+                return run
+        return None
+
+    aclose = awaitable(close)
+    aget = awaitable(get)
+    aruns = awaitable(runs)
+
+    def _handle(self, row: RunRow) -> Run:
+        return Run(self._services, row.id, row.team, row.created_at, self._teams.get(row.team))
+
+    def _opening(
+        self, team: Team, inputs: tuple[Input, ...], by: str | None
+    ) -> tuple[Callable[[Runs], Run], NewRun]:
+        values, author, run_id = _inputs(team, inputs), actor(by), os.urandom(8).hex()
+        self._teams[team.name] = team
+
+        def change(runs: Runs) -> Run:
+            opened = runs[run_id]
+            people.open_run(opened.ledger, team.stored_wiring, values, author)
+            self._services.writer.keep(opened)
+            return Run(self._services, run_id, team.name, opened.ledger.now, team)
+
+        return change, (run_id, team.wiring)
+
+    def _worker(
+        self,
+        teams: tuple[Team, ...],
+        concurrency: int,
+        run: Run | None,
+        lease: float,
+        owns_loop: bool,
+    ) -> Worker:
+        from blackboard.runtime.worker import Worker
+
+        if not teams:
+            raise UsageError("Name at least one team to work for.")
+        self._teams |= {_checked(team).name: team for team in teams}
+        worker = Worker(self._services, teams, concurrency, lease, owns_loop)
+        return worker.keep_to(run.id) if run else worker
+
+
+def _checked(team: Any) -> Team:
+    if not isinstance(team, Team):
+        raise UsageError(f"Expected a Team, not {type(team).__name__}.")
+    return team
+
+
+def _inputs(team: Team, inputs: tuple[Input, ...]) -> list[tuple[str, str, Content]]:
+    wiring = _checked(team).wiring
+    values: dict[tuple[str, str], Content] = {}
+    for given in inputs:
+        for key, value in given.items() if isinstance(given, Mapping) else [("", given)]:
+            if not isinstance(value, Artifact):
+                raise UsageError(
+                    f"An input is an artifact or a dict of them by key, not {type(value).__name__}."
+                )
+            people.check_slot(wiring, value.__artifact__, key)
+            if (value.__artifact__, key) in values:
+                raise UsageError(f"{join_key(value.__artifact__, key)} is given twice.")
+            values[value.__artifact__, key] = content.of_value(value)
+    return [(artifact, key, value) for (artifact, key), value in values.items()]

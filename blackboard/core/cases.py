@@ -1,0 +1,134 @@
+"""Where a rejection goes: back to a role, or to a person."""
+
+from typing import Literal
+
+from blackboard.core.events import Event, name_verdicts
+from blackboard.core.records import Seat, VerdictRecord, VersionRecord
+from blackboard.core.state import State
+
+DEFAULT_MAX_REVISIONS = 3
+
+# Why a rejected version waits for a person.
+Cause = Literal["escalated", "persons_version", "no_origin", "repeated", "limit"]
+Route = list[tuple[Seat, VersionRecord, VerdictRecord]]
+
+# The versions of one artifact from one job are judged apart but sent back together.
+_Batch = tuple[str, Seat | None]
+
+
+class Cases:
+    """The versions that judges are still reading, and those that they have turned down."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._filed: dict[tuple[str, str], _Batch] = {}
+        self._unheard: dict[_Batch, set[str]] = {}
+        self._objections: dict[_Batch, dict[str, list[VerdictRecord]]] = {}
+        self._dirty: dict[_Batch, None] = {}
+
+    def forget(self, artifact: str, key: str) -> None:
+        batch = self._filed.pop((artifact, key), None)
+        if batch is None:
+            return
+        if batch in self._unheard:
+            self._unheard[batch].discard(key)
+            if not self._unheard[batch]:
+                del self._unheard[batch]
+        if batch in self._objections:
+            self._objections[batch].pop(key, None)
+            if not self._objections[batch]:
+                del self._objections[batch]
+        self._dirty[batch] = None
+
+    def file(self, version: VersionRecord, objections: list[VerdictRecord] | None) -> None:
+        """Notes the objections to a version, or with `None`, that judges have yet to speak."""
+        slot = version.slot
+        batch = self._filed[slot.artifact, slot.key] = (slot.artifact, slot.seat)
+        if objections is None:
+            self._unheard.setdefault(batch, set()).add(slot.key)
+        elif objections:
+            self._objections.setdefault(batch, {})[slot.key] = objections
+            self._dirty[batch] = None
+
+    def reconsider(self) -> None:
+        self._dirty |= dict.fromkeys(self._objections)
+
+    def objections(self, version: VersionRecord) -> list[VerdictRecord]:
+        slot = version.slot
+        return self._objections.get((slot.artifact, slot.seat), {}).get(slot.key, [])
+
+    def send_back(self) -> list[Event]:
+        """One event for each role and key to wake, with all the feedback for it."""
+        if not self._dirty:
+            return []
+        routes: Route = []
+        for batch in self._dirty:
+            if batch in self._objections and batch not in self._unheard:
+                for objections in self._objections[batch].values():
+                    found = route(self._state, objections)
+                    routes += [] if isinstance(found, str) else found
+        self._dirty = {}
+        return send_back(routes)
+
+
+def send_back(routes: Route) -> list[Event]:
+    by_seat: dict[Seat, tuple[set[str], set[VerdictRecord]]] = {}
+    for seat, origin, verdict in routes:
+        refs, verdicts = by_seat.setdefault(seat, (set(), set()))
+        refs.add(origin.ref)
+        verdicts.add(verdict)
+    return [
+        {
+            "event": "sent_back",
+            "role": seat.role.name,
+            "key": seat.key,
+            "versions": sorted(refs),
+            "feedback": sorted(name_verdicts(verdicts)),
+        }
+        for seat, (refs, verdicts) in by_seat.items()
+    ]
+
+
+def route(state: State, objections: list[VerdictRecord]) -> Route | Cause:
+    """Whom the objections to one version wake, or why a person must decide."""
+    if any(verdict.decision == "escalate" for verdict in objections):
+        return "escalated"
+    if objections[0].version.slot.held:
+        return "persons_version"
+    routes: Route = []
+    for verdict in objections:
+        found = origins(state, verdict)
+        if not found:
+            return "no_origin"
+        for origin in found:
+            seat = origin.slot.seat
+            if seat is None or origin.slot.held:
+                return "persons_version"
+            if origin.repeats is origin:
+                return "repeated"
+            if seat.revisions >= _limit(state, seat, verdict):
+                return "limit"
+            routes.append((seat, origin, verdict))
+    return routes
+
+
+def origins(state: State, verdict: VerdictRecord) -> list[VersionRecord]:
+    """The versions that a verdict asks to have revised."""
+    if verdict.send_to is None:
+        return [verdict.version]
+    found, seen, pending = [], set(), [verdict.version]
+    for version in pending:
+        seat = version.slot.seat
+        if version.slot.artifact == verdict.send_to:
+            if verdict.send_key in (None, version.slot.key):
+                found.append(version)
+        elif seat and verdict.send_to in state.wiring.upstream[seat.role.name]:
+            fresh = [read for read in version.basis.needed() if read not in seen]
+            seen.update(fresh)
+            pending += fresh
+    return found
+
+
+def _limit(state: State, seat: Seat, verdict: VerdictRecord) -> int:
+    stated = seat.role.max_revisions, state.wiring.roles[verdict.judge].max_revisions
+    return min((limit for limit in stated if limit is not None), default=DEFAULT_MAX_REVISIONS)

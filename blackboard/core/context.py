@@ -1,0 +1,91 @@
+"""What a role knows of its job, and how it speaks: `ctx`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from blackboard.core.artifact import A, Artifact, name_of
+from blackboard.core.content import M
+from blackboard.core.errors import UsageError
+from blackboard.core.records import Decision
+from blackboard.core.version import Verdict, Version
+
+
+class Said(NamedTuple):
+    decision: Decision
+    reason: str
+    key: str | None = None
+    send_to: str | None = None
+
+
+class Assignment(Protocol):
+    """The running job behind a context."""
+
+    def inputs(self) -> list[Version[Any]]: ...
+    def feedback(self) -> list[Verdict]: ...
+    def previous(self, artifact: type[A], key: str) -> A | None: ...
+    async def ask(self, kind: type[M], instructions: str) -> M: ...
+
+
+class Context:
+    """A role gets one by having a parameter of this type.
+
+    To call a role as a plain function in a test, pass `Context()` and look at its `said`.
+    """
+
+    def __init__(self, key: str = "", round: int = 1, *, _job: Assignment | None = None) -> None:
+        self.key = key
+        self.round = round  # 1 for this role's first job on this key, 2 for its second
+        self.said: list[Said] = []
+        self._confidence: float | None = None
+        self._job = _job
+
+    @property
+    def inputs(self) -> Sequence[Version[Any]]:
+        return self._job.inputs() if self._job else []
+
+    @property
+    def feedback(self) -> Sequence[Verdict]:
+        """The verdicts that woke this job."""
+        return self._job.feedback() if self._job else []
+
+    @property
+    def confidence(self) -> float | None:
+        """From 0 to 1, stored with what this job writes. Unknown until the role sets it."""
+        return self._confidence
+
+    @confidence.setter
+    def confidence(self, value: float | None) -> None:
+        if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+            raise UsageError(f"A confidence is a number from 0 to 1, not {value!r}.")
+        self._confidence = None if value is None else float(value)
+
+    def previous(self, artifact: type[A], key: str = "") -> A | None:
+        """This role's own last value. A role that returns a dict names the key in it."""
+        return self._job.previous(artifact, key) if self._job else None
+
+    def approve(self, reason: str = "", *, key: str | None = None) -> None:
+        self._say(Said("approve", reason, key))
+
+    def reject(
+        self, reason: str, *, send_to: type[Artifact] | None = None, key: str | None = None
+    ) -> None:
+        """Wakes the author, or with `send_to`, the author of what the judged version came from."""
+        self._say(Said("reject", reason, key, name_of(send_to) if send_to else None))
+
+    def escalate(self, reason: str, *, key: str | None = None) -> None:
+        """Leaves the decision to a person."""
+        self._say(Said("escalate", reason, key))
+
+    async def ask(self, kind: type[M], instructions: str) -> M:
+        """A validated `kind` from the model, which is shown this job's inputs and nothing else.
+
+        On a revision it is also shown the role's previous value and the feedback.
+        """
+        if self._job is None:
+            raise UsageError("ctx.ask needs a board. In a test, give the board a ScriptedModel.")
+        return await self._job.ask(kind, instructions)
+
+    def _say(self, said: Said) -> None:
+        if not isinstance(said.reason, str):
+            raise UsageError(f"A reason is a string, not {type(said.reason).__name__}.")
+        self.said.append(said)

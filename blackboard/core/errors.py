@@ -1,0 +1,47 @@
+"""The errors that Blackboard raises. Each message says what is wrong and what to do."""
+
+from pydantic import ValidationError
+
+
+class BlackboardError(Exception):
+    """The base of the others. A role raises it to fail with a plain reason."""
+
+
+class UsageError(BlackboardError, ValueError):
+    """The caller gave something that cannot be used. Nothing was stored."""
+
+
+class WiringError(UsageError):
+    """The roles do not make a team."""
+
+
+class NotFoundError(BlackboardError, LookupError):
+    """There is no such board, run or version."""
+
+
+class ConflictError(BlackboardError):
+    """The run has moved on since the caller looked. Nothing was stored."""
+
+
+class StorageError(BlackboardError):
+    """The database cannot be used, or holds something that is not a sound board."""
+
+
+class ModelError(BlackboardError):
+    """A model gave no usable reply.
+
+    `retry_after` is the least wait in seconds if the fault may pass, and `None` if it will not.
+    """
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def invalid_fields(error: ValidationError, limit: int = 10) -> str:
+    """What is wrong with a value, field by field, without quoting the value."""
+    problems = [
+        ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"]]))
+        for item in error.errors()[:limit]
+    ]
+    return "; ".join(problems).replace("Value error, ", "")

@@ -1,0 +1,347 @@
+"""The events of a ledger, and what each does to a run's state.
+
+An event records a decision that was already made, so nothing here refuses one. Nor does anything
+here depend on content: a run must fold to the same state after its content has been erased.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from blackboard.core.records import (
+    CallRecord,
+    Inputs,
+    JobRecord,
+    Outcome,
+    Retraction,
+    Seat,
+    Slot,
+    VerdictRecord,
+    VersionRecord,
+)
+from blackboard.core.standing import lacks_a_judge
+from blackboard.core.state import State
+from blackboard.core.taint import Taint
+
+Event = dict[str, Any]
+
+
+class Moment(NamedTuple):
+    """What an event needs of its entry: the time, and the content behind each salted hash."""
+
+    at: int
+    links: Mapping[str, bytes]
+
+    def content(self, event: Event, field: str) -> bytes:
+        return self.links.get(event.get(field, ""), b"")
+
+
+def apply(state: State, event: Event, moment: Moment) -> None:
+    _HANDLERS[event["event"]](state, event, moment)
+
+
+def name_inputs(inputs: Inputs) -> list[list[str]]:
+    return [[version.ref for version in versions] for versions in inputs]
+
+
+def name_verdicts(verdicts: Iterable[VerdictRecord]) -> list[list[str | int]]:
+    return [[verdict.version.ref, verdict.index] for verdict in verdicts]
+
+
+def _inputs(state: State, event: Event) -> Inputs:
+    find = state.versions.__getitem__
+    return tuple([tuple(map(find, refs)) for refs in event.get("inputs", ())])
+
+
+def _feedback(state: State, event: Event) -> tuple[VerdictRecord, ...]:
+    return tuple([state.versions[ref].verdicts[index] for ref, index in event.get("feedback", ())])
+
+
+def _seat(state: State, event: Event) -> Seat:
+    seat = state.seat(state.wiring.roles[event["role"]], event.get("key", ""))
+    state.touched_seats[seat] = None
+    return seat
+
+
+def _slot(state: State, name: str) -> Slot:
+    artifact, _, key = name.partition("/")
+    slots = state.slots[artifact]
+    if key not in slots:
+        slots[key] = Slot(artifact, key, None)
+    state.touch(slots[key])
+    return slots[key]
+
+
+def _add_version(
+    state: State, slot: Slot, event: Event, job: JobRecord, moment: Moment
+) -> VersionRecord:
+    if slot.versions:
+        slot.versions[-1].unheard = lacks_a_judge(state, slot.versions[-1])
+    sha256 = moment.content(event, "content")
+    version = VersionRecord(slot, len(slot.versions) + 1, event["ref"], sha256, moment.at, [job])
+    slot.versions.append(version)
+    state.versions[version.ref] = version
+    return version
+
+
+def _add_verdict(
+    version: VersionRecord, judge: str, event: Event, job: JobRecord | None, moment: Moment
+) -> VerdictRecord:
+    reason = moment.content(event, "reason")
+    verdict = VerdictRecord(
+        version, len(version.verdicts), judge, event["decision"], reason, moment.at, job
+    )
+    verdict.send_to, verdict.send_key = event.get("send_to"), event.get("send_key")
+    version.verdicts.append(verdict)
+    return verdict
+
+
+def _take_effect(state: State, job: JobRecord, fresh: list[VersionRecord]) -> None:
+    state.finished.append(job)
+    for node in state.taint.add(job, fresh) if state.taint else ():
+        if isinstance(node, VersionRecord):
+            state.touch(node.slot)
+            state.touched_seats |= {seat: None for each in node.verdicts for seat in each.woke}
+        elif node.seat:
+            state.touched_seats[node.seat] = None
+            for verdicts in node.verdicts.values():
+                state.touched_seats |= {seat: None for each in verdicts for seat in each.woke}
+
+
+def _end(state: State, number: int, outcome: Outcome, moment: Moment) -> tuple[JobRecord, Seat]:
+    job = state.running.pop(number)
+    job.outcome, job.ended_at = outcome, moment.at
+    assert job.seat
+    job.seat.running = None
+    state.touched_seats[job.seat] = None
+    return job, job.seat
+
+
+def _settle(state: State, seat: Seat, job: JobRecord | None, slots: dict[Slot, None]) -> None:
+    """The seat now holds `slots`. What else it wrote is withdrawn, unless a person holds it."""
+    for slot in seat.slots:
+        if slot in slots:
+            continue
+        if slot.held:
+            slots[slot] = None
+        else:
+            slot.withdrawn = True
+            state.touch(slot)
+    if len(seat.slots) > 1 and list(slots) != list(seat.slots):
+        state.touched_order = True
+    seat.slots, seat.last, seat.feedback, seat.calls, seat.redo = slots, job, (), (), False
+    _forget_failure(seat)
+
+
+def _forget_failure(seat: Seat) -> None:
+    seat.failure, seat.attempts, seat.not_before = None, 0, 0
+
+
+def _started(state: State, event: Event, moment: Moment) -> None:
+    seat = _seat(state, event)
+    job = JobRecord(event["job"], seat.role.name, seat, _inputs(state, event), moment.at)
+    job.worker, job.code, job.feedback = event["worker"], event["code"], _feedback(state, event)
+    state.jobs.append(job)
+    state.running[job.number] = seat.running = job
+
+
+def _called(state: State, event: Event, moment: Moment) -> None:
+    job = state.jobs[event["job"] - 1]
+    call = CallRecord(
+        event["model"],
+        moment.content(event, "prompt"),
+        moment.content(event, "reply"),
+        event["end"],
+        event["usable"],
+        event.get("input_tokens"),
+        event.get("output_tokens"),
+        event["milliseconds"],
+        event.get("served_by"),
+    )
+    job.calls += (call,)
+    if job.seat and job.seat.running is job:
+        job.seat.calls += (call,)
+
+
+def _done(state: State, event: Event, moment: Moment) -> None:
+    job, seat = _end(state, event["job"], "done", moment)
+    job.confidence = event.get("confidence")
+    job.previous = tuple([state.versions[ref] for ref in event.get("previous", ())])
+    slots: dict[Slot, None] = {}
+    outputs, fresh = [], []
+    for output in event.get("outputs", ()):
+        slot = _slot(state, output.get("held") or output["ref"].rpartition("@")[0])
+        slots[slot] = None
+        slot.seat = seat
+        if "held" in output:
+            continue
+        if "content" in output:
+            version = _add_version(state, slot, output, job, moment)
+            fresh.append(version)
+        else:
+            version = slot.versions[-1]
+            version.jobs.append(job)
+        slot.withdrawn = False
+        version.repeats = state.versions.get(output.get("repeats", ""))
+        if "retracted_as" in output:
+            version.retraction = state.versions[output["retracted_as"]].retraction
+        job.recanted |= version.retraction is not None
+        outputs.append(version)
+    job.outputs = tuple(outputs)
+    for verdict in event.get("verdicts", ()):
+        for version in map(state.versions.__getitem__, verdict["on"]):
+            added = _add_verdict(version, job.author, verdict, job, moment)
+            job.verdicts.setdefault(version, []).append(added)
+    seat.rounds += 1
+    _settle(state, seat, job, slots)
+    _take_effect(state, job, fresh)
+
+
+def _failed(state: State, event: Event, moment: Moment) -> None:
+    job, seat = _end(state, event["job"], "failed", moment)
+    job.error, job.traceback = moment.content(event, "error"), moment.content(event, "traceback")
+    if "retry_at" in event:
+        seat.attempts += 1
+        seat.not_before = event["retry_at"]
+        return
+    _forget_failure(seat)
+    seat.failure = job
+    # Replies that may have caused the failure are not reused, or a retry would only repeat it.
+    seat.calls = tuple(call for call in seat.calls if call.usable and event["cause"] == "model")
+
+
+def _superseded(state: State, event: Event, moment: Moment) -> None:
+    _forget_failure(_end(state, event["job"], "superseded", moment)[1])
+
+
+def _released(state: State, event: Event, moment: Moment) -> None:
+    _end(state, event["job"], "released", moment)
+
+
+def _skipped(state: State, event: Event, moment: Moment) -> None:
+    _settle(state, _seat(state, event), None, {})
+
+
+def _sent_back(state: State, event: Event, moment: Moment) -> None:
+    seat = _seat(state, event)
+    for verdict in _feedback(state, event):
+        verdict.woke += (seat,)
+    seat.feedback = tuple(dict.fromkeys(seat.feedback + _feedback(state, event)))
+    for version in map(state.versions.__getitem__, event["versions"]):
+        version.slot.sent_back[version.sha256] = (version, version.basis.inputs)
+    if "by" not in event:
+        seat.revisions += 1
+        state.revised.add(seat)
+    _forget_failure(seat)
+
+
+def _step_in(state: State, slot: Slot) -> None:
+    """A person has decided on this slot, which gives its author a fresh count of revisions."""
+    state.touch(slot)
+    state.touched_limits = True
+    seats = [slot.seat] if slot.seat else []
+    for verdict in slot.versions[-1].verdicts:
+        seats += verdict.woke
+    for seat in seats:
+        seat.revisions = 0
+        state.touched_seats[seat] = None
+
+
+def _drop_feedback(state: State, version: VersionRecord) -> None:
+    for verdict in version.verdicts:
+        for seat in verdict.woke:
+            seat.feedback = tuple(other for other in seat.feedback if other.version is not version)
+            state.touched_seats[seat] = None
+
+
+def _wrote(state: State, event: Event, moment: Moment) -> None:
+    slot = _slot(state, event["ref"].rpartition("@")[0])
+    if not slot.seat and (author := state.wiring.author_of(slot.artifact, slot.key)):
+        slot.seat = state.seat(*author)
+    job = JobRecord(0, event["by"], slot.seat, _inputs(state, event), moment.at, outcome="done")
+    job.previous = tuple(state.versions[ref] for ref in event.get("previous", ()))
+    if slot.versions:
+        _drop_feedback(state, slot.versions[-1])
+    job.outputs = (_add_version(state, slot, event, job, moment),)
+    slot.withdrawn, slot.held = False, True
+    if slot.seat:
+        slot.seat.slots[slot] = None
+        if slot.seat.running:
+            slot.seat.running.overtaken = True
+    _step_in(state, slot)
+    for seat in state.revised:
+        by_key = state.wiring.upstream[seat.role.name].get(slot.artifact)
+        if by_key is False or (by_key and f"{seat.key}/".startswith(f"{slot.key}/")):
+            seat.revisions = 0
+    _take_effect(state, job, list(job.outputs))
+
+
+def _kept(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    job = JobRecord(0, event["by"], version.slot.seat, _inputs(state, event), moment.at)
+    job.outcome, job.outputs = "done", (version,)
+    version.jobs.append(job)
+    _step_in(state, version.slot)
+    _take_effect(state, job, [])
+
+
+def _ruled(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.ruling = _add_verdict(version, event["by"], event, None, moment)
+    if event["decision"] == "approve":
+        _drop_feedback(state, version)
+    _step_in(state, version.slot)
+
+
+def _redo(state: State, event: Event, moment: Moment) -> None:
+    slot = state.versions[event["ref"]].slot
+    seat = slot.seat
+    assert seat
+    slot.held, seat.redo = False, True
+    if seat.running:
+        seat.running.overtaken = True
+    _forget_failure(seat)
+    _step_in(state, slot)
+
+
+def _retracted(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.retraction = Retraction(event["by"], moment.content(event, "reason"))
+    state.retracted[version.slot.artifact, version.sha256] = version
+    for job in version.jobs:
+        job.recanted = True
+    state.taint = Taint(state.finished)
+    for slots in state.slots.values():
+        for slot in slots.values():
+            state.touch(slot)
+    for seats in state.seats.values():
+        state.touched_seats |= dict.fromkeys(seats.values())
+
+
+def _retried(state: State, event: Event, moment: Moment) -> None:
+    _forget_failure(_seat(state, event))
+
+
+def _cancelled(state: State, event: Event, moment: Moment) -> None:
+    state.cancelled = True
+    for number in list(state.running):
+        _end(state, number, "cancelled", moment)
+
+
+_HANDLERS: dict[str, Callable[[State, Event, Moment], None]] = {
+    "opened": lambda state, event, moment: None,
+    "started": _started,
+    "called": _called,
+    "done": _done,
+    "failed": _failed,
+    "superseded": _superseded,
+    "released": _released,
+    "skipped": _skipped,
+    "sent_back": _sent_back,
+    "wrote": _wrote,
+    "kept": _kept,
+    "ruled": _ruled,
+    "redo": _redo,
+    "retracted": _retracted,
+    "retried": _retried,
+    "cancelled": _cancelled,
+}

@@ -1,0 +1,204 @@
+"""Starting and ending jobs: the checks, and the events that record them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from blackboard.core import content, standing
+from blackboard.core.artifact import join_key
+from blackboard.core.content import Content
+from blackboard.core.events import Event, name_inputs, name_verdicts
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import Decision, JobRecord, Seat, VersionRecord
+from blackboard.core.taint import reads
+from blackboard.core.wiring import RoleSpec
+
+
+class Word(NamedTuple):
+    """A verdict as a judge gave it, on these refs."""
+
+    decision: Decision
+    reason: str
+    on: list[str]
+    send_to: str | None = None
+    send_key: str | None = None
+
+
+@dataclass(slots=True)
+class Result:
+    outputs: list[tuple[str, str, Content]]  # artifact, the key that the role gave, value
+    verdicts: list[Word]
+    confidence: float | None = None
+    previous: tuple[str, ...] = ()  # refs of its own earlier output that it read
+
+
+@dataclass(slots=True)
+class Failure:
+    error: str
+    traceback: str = ""
+    cause: str = "role"
+    retry_in: float | None = None
+
+
+@dataclass(slots=True)
+class CallReport:
+    index: int  # among its job's calls
+    prompt: Content
+    reply: Content
+    facts: Event
+
+
+def due(ledger: Ledger) -> Iterator[tuple[RoleSpec, str]]:
+    """The jobs that may start, later roles first. Start each before asking for the next."""
+    for role in reversed(ledger.state.wiring.order):
+        bench = ledger.settle().benches[role.name]
+        if ledger.state.cancelled:
+            return
+        for key in [key for key, time in bench.later.items() if time <= ledger.now]:
+            del bench.later[key]
+            yield role, key
+        while bench.due:
+            yield role, bench.due.popitem(last=False)[0]
+
+
+def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> JobRecord:
+    inputs = ledger.schedule.benches[role.name].inputs[key]
+    assert inputs is not None
+    event: Event = {
+        "event": "started",
+        "job": len(ledger.state.jobs) + 1,
+        "role": role.name,
+        "inputs": name_inputs(inputs),
+        "worker": worker,
+        "code": code,
+    }
+    if key:
+        event["key"] = key
+    seat = ledger.state.seats[role.name].get(key)
+    if seat and seat.awaiting:
+        event["feedback"] = name_verdicts(seat.awaiting)
+    ledger.record(event)
+    return ledger.state.jobs[-1]
+
+
+def previous(seat: Seat) -> list[VersionRecord]:
+    """What a role last wrote for this key, less anything tainted."""
+    return [head for slot in seat.slots if (head := slot.live) and not head.tainted]
+
+
+def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
+    """A call is recorded even if its job has lost its place, because it was paid for."""
+    if call.index < len(ledger.state.jobs[number - 1].calls):
+        return
+    linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
+    ledger.record({"event": "called", "job": number, **call.facts, **linked})
+
+
+def release(ledger: Ledger, number: int, cause: str) -> None:
+    if number in ledger.state.running:
+        ledger.record({"event": "released", "job": number, "cause": cause})
+
+
+def finish(ledger: Ledger, number: int, outcome: Result | Failure) -> None:
+    """Ends a job. The job's number is its fencing token: once released, it can end nothing."""
+    job = ledger.state.running.get(number)
+    if job is None:
+        return
+    if cause := _late(ledger, job, outcome):
+        ledger.record({"event": "superseded", "job": number, "cause": cause})
+        return
+    if isinstance(outcome, Result) and (clash := _clash(ledger, job, outcome)):
+        outcome = Failure(clash)
+    if isinstance(outcome, Result):
+        _publish(ledger, job, outcome)
+        return
+    event: Event = {"event": "failed", "job": number, "cause": outcome.cause}
+    event["error"] = ledger.link(content.of_text(outcome.error))
+    if outcome.traceback:
+        event["traceback"] = ledger.link(content.of_text(outcome.traceback))
+    if outcome.retry_in is not None:
+        event["retry_at"] = ledger.now + round(outcome.retry_in * 1000)
+    ledger.record(event)
+
+
+def _late(ledger: Ledger, job: JobRecord, outcome: Result | Failure) -> str | None:
+    state, seat = ledger.state, job.seat
+    assert seat
+    if job.overtaken:
+        return "a person stepped in"
+    if job.feedback != seat.awaiting:
+        return "its feedback changed"
+    if state.taint:
+        own = outcome.previous if isinstance(outcome, Result) else ()
+        if any(read.tainted for read in (*reads(job), *map(state.versions.__getitem__, own))):
+            return "something that it read was retracted"
+    for need, versions in zip(seat.role.needs, job.inputs, strict=True):
+        judged = None
+        if versions and state.wiring.source(seat.role, need)[0] == "verified":
+            judged = ledger.settle().written[need.artifact].judged
+        for version in versions:
+            if version.slot.live is not version:
+                return "an input changed"
+            if version.ruling and version.ruling.decision == "reject":
+                return "an input was rejected"
+            offered = not judged or judged.offers.get(version.slot.key)
+            if not offered and standing.status(state, version) != "verified":
+                return "an input is no longer verified"
+    return None
+
+
+def _output_key(ledger: Ledger, seat: Seat, artifact: str, key: str) -> str:
+    return ledger.state.wiring.output_key(seat.role, artifact, join_key(seat.key, key))
+
+
+def _clash(ledger: Ledger, job: JobRecord, result: Result) -> str | None:
+    assert job.seat
+    for artifact, key, _ in result.outputs if job.seat.key else ():
+        slot = ledger.state.slots[artifact].get(_output_key(ledger, job.seat, artifact, key))
+        if slot and slot.head and slot.seat not in (None, job.seat):
+            assert slot.seat
+            return f"{job.seat.name} and {slot.seat.name} both write {slot.name}."
+    return None
+
+
+def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
+    event: Event = {"event": "done", "job": job.number}
+    if result.outputs:
+        event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
+    if result.verdicts:
+        event["verdicts"] = [_verdict(ledger, word) for word in result.verdicts]
+    if result.confidence is not None:
+        event["confidence"] = result.confidence
+    if result.previous:
+        event["previous"] = result.previous
+    ledger.record(event)
+
+
+def _output(ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Content) -> Event:
+    assert job.seat
+    state = ledger.state
+    key = _output_key(ledger, job.seat, artifact, key)
+    name = join_key(artifact, key)
+    slot = state.slots[artifact].get(key)
+    if slot and slot.held:
+        return {"held": name}
+    output: Event
+    if slot and slot.versions[-1].sha256 == value.sha256:
+        output = {"ref": slot.versions[-1].ref}
+    else:
+        number = len(slot.versions) + 1 if slot else 1
+        output = {"ref": f"{name}@{number}", "content": ledger.link(value)}
+        if retracted := state.retracted.get((artifact, value.sha256)):
+            output["retracted_as"] = retracted.ref
+    if slot and job.feedback and value.sha256 in slot.sent_back:
+        rejected, inputs = slot.sent_back[value.sha256]
+        if inputs == job.inputs:
+            output["repeats"] = rejected.ref
+    return output
+
+
+def _verdict(ledger: Ledger, word: Word) -> Event:
+    verdict = {name: value for name, value in word._asdict().items() if value}
+    if word.reason:
+        verdict["reason"] = ledger.link(content.of_text(word.reason))
+    return verdict

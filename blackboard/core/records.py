@@ -1,0 +1,159 @@
+"""The facts of a run, as its ledger gives them. Free text is held by its content hash."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from blackboard.core.artifact import join_key
+from blackboard.core.wiring import RoleSpec
+
+Decision = Literal["approve", "reject", "escalate"]
+Outcome = Literal["running", "done", "failed", "superseded", "released", "cancelled"]
+
+# The versions that meet one need; none if it is absent. `Inputs` has one for each need, in order.
+Versions = tuple["VersionRecord", ...]
+Inputs = tuple[Versions, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """One artifact and key, with all its versions."""
+
+    artifact: str
+    key: str
+    seat: Seat | None
+    versions: list[VersionRecord] = field(default_factory=list)
+    withdrawn: bool = False
+    held: bool = False  # by a person: no role may replace or withdraw it
+    sent_back: dict[bytes, tuple[VersionRecord, Inputs]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return join_key(self.artifact, self.key)
+
+    @property
+    def head(self) -> VersionRecord | None:
+        return self.versions[-1] if self.versions and not self.withdrawn else None
+
+    @property
+    def live(self) -> VersionRecord | None:
+        head = self.head
+        return None if head is None or head.retraction else head
+
+
+@dataclass(slots=True, eq=False)
+class Seat:
+    """One role and key, with what it last did and what awaits it."""
+
+    role: RoleSpec
+    key: str
+    slots: dict[Slot, None] = field(default_factory=dict)  # in the order that the role gave
+    last: JobRecord | None = None
+    running: JobRecord | None = None
+    failure: JobRecord | None = None
+    feedback: tuple[VerdictRecord, ...] = ()
+    redo: bool = False
+    rounds: int = 0
+    revisions: int = 0
+    attempts: int = 0
+    not_before: int = 0
+    calls: tuple[CallRecord, ...] = ()  # paid for by unfinished attempts, so the next reuses them
+
+    @property
+    def name(self) -> str:
+        return join_key(self.role.name, self.key)
+
+    @property
+    def awaiting(self) -> tuple[VerdictRecord, ...]:
+        return self.feedback and tuple(verdict for verdict in self.feedback if not verdict.tainted)
+
+
+@dataclass(slots=True, eq=False)
+class JobRecord:
+    """One attempt by a role. A person's write is recorded in the same shape, with number 0."""
+
+    number: int
+    author: str
+    seat: Seat | None
+    inputs: Inputs
+    started_at: int
+    worker: str = ""
+    code: str = ""
+    feedback: tuple[VerdictRecord, ...] = ()
+    previous: Versions = ()
+    outputs: Versions = ()
+    calls: tuple[CallRecord, ...] = ()
+    verdicts: dict[VersionRecord, list[VerdictRecord]] = field(default_factory=dict)
+    confidence: float | None = None
+    outcome: Outcome = "running"
+    ended_at: int | None = None
+    error: bytes = b""
+    traceback: bytes = b""
+    overtaken: bool = False  # a person stepped in while it ran
+    tainted: bool = False
+    recanted: bool = False  # something that it wrote is retracted
+
+    def needed(self) -> Iterator[VersionRecord]:
+        for versions in self.inputs:
+            yield from versions
+
+
+@dataclass(slots=True, eq=False)
+class VersionRecord:
+    slot: Slot
+    number: int
+    ref: str
+    sha256: bytes
+    created_at: int
+    jobs: list[JobRecord]  # the one that wrote it, then each that confirmed it
+    verdicts: list[VerdictRecord] = field(default_factory=list)
+    ruling: VerdictRecord | None = None
+    retraction: Retraction | None = None
+    repeats: VersionRecord | None = None  # rejected content that a revision gave again
+    tainted: bool = False
+    unheard: bool = False  # replaced before a judge had spoken for all its keys
+
+    @property
+    def basis(self) -> JobRecord:
+        return self.jobs[-1]
+
+
+@dataclass(slots=True, eq=False)
+class VerdictRecord:
+    """A judge's verdict, or with no job, a person's ruling."""
+
+    version: VersionRecord
+    index: int
+    judge: str
+    decision: Decision
+    reason: bytes
+    created_at: int
+    job: JobRecord | None = None
+    send_to: str | None = None
+    send_key: str | None = None
+    woke: tuple[Seat, ...] = ()
+
+    @property
+    def tainted(self) -> bool:
+        return self.version.tainted or bool(self.job and (self.job.tainted or self.job.recanted))
+
+
+@dataclass(frozen=True, slots=True)
+class Retraction:
+    by: str
+    reason: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    model: str
+    prompt: bytes
+    reply: bytes
+    end: str
+    usable: bool
+    input_tokens: int | None
+    output_tokens: int | None
+    milliseconds: int
+    served_by: str | None

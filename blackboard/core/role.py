@@ -1,0 +1,113 @@
+"""The `role` decorator."""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from blackboard.core.artifact import Artifact, check_name, is_artifact
+from blackboard.core.errors import WiringError
+from blackboard.core.model import Model
+from blackboard.core.signature import Signature
+from blackboard.core.wiring import RoleSpec
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Options(TypedDict, total=False):
+    name: str
+    judges: type[Artifact] | None
+    max_revisions: int | None
+    retries: int
+    timeout: float | None
+    model: str | Model | None
+    asks: bool
+
+
+@dataclass(eq=False)
+class Role(Generic[P, R]):
+    """A function with its options. Calling it calls the function."""
+
+    function: Callable[P, R] = field(repr=False)
+    scope: Mapping[str, Any] = field(repr=False)
+    name: str = ""
+    judges: type[Artifact] | None = None
+    max_revisions: int | None = None
+    retries: int = 4
+    timeout: float | None = None
+    model: str | Model | None = None
+    asks: bool = False
+
+    def __post_init__(self) -> None:
+        if not inspect.isroutine(self.function):
+            raise WiringError(f"@role takes a function, not {self.function!r}.")
+        functools.update_wrapper(self, self.function, updated=())
+        self.name = check_name(self.name or self.function.__name__, "a role")
+        self.is_async = inspect.iscoroutinefunction(self.function)
+        if self.judges is not None and not is_artifact(self.judges):
+            raise WiringError(f"judges= of {self.name} must be a subclass of Artifact.")
+        for option, count in ("max_revisions", self.max_revisions or 0), ("retries", self.retries):
+            if not isinstance(count, int) or count < 0:
+                raise WiringError(f"{option}= of {self.name} must be a whole number, 0 or more.")
+        if self.timeout is not None and not self.timeout > 0:
+            raise WiringError(f"timeout= of {self.name} must be a positive number of seconds.")
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return Signature(self.name, self.function, self.scope)
+
+    @functools.cached_property
+    def spec(self) -> RoleSpec:
+        needs, writes = tuple(self.signature.needs.values()), tuple(self.signature.writes)
+        judges = self.judges.__artifact__ if self.judges else None
+        return RoleSpec(self.name, needs, writes, judges, self.max_revisions)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Tells one version of the role's code from another, with the text constants it names."""
+        function = inspect.unwrap(self.function)
+        try:
+            source = inspect.getsource(function)
+        except OSError:  # typed at a prompt
+            code = function.__code__
+            constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
+            source = repr((code.co_code, code.co_names, constants))
+        named = (function.__globals__.get(name) for name in function.__code__.co_names)
+        texts = [text for text in named if isinstance(text, str)]
+        return hashlib.sha256(ascii([source, texts]).encode()).hexdigest()[:16]
+
+
+@overload
+def role(function: Callable[P, R], /, **options: Unpack[Options]) -> Role[P, R]: ...
+@overload
+def role(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Role[P, R]]: ...
+def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Makes a function a role. Its signature says what it needs and what it writes.
+
+    name: its name on the board; by default the function's.
+    judges: the artifact on which it gives verdicts.
+    max_revisions: how often work may be sent back, to this role or by it; by default 3.
+    retries: further attempts after a fault that may pass, such as a lost connection.
+    timeout: seconds for one attempt.
+    model: the model behind `ctx.ask`, where it is not the board's.
+    asks: says that it calls `ctx.ask`, so that a missing model is found before a run starts.
+    """
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise WiringError(f"@role has no option {', '.join(sorted(unknown))}.")
+    # String annotations may name classes that are local to the function that defines the role.
+    caller = sys._getframe(1)
+    scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+
+    def decorate(function: Callable[P, R]) -> Role[P, R]:
+        plain = function.function if isinstance(function, Role) else function
+        return Role(plain, scope, **options)
+
+    return decorate if function is None else decorate(function)

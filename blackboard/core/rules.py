@@ -1,0 +1,406 @@
+"""The wake rules: what is due, as a function of a run's state.
+
+Work flows through the wiring's stages in order. A `Feed` says what an artifact offers its readers,
+key by key, and a `Bench` says where a role stands, key by key. Both are caches: `evaluate` visits
+only the keys that events touched, and a new `Schedule` on the same state gives the same answers.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import Literal
+
+from blackboard.core.cases import Cases
+from blackboard.core.events import Event
+from blackboard.core.records import Inputs, Seat, Slot, VerdictRecord, VersionRecord, Versions
+from blackboard.core.state import State
+from blackboard.core.wiring import Need, RoleSpec
+
+RunStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
+
+# "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output.
+Phase = Literal["blocked", "due", "running", "failed", "settled", "held", "skipped", "gone"]
+AT_REST = frozenset({"settled", "held", "skipped", "gone"})
+
+# Why a version goes to no reader, not even its judges, until a person decides.
+Hold = Literal["retracted", "rejected", "stale", "repeated"]
+
+
+class Feed:
+    """What an artifact offers: a version, `()` if it is known to be absent, `None` if not yet."""
+
+    def __init__(self, artifact: str, is_input: bool, written: Feed | None) -> None:
+        self.artifact = artifact
+        self.is_input = is_input
+        self.written = written  # set on the feed of verified versions
+        self.judged: Feed | None = None  # and the other way round
+        self.readers: list[tuple[Bench, Need]] = []
+        self.offers: dict[str, Versions | None] = {}
+        self.waiting: set[str] = set()
+        self.closed = False  # no further key is coming
+        self.whole: Versions | None = None  # what `All` gets
+        self.missed: dict[tuple[Bench, str], None] = {}  # readers that asked for an unknown key
+        self.dirty: dict[str, None] = {}
+        self.stirred = True
+
+    @property
+    def ready(self) -> bool:
+        return self.closed and not self.waiting
+
+    def touch(self, key: str) -> None:
+        self.dirty[key] = None
+        self.stirred = True
+
+
+class Bench:
+    """Where a role stands on each of its keys."""
+
+    def __init__(self, role: RoleSpec) -> None:
+        self.role = role
+        self.feeds: list[tuple[Need, Feed]] = []
+        self.phases: dict[str, Phase] = {}
+        self.inputs: dict[str, Inputs | None] = {}
+        self.open: set[str] = set()
+        self.due: OrderedDict[str, None] = OrderedDict()
+        self.later: dict[str, int] = {}  # due after a pause, until this time
+        self.complete = False  # all its keys are known and at rest
+        self.dirty: dict[str, None] = {} if role.each else {"": None}
+        self.stirred = True
+
+    def touch(self, key: str) -> None:
+        self.dirty[key] = None
+        self.stirred = True
+
+
+class Schedule:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.cases = Cases(state)
+        self.benches: dict[str, Bench] = {}
+        self.written: dict[str, Feed] = {}
+        self.holds: dict[Slot, Hold] = {}
+        self._stages: list[Bench | Feed] = []
+        self._skips: list[Event] = []
+        wiring = state.wiring
+        for kind, name in wiring.stages:
+            if kind == "role":
+                self._stages.append(self._add_bench(wiring.roles[name]))
+                continue
+            written = self.written.get(name)
+            feed = Feed(name, not wiring.authors[name], written)
+            if written:
+                written.judged = feed
+            else:
+                self.written[name] = feed
+            for key in state.slots[name]:
+                feed.touch(key)
+            self._stages.append(feed)
+
+    def _add_bench(self, role: RoleSpec) -> Bench:
+        bench = self.benches[role.name] = Bench(role)
+        for need in role.needs:
+            feed = self.written[need.artifact]
+            if self.state.wiring.source(role, need)[0] == "verified":
+                assert feed.judged
+                feed = feed.judged
+            bench.feeds.append((need, feed))
+            feed.readers.append((bench, need))
+        for key in self.state.seats[role.name]:
+            bench.touch(key)
+        return bench
+
+    def evaluate(self) -> list[Event]:
+        """Catches up with the state. Returns the skips and send-backs that follow from it.
+
+        The caller records those and evaluates again, until there are none.
+        """
+        state = self.state
+        for seat in state.touched_seats:
+            self.benches[seat.role.name].touch(seat.key)
+        for slot in state.touched_slots:
+            self.written[slot.artifact].touch(slot.key)
+        if state.touched_order:
+            for stage in self._stages:
+                stage.stirred = True
+        if state.touched_limits:
+            self.cases.reconsider()
+        state.touched_seats, state.touched_slots = {}, {}
+        state.touched_order = state.touched_limits = False
+        self._skips = []
+        for stage in self._stages:
+            if stage.stirred:
+                stage.stirred = False
+                if isinstance(stage, Bench):
+                    self._evaluate_bench(stage)
+                else:
+                    self._evaluate_feed(stage)
+        return [] if state.cancelled else self._skips + self.cases.send_back()
+
+    def status(self) -> RunStatus:
+        if self.state.cancelled:
+            return "cancelled"
+        benches = self.benches.values()
+        if self.state.running or any(bench.due or bench.later for bench in benches):
+            return "running"
+        if any(bench.phases[key] == "failed" for bench in benches for key in bench.open):
+            return "failed"
+        return "done" if self._goal_is_met() else "waiting"
+
+    def _goal_is_met(self) -> bool:
+        goal = self.written[self.state.wiring.goal]
+        pending = list(self.state.live_set(goal.artifact))
+        if not goal.ready or not pending:
+            return False
+        if not any(feed.judged and feed.judged.waiting for feed in self.written.values()):
+            return True
+        seen = set()
+        for version in pending:
+            judged = self.written[version.slot.artifact].judged
+            if judged and version.slot.key in judged.waiting:
+                return False
+            if version.basis not in seen:
+                seen.add(version.basis)
+                pending += version.basis.needed()
+        return True
+
+    # Roles
+
+    def _evaluate_bench(self, bench: Bench) -> None:
+        role = bench.role
+        dirty, bench.dirty = bench.dirty, {}
+        judged = self.written[role.judges].judged if role.judges else None
+        for key in dirty:
+            self._evaluate_seat(bench, key)
+            if judged and role.judges_by_key:
+                judged.touch(key)
+        complete = not bench.open and (not role.each or self._knows_its_keys(bench))
+        changed, bench.complete = complete != bench.complete, complete
+        if changed:
+            for output in role.writes:
+                self.written[output.artifact].stirred = True
+        if judged and not role.judges_by_key and (changed or (complete and dirty)):
+            for key in self.state.slots[judged.artifact]:
+                judged.touch(key)
+
+    def _knows_its_keys(self, bench: Bench) -> bool:
+        return all(
+            feed.ready and (need.optional or not feed.is_input or any(feed.offers.values()))
+            for need, feed in bench.feeds
+            if need in bench.role.each
+        )
+
+    def _evaluate_seat(self, bench: Bench, key: str) -> None:
+        role = bench.role
+        seat = self.state.seats[role.name].get(key)
+        before = bench.phases.get(key)
+        offers = [self._offer_to(bench, key, need, feed) for need, feed in bench.feeds]
+        inputs: Inputs | None = None if None in offers else tuple(offers)  # type: ignore[arg-type]
+        phase = self._phase(role, key, seat, offers, inputs)
+        if phase is None:
+            bench.phases.pop(key, None)
+            bench.inputs.pop(key, None)
+        else:
+            bench.phases[key], bench.inputs[key] = phase, inputs
+        if phase is None or phase in AT_REST:
+            bench.open.discard(key)
+        else:
+            bench.open.add(key)
+        if phase == "due" and not (seat and seat.not_before):
+            bench.due[key] = None
+        elif before == "due":
+            bench.due.pop(key, None)
+        if phase == "due" and seat and seat.not_before:
+            bench.later[key] = seat.not_before
+        elif before == "due":
+            bench.later.pop(key, None)
+        moved = (before in AT_REST) != (phase in AT_REST) or (before is None) != (phase is None)
+        for slot in seat.slots if seat else ():
+            if moved or slot.held:
+                self.written[slot.artifact].touch(slot.key)
+        for output in role.writes if moved else ():
+            if not output.many:
+                name = output.artifact
+                self.written[name].touch(self.state.wiring.output_key(role, name, key))
+
+    def _offer_to(self, bench: Bench, key: str, need: Need, feed: Feed) -> Versions | None:
+        if need.mode == "all":
+            unwritten = feed.is_input and not feed.whole and not need.optional
+            return None if unwritten else feed.whole
+        wanted = key if need.mode == "each" else ""
+        if wanted in feed.offers:
+            return feed.offers[wanted]
+        if feed.is_input:
+            return () if need.optional else None
+        feed.missed[bench, key] = None
+        return () if feed.closed else None
+
+    def _phase(
+        self,
+        role: RoleSpec,
+        key: str,
+        seat: Seat | None,
+        offers: list[Versions | None],
+        inputs: Inputs | None,
+    ) -> Phase | None:
+        """`None` for a key that this role has never had anything to do with."""
+        absent: Phase | None = None
+        if role.each or () in offers:
+            pairs = list(zip(role.needs, offers, strict=True))
+            keys = [offer for need, offer in pairs if need in role.each]
+            if keys and not any(keys) and seat is None:
+                return None
+            if keys and all(offer == () for offer in keys):
+                absent = "gone"
+            elif any(o == () and not need.optional and need.mode != "all" for need, o in pairs):
+                absent = "skipped"
+        if seat is None:
+            return absent or ("blocked" if inputs is None else "due")
+        if seat.slots and _is_held(seat):
+            return "held"
+        if absent:
+            if seat.last or seat.feedback or seat.redo:
+                self._skips.append({"event": "skipped", "role": role.name, "key": key})
+                return "blocked"
+            return absent
+        if inputs is None:
+            return "blocked"
+        last = seat.last
+        if last and last.inputs == inputs and not (last.tainted or seat.redo or seat.awaiting):
+            return "settled"
+        if seat.running:
+            return "running"
+        return "failed" if seat.failure and seat.failure.inputs == inputs else "due"
+
+    # Artifacts
+
+    def _evaluate_feed(self, feed: Feed) -> None:
+        was_ready = feed.ready
+        dirty, feed.dirty = feed.dirty, {}
+        for key in dirty:
+            known, offer = self._verified(feed, key) if feed.written else self._written(feed, key)
+            if feed.judged:
+                feed.judged.touch(key)
+            if known != (key in feed.offers) or offer != feed.offers.get(key):
+                self._change_offer(feed, key, known, offer)
+        closed = True
+        for author in self.state.wiring.authors[feed.artifact]:
+            closed = closed and self.benches[author.name].complete
+        if closed != feed.closed:
+            feed.closed = closed
+            missed, feed.missed = feed.missed, {}
+            for bench, key in missed:
+                bench.touch(key)
+            if feed.judged:
+                feed.judged.stirred = True
+        ready, before = feed.ready, feed.whole
+        for bench, need in feed.readers:
+            if need.mode == "all":
+                feed.whole = self.state.live_set(feed.artifact) if ready else None
+                if feed.whole != before:
+                    self._touch_all(bench)
+            elif need.mode == "each" and (ready != was_ready or dirty):
+                bench.stirred = True
+
+    def _change_offer(self, feed: Feed, key: str, known: bool, offer: Versions | None) -> None:
+        if known:
+            feed.offers[key] = offer
+        else:
+            del feed.offers[key]
+        if known and offer is None:
+            feed.waiting.add(key)
+        else:
+            feed.waiting.discard(key)
+        for bench, need in feed.readers:
+            if need.mode == "each":
+                bench.touch(key)
+            elif need.mode == "one":
+                self._touch_all(bench)
+
+    def _touch_all(self, bench: Bench) -> None:
+        bench.dirty |= dict.fromkeys(bench.phases)
+        bench.stirred = True
+
+    def _written(self, feed: Feed, key: str) -> tuple[bool, Versions | None]:
+        """Whether anything is known of this key, and what its readers get."""
+        slot = self.state.slots[feed.artifact].get(key)
+        head = slot.head if slot else None
+        if slot and self.holds:
+            self.holds.pop(slot, None)
+        if feed.is_input:
+            if head is None or head.retraction:
+                return (True, ()) if head and key else (False, None)
+        elif not (slot and slot.held):
+            if slot and slot.seat and head:
+                author: tuple[RoleSpec, str] | None = (slot.seat.role, slot.seat.key)
+            else:
+                author = self.state.wiring.author_of(feed.artifact, key)
+                if author and any(o.many for o in author[0].writes if o.artifact == feed.artifact):
+                    author = None
+            phase = author and self.benches[author[0].name].phases.get(author[1])
+            if phase not in AT_REST:
+                return phase is not None, None
+        if slot is None or head is None:
+            return True, ()
+        hold = _hold(head)
+        if not hold and slot.held and slot.seat and head.basis.inputs:
+            inputs = self.benches[slot.seat.role.name].inputs[slot.seat.key]
+            if inputs is None:
+                return True, None
+            if inputs != head.basis.inputs or head.tainted:
+                hold = "stale"
+        elif not hold and slot.held and head.tainted:
+            hold = "stale"
+        if hold:
+            self.holds[slot] = hold
+            return True, None
+        return True, (head,)
+
+    def _verified(self, feed: Feed, key: str) -> tuple[bool, Versions | None]:
+        assert feed.written
+        self.cases.forget(feed.artifact, key)
+        offer = feed.written.offers.get(key)
+        if not offer or offer[0].ruling:
+            return key in feed.written.offers, offer
+        verdicts, silent = self._hear(offer[0])
+        objections = verdicts and [each for each in verdicts if each.decision != "approve"]
+        if objections or verdicts is None:
+            self.cases.file(offer[0], objections)
+            return True, None
+        return True, None if silent else offer
+
+    def _hear(self, version: VersionRecord) -> tuple[list[VerdictRecord] | None, bool]:
+        """The verdicts on a version once all its judges are settled, and whether one gave none."""
+        verdicts: list[VerdictRecord] = []
+        silent = False
+        for judge in self.state.wiring.judges[version.slot.artifact]:
+            bench = self.benches[judge.name]
+            keys = [version.slot.key]
+            if not judge.judges_by_key:
+                keys = [k for k, phase in bench.phases.items() if phase != "gone"]
+                if not bench.complete or not keys:
+                    return None, False
+            for key in keys:
+                if bench.phases.get(key) != "settled":
+                    return None, False
+                job = self.state.seats[judge.name][key].last
+                if job is None or job.recanted:
+                    return None, False
+                silent = silent or version not in job.verdicts
+                verdicts += job.verdicts.get(version, ())
+        return verdicts, silent
+
+
+def _is_held(seat: Seat) -> bool:
+    """Whether people have written everything that this role would."""
+    role = seat.role
+    if role.judges or len(seat.slots) != len(role.writes):
+        return False
+    return all(slot.held for slot in seat.slots) and not any(out.many for out in role.writes)
+
+
+def _hold(head: VersionRecord) -> Hold | None:
+    if head.retraction:
+        return "retracted"
+    if head.ruling:
+        return "rejected" if head.ruling.decision == "reject" else None
+    return "repeated" if head.repeats and head.repeats is not head else None

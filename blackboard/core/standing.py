@@ -1,0 +1,68 @@
+"""How a version stands: which verdicts hold, its status, and whether it is stale."""
+
+from typing import Literal
+
+from blackboard.core.records import JobRecord, VerdictRecord, VersionRecord
+from blackboard.core.state import State
+
+Status = Literal["unverified", "verified", "disputed", "rejected", "retracted"]
+
+
+def status(state: State, version: VersionRecord) -> Status:
+    if version.retraction:
+        return "retracted"
+    if version.ruling:
+        return "verified" if version.ruling.decision == "approve" else "rejected"
+    verdicts = standing_verdicts(state, version)
+    decisions = {verdict.decision for verdict in verdicts}
+    if "reject" in decisions:
+        return "disputed" if "approve" in decisions else "rejected"
+    judges = state.wiring.judges[version.slot.artifact]
+    if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
+        return "unverified"
+    unheard = lacks_a_judge(state, version) if version.slot.head is version else version.unheard
+    return "unverified" if unheard else "verified"
+
+
+def standing_verdicts(state: State, version: VersionRecord) -> list[VerdictRecord]:
+    """The judges' verdicts that have not lapsed. A replaced version keeps each judge's last."""
+    latest = {verdict.job.seat: verdict.job for verdict in version.verdicts if verdict.job}
+    if version.slot.head is version:
+        jobs = [job for job in latest.values() if _is_current(state, job) and not job.recanted]
+        return [verdict for job in jobs for verdict in job.verdicts[version]]
+    return [
+        verdict
+        for job in latest.values()
+        for verdict in job.verdicts[version]
+        if verdict.decision != "approve" or not verdict.tainted
+    ]
+
+
+def lacks_a_judge(state: State, version: VersionRecord) -> bool:
+    """Whether a judge that works through the keys of another artifact has yet to finish."""
+    for judge in state.wiring.judges[version.slot.artifact]:
+        if judge.each and not judge.judges_by_key:
+            for key in state.keys(judge):
+                seat = state.seats[judge.name].get(key)
+                if not (seat and seat.last and version in seat.last.verdicts):
+                    return True
+                if version.slot.head is version and not _is_current(state, seat.last):
+                    return True
+    return False
+
+
+def stale(state: State, version: VersionRecord) -> bool:
+    """Whether what it was last confirmed from has changed, or is stale itself."""
+    job = version.basis
+    if job not in state.stale:
+        moved = job.seat and job.inputs and job.inputs != state.present(job.seat.role, job.seat.key)
+        state.stale[job] = bool(
+            moved or job.tainted or any(stale(state, read) for read in job.needed())
+        )
+    return state.stale[job]
+
+
+def _is_current(state: State, job: JobRecord) -> bool:
+    seat = job.seat
+    assert seat
+    return seat.last is job and not job.tainted and job.inputs == state.present(seat.role, seat.key)

@@ -1,0 +1,76 @@
+"""The state of a run: its facts, and look-ups of what is present."""
+
+from blackboard.core.records import Inputs, JobRecord, Seat, Slot, VersionRecord, Versions
+from blackboard.core.taint import Taint
+from blackboard.core.wiring import RoleSpec, Wiring
+
+
+class State:
+    """Changed only by the events in `events.py`."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.slots: dict[str, dict[str, Slot]] = {name: {} for name in wiring.schemas}
+        self.seats: dict[str, dict[str, Seat]] = {name: {} for name in wiring.roles}
+        self.versions: dict[str, VersionRecord] = {}
+        self.jobs: list[JobRecord] = []
+        self.finished: list[JobRecord] = []  # jobs and people's writes that took effect
+        self.running: dict[int, JobRecord] = {}
+        self.revised: set[Seat] = set()
+        self.retracted: dict[tuple[str, bytes], VersionRecord] = {}
+        self.taint: Taint | None = None
+        self.cancelled = False
+        # What events have touched since the wake rules last looked.
+        self.touched_seats: dict[Seat, None] = {}
+        self.touched_slots: dict[Slot, None] = {}
+        self.touched_order = False
+        self.touched_limits = False
+        # Answers that hold until a slot next changes.
+        self.stale: dict[JobRecord, bool] = {}
+        self._sets: dict[str, Versions] = {}
+
+    def seat(self, role: RoleSpec, key: str) -> Seat:
+        seats = self.seats[role.name]
+        if key not in seats:
+            seats[key] = Seat(role, key)
+        return seats[key]
+
+    def touch(self, slot: Slot) -> None:
+        self.touched_slots[slot] = None
+        self.stale.clear()
+        self._sets.clear()
+
+    def live(self, artifact: str, key: str) -> VersionRecord | None:
+        slot = self.slots[artifact].get(key)
+        return slot.live if slot else None
+
+    def live_set(self, artifact: str) -> Versions:
+        """The heads of an artifact, in the order that their author gave."""
+        if artifact not in self._sets:
+            slots = self.slots[artifact]
+            ordered: dict[Slot, None] = {}
+            for role in self.wiring.authors[artifact]:
+                for key in self.keys(role):
+                    if seat := self.seats[role.name].get(key):
+                        ordered |= {slot: None for slot in seat.slots if slot.artifact == artifact}
+            ordered |= dict.fromkeys(slots.values())
+            self._sets[artifact] = tuple(filter(None, (slot.live for slot in ordered)))
+        return self._sets[artifact]
+
+    def keys(self, role: RoleSpec) -> list[str]:
+        """The keys for which a role has work at present."""
+        if not role.each:
+            return [""]
+        sets = (self.live_set(need.artifact) for need in role.each)
+        return list(dict.fromkeys(version.slot.key for versions in sets for version in versions))
+
+    def present(self, role: RoleSpec, key: str) -> Inputs:
+        """The heads that a job would read now, whether or not they are settled."""
+        inputs = []
+        for need in role.needs:
+            if need.mode == "all":
+                inputs.append(self.live_set(need.artifact))
+            else:
+                head = self.live(need.artifact, key if need.mode == "each" else "")
+                inputs.append((head,) if head else ())
+        return tuple(inputs)

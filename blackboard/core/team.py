@@ -1,0 +1,72 @@
+"""A team: roles and a goal, checked when it is made."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from pydantic import PydanticUserError
+
+from blackboard.core import content
+from blackboard.core.artifact import Artifact, check_name, is_artifact
+from blackboard.core.errors import WiringError
+from blackboard.core.role import Role
+from blackboard.core.wiring import Wiring
+
+
+class Team:
+    """Roles that work towards one artifact. Their order means nothing."""
+
+    def __init__(
+        self,
+        name: str,
+        roles: Iterable[Role[..., Any]],
+        *,
+        goal: type[Artifact],
+        description: str = "",
+    ) -> None:
+        self.name = check_name(name, "a team")
+        self.goal = goal
+        self.description = description
+        self.roles: dict[str, Role[..., Any]] = {}
+        self.artifacts: dict[str, type[Artifact]] = {}
+        if not is_artifact(goal):
+            raise WiringError(f"The goal of {name} must be a subclass of Artifact, not {goal!r}.")
+        self._add_artifact(goal, "the goal")
+        for member in roles:
+            self._add_role(member)
+        schemas = {name: _schema(kind) for name, kind in self.artifacts.items()}
+        specs = [member.spec for member in self.roles.values()]
+        self.wiring = Wiring(name, specs, goal.__artifact__, schemas)
+
+    def __repr__(self) -> str:
+        return f"<Team {self.name}: {', '.join(self.roles)}>"
+
+    @cached_property
+    def stored_wiring(self) -> content.Content:
+        return content.of_json(self.wiring.to_json())
+
+    def _add_role(self, member: Role[..., Any]) -> None:
+        if not isinstance(member, Role):
+            name = getattr(member, "__name__", repr(member))
+            raise WiringError(f"{name} is not a role. Put @role above it.")
+        if member.name in self.roles:
+            raise WiringError(f"Two roles are named {member.name}. Give one @role(name=...).")
+        self.roles[member.name] = member
+        for kind in filter(None, [*member.signature.kinds, member.judges]):
+            self._add_artifact(kind, member.name)
+
+    def _add_artifact(self, kind: type[Artifact], user: str) -> None:
+        name = check_name(kind.__artifact__, "an artifact")
+        known = self.artifacts.setdefault(name, kind)
+        if known is not kind:
+            raise WiringError(
+                f"Two classes are named {name} on the board: {known.__module__}.{known.__name__} "
+                f"and {kind.__module__}.{kind.__name__}, which {user} uses. Use one, or rename one."
+            )
+
+
+def _schema(kind: type[Artifact]) -> dict[str, Any]:
+    try:
+        return kind.model_json_schema(by_alias=False)
+    except PydanticUserError as error:
+        raise WiringError(f"{kind.__name__} cannot be stored as JSON: {error.message}") from None

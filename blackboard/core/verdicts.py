@@ -1,0 +1,52 @@
+"""Turns what a judge said during a job into verdicts on exact versions."""
+
+from blackboard.core.context import Said
+from blackboard.core.errors import UsageError
+from blackboard.core.jobs import Word
+from blackboard.core.records import JobRecord
+from blackboard.core.wiring import RoleSpec, Wiring
+
+_SEVERITY = {"approve": 0, "reject": 1, "escalate": 2}
+
+
+def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> list[Word]:
+    """Where several verdicts cover one version, the most severe count."""
+    if role.judges is None:
+        if said:
+            raise UsageError(
+                f"{role.name} gave a verdict, but it is not a judge. Use @role(judges=...)."
+            )
+        return []
+    judged = {read.slot.key: read.ref for read in job.needed() if read.slot.artifact == role.judges}
+    words = [_word(wiring, role, judged, each) for each in dict.fromkeys(said)]
+    worst: dict[str, int] = {}
+    for word in words:
+        for ref in word.on:
+            worst[ref] = max(worst.get(ref, 0), _SEVERITY[word.decision])
+    # A judge that objects to some keys will see them all again, so it may leave the rest for then.
+    if len(worst) < len(judged) and not any(worst.values()):
+        silent = next(ref for ref in judged.values() if ref not in worst)
+        raise UsageError(
+            f"{role.name} gave no verdict on {silent}. "
+            "A judge must call ctx.approve, ctx.reject or ctx.escalate."
+        )
+    for word in words:
+        word.on[:] = [ref for ref in word.on if worst[ref] == _SEVERITY[word.decision]]
+    return [word for word in words if word.on]
+
+
+def _word(wiring: Wiring, role: RoleSpec, judged: dict[str, str], said: Said) -> Word:
+    assert role.judges
+    send_to = None if said.send_to == role.judges else said.send_to
+    authors = wiring.authors[role.judges]
+    if send_to and not any(send_to in wiring.upstream[author.name] for author in authors):
+        raise UsageError(
+            f"{role.name} cannot send {role.judges} back to {send_to}: it does not come from that."
+        )
+    if said.key is None:
+        return Word(said.decision, said.reason, list(judged.values()), send_to)
+    if said.key in judged:
+        return Word(said.decision, said.reason, [judged[said.key]], send_to)
+    if send_to in wiring.keyed and isinstance(said.key, str):
+        return Word(said.decision, said.reason, list(judged.values()), send_to, said.key)
+    raise UsageError(f"{role.name} gave a verdict on the key {said.key!r}, which it did not read.")

@@ -1,0 +1,258 @@
+"""Versions, verdicts, jobs and model calls as users see them."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from blackboard.core import standing
+from blackboard.core.artifact import Artifact
+from blackboard.core.content import read_value
+from blackboard.core.errors import UsageError, invalid_fields
+from blackboard.core.records import Decision, JobRecord, Outcome, VerdictRecord, VersionRecord
+from blackboard.core.state import State
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Source(Protocol):
+    """Where a version finds its run, its content and its class."""
+
+    kinds: dict[str, type[Artifact]]
+
+    def state(self) -> AbstractContextManager[State]: ...
+    def content(self, sha256: bytes) -> bytes: ...
+
+
+def text_of(source: Source, sha256: bytes) -> str:
+    return from_json(source.content(sha256)) if sha256 else ""
+
+
+def time_of(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+class Version(Generic[T_co]):
+    """One immutable value of an artifact. `status`, `stale` and `verdicts` are always current."""
+
+    def __init__(
+        self, source: Source, record: VersionRecord, kind: type[Artifact] | None = None
+    ) -> None:
+        self._source = source
+        self._record = record
+        self._kind = kind or source.kinds.get(record.slot.artifact)
+        self.ref = record.ref
+        self.artifact = record.slot.artifact
+        self.key = record.slot.key
+        self.number = record.number
+
+    def __repr__(self) -> str:
+        return f"<Version {self.ref} by {self.author}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Version) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[str, bytes, int]:
+        return self.ref, self._record.sha256, self._record.created_at
+
+    @cached_property
+    def value(self) -> T_co:
+        """An instance of the artifact's class, or plain data where the class is not at hand."""
+        data = self._source.content(self._record.sha256)
+        try:
+            value: Any = read_value(self._kind, data) if self._kind else from_json(data)
+        except ValidationError as error:
+            raise UsageError(
+                f"{self.ref} does not fit the class {error.title}: {invalid_fields(error)}."
+            ) from None
+        return value  # type: ignore[no-any-return]
+
+    @property
+    def data(self) -> Any:
+        """The value as plain JSON data."""
+        return from_json(self._source.content(self._record.sha256))
+
+    @property
+    def sha256(self) -> str:
+        return self._record.sha256.hex()
+
+    @property
+    def created_at(self) -> datetime:
+        return time_of(self._record.created_at)
+
+    @property
+    def author(self) -> str:
+        return self._record.jobs[0].author
+
+    @property
+    def confidence(self) -> float | None:
+        """What its author stated, if anything."""
+        return self._record.jobs[0].confidence
+
+    @property
+    def inputs(self) -> list[Version[Any]]:
+        return [Version(self._source, read) for read in self._record.jobs[0].needed()]
+
+    @property
+    def status(self) -> standing.Status:
+        with self._source.state() as state:
+            return standing.status(state, self._record)
+
+    @property
+    def stale(self) -> bool:
+        with self._source.state() as state:
+            return standing.stale(state, self._record)
+
+    @property
+    def withdrawn(self) -> bool:
+        with self._source.state():
+            return self._record.slot.withdrawn and self._record.slot.versions[-1] is self._record
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """Every verdict and ruling on it, oldest first."""
+        with self._source.state() as state:
+            stand = {*standing.standing_verdicts(state, self._record), self._record.ruling}
+            return [
+                Verdict(self._source, verdict, lapsed=verdict not in stand)
+                for verdict in self._record.verdicts
+            ]
+
+    @property
+    def jobs(self) -> list[Job]:
+        """The job that wrote it, then each that confirmed it from other inputs."""
+        with self._source.state():
+            return [Job.of(self._source, job) for job in self._record.jobs]
+
+
+class Verdict:
+    """A judge's word on one exact version. A person's is a ruling."""
+
+    def __init__(self, source: Source, record: VerdictRecord, lapsed: bool = False) -> None:
+        self._source = source
+        self._record = record
+        self.ref = record.version.ref
+        self.key = record.version.slot.key
+        self.judge = record.judge
+        self.decision: Decision = record.decision
+        self.send_to = record.send_to
+        self.ruling = record.job is None
+        self.lapsed = lapsed
+
+    def __repr__(self) -> str:
+        return f"<Verdict on {self.ref}: {self.decision}, by {self.judge}>"
+
+    @property
+    def reason(self) -> str:
+        return text_of(self._source, self._record.reason)
+
+    @property
+    def confidence(self) -> float | None:
+        return self._record.job.confidence if self._record.job else None
+
+    @cached_property
+    def report(self) -> Any:
+        """The value that the judge wrote with this verdict, or `None`."""
+        record = report_of(self._record)
+        return Version(self._source, record).value if record else None
+
+
+def report_of(verdict: VerdictRecord) -> VersionRecord | None:
+    """Of a judge's several reports, the one with the judged version's key."""
+    outputs = verdict.job.outputs if verdict.job else ()
+    keyed = (report for report in outputs if report.slot.key == verdict.version.slot.key)
+    return next(keyed, outputs[0]) if outputs else None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt by a role on exact versions. A person's write has the number 0."""
+
+    number: int
+    role: str
+    key: str
+    outcome: Outcome
+    inputs: list[str]
+    previous: list[str]
+    feedback: list[Verdict]
+    outputs: list[str]
+    confidence: float | None
+    code: str
+    worker: str
+    started_at: datetime
+    ended_at: datetime | None
+    calls: list[Call]
+    _source: Source = field(repr=False, compare=False)
+    _record: JobRecord = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, source: Source, job: JobRecord) -> Job:
+        calls = [
+            Call(
+                call.model,
+                call.end,
+                call.input_tokens,
+                call.output_tokens,
+                call.milliseconds / 1000,
+                source,
+                (call.prompt, call.reply),
+            )
+            for call in job.calls
+        ]
+        return cls(
+            job.number,
+            job.author,
+            job.seat.key if job.seat else "",
+            job.outcome,
+            [version.ref for version in job.needed()],
+            [version.ref for version in job.previous],
+            [Verdict(source, verdict) for verdict in job.feedback],
+            [version.ref for version in job.outputs],
+            job.confidence,
+            job.code,
+            job.worker,
+            time_of(job.started_at),
+            None if job.ended_at is None else time_of(job.ended_at),
+            calls,
+            source,
+            job,
+        )
+
+    @property
+    def error(self) -> str:
+        return text_of(self._source, self._record.error)
+
+    @property
+    def traceback(self) -> str:
+        return text_of(self._source, self._record.traceback)
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request to a model. A count of tokens that the server did not give is `None`."""
+
+    model: str
+    end: str
+    input_tokens: int | None
+    output_tokens: int | None
+    seconds: float
+    _source: Source = field(repr=False, compare=False)
+    _content: tuple[bytes, bytes] = field(repr=False)
+
+    @property
+    def prompt(self) -> dict[str, Any]:
+        prompt: dict[str, Any] = from_json(self._source.content(self._content[0]))
+        return prompt
+
+    @property
+    def reply(self) -> str:
+        return text_of(self._source, self._content[1])

@@ -1,0 +1,1 @@
+"""Asking models. The only use of `openai`."""

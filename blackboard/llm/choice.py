@@ -1,0 +1,62 @@
+"""Which model answers which role."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from blackboard.core.errors import UsageError
+from blackboard.core.model import Model
+from blackboard.core.role import Role
+from blackboard.core.team import Team
+from blackboard.llm.server import OpenAIModel
+
+# One model for every role, or one by role name, with "*" for the roles not named.
+Choice = str | Model | Mapping[str, str | Model] | None
+
+
+class Models:
+    def __init__(self, choice: Choice) -> None:
+        by_role = choice if isinstance(choice, Mapping) else {"*": choice} if choice else {}
+        self._by_role: dict[str, str | Model] = dict(by_role)
+        self._used: dict[str | Model, Model] = {}
+        self._users: Counter[asyncio.AbstractEventLoop] = Counter()
+
+    def for_role(self, role: Role[..., Any]) -> Model:
+        chosen = self._by_role.get(role.name) or role.model
+        default = self._by_role.get("*") or os.environ.get("BLACKBOARD_MODEL", "").strip()
+        # A model object given to the board, such as a scripted one, stands in for named ones too.
+        if isinstance(default, Model) and role.name not in self._by_role:
+            chosen = default
+        chosen = chosen or default
+        if not chosen:
+            raise UsageError(
+                f"{role.name} needs a model, and none is set. Name one with --model, "
+                "BLACKBOARD_MODEL or Board(model=...). For OpenAI, also set OPENAI_API_KEY; "
+                "for another server, OPENAI_BASE_URL too."
+            )
+        if chosen not in self._used:
+            self._used[chosen] = OpenAIModel(chosen) if isinstance(chosen, str) else chosen
+        return self._used[chosen]
+
+    def check(self, team: Team) -> None:
+        for spec in team.wiring.order:
+            role = team.roles[spec.name]
+            if role.asks or role.model:
+                self.for_role(role)
+
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[None]:
+        """Connections belong to an event loop, and are closed when its last worker stops."""
+        loop = asyncio.get_running_loop()
+        self._users[loop] += 1
+        try:
+            yield
+        finally:
+            self._users[loop] -= 1
+            if not self._users[loop]:
+                del self._users[loop]
+                for model in list(self._used.values()):
+                    await model.aclose()

@@ -1,0 +1,214 @@
+"""A model on any OpenAI-compatible server."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import importlib
+import json
+import os
+import re
+import time
+from typing import TYPE_CHECKING, Any
+
+from blackboard.core.errors import ModelError, UsageError
+from blackboard.core.model import Aside, Model, Prompt, Reply
+from blackboard.core.secrets import redact
+from blackboard.llm import schema
+
+if TYPE_CHECKING:
+    import openai
+
+_FORMATS = ("json_schema", "json_object", "text")
+_ABOUT_FORMAT = re.compile(r"response_format|schema|grammar|json|for format", re.IGNORECASE)
+_INCURABLE = re.compile(
+    r"context.(length|size|window)|too long|maximum context|content.(exists.risk|filter|policy)"
+    r"|inappropriate|data_?inspection|api.key|model.{0,40}(not.(found|exist))|insufficient_quota",
+    re.IGNORECASE,
+)
+_ENDS = {"length": "cut_off", "content_filter": "refused", "refusal": "refused"}
+_PADDING = " Ignore this padding." * 4
+
+
+class OpenAIModel(Model):
+    """`base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`.
+
+    `max_tokens` defaults to `BLACKBOARD_MAX_TOKENS`, else to the server's own limit. Other options,
+    such as `temperature`, are sent as they are.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 600,
+        **options: Any,
+    ) -> None:
+        self.name = name
+        shared_url = os.environ.get("OPENAI_BASE_URL", "").strip()
+        self._base_url = base_url or shared_url or "https://api.openai.com/v1"
+        # The key in the environment is for the server in the environment, and goes to no other.
+        shared_key = os.environ.get("OPENAI_API_KEY", "") if base_url in (None, shared_url) else ""
+        self._api_key = (api_key or shared_key).strip()
+        if not self._api_key and not (base_url or shared_url):
+            raise UsageError(
+                f"The model {name} needs a server. For OpenAI, set OPENAI_API_KEY. For another "
+                "server, set OPENAI_BASE_URL (for Ollama, http://localhost:11434/v1)."
+            )
+        if not re.match(r"https?://[^\s/]", self._base_url):
+            raise UsageError("OPENAI_BASE_URL must start with http:// or https://.")
+        if not (self._api_key.isascii() and self._api_key.isprintable()):
+            raise UsageError("OPENAI_API_KEY holds characters that no key has. Set it again.")
+        if limit := os.environ.get("BLACKBOARD_MAX_TOKENS", "").strip():
+            if not limit.isdecimal():
+                raise UsageError(f"BLACKBOARD_MAX_TOKENS must be a whole number, not {limit!r}.")
+            options.setdefault("max_tokens", int(limit))
+        self._options = options
+        self._timeout = timeout
+        self._limit_name = "max_tokens"
+        self._formats: dict[str, int] = {}  # by schema: the first of _FORMATS that the server takes
+        self._clients: dict[asyncio.AbstractEventLoop, openai.AsyncOpenAI] = {}
+
+    def __repr__(self) -> str:
+        return f"<OpenAIModel {self.name}>"
+
+    async def aclose(self) -> None:
+        if client := self._clients.pop(asyncio.get_running_loop(), None):
+            await client.close()
+
+    async def complete(self, prompt: Prompt, aside: Aside) -> Reply:
+        title = str(prompt.schema.get("title"))
+        step = self._formats.get(title, 0)
+        while True:
+            try:
+                body = await self._request(prompt, _FORMATS[step], self._options)
+                break
+            except _FormatError:
+                step += 1
+                if step == len(_FORMATS):
+                    raise
+        self._formats[title] = step
+        reply = _reply(body)
+        if _may_be_cut(prompt, reply, body) and await self._is_cut(prompt, step, reply, aside):
+            return dataclasses.replace(reply, end="prompt_cut")
+        return reply
+
+    async def _is_cut(self, prompt: Prompt, step: int, reply: Reply, aside: Aside) -> bool:
+        """Sends a slightly longer prompt. A server that counts no more tokens is cutting both."""
+        started = time.perf_counter()
+        longer = dataclasses.replace(prompt, user=prompt.user + _PADDING)
+        body = await self._request(longer, _FORMATS[step], self._options | {"max_tokens": 1})
+        check = _reply(body)
+        aside("whether the server cuts the prompt", check, time.perf_counter() - started)
+        return check.input_tokens == reply.input_tokens
+
+    async def _request(self, prompt: Prompt, form: str, options: dict[str, Any]) -> dict[str, Any]:
+        client = await self._client()
+        import openai
+
+        limit_name = self._limit_name
+        request = {limit_name if name == "max_tokens" else name: v for name, v in options.items()}
+        request["model"] = self.name
+        request["messages"] = [
+            {"role": "system", "content": prompt.system},
+            {"role": "user", "content": prompt.user},
+        ]
+        if form == "json_schema":
+            plain, strict = schema.plain(prompt.schema)
+            described = {"name": "reply", "schema": plain, "strict": strict}
+            request["response_format"] = {"type": form, "json_schema": described}
+        elif form == "json_object":
+            request["response_format"] = {"type": form}
+        try:
+            text = await client.post("/chat/completions", cast_to=str, body=request)
+        except openai.APIStatusError as error:
+            detail = _detail(error.body) or error.message
+            if "max_tokens" in request and "max_completion_tokens" in detail:
+                self._limit_name = "max_completion_tokens"
+                return await self._request(prompt, form, options)
+            raise self._refusal(error, detail) from None
+        except openai.APIConnectionError as error:
+            what = "timed out" if isinstance(error, openai.APITimeoutError) else "cannot be reached"
+            raise ModelError(self._hide(f"{self._base_url} {what}."), retry_after=0) from None
+        try:
+            body: dict[str, Any] = json.loads(text)
+            body["choices"][0]["message"].get("content")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            message = f"{self._base_url} did not answer with a chat completion: {text[:300]}"
+            raise ModelError(self._hide(message), retry_after=0) from None
+        return body
+
+    def _refusal(self, error: openai.APIStatusError, detail: str) -> ModelError:
+        status = error.status_code
+        message = self._hide(f"{self._base_url} answered {status} for {self.name}: {detail}")[:1000]
+        if status in (401, 403):  # these quote parts of the key
+            return ModelError(
+                self._hide(f"{self._base_url} answered {status}. Check OPENAI_API_KEY.")
+            )
+        if _INCURABLE.search(f"{detail} {error.code}") and (
+            status != 429 or "quota" in str(error.code)
+        ):
+            return ModelError(message)
+        if status in (400, 422) or (status >= 500 and _ABOUT_FORMAT.search(detail)):
+            return _FormatError(message)
+        if status in (408, 409, 429) or status >= 500:
+            wait = error.response.headers.get("retry-after", "")
+            return ModelError(message, retry_after=float(wait) if wait.isdecimal() else 0)
+        return ModelError(message)
+
+    def _hide(self, text: str) -> str:
+        return redact(text, {"KEY": self._api_key})
+
+    async def _client(self) -> openai.AsyncOpenAI:
+        loop = asyncio.get_running_loop()
+        if loop not in self._clients:
+            # The import takes most of a second, which other jobs on this loop should not wait for.
+            module = await asyncio.to_thread(importlib.import_module, "openai")
+            if loop not in self._clients:
+                self._clients[loop] = module.AsyncOpenAI(
+                    base_url=self._base_url,
+                    api_key=self._api_key or "none",
+                    timeout=module.Timeout(self._timeout, connect=10),
+                    max_retries=0,  # the job is retried instead, on record
+                )
+        return self._clients[loop]
+
+
+class _FormatError(ModelError):
+    """A refusal that a plainer request may cure."""
+
+
+def _detail(body: object) -> str:
+    while isinstance(body, dict) and (inner := body.get("message") or body.get("error")):
+        body = inner
+    return str(body or "")
+
+
+def _reply(body: dict[str, Any]) -> Reply:
+    choice = body["choices"][0]
+    message, finish = choice["message"], choice.get("finish_reason")
+    text = message.get("content") or ""
+    if isinstance(text, list):
+        text = "".join(str(part.get("text", "")) for part in text if isinstance(part, dict))
+    # An unknown reason, such as DeepSeek's for running out of resources, is not taken for an end.
+    ended = finish in (None, "", "stop", "eos", "end_turn", "stop_sequence")
+    end: Any = "complete" if ended else _ENDS.get(str(finish), "cut_off")
+    if message.get("refusal"):
+        text, end = message["refusal"], "refused"
+    usage = body.get("usage") if isinstance(body.get("usage"), dict) else None
+    counts = [(usage or {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
+    sent, received = (count if isinstance(count, int) else None for count in counts)
+    served_by = body.get("model")
+    return Reply(str(text), end, sent, received, served_by if isinstance(served_by, str) else None)
+
+
+def _may_be_cut(prompt: Prompt, reply: Reply, body: dict[str, Any]) -> bool:
+    """Servers that cut in silence report a count at, or at half of, their window."""
+    tokens = reply.input_tokens or 0
+    characters = len(prompt.system) + len(prompt.user)
+    if not 250 <= tokens < len(prompt.system.encode()) + len(prompt.user.encode()):
+        return False
+    is_ollama = body.get("system_fingerprint") == "fp_ollama"
+    return is_ollama or (tokens + 2) % 512 <= 4 or characters > 8 * tokens

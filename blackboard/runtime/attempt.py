@@ -1,0 +1,204 @@
+"""One attempt at a job: calls the role, and turns what comes of it into a result or a failure."""
+
+import asyncio
+import os
+import random
+import traceback
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pydantic import ValidationError
+
+from blackboard.core import content, jobs, verdicts
+from blackboard.core.artifact import A, join_key, name_of
+from blackboard.core.content import M
+from blackboard.core.context import Context
+from blackboard.core.errors import BlackboardError, ModelError, UsageError, invalid_fields
+from blackboard.core.jobs import CallReport, Failure, Result
+from blackboard.core.records import JobRecord, VersionRecord
+from blackboard.core.secrets import redact
+from blackboard.core.state import State
+from blackboard.core.team import Team
+from blackboard.core.version import Verdict, Version, report_of
+from blackboard.llm.asker import Asker
+from blackboard.llm.choice import Models
+from blackboard.runtime.threads import RoleThreads
+from blackboard.runtime.writer import OpenRun
+from blackboard.store.database import UnavailableError
+from blackboard.store.library import Library
+
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 120
+_LONGEST_ERROR = 20_000
+
+
+class Attempt:
+    """Made while its run is locked, so that it keeps a consistent picture of its job."""
+
+    models: Models
+    note_call: Callable[[CallReport], Awaitable[None]]
+
+    def __init__(self, team: Team, run: OpenRun, job: JobRecord, library: Library) -> None:
+        assert job.seat
+        self.run_id = run.ledger.run_id
+        self.job = job
+        self.kinds = team.artifacts
+        self.loaded: dict[bytes, bytes] = {}
+        self._run = run
+        self._library = library
+        self._role = team.roles[job.author]
+        self._wiring = run.ledger.state.wiring
+        self._context = Context(job.seat.key, job.seat.rounds + 1, _job=self)
+        self._attempts = job.seat.attempts
+        self._earlier_calls = job.seat.calls
+        self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.seat)}
+        # A revision is handed its previous value. Other jobs read it only if they ask for it.
+        self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
+        self._asker: Asker | None = None
+
+    def wanted(self) -> list[bytes]:
+        """The content to load beforehand, so that the role never waits for the database."""
+        hashes = [version.sha256 for version in (*self.job.needed(), *self._previous.values())]
+        for verdict in self.job.feedback:
+            report = report_of(verdict)
+            hashes += [verdict.reason, report.sha256] if report else [verdict.reason]
+        return hashes + [call.reply for call in self._earlier_calls]
+
+    async def run(self, threads: RoleThreads) -> Result | Failure:
+        self._loop = asyncio.get_running_loop()
+        limit = asyncio.timeout(self._role.timeout)
+        try:
+            async with limit:
+                if self._role.is_async:
+                    return self._result(await self._call())
+                return await threads.call(lambda: self._result(self._call()))
+        except (Exception, SystemExit) as error:
+            if not limit.expired():
+                return self._failure(error)
+            # A thread cannot be stopped, and a second one must not start beside it.
+            pause = self._pause(0) if self._role.is_async else None
+            return Failure(f"It took longer than its {self._role.timeout:g} s.", "", "model", pause)
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise
+            return self._failure(error)
+        finally:
+            self._context._job = None  # frees the loaded content without waiting for the collector
+
+    def _call(self) -> Any:
+        signature = self._role.signature
+        arguments = self._arguments(lambda version: Version(self, version).value)
+        if signature.context:
+            arguments[signature.context] = self._context
+        return self._role.function(**arguments)
+
+    def _arguments(self, read: Callable[[VersionRecord], Any]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        needs = self._role.signature.needs.items()
+        for (name, need), versions in zip(needs, self.job.inputs, strict=True):
+            if need.mode == "all" and (versions or not need.optional):
+                arguments[name] = {version.slot.key: read(version) for version in versions}
+            else:
+                arguments[name] = read(versions[0]) if versions else None
+        return arguments
+
+    def _result(self, returned: object) -> Result:
+        outputs = [
+            (value.__artifact__, key, content.of_value(value))
+            for key, value in self._role.signature.outputs(returned)
+        ]
+        words = verdicts.of_job(self._wiring, self._role.spec, self.job, self._context.said)
+        previous = tuple([version.ref for version in self._previous_read])
+        return Result(outputs, words, self._context.confidence, previous)
+
+    def _failure(self, error: BaseException) -> Failure:
+        message, trace, pause = str(error), "", None
+        if not isinstance(error, BlackboardError):
+            if isinstance(error, ValidationError):
+                message = f"{error.title}: {invalid_fields(error)}"
+            message = f"{type(error).__name__}: {message}".removesuffix(": ")
+            frames = error.__traceback__
+            while frames and frames.tb_next and _is_plumbing(frames.tb_frame.f_globals):
+                frames = frames.tb_next
+            trace = "".join(traceback.format_exception(type(error), error, frames))
+        if isinstance(error, ModelError) and error.retry_after is not None:
+            pause = self._pause(error.retry_after)
+        elif isinstance(error, ConnectionError | TimeoutError | UnavailableError):
+            pause = self._pause(0)
+        return Failure(
+            redact(message, os.environ)[:_LONGEST_ERROR],
+            redact(trace, os.environ)[-_LONGEST_ERROR:],
+            "model" if isinstance(error, ModelError) else "role",
+            pause,
+        )
+
+    def _pause(self, at_least: float) -> float | None:
+        if self._attempts >= self._role.retries:
+            return None
+        backoff: float = _FIRST_PAUSE * 2 ** min(self._attempts, 16) * random.uniform(0.8, 1.2)
+        return min(max(at_least, backoff), _LONGEST_PAUSE)
+
+    # What versions read through
+
+    def state(self) -> AbstractContextManager[State]:
+        return self._run.state()
+
+    def content(self, sha256: bytes) -> bytes:
+        return self.loaded.get(sha256) or self._library.content(sha256)
+
+    # What the context asks for
+
+    def inputs(self) -> list[Version[Any]]:
+        return [Version(self, version) for version in self.job.needed()]
+
+    def feedback(self) -> list[Verdict]:
+        return [Verdict(self, verdict) for verdict in self.job.feedback]
+
+    def previous(self, artifact: type[A], key: str) -> A | None:
+        role, name = self._role.spec, name_of(artifact)
+        output = next((output for output in role.writes if output.artifact == name), None)
+        if output is None:
+            raise UsageError(f"{role.name} does not write {name}, so it has no previous one.")
+        if output.many != bool(key):
+            advice = "name the key" if output.many else "give no key"
+            raise UsageError(f"To get the previous {name} of {role.name}, {advice}.")
+        key = self._wiring.output_key(role, name, join_key(self._context.key, key))
+        version = self._previous.get((name, key))
+        if version is None:
+            return None
+        self._previous_read[version] = None
+        return Version[A](self, version, artifact).value
+
+    async def ask(self, kind: type[M], instructions: str) -> M:
+        if asyncio.get_running_loop() is not self._loop:  # a `def` role that runs a loop of its own
+            asked = asyncio.run_coroutine_threadsafe(self.ask(kind, instructions), self._loop)
+            return await asyncio.wrap_future(asked)
+        if self._asker is None:
+            earlier = [(call, self.content(call.reply)) for call in self._earlier_calls]
+            model = self.models.for_role(self._role)
+            job = (self._role.name, self._context.key)
+            self._asker = Asker(model, job, self._material(), earlier, self.note_call)
+        return await self._asker.ask(kind, instructions)
+
+    def _material(self) -> dict[str, Any]:
+        """All that the model is shown of the run."""
+
+        def data(version: VersionRecord) -> Any:
+            return Version(self, version).data
+
+        material = {"inputs": self._arguments(data)}
+        if not self.job.feedback:
+            return material
+        feedback = []
+        for record in self.job.feedback:
+            item = {"on": record.version.slot.name, "reason": Verdict(self, record).reason}
+            report = report_of(record)
+            feedback.append(item | {"report": data(report)} if report else item)
+        previous = {version.slot.name: data(version) for version in self._previous.values()}
+        return {**material, "previous": previous, "feedback": feedback}
+
+
+def _is_plumbing(scope: dict[str, Any]) -> bool:
+    return str(scope.get("__name__")).startswith(("blackboard.runtime", "asyncio", "concurrent"))

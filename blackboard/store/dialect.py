@@ -1,0 +1,49 @@
+"""What differs between databases."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Engine
+
+from blackboard.store.tables import Commit
+
+
+class Dialect(ABC):
+    """Engines are in autocommit mode, so a read is one round trip and transactions are explicit."""
+
+    engine: Engine
+    name: str  # for messages, so without a password
+
+    @abstractmethod
+    def begin(self, connection: Connection) -> None:
+        """Starts a transaction that will write."""
+
+    @abstractmethod
+    def begin_schema_change(self, connection: Connection) -> None:
+        """Starts a transaction that no other change of the schema can overlap."""
+
+    @abstractmethod
+    def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
+        """Readies the database to hold a board, or refuses it untouched."""
+
+    @abstractmethod
+    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+        """Whether a text column is in a list of any length, bound through `pack`."""
+
+    @abstractmethod
+    def pack(self, texts: Collection[str]) -> object: ...
+
+    @abstractmethod
+    def write(self, connection: Connection, commit: Commit) -> None: ...
+
+    @abstractmethod
+    def clock_offset(self, connection: Connection) -> float:
+        """Seconds by which the database's clock is ahead of this machine's."""
+
+    @abstractmethod
+    def may_pass(self, error: BaseException) -> bool:
+        """Whether the same request may succeed later."""
+
+    def close(self) -> None:
+        self.engine.dispose()

@@ -1,0 +1,70 @@
+"""Content and ledgers, read through a cache."""
+
+import functools
+import threading
+from collections.abc import Iterable
+
+from cachetools import FIFOCache
+from pydantic_core import from_json
+
+from blackboard.core.content import Content
+from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.core.ledger import Ledger
+from blackboard.core.wiring import Wiring
+from blackboard.store.database import Database
+
+_CACHE_BYTES = 16_000_000
+_BYTES_PER_ITEM = 300
+
+
+def _size(data: bytes) -> int:
+    return len(data) + _BYTES_PER_ITEM
+
+
+class Library:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
+        self._lock = threading.Lock()
+        self._wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
+
+    def ledger(self, run_id: str) -> Ledger:
+        entries = self.database.entries(run_id)
+        if not entries:
+            raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
+        return Ledger.load(run_id, entries, self._wiring)
+
+    def catch_up(self, ledger: Ledger) -> None:
+        if entries := self.database.entries(ledger.run_id, after=ledger.number):
+            ledger.catch_up(entries)
+
+    def remember(self, items: Iterable[Content]) -> None:
+        with self._lock:
+            for sha256, data in items:
+                if _size(data) <= _CACHE_BYTES:
+                    self._cache[sha256] = data
+
+    def cached(self, hashes: Iterable[bytes]) -> tuple[dict[bytes, bytes], list[bytes]]:
+        """What is at hand, and the hashes of the rest."""
+        found, missing = {}, []
+        with self._lock:
+            for sha256 in hashes:
+                if sha256 in self._cache:
+                    found[sha256] = self._cache[sha256]
+                else:
+                    missing.append(sha256)
+        return found, missing
+
+    def fetch(self, hashes: list[bytes]) -> dict[bytes, bytes]:
+        found = self.database.contents(hashes)
+        self.remember(Content(*item) for item in found.items())
+        return found
+
+    def content(self, sha256: bytes) -> bytes:
+        found = self.cached([sha256])[0] or self.fetch([sha256])
+        if not found:
+            raise StorageError(f"The content {sha256.hex()[:16]} is missing or altered.")
+        return found[sha256]
+
+    def _read_wiring(self, sha256: bytes) -> Wiring:
+        return Wiring.from_json(from_json(self.content(sha256)))

@@ -1,0 +1,57 @@
+"""Makes, checks and upgrades a board's schema."""
+
+from importlib import resources
+
+from sqlalchemy import Connection, inspect, select
+
+from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.store import tables
+from blackboard.store.dialect import Dialect
+
+
+def prepare(dialect: Dialect, connection: Connection, create: bool) -> str | None:
+    """Brings the database to this release's schema. Returns the revision that it had."""
+    names, found = _look(dialect, connection)
+    if found is None and not create:
+        raise NotFoundError(f"{dialect.name} holds no board.")
+    dialect.admit(connection, names, is_board=found is not None)
+    if found == tables.REVISION:
+        return found
+    dialect.begin_schema_change(connection)
+    try:
+        _, found = _look(dialect, connection)  # another process may have come first
+        if found is None:
+            # The same schema as the migrations give, without the second that loading Alembic takes.
+            tables.metadata.create_all(connection, checkfirst=False)
+            tables.revision.create(connection, checkfirst=True)
+            connection.execute(tables.revision.insert().values(version_num=tables.REVISION))
+        elif found != tables.REVISION:
+            migrate(connection)
+        connection.exec_driver_sql("COMMIT")
+    except BaseException:
+        connection.invalidate()
+        raise
+    return found
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    location = str(resources.files("blackboard.migrations"))
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _look(dialect: Dialect, connection: Connection) -> tuple[list[str], str | None]:
+    names = inspect(connection).get_table_names()
+    if tables.revision.name not in names:
+        return names, None
+    found: str | None = connection.scalar(select(tables.revision.c.version_num))
+    if found is not None and found > tables.REVISION:
+        raise StorageError(
+            f"{dialect.name} was written by a newer release of Blackboard (format {found}; this "
+            f"one knows {tables.REVISION}). It was left untouched. Upgrade Blackboard to open it."
+        )
+    return names, found

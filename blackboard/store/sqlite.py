@@ -1,0 +1,111 @@
+"""SQLite: one file, for one machine."""
+
+import json
+import sqlite3
+import tempfile
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, ColumnElement, Connection, bindparam, create_engine, event, func, select
+from sqlalchemy.exc import OperationalError
+
+from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.store.dialect import Dialect
+from blackboard.store.tables import WRITES, Commit, Write
+
+_BUSY_SECONDS = 30
+
+
+def _statement(write: Write) -> str:
+    names = [column.name for column in write.columns]
+    if write.action == "delete":
+        return f"DELETE FROM {write.table} WHERE {' AND '.join(f'{name} = ?' for name in names)}"
+    marks = ", ".join("?" * len(names))
+    return (
+        f"INSERT INTO {write.table} ({', '.join(names)}) VALUES ({marks}){write.conflict_clause()}"
+    )
+
+
+_STATEMENTS = [_statement(write) for write in WRITES]
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the disk's cache
+
+
+class SQLite(Dialect):
+    def __init__(self, url: URL, create: bool) -> None:
+        self._scratch = None
+        self.name = url.database or ":memory:"
+        if self.name == ":memory:":
+            # Several connections must share it, which a file does best.
+            self._scratch = tempfile.TemporaryDirectory(prefix="blackboard-")
+            path = Path(self._scratch.name, "board.db")
+        else:
+            path = Path(self.name).expanduser().absolute()
+        if path.is_dir():
+            raise StorageError(f"{self.name} is a folder, not a board.")
+        if not path.exists() and not create:
+            raise NotFoundError(f"There is no board at {self.name}.")
+        if not path.parent.is_dir():
+            raise StorageError(f"Cannot make a board at {self.name}: there is no such folder.")
+        # SQLite takes a file of one byte for an empty database, and would write over it.
+        if path.exists() and path.stat().st_size == 1:
+            raise self._foreign()
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            isolation_level="AUTOCOMMIT",
+            connect_args={"timeout": _BUSY_SECONDS},
+            hide_parameters=True,
+            max_overflow=-1,
+        )
+        event.listen(self.engine, "connect", _configure)
+
+    def _foreign(self) -> StorageError:
+        return StorageError(f"{self.name} is not a board. It was left untouched.")
+
+    def begin(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    begin_schema_change = begin
+
+    def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
+        if tables and not is_board:
+            raise self._foreign()
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                return
+            except OperationalError as error:
+                # Entering WAL mode does not wait for the lock, as other statements do.
+                if not (error.orig and self.may_pass(error.orig)) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+        items = func.json_each(bindparam(parameter)).table_valued("value")
+        return column.in_(select(items.c.value))
+
+    def pack(self, texts: Collection[str]) -> object:
+        return json.dumps(list(texts))
+
+    def write(self, connection: Connection, commit: Commit) -> None:
+        for statement, rows in zip(_STATEMENTS, commit, strict=True):
+            if rows:
+                connection.exec_driver_sql(statement, rows)
+
+    def clock_offset(self, connection: Connection) -> float:
+        return 0
+
+    def may_pass(self, error: BaseException) -> bool:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+    def close(self) -> None:
+        super().close()
+        if self._scratch:
+            self._scratch.cleanup()

@@ -1,0 +1,119 @@
+"""The schema. `ledger` and `content` are the truth; the other tables are indexes of them.
+
+Names are prefixed so that a board can share a PostgreSQL database. Times are milliseconds since
+1970 by the database's clock.
+"""
+
+from typing import Literal, NamedTuple
+
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+runs = Table(
+    "blackboard_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("entries", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
+    # Orders runs that start within one millisecond.
+    Column("ordinal", BigInteger, nullable=False),
+    Index("blackboard_runs_ordinal", "ordinal"),
+    sqlite_with_rowid=False,
+)
+
+ledger = Table(
+    "blackboard_ledger",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+    Column("hash", LargeBinary, nullable=False),
+    Column("links", LargeBinary, nullable=False),
+)
+
+content = Table(
+    "blackboard_content",
+    metadata,
+    Column("sha256", LargeBinary, primary_key=True),
+    Column("zstd", LargeBinary, nullable=False),
+    # Already compressed: PostgreSQL should not try again, nor move it out of line if it fits.
+    postgresql_with={"toast_tuple_target": 8160},
+)
+
+# Which runs hold which content.
+uses = Table(
+    "blackboard_uses",
+    metadata,
+    Column("sha256", LargeBinary, primary_key=True),
+    Column("run", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# When a run next needs a worker. A row with a role says that jobs of that role are due then. A row
+# with a worker is that worker's lease on its jobs in the run, and ends then unless it is renewed.
+# A worker that ends one job and starts the next changes no row here.
+queue = Table(
+    "blackboard_queue",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("worker", Text, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("due_at", BigInteger, nullable=False),
+    Index("blackboard_queue_due", "team", "due_at"),
+    sqlite_with_rowid=False,
+)
+
+# Alembic's own table.
+revision = Table("blackboard_revision", MetaData(), Column("version_num", Text, primary_key=True))
+
+
+class Write(NamedTuple):
+    """One part of a commit. Its rows are tuples of the table's columns, or to delete, its key."""
+
+    table: Table
+    action: Literal["insert", "insert_new", "upsert", "delete"]
+    updates: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[Column[object]]:
+        return list(self.table.primary_key if self.action == "delete" else self.table.columns)
+
+    def conflict_clause(self) -> str:
+        """The same in both dialects."""
+        key = ", ".join(column.name for column in self.table.primary_key)
+        changes = ", ".join(f"{name} = excluded.{name}" for name in self.updates)
+        return {
+            "insert_new": " ON CONFLICT DO NOTHING",
+            "upsert": f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
+        }.get(self.action, "")
+
+
+Rows = list[tuple[object, ...]]
+
+
+class Commit(NamedTuple):
+    """The rows of one transaction, in the order of `WRITES`."""
+
+    runs: Rows
+    entries: Rows
+    contents: Rows
+    uses: Rows
+    queued: Rows
+    unqueued: Rows
+
+
+WRITES = (
+    Write(runs, "upsert", ("status", "entries", "updated_at")),
+    Write(ledger, "insert"),
+    Write(content, "insert_new"),
+    Write(uses, "insert_new"),
+    Write(queue, "upsert", ("due_at",)),
+    Write(queue, "delete"),
+)

@@ -1,0 +1,57 @@
+"""A scripted model, for testing a team without a server."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from blackboard.core.artifact import join_key
+from blackboard.core.errors import ModelError
+from blackboard.core.model import Aside, Model, Prompt, Reply
+
+__all__ = ["Prompt", "Reply", "ScriptedModel"]
+
+Line = BaseModel | dict[str, Any] | str | Reply | Exception
+Script = list[Line] | Callable[[Prompt], Any]
+
+
+class ScriptedModel(Model):
+    """Answers each role from its own script: a list of replies, or a function of the prompt.
+
+    A reply is a pydantic model, a dict, raw text, a `Reply`, or an exception to raise. It is read
+    and repaired as a real one would be. `"role/key"` scripts one key. A call that the script does
+    not foresee fails its job.
+    """
+
+    name = "scripted"
+
+    def __init__(self, scripts: Mapping[str, Script] | None = None, /, **more: Script) -> None:
+        self._scripts = {
+            name: script if callable(script) else list(script)
+            for name, script in {**(scripts or {}), **more}.items()
+        }
+        self.prompts: list[Prompt] = []
+
+    @property
+    def unused(self) -> dict[str, list[Line]]:
+        """The replies that no one asked for."""
+        return {name: left for name, left in self._scripts.items() if left and not callable(left)}
+
+    async def complete(self, prompt: Prompt, aside: Aside) -> Reply:
+        self.prompts.append(prompt)
+        job = join_key(prompt.role, prompt.key)
+        script = self._scripts.get(job, self._scripts.get(prompt.role))
+        if not script:
+            raise ModelError(f"The script has no reply left for {job}.")
+        line = script(prompt) if callable(script) else script.pop(0)
+        if inspect.isawaitable(line):
+            line = await line
+        if isinstance(line, Exception):
+            raise line
+        if isinstance(line, Reply):
+            return line
+        if isinstance(line, BaseModel):
+            return Reply(line.model_dump_json(by_alias=False))
+        return Reply(line if isinstance(line, str) else json.dumps(line, ensure_ascii=False))

@@ -1,0 +1,1 @@
+"""Alembic revisions of a board's schema."""

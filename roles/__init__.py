@@ -1,0 +1,1 @@
+"""Ready teams, built on the public names alone."""
