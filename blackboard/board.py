@@ -50,6 +50,7 @@ class Board:
         self._services = Services(os.fspath(location), create, Models(model))
         self._teams: dict[str, Team] = {}
         self.name = self._services.database.name
+        self.formats = self._services.database.formats  # as it was found, and as it is now
 
     def __enter__(self) -> Self:
         return self
@@ -153,7 +154,7 @@ class Board:
             None, team=team.name, status="running", holding=sample.sha256
         ):
             run = self._handle(row)
-            given = [event["ref"] for event in run.log(until=1) if event["event"] == "wrote"]
+            given = [event["ref"] for event in run.log(limit=1) if event["event"] == "wrote"]
             if {(ref.removesuffix("@1"), run.version(ref).sha256) for ref in given} == wanted:
                 return run
         return None

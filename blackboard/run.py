@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
+from pydantic_core import from_json
+
 from blackboard.core import content, people
 from blackboard.core.artifact import A, Artifact, check_label, join_key, name_of
 from blackboard.core.errors import NotFoundError, UsageError
@@ -103,6 +105,20 @@ class Run:
         with self._replica.state() as state:
             return state.wiring.goal
 
+    @property
+    def subject(self) -> str:
+        """The first required text among the inputs that it was started with, such as its topic."""
+        library = self._services.library
+        (opened, *written), moment = library.database.entries(self.id, limit=1)[0].read()
+        schemas = library.wiring(moment.content(opened, "wiring")).schemas
+        for event in written:
+            if schema := schemas.get(event.get("ref", "").removesuffix("@1")):
+                data = from_json(library.content(moment.content(event, "content")))
+                for field in schema.get("required", ()):
+                    if isinstance(text := data.get(field), str):
+                        return text
+        return ""
+
     @contextmanager
     def steady(self) -> Iterator[None]:
         """Within the block, versions and jobs are read as of one moment, and with no queries."""
@@ -177,10 +193,10 @@ class Run:
         with self._replica.ledger() as ledger:
             return blockers(ledger.schedule, functools.partial(text_of, self._replica))
 
-    def log(self, after: int = 0, until: int | None = None) -> list[Event]:
+    def log(self, after: int = 0, limit: int | None = None) -> list[Event]:
         """The ledger's events, each with `entry` and `at`, and with reasons and errors as text."""
         events = []
-        for entry in self._services.database.entries(self.id, after)[:until]:
+        for entry in self._services.database.entries(self.id, after, limit):
             recorded, moment = entry.read()
             for event in recorded:
                 for part in (event, *event.get("verdicts", ())):

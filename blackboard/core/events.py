@@ -75,7 +75,8 @@ def _add_version(
     state: State, slot: Slot, event: Event, job: JobRecord, moment: Moment
 ) -> VersionRecord:
     if slot.versions:
-        slot.versions[-1].unheard = lacks_a_judge(state, slot.versions[-1])
+        slot.versions[-1].unheard = lacks_a_judge(state, slot.versions[-1], at_present=False)
+        state.touch(slot)  # forgets what that look-up cached
     sha256 = moment.content(event, "content")
     version = VersionRecord(slot, len(slot.versions) + 1, event["ref"], sha256, moment.at, [job])
     slot.versions.append(version)

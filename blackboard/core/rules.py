@@ -376,8 +376,9 @@ class Schedule:
             bench = self.benches[judge.name]
             keys = [version.slot.key]
             if not judge.judges_by_key:
-                keys = [k for k, phase in bench.phases.items() if phase != "gone"]
-                if not bench.complete or not keys:
+                phases = bench.phases if bench.complete else {}
+                keys = sorted(key for key, phase in phases.items() if phase != "gone")
+                if not keys:
                     return None, False
             for key in keys:
                 if bench.phases.get(key) != "settled":

@@ -20,7 +20,8 @@ def status(state: State, version: VersionRecord) -> Status:
     judges = state.wiring.judges[version.slot.artifact]
     if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
         return "unverified"
-    unheard = lacks_a_judge(state, version) if version.slot.head is version else version.unheard
+    is_head = version.slot.head is version
+    unheard = lacks_a_judge(state, version, at_present=True) if is_head else version.unheard
     return "unverified" if unheard else "verified"
 
 
@@ -38,7 +39,7 @@ def standing_verdicts(state: State, version: VersionRecord) -> list[VerdictRecor
     ]
 
 
-def lacks_a_judge(state: State, version: VersionRecord) -> bool:
+def lacks_a_judge(state: State, version: VersionRecord, *, at_present: bool) -> bool:
     """Whether a judge that works through the keys of another artifact has yet to finish."""
     for judge in state.wiring.judges[version.slot.artifact]:
         if judge.each and not judge.judges_by_key:
@@ -46,7 +47,7 @@ def lacks_a_judge(state: State, version: VersionRecord) -> bool:
                 seat = state.seats[judge.name].get(key)
                 if not (seat and seat.last and version in seat.last.verdicts):
                     return True
-                if version.slot.head is version and not _is_current(state, seat.last):
+                if at_present and not _is_current(state, seat.last):
                     return True
     return False
 

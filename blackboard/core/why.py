@@ -156,7 +156,7 @@ def _unjudged(schedule: Schedule, explained: bool) -> Iterator[Blocker]:
             continue
         for judge in schedule.state.wiring.judges[version.slot.artifact]:
             bench = schedule.benches[judge.name]
-            keys = [version.slot.key] if judge.judges_by_key else list(bench.phases)
+            keys = [version.slot.key] if judge.judges_by_key else sorted(bench.phases)
             cause = _silence(schedule, bench, keys, version)
             if cause or (cause is None and not explained):
                 message = f"{version.ref} is not verified: {judge.name} {cause or 'cannot run'}."

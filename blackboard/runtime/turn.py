@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from blackboard.core import jobs
 from blackboard.core.errors import BlackboardError, UsageError
 from blackboard.core.ledger import Ledger
+from blackboard.core.rules import RunStatus
 from blackboard.core.team import Team
 from blackboard.runtime.attempt import Attempt
 from blackboard.runtime.writer import OpenRun, Runs
@@ -23,7 +24,7 @@ class Sight:
     entries: int
     mine: set[int]  # the jobs that the worker holds
     has_due: bool
-    is_running: bool
+    status: RunStatus
 
 
 @dataclass(slots=True)
@@ -66,9 +67,9 @@ class Turn:
             for number in sorted(mine - self.known[ledger.run_id].keys()):
                 outcome.attempts.append(Attempt(team, run, running[number], self.library))
             has_due = not ledger.state.cancelled and any(bench.due for bench in benches)
-            is_running = bool(running) or ledger.schedule.status() == "running"
+            status = ledger.schedule.status()
             entries = ledger.number + ledger.changed
-            outcome.sights[ledger.run_id] = Sight(run, entries, mine, has_due, is_running)
+            outcome.sights[ledger.run_id] = Sight(run, entries, mine, has_due, status)
         return outcome
 
     def _team_for(self, ledger: Ledger) -> Team:

@@ -210,7 +210,10 @@ class Worker:
             self._backlog.pop(run_id, None)
             if not active.tasks and run_id not in self._reports:
                 self._leave(run_id)
-                self._finished = bool(self._only) and not sight.is_running
+                if sight.status != "running":
+                    team = sight.run.ledger.state.wiring.team
+                    log.info("Run %s of %s is %s.", run_id[:8], team, sight.status)
+                self._finished = bool(self._only) and sight.status != "running"
         for run_id, error in outcome.refused.items():
             self._refuse(run_id, error)
 

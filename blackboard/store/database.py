@@ -17,7 +17,7 @@ from blackboard.core.ledger import Entry
 from blackboard.core.secrets import redact
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import Commit, content, ledger, queue, runs, uses
+from blackboard.store.tables import REVISION, Commit, content, ledger, queue, runs, uses
 
 _HASHES_PER_QUERY = 5000
 
@@ -61,7 +61,7 @@ class Database:
         self._closed = False
         try:
             with self._connect() as connection:
-                self.found_revision = schema.prepare(dialect, connection, create)
+                self.formats = schema.prepare(dialect, connection, create), REVISION
                 self._clock_offset = dialect.clock_offset(connection)
         except BaseException:
             dialect.close()
@@ -124,7 +124,7 @@ class Database:
                 counts: dict[str, int] = {}
                 if run_ids:
                     locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
-                    counts = dict(locked.tuples().all())
+                    counts = {row[0]: row[1] for row in locked.all()}
                 yield counts
                 connection.exec_driver_sql("COMMIT")
             except BaseException:
@@ -153,8 +153,9 @@ class Database:
 
     # Reading. Any thread.
 
-    def entries(self, run_id: str, after: int = 0) -> list[Entry]:
-        return [Entry(*row) for row in self._rows(_ENTRIES, run=run_id, after=after)]
+    def entries(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Entry]:
+        query = _ENTRIES if limit is None else _ENTRIES.limit(limit)
+        return [Entry(*row) for row in self._rows(query, run=run_id, after=after)]
 
     def entry_counts(self, run_ids: Collection[str]) -> dict[str, int]:
         return {row[0]: row[1] for row in self._rows(self._counts, ids=self._dialect.pack(run_ids))}

@@ -26,13 +26,13 @@ class Library:
         self.database = database
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._lock = threading.Lock()
-        self._wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
+        self.wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
 
     def ledger(self, run_id: str) -> Ledger:
         entries = self.database.entries(run_id)
         if not entries:
             raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
-        return Ledger.load(run_id, entries, self._wiring)
+        return Ledger.load(run_id, entries, self.wiring)
 
     def catch_up(self, ledger: Ledger) -> None:
         if entries := self.database.entries(ledger.run_id, after=ledger.number):

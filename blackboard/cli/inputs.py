@@ -1,0 +1,182 @@
+"""Options made from a team's input models, and the inputs made from those options."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from typing import Any, BinaryIO
+
+import click
+from pydantic import ValidationError
+
+from blackboard import Artifact, Team, UsageError
+from blackboard.board import Input
+from blackboard.core.content import MAX_BYTES, read_value
+
+_SCALARS = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
+
+
+class _Json(click.ParamType[Any]):
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError) as error:
+            self.fail(f"it is not JSON: {error}", param, ctx)
+
+
+class Inputs:
+    """A field of an input is an option. A keyed input with `from_paths` is one option for files."""
+
+    def __init__(self, team: Team, taken: Collection[str]) -> None:
+        wiring = team.wiring
+        self._keyed = wiring.keyed
+        self._kinds = {n: kind for n, kind in team.artifacts.items() if not wiring.authors[n]}
+        needs = [need for role in wiring.roles.values() for need in role.needs]
+        self._required = {need.artifact for need in needs if not need.optional}
+        self._options: dict[tuple[str, str], click.Option] = {}
+        singles = {name: kind for name, kind in self._kinds.items() if name not in self._keyed}
+        uses = Counter(field for kind in singles.values() for field in kind.model_fields)
+        for name, kind in self._kinds.items():
+            schema = wiring.schemas[name]
+            definitions = schema.get("$defs", {})
+            if name in singles:
+                schema = _resolve(schema, definitions)
+                for field, described in schema.get("properties", {}).items():
+                    shared = uses[field] > 1 or _flag(field) in taken
+                    settings = _settings(
+                        described, definitions, field in schema.get("required", ())
+                    )
+                    self._add(name, field, f"{name}_{field}" if shared else field, settings)
+            elif hasattr(kind, "from_paths"):
+                settings = {"multiple": True, "metavar": "PATH", "help": schema.get("description")}
+                self._add(name, "", f"{name.removesuffix('s')}s", settings)
+
+    def _add(self, artifact: str, field: str, name: str, settings: dict[str, Any]) -> None:
+        flag = _flag(name)
+        if settings.get("is_flag"):
+            flag = f"{flag}/--no-{flag[2:]}"
+        option = click.Option([flag, f"input_{len(self._options)}"], default=None, **settings)
+        self._options[artifact, field] = option
+
+    @property
+    def options(self) -> list[click.Option]:
+        return list(self._options.values())
+
+    def build(self, given: dict[str, Any], file: BinaryIO | None) -> list[Input]:
+        """An option overrides the same field in the file."""
+        data = self._read(file) if file else {}
+        from_files: dict[str, dict[str, Artifact]] = {}
+        for (artifact, field), option in self._options.items():
+            value = given[str(option.name)]
+            if value is None or value == ():
+                continue
+            if field:
+                data.setdefault(artifact, {})[field] = value
+            else:
+                from_files[artifact] = self._kinds[artifact].from_paths(*value)  # type: ignore[attr-defined]
+        inputs: list[Input] = []
+        for name in self._kinds:
+            if name in self._keyed:
+                values = {key: self._value(name, v) for key, v in data.get(name, {}).items()}
+                inputs.append(values := values | from_files.get(name, {}))
+                if not values and name in self._required:
+                    raise UsageError(f"Missing {self._name(name, '')}.")
+            elif name in data or name in self._required:
+                inputs.append(self._value(name, data.get(name, {})))
+        return inputs
+
+    def _name(self, artifact: str, field: str) -> str:
+        option = self._options.get((artifact, field))
+        return option.opts[0] if option else f"{artifact}.{field}".rstrip(".") + " in --input"
+
+    def _value(self, name: str, fields: Any) -> Artifact:
+        kind = self._kinds[name]
+        if isinstance(fields, dict) and kind.model_config.get("extra") != "allow":
+            fields = _by_name(fields, kind.model_fields, f"a field of {name}")
+        try:
+            return read_value(kind, json.dumps(fields).encode())
+        except ValidationError as error:
+            problems = []
+            for item in error.errors():
+                what = self._name(name, str(item["loc"][0])) if item["loc"] else name
+                missing = item["type"] == "missing" and len(item["loc"]) == 1
+                problems.append(f"Missing {what}." if missing else f"{what}: {item['msg']}.")
+            raise UsageError(" ".join(problems[:10])) from None
+
+    def _read(self, file: BinaryIO) -> dict[str, Any]:
+        """The file holds inputs by artifact name, or the fields of the team's one plain input."""
+        raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise UsageError(f"{file.name} is larger than {MAX_BYTES // 10**6} MB.")
+        try:
+            data = json.loads(raw, object_pairs_hook=_without_twins)
+        except UnicodeDecodeError:
+            raise UsageError(f"{file.name} is not UTF-8. Save it again as UTF-8.") from None
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{file.name} cannot be read as JSON: {error}") from None
+        if not isinstance(data, dict):
+            raise UsageError(f"{file.name} must hold one JSON object.")
+        singles = [name for name in self._kinds if name not in self._keyed]
+        by_artifact = any(k.lower() in self._kinds and isinstance(v, dict) for k, v in data.items())
+        if len(singles) == 1 and not by_artifact:
+            data = {singles[0]: data}
+        data = _by_name(data, self._kinds, "an input of this team")
+        for name, value in data.items():
+            if not isinstance(value, dict):
+                raise UsageError(f"In {file.name}, {name} must be an object.")
+            if name in singles and self._kinds[name].model_config.get("extra") != "allow":
+                data[name] = _by_name(value, self._kinds[name].model_fields, f"a field of {name}")
+        return data
+
+
+def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(data := dict(pairs)) < len(pairs):
+        raise ValueError(
+            f"{Counter(name for name, _ in pairs).most_common(1)[0][0]} is given twice"
+        )
+    return data
+
+
+def _by_name(data: dict[str, Any], names: Collection[str], what: str) -> dict[str, Any]:
+    """Forgives letter case, and refuses any other name: a misspelt one would be lost."""
+    known = {name.lower(): name for name in names}
+    found: dict[str, Any] = {}
+    for given, value in data.items():
+        name = given if given in names else known.get(given.strip().lower())
+        if name is None:
+            raise UsageError(f"{given!r} is not {what}. Expected: {', '.join(names)}.")
+        if name in found:
+            raise UsageError(f"{name} is given twice.")
+        found[name] = value
+    return found
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _resolve(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Looks through a reference, and through `| None`."""
+    choices = [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]
+    schema = schema | choices[0] if len(choices) == 1 else schema
+    return definitions[schema["$ref"].rpartition("/")[2]] | schema if "$ref" in schema else schema
+
+
+def _settings(field: dict[str, Any], definitions: dict[str, Any], required: bool) -> dict[str, Any]:
+    field = _resolve(field, definitions)
+    notes = [field.get("description", ""), "[required]" if required else ""]
+    if field.get("default") not in (None, "", [], {}):
+        notes.append(f"[default: {field['default']}]")
+    settings: dict[str, Any] = {"help": " ".join(filter(None, notes))}
+    if field.get("type") == "array" and isinstance(field.get("items"), dict):
+        settings["multiple"], field = True, _resolve(field["items"], definitions)
+    kind = field.get("type")
+    if kind == "boolean":
+        return settings | ({"type": bool} if "multiple" in settings else {"is_flag": True})
+    if "enum" in field:
+        return settings | {"type": click.Choice(field["enum"], case_sensitive=False)}
+    if kind in _SCALARS:
+        parsed = {"integer": int, "number": float}.get(kind, str)
+        return settings | {"type": parsed, "metavar": _SCALARS[kind]}
+    return settings | {"type": str if "anyOf" in field else _Json()}

@@ -1,0 +1,97 @@
+"""Printing. Whatever a user or a model wrote stays text: it can never steer the terminal."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def safe(text: str) -> str:
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def result(text: str) -> None:
+    click.echo(safe(text))
+
+
+def note(text: str = "") -> None:
+    click.echo(safe(text), err=True)
+
+
+def to_json(data: object) -> str:
+    def plain(value: object) -> str:
+        assert isinstance(value, datetime)
+        return value.isoformat(timespec="milliseconds")
+
+    return safe(json.dumps(data, ensure_ascii=False, indent=2, default=plain))
+
+
+def one_line(text: str, limit: int = 160) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def clock(moment: datetime, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return moment.astimezone().strftime(form)
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    cells = [[safe(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    padded = (
+        [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        for row in cells
+    )
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def as_text(data: Any, *, front_matter: bool = False) -> str:
+    """A value for reading: a lone text as it is, a titled body as Markdown, else as an outline."""
+    if not isinstance(data, dict):
+        return "\n".join(_outline(data))
+    main = next((name for name in ("body", "text") if isinstance(data.get(name), str)), None)
+    if len(data) == 1 and isinstance(next(iter(data.values())), str):
+        main = next(iter(data))
+    if main is None:
+        return "\n".join(_outline(data))
+    rest = {name: value for name, value in data.items() if name != main and value not in ("", [])}
+    title = rest.pop("title") if isinstance(rest.get("title"), str) else ""
+    text = f"# {' '.join(title.split())}\n\n{data[main]}" if title else str(data[main])
+    if not rest:
+        return text
+    if front_matter:
+        lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in rest.items())
+        return "\n".join(["---", *lines, "---", "", text])
+    return "\n".join([text, "", "---", *_outline(rest)])
+
+
+def _outline(data: Any) -> Iterator[str]:
+    if isinstance(data, dict) and data:
+        for name, value in data.items():
+            first, *more = lines = list(_outline(value))
+            if more or (isinstance(value, dict | list) and value):
+                yield from (f"{name}:", *(f"  {line}" for line in lines))
+            else:
+                yield f"{name}: {first}"
+    elif isinstance(data, list) and data:
+        for item in data:
+            first, *more = _outline(item)
+            yield from (f"- {first}", *(f"  {line}" for line in more))
+    else:
+        yield from data.split("\n") if isinstance(data, str) else [json.dumps(data)]

@@ -1,0 +1,56 @@
+"""Options and hints that several commands share."""
+
+import functools
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from blackboard import Board, Run
+from blackboard.core.secrets import redact
+from blackboard.llm.choice import Choice
+
+db_option = click.option(
+    "--db",
+    metavar="PATH|URL",
+    expose_value=False,
+    help="The board.",
+    callback=lambda ctx, _, value: ctx.meta.update(db=value),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+by_option = click.option("--by", metavar="NAME", help="Who does this. [default: your login name]")
+
+
+def location() -> str | None:
+    """The `--db` given after the command's name, else the one before it."""
+    ctx = click.get_current_context()
+    given: str | None = ctx.meta.get("db")
+    return ctx.find_root().params.get("db") if given is None else given
+
+
+def open_board(*, create: bool, model: Choice = None) -> Board:
+    board = Board(location(), model=model, create=create)
+    return click.get_current_context().with_resource(board)
+
+
+def on_run(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command its first argument, RUN, as a `Run`."""
+
+    @click.argument("run_id", metavar="RUN")
+    @db_option
+    @functools.wraps(command)
+    def wrapper(run_id: str, **options: Any) -> None:
+        command(open_board(create=False).get(run_id), **options)
+
+    return wrapper
+
+
+def short(run: Run) -> str:
+    return run.id[:8]
+
+
+def command_line(*words: str) -> str:
+    """A command to copy, on the board in use. A password is left for the user to fill in."""
+    db = location()
+    return shlex.join(["blackboard", *words, *(["--db", redact(db, {})] if db else [])])

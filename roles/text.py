@@ -1,0 +1,134 @@
+"""Words, sentences and paragraphs, in languages with and without spaces."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002ffff"
+_WIDE = f"{HAN}\u3001-\u303f\uff00-\uffef"
+_LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
+UNIT = re.compile(rf"[{HAN}]|{_LETTER}+(?:(?:['’-]|(?<=\d)[.,](?=\d)){_LETTER}+)*")
+
+_IS_HAN = re.compile(f"[{HAN}]")
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f\ufeff]+")
+_SPACE_IN_HAN = re.compile(f"(?<=[{_WIDE}]) (?=[{_WIDE}])")
+_SENTENCE_END = re.compile(r"[。！？]+[”’」』）]*|(?<![.!?])[.!?]{1,3}[\"'”’)]* (?![a-z])")
+_ABBREVIATION = re.compile(r"\b(?:[A-Z]|e\.g|i\.e|Mrs?|Ms|Dr|Prof|St|No|Fig|vs|approx)\. $")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w[\w -]*:.*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
+_RULE = re.compile(r"\s*[-=_*~]{3,}\s*$")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#+-]|#$|(?<=\d)[.)](?= |$)")
+_LONGEST_HEADING = 10
+_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+class Block(NamedTuple):
+    kind: str  # "heading", "paragraph", "quote" or "item"
+    text: str
+    line: int
+    level: int = 0  # of a heading
+
+
+def length(text: str) -> int:
+    """Words, with each Chinese or Japanese character counted as one."""
+    return sum(1 for _ in UNIT.finditer(text))
+
+
+def han_share(text: str) -> float:
+    return len(_IS_HAN.findall(text)) / max(1, length(text))
+
+
+def unit_name(text: str) -> str:
+    return "characters" if han_share(text) > 0.5 else "words"
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def one_line(text: str) -> str:
+    return _SPACE_IN_HAN.sub("", _BLANKS.sub(" ", text).strip())
+
+
+def escape(text: str) -> str:
+    """Plain text as Markdown that shows just that text."""
+
+    def protect(mark: re.Match[str]) -> str:
+        is_harmless = mark[0] in ".)" and not text[: mark.start()].isdecimal()
+        return mark[0] if is_harmless else f"\\{mark[0]}"
+
+    return _MARKUP.sub(protect, text)
+
+
+def sentences(text: str) -> list[str]:
+    """Joined together, they are the text again."""
+    found, start = [], 0
+    for end in _SENTENCE_END.finditer(text):
+        if not _ABBREVIATION.search(text, max(start, end.end() - 10), end.end()):
+            found.append(text[start : end.end()])
+            start = end.end()
+    return [*found, text[start:]] if text[start:] else found
+
+
+def markdown_blocks(markdown: str) -> Iterator[Block]:
+    """The prose of a Markdown text, without markup, code or pictures. A table row is one item."""
+    markdown = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), markdown, count=1)
+    within: list[Token] = []
+    cells: list[str] = []
+    for token in _MARKDOWN.parse(markdown):
+        if token.nesting > 0:
+            within.append(token)
+        elif token.nesting < 0:
+            opened = within.pop()
+            if opened.tag == "tr" and opened.map:
+                if within[-1].tag == "tbody":
+                    yield Block("item", " | ".join(cells), opened.map[0] + 1)
+                cells = []
+        elif token.type == "inline":
+            text, tags = _inline_text(token), [each.tag for each in within]
+            line = token.map[0] + 1 if token.map else 0
+            if "tr" in tags:
+                cells.append(text)
+            elif text and within[-1].type == "heading_open":
+                yield Block("heading", text, line, int(tags[-1][1]))
+            elif text:
+                kind = "quote" if "blockquote" in tags else "item" if "li" in tags else "paragraph"
+                yield Block(kind, text, line)
+
+
+def _inline_text(token: Token) -> str:
+    parts = []
+    for child in token.children or ():
+        if child.type in ("text", "code_inline"):
+            parts.append(child.content)
+        elif child.type in ("softbreak", "hardbreak"):
+            parts.append(" ")
+        elif child.type in ("s_open", "s_close", "html_inline"):
+            # These change the meaning: struck-out words are unsaid, and 10<sup>3</sup> is not 103.
+            parts.append(child.markup or child.content)
+    return one_line("".join(parts))
+
+
+def plain_blocks(text: str) -> Iterator[Block]:
+    """The paragraphs of plain text. A short line on its own, with no full stop, is a heading."""
+    lines: list[str] = []
+    start, kind = 1, "paragraph"
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        is_break = not line.strip() or _RULE.match(line)
+        item = _LIST_ITEM.match(line)
+        if lines and (is_break or item or lines[-1].rstrip().endswith(("。", "！", "？"))):
+            joined = one_line(" ".join(lines))
+            is_title = kind == "paragraph" and len(lines) == 1 and joined[-1:].isalnum()
+            if is_title and length(joined) <= _LONGEST_HEADING and not re.search(r"\d", joined[3:]):
+                yield Block("heading", joined.lstrip("# "), start, 2)
+            elif joined:
+                yield Block(kind, joined, start)
+            lines = []
+        if not is_break:
+            if not lines:
+                start, kind = number, "item" if item else "paragraph"
+            lines.append(line[item.end() :] if item else line)

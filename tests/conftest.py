@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from blackboard import Board
+from tests import postgres
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "BLACKBOARD_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    programs = postgres.find_programs()
+    if programs is None:
+        reason = "PostgreSQL's server programs (initdb, pg_ctl) are not installed"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with postgres.Server(programs) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/board.db"
+    return request.getfixturevalue("postgres_server").new_schema()
+
+
+@pytest.fixture
+def board(url):
+    with Board(url) as board:
+        yield board

@@ -1,0 +1,177 @@
+"""Random teams, and a run of one in which chance picks every step: no database, no clock."""
+
+import inspect
+from collections import Counter
+
+from blackboard import (
+    All,
+    Artifact,
+    BlackboardError,
+    Context,
+    Each,
+    Team,
+    Unverified,
+    WiringError,
+    role,
+)
+from blackboard.core import content, jobs, people, verdicts
+from blackboard.core.ledger import Ledger
+
+KEYS = ["a", "b", "c"]
+ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
+KINDS = [type(f"A{n}", (Artifact,), {"__annotations__": {"n": int}}) for n in range(9)]
+
+
+def random_team(rng, behave=None):
+    """Draws until the wiring is sound. `behave(name, ctx)` is the body of every role."""
+    while True:
+        try:
+            return _draw_team(rng, behave)
+        except WiringError:
+            pass
+
+
+def _draw_team(rng, behave):
+    keyed = {KINDS[0]: False, KINDS[1]: rng.random() < 0.6}
+    roles, written = [], []
+    for index in range(rng.randint(2, 6)):
+        judges = rng.choice(list(keyed)) if index and rng.random() < 0.4 else None
+        sources = rng.sample(list(keyed)[-4:], rng.randint(0 if judges else 1, 2))
+        hints, by_key = {}, False
+        for kind in dict.fromkeys([*filter(None, [judges]), *sources]):
+            hint = Unverified[kind] if rng.random() < 0.15 else kind
+            if keyed[kind]:
+                each = rng.random() < 0.6
+                hint, by_key = Each[hint] if each else All[hint], by_key or each
+            hints[kind.__artifact__] = hint | None if rng.random() < 0.2 else hint
+        parts = []
+        for _ in range(rng.choice([0, 1, 1] if judges else [1, 1, 1, 2])):
+            shares = written and rng.random() < 0.15
+            if not shares and len(keyed) == len(KINDS):
+                break
+            kind, many = written[-1] if shares else KINDS[len(keyed)], rng.random() < 0.3
+            keyed[kind] = bool(shares) or many or by_key
+            written.append(kind)
+            part = dict[str, kind] if many else kind
+            parts.append(part | None if rng.random() < 0.25 else part)
+        hints["ctx"] = Context
+        returns = tuple[*parts] if len(parts) > 1 else parts[0] if parts else None
+        function = _function(f"r{index}", hints, returns, behave)
+        roles.append(role(function, judges=judges, max_revisions=rng.choice([None, 0, 1, 2])))
+    if not written:
+        raise WiringError("no goal")
+    return Team("random", roles, goal=written[-1])
+
+
+def _function(name, hints, returns, behave):
+    async def function(ctx, **inputs):
+        return await behave(name, ctx)
+
+    function.__name__ = name
+    function.__annotations__ = {**hints, "return": returns}
+    parameters = [inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY) for each in hints]
+    function.__signature__ = inspect.Signature(parameters)
+    return function
+
+
+def random_inputs(rng, team):
+    for name, kind in team.artifacts.items():
+        if not team.wiring.authors[name] and rng.random() < 0.95:
+            keyed = name in team.wiring.keyed
+            for key in rng.sample(KEYS, rng.randint(1, 3)) if keyed else [""]:
+                yield key, kind(n=0)
+
+
+def random_return(rng, team, name):
+    parts = []
+    for output in team.wiring.roles[name].writes:
+        kind = team.artifacts[output.artifact]
+        if output.optional and rng.random() < 0.3:
+            parts.append(None)
+        elif output.many:
+            keys = rng.sample(KEYS, rng.choice([0, 1, 2, 2, 3, 3]))
+            parts.append({key: kind(n=rng.randrange(3)) for key in keys})
+        else:
+            parts.append(kind(n=rng.randrange(4)))
+    return tuple(parts) if len(parts) > 1 else parts[0] if parts else None
+
+
+def random_verdicts(rng, team, name, ctx, judged_keys):
+    judges = team.wiring.roles[name].judges
+    if not judges:
+        return
+    upstream = [a for r in team.wiring.authors[judges] for a in team.wiring.upstream[r.name]]
+    key = rng.choice([None, *judged_keys])
+    draw = rng.random()
+    if draw < 0.03:
+        ctx.escalate("unsure", key=key)
+    elif draw < 0.4:
+        send_to = rng.choice(upstream) if upstream and rng.random() < 0.3 else None
+        ctx.reject("wrong", key=key, send_to=team.artifacts.get(send_to))
+    if draw > 0.1:
+        ctx.approve()
+
+
+class Simulation:
+    def __init__(self, rng, on_start):
+        self.rng = rng
+        self.on_start = on_start
+        self.team = random_team(rng)
+        self.ledger = Ledger("run", self.team.wiring)
+        self.entries = []
+        self.seen = Counter()
+        inputs = random_inputs(rng, self.team)
+        values = [(value.__artifact__, key, content.of_value(value)) for key, value in inputs]
+        people.open_run(self.ledger, self.team.stored_wiring, values, "person")
+        self.commit()
+
+    def commit(self):
+        if self.ledger.changed:
+            self.entries.append(self.ledger.close()[0])
+            self.seen.update(event["event"] for event in self.entries[-1].read()[0])
+
+    def step(self):
+        """Starts or ends one job. Returns whether there was any to start or end."""
+        benches = self.ledger.settle().benches.values()
+        due = [(bench.role, key) for bench in benches for key in bench.due]
+        running = list(self.ledger.state.running.values())
+        if due and (not running or self.rng.random() < 0.5):
+            self.on_start(self.ledger.state, jobs.start(self.ledger, *self.rng.choice(due), "", ""))
+        elif running:
+            self._end(self.rng.choice(running))
+        return bool(due or running)
+
+    def _end(self, job):
+        rng, member = self.rng, self.team.roles[job.author]
+        if rng.random() < 0.03:
+            return jobs.release(self.ledger, job.number, "lost")
+        if rng.random() < 0.02:
+            return jobs.finish(self.ledger, job.number, jobs.Failure("failed"))
+        ctx = Context()
+        judged = [v.slot.key for v in job.needed() if v.slot.artifact == member.spec.judges]
+        random_verdicts(rng, self.team, job.author, ctx, judged)
+        returned = member.signature.outputs(random_return(rng, self.team, job.author))
+        outputs = [(value.__artifact__, key, content.of_value(value)) for key, value in returned]
+        words = verdicts.of_job(self.team.wiring, member.spec, job, ctx.said)
+        previous = tuple(v.ref for v in jobs.previous(job.seat) if rng.random() < 0.5)
+        return jobs.finish(self.ledger, job.number, jobs.Result(outputs, words, None, previous))
+
+    def edit(self):
+        """A person does something, sensible or not."""
+        rng, ledger = self.rng, self.ledger
+        name = rng.choice(list(self.team.artifacts))
+        slots = ledger.state.slots[name]
+        key = rng.choice([*slots, *slots, *KEYS]) if name in self.team.wiring.keyed else ""
+        action = rng.choice(ACTIONS)
+        refs = list(ledger.state.versions)
+        refs += [slot.versions[-1].ref for slot in ledger.settle().holds] * 10
+        try:
+            if action == "write":
+                value = content.of_value(self.team.artifacts[name](n=rng.randrange(6)))
+                people.write(ledger, name, key, value, "person")
+            elif action == "retry":
+                people.retry(ledger, "person")
+            elif refs:
+                getattr(people, action)(ledger, rng.choice(refs), "person", "because")
+        except BlackboardError:
+            assert not ledger.changed

@@ -1,0 +1,149 @@
+"""Random teams under random schedules and edits."""
+
+import asyncio
+import os
+import random
+from collections import Counter
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from blackboard.core import standing, why
+from blackboard.core.ledger import Ledger
+from tests.simulation import (
+    Simulation,
+    random_inputs,
+    random_return,
+    random_team,
+    random_verdicts,
+)
+
+EXAMPLES = int(os.environ.get("BLACKBOARD_TEST_EXAMPLES", "400"))
+MOST_STEPS = 20_000
+
+
+def assert_sound_inputs(state, job):
+    """Uses `standing`, which works from the facts alone and shares nothing with the schedule."""
+    role = job.seat.role
+    assert job.inputs == state.present(role, job.seat.key)
+    for need, versions in zip(role.needs, job.inputs, strict=True):
+        assert versions or need.optional or need.mode == "all"
+        for version in versions:
+            assert not standing.stale(state, version)
+            assert not version.tainted
+            judged = state.wiring.judges[need.artifact]
+            if judged and not need.unverified and role.judges != need.artifact:
+                assert standing.status(state, version) == "verified"
+    assert not any(verdict.tainted for verdict in job.feedback)
+
+
+def picture(ledger):
+    def refs(versions):
+        return versions and [version.ref for version in versions]
+
+    schedule = ledger.schedule
+    roles = {
+        name: (
+            bench.phases,
+            set(bench.due),
+            bench.complete,
+            {key: inputs and list(map(refs, inputs)) for key, inputs in bench.inputs.items()},
+        )
+        for name, bench in schedule.benches.items()
+    }
+    feeds = [
+        ({key: refs(offer) for key, offer in feed.offers.items()}, feed.closed, refs(feed.whole))
+        for written in schedule.written.values()
+        for feed in filter(None, [written, written.judged])
+    ]
+    blockers = sorted((each.kind, each.subject) for each in why.blockers(schedule, lambda _: ""))
+    return roles, feeds, schedule.status(), blockers
+
+
+def simulate(seed):
+    rng = random.Random(seed)
+    simulation = Simulation(rng, assert_sound_inputs)
+    ledger, entries = simulation.ledger, simulation.entries
+    follower = Ledger("run", ledger.state.wiring)
+    edits, steps = rng.randrange(12), 0
+    while True:
+        held = {
+            s: s.versions[-1] for ss in ledger.state.slots.values() for s in ss.values() if s.held
+        }
+        if simulation.step():
+            steps += 1
+            assert steps < MOST_STEPS
+            simulation.commit()
+            assert all(slot.head is version for slot, version in held.items())
+            if rng.random() > 0.08 or not edits:
+                continue
+        else:
+            assert_sound_end(ledger)
+            if not edits:
+                break
+        edits -= 1
+        simulation.edit()
+        simulation.commit()
+        if rng.random() < 0.7:
+            follower.catch_up(entries[follower.number :])
+            assert picture(follower) == picture(ledger) == picture(from_scratch(simulation))
+    assert picture(ledger) == picture(from_scratch(simulation))
+    return simulation
+
+
+def from_scratch(simulation):
+    ledger = Ledger.load("run", simulation.entries, lambda _: simulation.team.wiring)
+    assert not ledger.schedule.evaluate()
+    return ledger
+
+
+def assert_sound_end(ledger):
+    state, status = ledger.state, ledger.schedule.status()
+    assert status != "running"
+    assert bool(why.blockers(ledger.schedule, lambda _: "")) == (status != "done")
+    rests_on = list(state.live_set(state.wiring.goal)) if status == "done" else []
+    assert rests_on or status != "done"
+    while rests_on:
+        version = rests_on.pop()
+        assert version.slot.live is version
+        assert not standing.stale(state, version)
+        if state.wiring.judges[version.slot.artifact]:
+            assert standing.status(state, version) == "verified"
+        rests_on += version.basis.needed()
+
+
+@settings(max_examples=EXAMPLES)
+@given(st.integers(0, 2**32))
+def test_runs_end_with_sound_inputs_and_evaluate_the_same_from_scratch(seed):
+    simulate(seed)
+
+
+def test_the_simulation_reaches_every_kind_of_event_and_end():
+    seen = Counter()
+    for seed in range(150):
+        simulation = simulate(seed)
+        seen += simulation.seen
+        seen[simulation.ledger.schedule.status()] += 1
+    events = "skipped sent_back superseded released wrote kept ruled redo retracted retried"
+    assert {*events.split(), "done", "waiting", "failed"} <= seen.keys()
+
+
+def test_random_teams_on_a_real_board(board):
+    for seed in range(15):
+        work_a_random_team(board, random.Random(seed))
+
+
+def work_a_random_team(board, rng):
+    async def behave(name, ctx):
+        judges = team.wiring.roles[name].judges
+        await asyncio.sleep(rng.random() / 1000)
+        random_verdicts(rng, team, name, ctx, [v.key for v in ctx.inputs if v.artifact == judges])
+        return random_return(rng, team, name)
+
+    team = random_team(rng, behave)
+    inputs = [{key: value} if key else value for key, value in random_inputs(rng, team)]
+    run = board.run(team, *inputs, concurrency=rng.choice([1, 3, 20]))
+    assert run.status in ("done", "waiting"), run.why()
+    assert bool(run.why()) == (run.status == "waiting")
+    if run.status == "done":
+        assert not any(version.stale for version in run.heads(team.goal).values())
