@@ -104,6 +104,11 @@ def _unstorable(value: Any, path: str, depth: int) -> str | None:
         parts = [*value.items(), *(("(key)", key) for key in value)]
     elif isinstance(value, list | tuple | set | frozenset):
         parts = list(enumerate(value))
+    else:
+        try:
+            to_json(value, bytes_mode="hex")
+        except ValueError:
+            return f"{path} is of the type {type(value).__name__}, which JSON cannot hold"
     for name, part in parts:
         where = storable(f"{path}.{name}" if path else str(name))
         if problem := _unstorable(part, where, depth + 1):

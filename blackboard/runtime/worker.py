@@ -64,7 +64,7 @@ class Worker:
         self._refused: set[str] = set()
         self._reports: dict[str, list[Report]] = {}
         self._waiters: list[asyncio.Future[None]] = []
-        self._busy = 0
+        self._busy: set[asyncio.Task[None] | None] = set()
         self._must_look = True
         self._more_to_find = False
         self._finished = False
@@ -94,7 +94,7 @@ class Worker:
             try:
                 if self._must_look and not await self._look() and until_idle and not self._active:
                     return
-                if self._reports or (self._backlog and self._busy < self._concurrency):
+                if self._reports or (self._backlog and len(self._busy) < self._concurrency):
                     await self._take_turn()
                 elif not self._must_look:
                     await self._wake.wait()
@@ -161,7 +161,7 @@ class Worker:
         return Turn(self.name, self._teams, library, reports, known, room, self.lease)
 
     async def _take_turn(self) -> None:
-        room = self._concurrency - self._busy
+        room = self._concurrency - len(self._busy)
         for run_id in heapq.nsmallest(room, self._backlog, lambda i: len(self._active[i].tasks)):
             self._admit(run_id)
         reports, waiters = self._reports, self._waiters
@@ -195,8 +195,7 @@ class Worker:
 
     def _follow(self, outcome: Outcome) -> None:
         for attempt in outcome.attempts:
-            self._busy += 1
-            task = asyncio.create_task(self._run(attempt))
+            self._busy.add(task := asyncio.create_task(self._run(attempt)))
             task.add_done_callback(self._ended)
             self._active[attempt.run_id].tasks[attempt.job.number] = task
         for run_id, sight in outcome.sights.items():
@@ -239,11 +238,12 @@ class Worker:
         attempt.models = self._services.models
         attempt.note_call = functools.partial(self._note_call, attempt.run_id, attempt.job.number)
         outcome = await attempt.run(self._services.threads)
+        self._busy.discard(asyncio.current_task())  # the turn that reports it can fill its place
         number = attempt.job.number
         self._admit(attempt.run_id).append(lambda ledger: jobs.finish(ledger, number, outcome))
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        self._busy -= 1
+        self._busy.discard(task)
         self._wake.set()
         if not task.cancelled():
             self._error = self._error or task.exception()

@@ -98,6 +98,8 @@ class Database:
             yield
         except DBAPIError as error:
             cause = error.orig or error
+            if self._dialect.is_foreign(cause):
+                raise self._dialect.not_a_board() from None
             passing = error.connection_invalidated or self._dialect.may_pass(cause)
             detail = redact(str(cause).strip().partition("\n")[0], os.environ)
             kind = UnavailableError if passing else StorageError

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine
 
+from blackboard.core.errors import StorageError
 from blackboard.store.tables import Commit
 
 
@@ -44,6 +45,13 @@ class Dialect(ABC):
     @abstractmethod
     def may_pass(self, error: BaseException) -> bool:
         """Whether the same request may succeed later."""
+
+    def is_foreign(self, error: BaseException) -> bool:
+        """Whether the error says that this is no database at all."""
+        return False
+
+    def not_a_board(self) -> StorageError:
+        return StorageError(f"{self.name} is not a board. It was left untouched.")
 
     def close(self) -> None:
         self.engine.dispose()

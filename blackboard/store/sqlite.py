@@ -54,7 +54,7 @@ class SQLite(Dialect):
             raise StorageError(f"Cannot make a board at {self.name}: there is no such folder.")
         # SQLite takes a file of one byte for an empty database, and would write over it.
         if path.exists() and path.stat().st_size == 1:
-            raise self._foreign()
+            raise self.not_a_board()
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             isolation_level="AUTOCOMMIT",
@@ -64,8 +64,8 @@ class SQLite(Dialect):
         )
         event.listen(self.engine, "connect", _configure)
 
-    def _foreign(self) -> StorageError:
-        return StorageError(f"{self.name} is not a board. It was left untouched.")
+    def is_foreign(self, error: BaseException) -> bool:
+        return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB
 
     def begin(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -74,7 +74,7 @@ class SQLite(Dialect):
 
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         if tables and not is_board:
-            raise self._foreign()
+            raise self.not_a_board()
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
