@@ -58,7 +58,7 @@ def misquotations(body: str, sources: dict[str, Source]) -> Iterator[Problem]:
     for block in text.markdown_blocks(body):
         if block.kind == "item" and (reference := _REFERENCE.fullmatch(block.text)):
             places[reference[1]] = reference[2], int(reference[3])
-        elif block.kind in ("paragraph", "item") and block.text not in notices:
+        elif block.kind not in ("quote", "heading") and block.text not in notices:
             yield _problem(block.text, "It is not a quotation.")
     keys = {text.one_line(key): key for key in sources}
     cited = {name for name, _ in places.values() if name in keys}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from blackboard.roles import text
-from blackboard.roles.artifacts import Outline, Problem
+from blackboard.roles.artifacts import Article, Outline, Problem
 from blackboard.roles.text import Block
 
 LENGTH_TOLERANCE = 0.2
@@ -55,6 +55,12 @@ def structure(blocks: list[Block], outline: Outline) -> Iterator[Problem]:
     if [each for each in filled if each in wanted] != [each for each in wanted if each in filled]:
         fix = "Put them in the outline's order."
         yield Problem(place="The whole text", problem="The sections are out of order.", fix=fix)
+
+
+def complete(article: Article) -> Iterator[Problem]:
+    for name in ("title", "summary", "tags", "pictures"):
+        if not getattr(article, name):
+            yield Problem(place=f"The {name}", problem="There is nothing here.", fix="Supply it.")
 
 
 def language(prose: str, wanted: str) -> Iterator[Problem]:

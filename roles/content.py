@@ -1,12 +1,9 @@
 """The `content` team: plans, writes, edits, reviews and publishes an article, with a model."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated, Literal, Self
-
-from pydantic import BaseModel, Field, model_validator
 
 from blackboard import Context, Team, role
-from blackboard.roles import checks, prompts, text
+from blackboard.roles import checks, prompts, replies, text
 from blackboard.roles.artifacts import (
     Article,
     Brief,
@@ -15,54 +12,9 @@ from blackboard.roles.artifacts import (
     Outline,
     Polished,
     Problem,
-    Problems,
     ReviewReport,
-    Section,
-    Words,
 )
 from blackboard.roles.publisher import publish
-
-Confidence = Annotated[float, Field(ge=0, le=1)]
-
-
-class Plan(BaseModel):
-    title: Words
-    sections: list[Section] = Field(min_length=1, max_length=20)
-    confidence: Confidence
-
-
-class Part(BaseModel):
-    heading: Words
-    text: str
-
-
-class Writing(BaseModel):
-    title: Words
-    sections: list[Part] = Field(min_length=1, max_length=20)
-    confidence: Confidence
-
-    def body(self) -> str:
-        headed = (f"## {text.one_line(part.heading).lstrip('# ')}" for part in self.sections)
-        pairs = zip(headed, self.sections, strict=True)
-        return "\n\n".join(f"{heading}\n\n{part.text.strip()}" for heading, part in pairs)
-
-
-class Editing(Writing):
-    summary: Words
-    tags: list[Words] = Field(min_length=1, max_length=10)
-    pictures: list[Words] = Field(min_length=1, max_length=5)
-
-
-class Review(BaseModel):
-    problems: Problems
-    verdict: Literal["approve", "revise", "unsure"]
-    confidence: Confidence
-
-    @model_validator(mode="after")
-    def _names_what_to_revise(self) -> Self:
-        if self.verdict == "revise" and not self.problems:
-            raise ValueError("a verdict of revise needs at least one problem")
-        return self
 
 
 def _sized(prompt: str, brief: Brief, outline: Outline) -> str:
@@ -75,21 +27,25 @@ def _sized(prompt: str, brief: Brief, outline: Outline) -> str:
 
 @role(asks=True)
 async def planner(brief: Brief, ctx: Context) -> Outline:
-    plan = await ctx.ask(Plan, prompts.PLANNER)
+    plan = await ctx.ask(replies.plan_for(brief), prompts.PLANNER)
     ctx.confidence = plan.confidence
     return Outline(title=plan.title, sections=plan.sections)
 
 
 @role(asks=True)
 async def writer(brief: Brief, outline: Outline, ctx: Context) -> Draft:
-    writing = await ctx.ask(Writing, _sized(prompts.WRITER, brief, outline))
+    writing = await ctx.ask(
+        replies.following(outline, replies.Writing), _sized(prompts.WRITER, brief, outline)
+    )
     ctx.confidence = writing.confidence
     return Draft(title=writing.title, body=writing.body())
 
 
 @role(asks=True)
 async def editor(brief: Brief, outline: Outline, draft: Draft, ctx: Context) -> Polished:
-    edit = await ctx.ask(Editing, _sized(prompts.EDITOR, brief, outline))
+    edit = await ctx.ask(
+        replies.following(outline, replies.Editing), _sized(prompts.EDITOR, brief, outline)
+    )
     ctx.confidence = edit.confidence
     return Polished(body=edit.body(), **edit.model_dump(exclude={"sections", "confidence"}))
 
@@ -102,7 +58,7 @@ async def reviewer(
     problems, verdict = list(_checked(brief, outline, draft, polished)), "revise"
     ctx.confidence = 1
     if not problems:
-        review = await ctx.ask(Review, prompts.REVIEWER)
+        review = await ctx.ask(replies.Review, prompts.REVIEWER)
         problems, verdict, ctx.confidence = review.problems, review.verdict, review.confidence
     report = ReviewReport(problems=problems, length=text.length(_prose(polished)))
     if verdict == "unsure":
@@ -121,7 +77,8 @@ def publisher(polished: Polished, ctx: Context) -> Final:
 
 
 def _paragraphs(article: Article) -> list[str]:
-    return [block.text for block in text.markdown_blocks(article.body) if block.kind != "heading"]
+    blocks = text.markdown_blocks(article.body)
+    return [block.text for block in blocks if block.kind not in ("heading", "code")]
 
 
 def _prose(article: Article) -> str:
@@ -137,6 +94,7 @@ def _checked(brief: Brief, outline: Outline, draft: Draft, polished: Polished) -
     ]
     found = [(check(polished), "writer" if any(check(draft)) else "editor") for check in lacks]
     found.insert(1, (checks.too_long(_prose(polished), brief.length), "editor"))
+    found.append((checks.complete(polished), "editor"))
     found.append((checks.repeats(_paragraphs(polished)), "editor"))
     for problems, to in found:
         yield from (problem.model_copy(update={"to": to}) for problem in problems)

@@ -50,7 +50,8 @@ class Source(Artifact):
 
 def blocks(key: str, source: Source) -> Iterator[text.Block]:
     is_markdown = key.lower().endswith(_MARKDOWN)
-    return (text.markdown_blocks if is_markdown else text.plain_blocks)(source.text)
+    found = (text.markdown_blocks if is_markdown else text.plain_blocks)(source.text)
+    return (block for block in found if block.kind != "code")
 
 
 class _UnusableError(Exception):

@@ -27,7 +27,7 @@ _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 class Block(NamedTuple):
-    kind: str  # "heading", "paragraph", "quote" or "item"
+    kind: str  # "heading", "paragraph", "quote", "item", or "code" for code and raw HTML
     text: str
     line: int
     level: int = 0  # of a heading
@@ -75,7 +75,7 @@ def sentences(text: str) -> list[str]:
 
 
 def markdown_blocks(markdown: str) -> Iterator[Block]:
-    """The prose of a Markdown text, without markup, code or pictures. A table row is one item."""
+    """The blocks of a Markdown text, without markup or pictures. A table row is one item."""
     markdown = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), markdown, count=1)
     within: list[Token] = []
     cells: list[str] = []
@@ -88,6 +88,8 @@ def markdown_blocks(markdown: str) -> Iterator[Block]:
                 if within[-1].tag == "tbody":
                     yield Block("item", " | ".join(cells), opened.map[0] + 1)
                 cells = []
+        elif token.type in ("fence", "code_block", "html_block") and token.map:
+            yield Block("code", token.content, token.map[0] + 1)
         elif token.type == "inline":
             text, tags = _inline_text(token), [each.tag for each in within]
             line = token.map[0] + 1 if token.map else 0

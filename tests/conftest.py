@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from blackboard import Board
 from tests import postgres
+from tests.model_server import ModelServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,3 +39,17 @@ def url(request, tmp_path):
 def board(url):
     with Board(url) as board:
         yield board
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("blackboard.runtime.attempt._FIRST_PAUSE", 0)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
+        monkeypatch.setenv("BLACKBOARD_MODEL", "some-model")
+        yield server

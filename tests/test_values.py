@@ -93,7 +93,7 @@ def test_values_read_back_equal_and_equal_values_are_equal_bytes(data, tags):
     value = Mixed(anything=data, tags=set(tags))
     stored = content.of_value(value)
     assert content.read_value(Mixed, stored.data) == value
-    assert content.of_value(Mixed(tags=set(tags[::-1]), anything=data)) == stored
+    assert content.of_value(Mixed(tags={*tags[::-1]}, anything=data)) == stored
 
 
 class Child(Draft):

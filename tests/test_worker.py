@@ -28,11 +28,6 @@ from tests.teams import (
 MANY = Brief(topic=" ".join(f"k{number}=1" for number in range(40)))
 
 
-@pytest.fixture
-def quick_retries(monkeypatch):
-    monkeypatch.setattr("blackboard.runtime.attempt._FIRST_PAUSE", 0)
-
-
 def test_def_roles_run_at_once(board):
     barrier = threading.Barrier(40, timeout=20)
 

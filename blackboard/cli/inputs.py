@@ -106,17 +106,17 @@ class Inputs:
 
     def _read(self, file: BinaryIO) -> dict[str, Any]:
         """The file holds inputs by artifact name, or the fields of the team's one plain input."""
-        raw = file.read(MAX_BYTES + 1)
+        where, raw = getattr(file, "name", "The input"), file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
-            raise UsageError(f"{file.name} is larger than {MAX_BYTES // 10**6} MB.")
+            raise UsageError(f"{where} is larger than {MAX_BYTES // 10**6} MB.")
         try:
             data = json.loads(raw, object_pairs_hook=_without_twins)
         except UnicodeDecodeError:
-            raise UsageError(f"{file.name} is not UTF-8. Save it again as UTF-8.") from None
+            raise UsageError(f"{where} is not UTF-8. Save it again as UTF-8.") from None
         except (ValueError, RecursionError) as error:
-            raise UsageError(f"{file.name} cannot be read as JSON: {error}") from None
+            raise UsageError(f"{where} cannot be read as JSON: {error}") from None
         if not isinstance(data, dict):
-            raise UsageError(f"{file.name} must hold one JSON object.")
+            raise UsageError(f"{where} must hold one JSON object.")
         singles = [name for name in self._kinds if name not in self._keyed]
         by_artifact = any(k.lower() in self._kinds and isinstance(v, dict) for k, v in data.items())
         if len(singles) == 1 and not by_artifact:
@@ -124,7 +124,7 @@ class Inputs:
         data = _by_name(data, self._kinds, "an input of this team")
         for name, value in data.items():
             if not isinstance(value, dict):
-                raise UsageError(f"In {file.name}, {name} must be an object.")
+                raise UsageError(f"In {where}, {name} must be an object.")
             if name in singles and self._kinds[name].model_config.get("extra") != "allow":
                 data[name] = _by_name(value, self._kinds[name].model_fields, f"a field of {name}")
         return data
@@ -179,4 +179,4 @@ def _settings(field: dict[str, Any], definitions: dict[str, Any], required: bool
     if kind in _SCALARS:
         parsed = {"integer": int, "number": float}.get(kind, str)
         return settings | {"type": parsed, "metavar": _SCALARS[kind]}
-    return settings | {"type": str if "anyOf" in field else _Json()}
+    return settings | {"type": _Json() if kind in ("object", "array") else str}

@@ -9,7 +9,9 @@ from blackboard.core.content import M, of_value, read_value
 from blackboard.core.errors import UsageError, invalid_fields
 
 # Some servers leave out the opening tag, because it is part of their prompt.
-_THOUGHTS = re.compile(r"\A\s*(?:<think>.*?(?:</think>|\Z)|[^\s{`].*?</think>)", re.DOTALL)
+_THOUGHTS = re.compile(
+    r"\A\s*(?:<think>.*?(?:</think>|\Z)|[^\s{`].*?</think>(?=\n| *[{`]))", re.DOTALL
+)
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _DECODER = json.JSONDecoder(strict=False)  # models put real line breaks inside strings
 _MOST_OBJECTS = 100

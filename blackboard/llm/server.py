@@ -33,8 +33,8 @@ _PADDING = " Ignore this padding." * 4
 class OpenAIModel(Model):
     """`base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`.
 
-    `max_tokens` defaults to `BLACKBOARD_MAX_TOKENS`, else to the server's own limit. Other options,
-    such as `temperature`, are sent as they are.
+    Options are sent as they are. `max_tokens` and `temperature` default to `BLACKBOARD_MAX_TOKENS`
+    and `BLACKBOARD_TEMPERATURE`, and are otherwise left to the server.
     """
 
     def __init__(
@@ -61,10 +61,13 @@ class OpenAIModel(Model):
             raise UsageError("OPENAI_BASE_URL must start with http:// or https://.")
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise UsageError("OPENAI_API_KEY holds characters that no key has. Set it again.")
-        if limit := os.environ.get("BLACKBOARD_MAX_TOKENS", "").strip():
-            if not limit.isdecimal():
-                raise UsageError(f"BLACKBOARD_MAX_TOKENS must be a whole number, not {limit!r}.")
-            options.setdefault("max_tokens", int(limit))
+        for option, number in ("max_tokens", int), ("temperature", float):
+            variable = f"BLACKBOARD_{option.upper()}"
+            if setting := os.environ.get(variable, "").strip():
+                try:
+                    options.setdefault(option, number(setting))
+                except ValueError:
+                    raise UsageError(f"{variable} must be a number, not {setting!r}.") from None
         self._options = options
         self._timeout = timeout
         self._limit_name = "max_tokens"

@@ -1,0 +1,143 @@
+"""The `digest` team, and the reading of sources."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blackboard import Board, UsageError
+from blackboard.roles import briefing, text
+from blackboard.roles.artifacts import Draft, Final, ReviewReport, Topic
+from blackboard.roles.digest import team
+from blackboard.roles.sources import SAMPLES, Source
+from tests.teams import statuses
+
+
+@pytest.fixture
+def board():
+    with Board(":memory:") as board:
+        yield board
+
+
+def digest(board, topic, sources=None, **brief):
+    given = {key: Source(text=each) for key, each in sources.items()} if sources else None
+    return board.run(team, Topic(topic=topic, **brief), given or Source.from_paths(SAMPLES))
+
+
+def quotes(run):
+    return [quote for quote, _ in briefing.quotations(run[Final].value.body)]
+
+
+def test_the_samples_give_a_revised_briefing_of_real_quotations(board):
+    run = digest(board, "How to compost")
+    originals = " ".join(" ".join(s.text.split()) for s in Source.from_paths(SAMPLES).values())
+    assert statuses(run, Draft) == ["rejected", "verified"]
+    assert "It repeats" in run.history(ReviewReport)[0].value.reason()
+    assert len(quotes(run)) == 8
+    assert all(quote in originals for quote in quotes(run))
+    assert run[Final].value.body == run[Draft].value.body
+    assert "extracts and does not write" in run[Final].value.body
+    assert "omatoes" not in run[Final].value.body
+
+
+def test_the_best_passage_is_kept_when_room_is_short(board):
+    run = digest(board, "compost that smells of rotten eggs", length=50)
+    assert any("rotten eggs" in quote for quote in quotes(run))
+    assert run[ReviewReport].value.length <= 50
+
+
+def test_chinese(board):
+    run = digest(board, "如何在阳台上堆肥")
+    assert (
+        "堆肥应当湿润，但用手捏不出水。每周翻动一次，大约三个月后就能得到松散的深色肥料。"
+        in quotes(run)
+    )
+    assert "只摘录" in run[Final].value.body
+
+
+@pytest.mark.parametrize(
+    ("topic", "cause"),
+    [
+        ("quantum computing", "“quantum”, “computing”"),
+        ("nuclear heap", "“nuclear”"),
+        ("量子计算", "“量子计算”"),
+        ("?!", "no words"),
+    ],
+)
+def test_a_topic_that_the_sources_do_not_cover_stops_with_that_reason(board, topic, cause):
+    run = digest(board, topic)
+    assert (run.status, run.read(Final)) == ("failed", None)
+    assert "do not cover this topic" in run.why()[0].message
+    assert cause in run.why()[0].message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("55 degrees", "65 degrees", "It is not in a.md at line 1"),
+        ("> Heaps reach 55", "> 5", "It is not in a.md at line 1"),
+        ("days. [1]", "days. [9]", "It cites nothing"),
+        ("a.md:1", "b.md:1", "It is not in b.md"),
+        ("## Sources", "Heaps cure colds.\n\n## Sources", "It is not a quotation"),
+        ("## Sources", "<p>Heaps cure colds.</p>\n\n## Sources", "It is not a quotation"),
+    ],
+)
+def test_the_reviewer_catches_an_altered_briefing(board, old, new, problem):
+    run = digest(board, "heaps", {"a.md": "Heaps reach 55 degrees in three days."})
+    draft = run[Draft].value
+    assert old in draft.body
+    run.write(draft.model_copy(update={"body": draft.body.replace(old, new)}))
+    board.work(team)
+    assert (run.status, run[Draft].status) == ("waiting", "rejected")
+    assert problem in run[ReviewReport].value.reason()
+
+
+def test_sources_that_disagree_are_both_quoted(board):
+    claim = "A well built heap of garden waste is {} ready after about {} weeks in summer."
+    claims = [claim.format("now", 8), claim.format("now", 12), claim.format("not", 8)]
+    assert sorted(quotes(digest(board, "heap", {"a.txt": "\n\n".join(claims)}))) == sorted(claims)
+
+
+def test_markup_is_dropped_from_markdown_and_never_added_to_plain_text(board):
+    sources = {
+        "a.md": "---\ntitle: heap\n---\nA **hot** [heap](http://x) is 10<sup>3</sup> litres."
+        "\n\n```\nheap = one two three four\n```",
+        "b.txt": "A heap of 2*3*4 feet, <b>or</b> ![so](x).",
+    }
+    run = digest(board, "heap", sources)
+    assert sorted(quotes(run)) == [sources["b.txt"], "A hot heap is 10<sup>3</sup> litres."]
+    assert "a.md:4" in run[Final].value.body
+    assert r"\<b\>or\</b\> !\[so\](x)" in run[Final].value.body
+
+
+@given(st.text("ab 1.)#>*_-+`[]()<>&!|~=\\:", min_size=1, max_size=20).map(text.one_line))
+def test_escaped_text_reads_back_as_itself(plain):
+    for form in ("> {} [1]", "## {}"):
+        blocks = list(text.markdown_blocks(form.format(text.escape(plain))))
+        assert [block.text for block in blocks] == [form[2:].format(plain).strip()] or not plain
+
+
+@given(st.text("aB 1.!?。”", max_size=40))
+def test_sentences_lose_nothing(prose):
+    assert "".join(text.sentences(prose)) == prose
+
+
+def test_files_as_people_save_them_read_the_same(tmp_path):
+    clean = "# Heaps\n\nTurn the heap\nweekly.\n"
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep" / "A.MD").write_bytes(b"\xef\xbb\xbf" + clean.replace("\n", "\r\n").encode())
+    (tmp_path / ".hidden.md").write_text(clean)
+    assert Source.from_paths(tmp_path) == {"deep/A.MD": Source(text=clean)}
+
+
+def test_every_file_that_is_left_out_is_named(tmp_path, caplog):
+    (tmp_path / "scan.pdf").write_bytes(b"%PDF")
+    (tmp_path / "old.txt").write_bytes("café".encode("cp1252"))
+    (tmp_path / "blank.md").write_text("\n")
+    (tmp_path / "broken.md").symlink_to("nowhere")
+    with pytest.raises(UsageError, match="no text to read") as caught:
+        Source.from_paths(tmp_path)
+    (tmp_path / "good.md").write_text("Text.")
+    assert list(Source.from_paths(tmp_path)) == ["good.md"]
+    for name in ("scan.pdf", "UTF-8): old.txt", "empty: blank.md", "broken.md"):
+        assert name in caplog.text
+        assert name in str(caught.value)

@@ -1,0 +1,200 @@
+"""`ctx.ask` over HTTP, against the habits of real servers."""
+
+import pytest
+from pydantic import BaseModel, Field
+
+from blackboard import Artifact, Board, Context, OpenAIModel, Team, role
+from tests.model_server import completion, error
+from tests.postgres import free_port
+from tests.teams import Brief, Final
+
+ANSWER = '{"text": "ok"}'
+
+
+class Note(Artifact):
+    text: str = Field(pattern="^o", max_length=100_000)
+    title: str = ""
+
+
+@role
+async def noter(brief: Brief, ctx: Context) -> Note:
+    return await ctx.ask(Note, "Note it.")
+
+
+team = Team("t", [noter], goal=Note)
+
+
+@pytest.fixture
+def board():
+    with Board(":memory:") as board:
+        yield board
+
+
+def calls(run):
+    return [call for job in run.jobs() for call in job.calls]
+
+
+def formats(server):
+    return [request.get("response_format", {}).get("type") for request in server.requests]
+
+
+def test_the_first_request_is_one_that_every_server_can_take(server, board):
+    server.script(completion(ANSWER))
+    (call,) = calls(board.run(team, Brief(topic="x")))
+    (request,) = server.requests
+    assert request.keys() == {"model", "messages", "response_format"}
+    assert request["response_format"]["json_schema"] == {
+        "name": "reply",
+        "strict": True,
+        "schema": {
+            "type": "object",
+            "properties": {"text": {"type": "string"}, "title": {"type": "string"}},
+            "required": ["text", "title"],
+            "additionalProperties": False,
+        },
+    }
+    assert all(word in request["messages"][0]["content"] for word in ("JSON", '"pattern": "^o"'))
+    assert (call.model, call.input_tokens, call.output_tokens) == ("some-model", 11, 7)
+    assert (call.reply, call.seconds > 0) == (ANSWER, True)
+
+
+def test_the_full_schema_is_checked_here(server, board):
+    server.script(completion('{"text": "not by the pattern"}'), completion(ANSWER))
+    assert board.run(team, Brief(topic="x"))[Note].value.text == "ok"
+    assert [len(request["messages"]) for request in server.requests] == [2, 2]
+
+
+def test_an_open_dict_is_not_sent_as_strict(server, board):
+    class Counts(BaseModel):
+        counts: dict[str, int]
+
+    @role
+    async def counter(brief: Brief, ctx: Context) -> Final:
+        return Final(text=str((await ctx.ask(Counts, "Count.")).counts))
+
+    server.script(completion('{"counts": {"a": 1}}'))
+    assert board.run(Team("t", [counter], goal=Final), Brief(topic="x")).status == "done"
+    assert server.requests[0]["response_format"]["json_schema"]["strict"] is False
+
+
+@pytest.mark.parametrize(
+    ("refused", "status", "tried"),
+    [
+        ({"json_schema"}, 400, ["json_schema", "json_object", "json_object"]),
+        ({"json_schema"}, 500, ["json_schema", "json_object", "json_object"]),
+        ({"json_schema", "json_object"}, 422, ["json_schema", "json_object", None, None]),
+    ],
+)
+def test_it_steps_down_and_remembers(server, board, refused, status, tried):
+    def answer(request):
+        if request.get("response_format", {}).get("type") in refused:
+            return error(status, "This response_format type is unavailable now")
+        return completion(ANSWER)
+
+    server.answer = answer
+    assert [board.run(team, Brief(topic=topic)).status for topic in "ab"] == ["done", "done"]
+    assert formats(server) == tried
+
+
+def test_a_reasoning_model_gets_its_own_name_for_the_limit(server, board, monkeypatch):
+    monkeypatch.setenv("BLACKBOARD_MAX_TOKENS", "99")
+    unsupported = error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.")
+    server.answer = lambda request: unsupported if "max_tokens" in request else completion(ANSWER)
+    assert board.run(team, Brief(topic="x")).status == "done"
+    assert (server.requests[1]["max_completion_tokens"], formats(server)[1]) == (99, "json_schema")
+
+
+@pytest.mark.parametrize(
+    ("reply", "requests", "message"),
+    [
+        (error(400, "Content Exists Risk"), 1, "Content Exists Risk"),
+        (error(400, "the request exceeds the available context size"), 1, "context size"),
+        (error(404, "model 'some-model' not found"), 1, "not found"),
+        (error(429, "You exceeded your quota", code="insufficient_quota"), 1, "quota"),
+        (error(401, "Incorrect API key: sk-test-01***89"), 1, "Check OPENAI_API_KEY"),
+        (error(418, "No tea for sk-test-0123456789"), 1, "No tea for ***"),
+        (completion(None, refusal="I cannot help."), 1, "refused to answer. I cannot help."),
+        (completion(ANSWER, "content_filter"), 1, "refused"),
+        (completion(ANSWER, "length"), 3, "cut off"),
+        (completion(ANSWER, "insufficient_system_resource"), 3, "cut off"),
+        (completion(None), 3, "empty"),
+    ],
+)
+def test_what_no_retry_cures_fails_with_its_cause(server, board, reply, requests, message):
+    server.script(reply)
+    run = board.run(team, Brief(topic="x"))
+    assert (run.status, run.history(Note), len(server.requests)) == ("failed", [], requests)
+    assert message in run.why()[0].message
+    assert len(calls(run)) == requests
+    assert "sk-test" not in str(run.log()) + "".join(call.reply for call in calls(run))
+
+
+@pytest.mark.parametrize(
+    "fault", [error(429, "Slow down"), error(503, "Busy"), (200, "<html>"), (200, {"choices": []})]
+)
+def test_a_passing_fault_is_retried_as_it_was(server, board, quick_retries, fault):
+    server.script(fault, completion(ANSWER))
+    assert board.run(team, Brief(topic="x")).status == "done"
+    assert formats(server) == ["json_schema"] * 2
+
+
+def test_a_server_that_is_down_is_named(quick_retries):
+    url = f"http://127.0.0.1:{free_port()}/v1"
+    once = Team("t", [role(noter, retries=0)], goal=Note)
+    with Board(":memory:", model=OpenAIModel("m", base_url=url)) as board:
+        assert f"{url} cannot be reached" in board.run(once, Brief(topic="x")).why()[0].message
+
+
+@pytest.mark.parametrize(
+    ("window", "reported", "fingerprint", "status"),
+    [
+        (4096, 4096, "", "failed"),
+        (4096, 2050, "", "failed"),
+        (700, 700, "", "failed"),
+        (3000, 3000, "fp_ollama", "failed"),
+        (99_999, None, "fp_ollama", "done"),
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_an_error(
+    server, board, window, reported, fingerprint, status
+):
+    def answer(request):
+        tokens = sum(len(message["content"]) for message in request["messages"]) // 4
+        _, body = completion(ANSWER, usage=(reported if tokens > window else tokens, 5))
+        return 200, body | {"system_fingerprint": fingerprint}
+
+    server.answer = answer
+    run = board.run(team, Brief(topic="word " * 3500))
+    assert (run.status, len(calls(run))) == (status, len(server.requests))
+    assert status == "done" or "cut the prompt" in run.why()[0].message
+
+
+def test_a_whole_prompt_that_happens_to_be_a_round_number_is_accepted(server, board):
+    server.script(completion(ANSWER, usage=(1024, 5)), completion("{", "length", usage=(1040, 1)))
+    assert board.run(team, Brief(topic="word " * 800)).status == "done"
+
+
+def test_missing_usage_is_unknown(server, board):
+    server.script(completion(ANSWER, usage=None))
+    (call,) = calls(board.run(team, Brief(topic="x")))
+    assert (call.input_tokens, call.output_tokens) == (None, None)
+
+
+def test_each_role_may_have_its_own_model(server):
+    def asking(name, **options):
+        return role(noter, name=name, **options)
+
+    server.script(completion(ANSWER))
+    roles = [asking("a"), asking("b", model="its-own"), asking("c", model="overridden")]
+    with Board(":memory:", model={"c": "chosen"}) as board:
+        run = board.run(Team("t", roles, goal=Note), Brief(topic="x"))
+        used = {job.role: job.calls[0].model for job in run.jobs()}
+    assert used == {"a": "some-model", "b": "its-own", "c": "chosen"}
+
+
+def test_the_key_in_the_environment_goes_to_no_other_server(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    server.script(completion(ANSWER))
+    with Board(":memory:", model=OpenAIModel("m", base_url=server.url)) as board:
+        board.run(team, Brief(topic="x"))
+    assert server.keys == ["Bearer none"]

@@ -1,0 +1,97 @@
+"""A real model on a real server: SmolLM2-360M on Ollama. It proves the plumbing, not the prose.
+
+Run with `pytest -m real_model -s`. It needs `ollama` on the path and the `real-model` extra.
+"""
+
+import os
+import shutil
+import subprocess
+import time
+import warnings
+
+import pytest
+
+from blackboard import Board, Context, OpenAIModel, Team, role
+from blackboard.roles import content
+from blackboard.roles.artifacts import Brief, Draft, Final, Polished
+from tests import teams
+from tests.postgres import free_port
+
+pytestmark = [pytest.mark.real_model, pytest.mark.timeout(2400)]
+
+
+def fetch_weights():
+    from huggingface_hub import snapshot_download
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return snapshot_download(
+                "HuggingFaceTB/SmolLM2-360M-Instruct",
+                allow_patterns=["*config.json", "*token*.json", "model.safetensors"],
+            )
+    except Exception as error:
+        pytest.skip(f"NO REAL MODEL WAS TESTED, because it cannot be fetched: {error}")
+
+
+@pytest.fixture(scope="module")
+def base_url(tmp_path_factory):
+    assert shutil.which("ollama"), "Install Ollama, or put it on the path."
+    folder = tmp_path_factory.mktemp("ollama")
+    shutil.copytree(fetch_weights(), folder / "weights")
+    host = f"127.0.0.1:{free_port()}"
+    settings = {
+        "OLLAMA_HOST": host,
+        "OLLAMA_MODELS": str(folder / "models"),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    options = {"env": os.environ | settings | {"HOME": str(folder)}, "cwd": folder}
+
+    def ollama(*arguments):
+        return subprocess.run(["ollama", *arguments], capture_output=True, text=True, **options)
+
+    with (
+        open(folder / "log", "w") as log,
+        subprocess.Popen(["ollama", "serve"], stdout=log, stderr=log, **options) as server,
+    ):
+        try:
+            while ollama("list").returncode:
+                assert server.poll() is None, (folder / "log").read_text()
+                time.sleep(0.2)
+            for name, source, window in [("smol", "./weights", 8192), ("narrow", "smol", 600)]:
+                (folder / "Modelfile").write_text(f"FROM {source}\nPARAMETER num_ctx {window}\n")
+                made = ollama("create", name, *(["-q", "q8_0"] if name == "smol" else []))
+                assert made.returncode == 0, made.stderr
+            yield f"http://{host}/v1"
+        finally:
+            server.terminate()
+    shutil.rmtree(folder)
+
+
+def test_content_writes_a_short_article(base_url):
+    model = OpenAIModel("smol", base_url=base_url, temperature=0.3, seed=1, max_tokens=700)
+    with Board(":memory:", model=model) as board:
+        run = board.run(content.team, Brief(topic="Composting at home", length=100))
+        for version in run.versions():
+            print(f"\n{version.ref}, {version.status}: {version.data}")
+            assert isinstance(version.value, content.team.artifacts[version.artifact])
+        print(f"\n{run.status}", *run.why(), sep="\n")
+        assert run.status in ("done", "waiting")
+        assert "compost" in run.history(Draft)[0].value.body.lower()
+        assert all(call.input_tokens for job in run.jobs() for call in job.calls)
+        if run.status == "done":
+            assert run[Final].value.body == run[Polished].value.body
+        else:
+            assert run.read(Final) is None
+
+
+def test_a_prompt_that_ollama_cuts_is_an_error(base_url):
+    @role
+    async def writer(brief: teams.Brief, ctx: Context) -> teams.Draft:
+        return await ctx.ask(teams.Draft, "Sum it up in five words.")
+
+    model = OpenAIModel("narrow", base_url=base_url, max_tokens=60)
+    with Board(":memory:", model=model) as board:
+        brief = teams.Brief(topic="Turn the heap weekly. " * 150)
+        run = board.run(Team("cut", [writer], goal=teams.Draft), brief)
+        assert (run.status, run.read(teams.Draft)) == ("failed", None)
+        assert "cut the prompt" in run.why()[0].message
