@@ -61,6 +61,9 @@ def complete(article: Article) -> Iterator[Problem]:
     for name in ("title", "summary", "tags", "pictures"):
         if not getattr(article, name):
             yield Problem(place=f"The {name}", problem="There is nothing here.", fix="Supply it.")
+    if any("://" in picture for picture in article.pictures):
+        problem = "A link to a picture can only be invented."
+        yield Problem(place="The pictures", problem=problem, fix="Describe it in words.")
 
 
 def language(prose: str, wanted: str) -> Iterator[Problem]:

@@ -113,7 +113,8 @@ def _walk(path: Path) -> Iterator[Path]:
 
 
 def _key(path: Path) -> str:
-    name = unicodedata.normalize("NFC", path.as_posix())
+    name = path.as_posix().encode(errors="surrogateescape").decode(errors="backslashreplace")
+    name = unicodedata.normalize("NFC", name)
     return "".join(each if each.isprintable() else "\ufffd" for each in name)
 
 

@@ -239,8 +239,11 @@ def test_the_same_command_after_an_interrupt_says_how_to_go_on(stop):
     assert len(data("runs")) == 2
 
 
-def test_chinese_survives_a_narrow_locale():
-    running = process("run echo.py --text 堆肥", PYTHONIOENCODING="cp1252")
+@pytest.mark.parametrize(
+    "settings", [{"PYTHONIOENCODING": "cp1252"}, {"LC_ALL": "C", "PYTHONUTF8": "0"}]
+)
+def test_chinese_survives_a_narrow_locale(settings):
+    running = process("run echo.py --text 堆肥", **settings)
     assert (running.communicate()[0], running.returncode) == ("堆肥\n", 0)
 
 

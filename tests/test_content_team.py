@@ -99,6 +99,12 @@ def test_code_checks_length_and_structure_without_asking_the_model(work, fault, 
     assert (run.status, len(run.history(Draft))) == ("done", 1)
 
 
+@pytest.mark.parametrize("fault", [{"summary": " "}, {"pictures": ["https://example.com/a.png"]}])
+def test_a_missing_summary_or_an_invented_link_goes_back_to_the_editor(work, fault):
+    run, _ = work(editor=[edited() | fault, edited()])
+    assert [job.role for job in run.jobs() if job.feedback] == ["editor"]
+
+
 def test_what_the_draft_lacked_too_goes_to_the_writer(work):
     run, _ = work(writer=[written(40), written()], editor=[edited(40), edited()])
     assert [job.role for job in run.jobs() if job.feedback] == ["writer"]

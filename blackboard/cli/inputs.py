@@ -66,11 +66,13 @@ class Inputs:
     def build(self, given: dict[str, Any], file: BinaryIO | None) -> list[Input]:
         """An option overrides the same field in the file."""
         data = self._read(file) if file else {}
+        self._filed = {(artifact, field) for artifact, fields in data.items() for field in fields}
         from_files: dict[str, dict[str, Artifact]] = {}
         for (artifact, field), option in self._options.items():
             value = given[str(option.name)]
             if value is None or value == ():
                 continue
+            self._filed.discard((artifact, field))
             if field:
                 data.setdefault(artifact, {})[field] = value
             else:
@@ -87,7 +89,7 @@ class Inputs:
         return inputs
 
     def _name(self, artifact: str, field: str) -> str:
-        option = self._options.get((artifact, field))
+        option = None if (artifact, field) in self._filed else self._options.get((artifact, field))
         return option.opts[0] if option else f"{artifact}.{field}".rstrip(".") + " in --input"
 
     def _value(self, name: str, fields: Any) -> Artifact:
@@ -95,7 +97,11 @@ class Inputs:
         if isinstance(fields, dict) and kind.model_config.get("extra") != "allow":
             fields = _by_name(fields, kind.model_fields, f"a field of {name}")
         try:
-            return read_value(kind, json.dumps(fields).encode())
+            # In an ASCII locale, Python holds the UTF-8 bytes of an argument as surrogates.
+            data = json.dumps(fields, ensure_ascii=False).encode(errors="surrogateescape")
+            return read_value(kind, data)
+        except UnicodeEncodeError:
+            raise UsageError(f"The {name} holds a lone surrogate, which is not text.") from None
         except ValidationError as error:
             problems = []
             for item in error.errors():

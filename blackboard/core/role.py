@@ -80,7 +80,10 @@ class Role(Generic[P, R]):
             code = function.__code__
             constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
             source = repr((code.co_code, code.co_names, constants))
-        named = (function.__globals__.get(name) for name in function.__code__.co_names)
+        names = function.__code__.co_names
+        named = [function.__globals__.get(name) for name in names]
+        modules = [vars(each) for each in named if inspect.ismodule(each)]
+        named += [module.get(name) for module in modules for name in names]
         texts = [text for text in named if isinstance(text, str)]
         return hashlib.sha256(ascii([source, texts]).encode()).hexdigest()[:16]
 

@@ -1,0 +1,50 @@
+"""Every example, and every Python block in the docs, is run."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from blackboard.cli import main
+from tests.model_server import completion
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PRINTS = {
+    "article.py": "draft@1 by writer: rejected\ndraft@2 by writer: verified\n"
+    "draft@3 by editor: verified\ndone: What composting is. How to start. Why to bother.\n",
+    "server.py": "328350\n",
+}
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example(path, capsys):
+    runpy.run_path(str(path), run_name="__main__")
+    assert capsys.readouterr().out == PRINTS[path.name]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_blocks(page, server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    server.script(completion('{"text": "Short."}'), completion(f'{{"text": "{"Long. " * 40}"}}'))
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    runpy.run_path(str(script))
+    printed = capsys.readouterr().out
+    assert re.fullmatch(r"done Long.*\['draft@2'\]\n", printed) if page == PAGES[0] else not printed
+
+
+def test_links_lead_somewhere():
+    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+        for target in re.findall(r"\]\(([\w/.]+\.md)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).is_file(), (page.name, target)
+
+
+def test_every_command_is_documented():
+    page = (ROOT / "docs" / "command.md").read_text(encoding="utf-8")
+    assert [name for name in main.commands if not re.search(f"`{name}[ `]", page)] == []
