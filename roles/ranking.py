@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import snowballstemmer
 from pydantic import BaseModel
@@ -91,64 +92,77 @@ class Query:
         return ", ".join(f"“{word}”" for word in spaced.split())
 
 
+class _Match(NamedTuple):
+    passage: Passage
+    weights: dict[str, float]  # by term
+    length: int
+
+
 def rank(query: Query, sources: dict[str, Source]) -> tuple[list[Passage], float]:
     """The relevant passages, best first and each once, and the share of the topic they cover."""
-    matches: list[tuple[Passage, dict[str, float], int]] = []
-    lengths: list[int] = []
-    best_terms: set[str] = set()
+    matches: list[_Match] = []
+    mentioned: set[str] = set()
+    paragraphs = 0
     for key, source in sources.items():
-        if not query.counts(text.one_line(source.text)):
-            continue
-        terms: set[str] = set()
-        for passage, context, size in _passages(key, source):
-            lengths.append(size)
-            weights: dict[str, float] = dict.fromkeys(query.counts(context), _HEADING_WEIGHT)
-            for term, count in query.counts(passage.text).items():
-                weights[term] = weights.get(term, 0) + count
-            if weights:
-                matches.append((passage, weights, size))
-                terms.update(weights)
-        best_terms = max(best_terms, terms, key=query.coverage)
-    found = {term for _, weights, _ in matches for term in weights}
-    if query.coverage(best_terms) <= 0.5:
-        missing = query.missing(found)
-        cause = f"none of them mentions {missing}" if missing else "none has most of its words"
+        mentioned |= (terms := set(query.counts(text.one_line(source.text))))
+        if query.coverage(terms) > 0.5:
+            found, count = _matches(query, key, source)
+            if query.coverage({term for match in found for term in match.weights}) > 0.5:
+                matches += found
+                paragraphs += count
+    if not matches:
+        missing = query.missing(mentioned)
+        cause = (
+            f"none of them mentions {missing}" if missing else "none discusses most of its words"
+        )
         raise BlackboardError(
             f"The sources do not cover this topic: {cause if query.words else 'it has no words'}. "
             "Word the topic as the sources would, or add sources."
         )
-    _score(matches, lengths)
-    ranked = sorted((passage for passage, _, _ in matches), key=lambda passage: -passage.score)
+    holders = Counter(term for match in matches for term in match.weights)
+    _score(matches, holders, max(paragraphs, len(matches)))
+    ranked = sorted((match.passage for match in matches), key=lambda passage: -passage.score)
     distinct: dict[str, Passage] = {}
     for passage in ranked:
         if passage.score >= _WEAKEST_SHARE * ranked[0].score:
             distinct.setdefault(text.fold(passage.text), passage)
-    return list(distinct.values()), query.coverage(found)
+    return list(distinct.values()), query.coverage(set(holders))
 
 
-def _score(matches: list[tuple[Passage, dict[str, float], int]], lengths: list[int]) -> None:
-    holders = Counter(term for _, weights, _ in matches for term in weights)
-    rarity = {t: math.log(1 + (len(lengths) - n + 0.5) / (n + 0.5)) for t, n in holders.items()}
-    usual = sum(lengths) / len(lengths)
-    for passage, weights, size in matches:
-        damping = _K1 * (1 - _B + _B * size / usual)
+def _score(matches: list[_Match], holders: Counter[str], total: int) -> None:
+    rarity = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in holders.items()}
+    usual = sum(match.length for match in matches) / len(matches)
+    for passage, weights, length in matches:
+        damping = _K1 * (1 - _B + _B * length / usual)
         score = sum(rarity[term] * n * (_K1 + 1) / (n + damping) for term, n in weights.items())
         passage.score = float(f"{score:.4g}")
 
 
-def _passages(key: str, source: Source) -> Iterator[tuple[Passage, str, int]]:
-    """Whole sentences of one paragraph, each with the headings above it and its length."""
+def _matches(query: Query, key: str, source: Source) -> tuple[list[_Match], int]:
+    """The passages that have a term, or stand under a heading that has; and the paragraphs seen."""
+    matches: list[_Match] = []
     title = heading = ""
-    for block in blocks(key, source):
+    above: dict[str, float] = {}
+    paragraphs = 0
+
+    def wanted(paragraph: str) -> bool:
+        nonlocal paragraphs
+        paragraphs += 1
+        return bool(above or query.counts(text.one_line(paragraph)))
+
+    for block in blocks(key, source, wanted):
         if block.kind == "heading":
             title, heading = title or block.text, block.text
+            above = dict.fromkeys(query.counts(f"{title} {heading}"), _HEADING_WEIGHT)
             continue
-        for part, (quoted, size) in enumerate(_cut(block.text)):
+        for part, (quoted, length) in enumerate(_cut(block.text)):
+            weights = above | {t: n + above.get(t, 0) for t, n in query.counts(quoted).items()}
             # A line that ends in a colon only introduces something else.
-            if size >= _SHORTEST_PASSAGE and not quoted.endswith((":", "：")):
+            if weights and length >= _SHORTEST_PASSAGE and not quoted.endswith((":", "：")):
                 name = heading or PurePosixPath(key).stem
                 passage = Passage(source=key, line=block.line, part=part, heading=name, text=quoted)
-                yield passage, f"{title} {heading}", size
+                matches.append(_Match(passage, weights, length))
+    return matches, paragraphs
 
 
 def _cut(paragraph: str) -> Iterator[tuple[str, int]]:

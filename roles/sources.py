@@ -3,7 +3,7 @@
 import logging
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -48,10 +48,12 @@ class Source(Artifact):
         return found
 
 
-def blocks(key: str, source: Source) -> Iterator[text.Block]:
-    is_markdown = key.lower().endswith(_MARKDOWN)
-    found = (text.markdown_blocks if is_markdown else text.plain_blocks)(source.text)
-    return (block for block in found if block.kind != "code")
+def blocks(key: str, source: Source, wanted: Callable[[str], bool] = bool) -> Iterator[text.Block]:
+    """The headings of a source, and the prose that is `wanted`."""
+    if key.lower().endswith(_MARKDOWN):
+        return (each for each in text.markdown_blocks(source.text, wanted) if each.kind != "code")
+    found = text.plain_blocks(source.text)
+    return (each for each in found if each.kind == "heading" or wanted(each.text))
 
 
 class _UnusableError(Exception):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -14,7 +14,7 @@ _LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
 UNIT = re.compile(rf"[{HAN}]|{_LETTER}+(?:(?:['’-]|(?<=\d)[.,](?=\d)){_LETTER}+)*")
 
 _IS_HAN = re.compile(f"[{HAN}]")
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f\ufeff]+")
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff]")
 _SPACE_IN_HAN = re.compile(f"(?<=[{_WIDE}]) (?=[{_WIDE}])")
 _SENTENCE_END = re.compile(r"[。！？]+[”’」』）]*|(?<![.!?])[.!?]{1,3}[\"'”’)]* (?![a-z])")
 _ABBREVIATION = re.compile(r"\b(?:[A-Z]|e\.g|i\.e|Mrs?|Ms|Dr|Prof|St|No|Fig|vs|approx)\. $")
@@ -23,7 +23,9 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
 _RULE = re.compile(r"\s*[-=_*~]{3,}\s*$")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#+-]|#$|(?<=\d)[.)](?= |$)")
 _LONGEST_HEADING = 10
-_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+# Parsing within blocks is the slow part, so it is done apart, and only where it is wanted.
+_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
+_INLINE = MarkdownIt("commonmark").enable("strikethrough")
 
 
 class Block(NamedTuple):
@@ -51,7 +53,8 @@ def fold(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return _SPACE_IN_HAN.sub("", _BLANKS.sub(" ", text).strip())
+    line = " ".join(_CONTROLS.sub(" ", text).split())
+    return line if line.isascii() else _SPACE_IN_HAN.sub("", line)
 
 
 def escape(text: str) -> str:
@@ -74,12 +77,16 @@ def sentences(text: str) -> list[str]:
     return [*found, text[start:]] if text[start:] else found
 
 
-def markdown_blocks(markdown: str) -> Iterator[Block]:
-    """The blocks of a Markdown text, without markup or pictures. A table row is one item."""
+def markdown_blocks(markdown: str, wanted: Callable[[str], bool] = bool) -> Iterator[Block]:
+    """The blocks of a Markdown text, without markup or pictures. A table row is one item.
+
+    A paragraph is passed over unless its Markdown is `wanted`.
+    """
     markdown = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), markdown, count=1)
     within: list[Token] = []
     cells: list[str] = []
-    for token in _MARKDOWN.parse(markdown):
+    links: dict[str, object] = {}
+    for token in _BLOCKS.parse(markdown, links):
         if token.nesting > 0:
             within.append(token)
         elif token.nesting < 0:
@@ -90,8 +97,9 @@ def markdown_blocks(markdown: str) -> Iterator[Block]:
                 cells = []
         elif token.type in ("fence", "code_block", "html_block") and token.map:
             yield Block("code", token.content, token.map[0] + 1)
-        elif token.type == "inline":
-            text, tags = _inline_text(token), [each.tag for each in within]
+        elif token.type == "inline" and (within[-1].tag != "p" or wanted(token.content)):
+            (inline,) = _INLINE.parseInline(token.content, links)
+            text, tags = _inline_text(inline), [each.tag for each in within]
             line = token.map[0] + 1 if token.map else 0
             if "tr" in tags:
                 cells.append(text)

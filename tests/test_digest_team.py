@@ -45,6 +45,11 @@ def test_the_best_passage_is_kept_when_room_is_short(board):
     assert run[ReviewReport].value.length <= 50
 
 
+def test_a_source_that_has_only_half_of_the_topic_is_not_quoted(board):
+    sources = {"a.txt": "A memory leak grows over time.", "b.txt": "My memory of her is fading."}
+    assert quotes(digest(board, "memory leaks", sources)) == [sources["a.txt"]]
+
+
 def test_chinese(board):
     run = digest(board, "如何在阳台上堆肥")
     assert (
