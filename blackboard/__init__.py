@@ -1,41 +1,18 @@
 """Blackboard: agents that work through versioned artifacts, and never talk to each other."""
 
-from blackboard.board import Board
-from blackboard.core.artifact import All, Artifact, Each, Unverified
-from blackboard.core.context import Context
-from blackboard.core.errors import (
-    BlackboardError,
-    ConflictError,
-    ModelError,
-    NotFoundError,
-    StorageError,
-    UsageError,
-    WiringError,
-)
-from blackboard.core.role import role
-from blackboard.core.team import Team
-from blackboard.core.version import Verdict, Version
-from blackboard.llm.server import OpenAIModel
-from blackboard.run import Run
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "All",
-    "Artifact",
-    "BlackboardError",
-    "Board",
-    "ConflictError",
-    "Context",
-    "Each",
-    "ModelError",
-    "NotFoundError",
-    "OpenAIModel",
-    "Run",
-    "StorageError",
-    "Team",
-    "Unverified",
-    "UsageError",
-    "Verdict",
-    "Version",
-    "WiringError",
-    "role",
-]
+if TYPE_CHECKING:
+    from blackboard.public import *  # noqa: F403
+else:
+    # Loaded on first use, so that `blackboard --help` does not wait for pydantic.
+
+    def __getattr__(name):
+        public = importlib.import_module("blackboard.public")
+        if name != "__all__" and name not in public.__all__:
+            raise AttributeError(f"module 'blackboard' has no attribute {name!r}")
+        return getattr(public, name)
+
+    def __dir__():
+        return __getattr__("__all__")

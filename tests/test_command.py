@@ -247,6 +247,13 @@ def test_chinese_survives_a_narrow_locale(settings):
     assert (running.communicate()[0], running.returncode) == ("堆肥\n", 0)
 
 
-def test_help_loads_nothing_heavy():
-    program = "import sys, blackboard.cli; print({'sqlalchemy', 'openai', 'rich'} & {*sys.modules})"
+def test_every_command_has_help():
+    for name in main.list_commands(None):
+        assert blackboard(f"{name} --help").stdout.startswith("Usage:")
+
+
+def test_the_command_starts_without_the_slow_imports():
+    program = (
+        "import sys, blackboard.cli; print({'sqlalchemy', 'openai', 'pydantic'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

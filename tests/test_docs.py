@@ -47,4 +47,4 @@ def test_links_lead_somewhere():
 
 def test_every_command_is_documented():
     page = (ROOT / "docs" / "command.md").read_text(encoding="utf-8")
-    assert [name for name in main.commands if not re.search(f"`{name}[ `]", page)] == []
+    assert [name for name in main.list_commands(None) if not re.search(f"`{name}[ `]", page)] == []

@@ -1,5 +1,6 @@
 """The `blackboard` command."""
 
+import importlib
 import io
 import logging
 import os
@@ -8,25 +9,38 @@ from typing import Any
 
 import click
 
-from blackboard import BlackboardError, NotFoundError, UsageError
-from blackboard.cli import deciding, project, reading, running
 from blackboard.cli.output import note
+from blackboard.core.errors import BlackboardError, NotFoundError, UsageError
 from blackboard.core.secrets import redact
 
-_SECTIONS: dict[str, list[click.Command]] = {
-    "Work": [running.run, running.start, running.worker, project.new],
-    "Look": [
-        reading.runs,
-        reading.status,
-        reading.show,
-        reading.why,
-        reading.log,
-        reading.diff,
-        reading.trace,
-    ],
-    "Step in": deciding.COMMANDS,
-    "Maintain": [project.db],
+# Each command's module and summary. A module is loaded only when one of its commands is used.
+_SECTIONS = {
+    "Work": {
+        "run": ("running", "Start a run, work it here, and print the result."),
+        "start": ("running", "Store a run for a worker to do, and print its id."),
+        "worker": ("running", "Work the runs of these teams, as they come."),
+        "new": ("project", "Write NAME.py, a small working team to edit."),
+    },
+    "Look": {
+        "runs": ("reading", "List the runs, newest first."),
+        "status": ("reading", "Show a run's roles and artifacts, and what blocks it."),
+        "show": ("reading", "Print a version: draft@2, or the head of draft or section/intro."),
+        "why": ("reading", "Say why a run is not done, and what would help."),
+        "log": ("reading", "Print everything that happened in a run, in order."),
+        "diff": ("reading", "Compare two versions, line by line."),
+        "trace": ("reading", "Draw where a version came from; by default, the result."),
+    },
+    "Step in": {
+        "approve": ("deciding", "Verify one exact version, whatever its judges say."),
+        "reject": ("deciding", "Send one exact version back to its author, with a reason."),
+        "redo": ("deciding", "Let its role write one exact version again."),
+        "keep": ("deciding", "Keep a person's version that went stale or was rejected."),
+        "retry": ("deciding", "Make a run's failed jobs due again."),
+        "cancel": ("deciding", "Stop a run for good."),
+    },
+    "Maintain": {"db": ("project", "Look after the database: db upgrade.")},
 }
+_COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
 
 class _Notes(logging.Handler):
@@ -38,10 +52,21 @@ _NOTES = _Notes()
 
 
 class _Main(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, summary = _COMMANDS[cmd_name]
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), cmd_name)
+        command.help = summary
+        return command
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                rows = [(f"{each.name:8}", each.get_short_help_str(66)) for each in commands]
+                rows = [(f"{name:8}", summary) for name, (_, summary) in commands.items()]
                 formatter.write_dl(rows)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
@@ -63,7 +88,6 @@ class _Main(click.Group):
 
 @click.group(
     cls=_Main,
-    commands=[command for commands in _SECTIONS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 failed, 2 wrong use, 3 waiting for a person.",
 )

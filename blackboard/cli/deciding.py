@@ -28,7 +28,6 @@ def _report(run: Run, done: str, as_json: bool) -> None:
 @by_option
 @json_option
 def retry(run: Run, by: str | None, as_json: bool) -> None:
-    """Make a run's failed jobs due again."""
     count = run.retry(by=by)
     _report(run, f"{counted(count, 'job')} to retry." if count else "Nothing has failed.", as_json)
 
@@ -39,13 +38,12 @@ def retry(run: Run, by: str | None, as_json: bool) -> None:
 @by_option
 @json_option
 def cancel(run: Run, reason: str, by: str | None, as_json: bool) -> None:
-    """Stop a run for good."""
     run.cancel(by=by, reason=reason)
     _report(run, "Recorded.", as_json)
 
 
-def _decision(name: str, summary: str) -> click.Command:
-    @click.command(name, help=f"{summary}\n\nREF is one exact version, such as draft@2.")
+def _decision(name: str) -> click.Command:
+    @click.command(name)
     @on_run
     @click.argument("ref")
     @_reason_option
@@ -58,11 +56,4 @@ def _decision(name: str, summary: str) -> click.Command:
     return decide
 
 
-COMMANDS = [
-    _decision("approve", "Verify a version, whatever its judges say."),
-    _decision("reject", "Send a version back to its author, with a reason."),
-    _decision("redo", "Let a role write its version again."),
-    _decision("keep", "Keep a person's version that went stale or was rejected."),
-    retry,
-    cancel,
-]
+approve, reject, redo, keep = map(_decision, ("approve", "reject", "redo", "keep"))

@@ -15,7 +15,6 @@ from blackboard.cli.shared import db_option, json_option, open_board
 @click.command()
 @click.argument("name")
 def new(name: str) -> None:
-    """Write NAME.py, a small working team to edit."""
     name = name.removesuffix(".py")
     if not re.fullmatch(r"\w[\w-]{0,99}", name):
         raise UsageError(f"{name!r} cannot name a team. Use letters, digits, '_' and '-'.")
@@ -32,7 +31,7 @@ def new(name: str) -> None:
 
 @click.group()
 def db() -> None:
-    """Look after the database: db upgrade."""
+    pass
 
 
 @db.command()

@@ -49,7 +49,6 @@ def _verdict_line(verdict: dict[str, Any]) -> str:
 @db_option
 @json_option
 def runs(team: str | None, status: RunStatus | None, limit: int, as_json: bool) -> None:
-    """List the runs, newest first."""
     found = open_board(create=False).runs(team=team, status=status, limit=limit + 1)
     facts = [
         {"id": run.id, "team": run.team, "status": run.status, "created_at": run.created_at}
@@ -79,7 +78,6 @@ def runs(team: str | None, status: RunStatus | None, limit: int, as_json: bool) 
 @on_run
 @json_option
 def status(run: Run, as_json: bool) -> None:
-    """Show a run's roles and artifacts, and what blocks it."""
     with run.steady():
         state, roles, blockers = run.status, story.role_facts(run), run.why()
         newest: dict[str, dict[str, Version[Any]]] = {}
@@ -108,7 +106,6 @@ def status(run: Run, as_json: bool) -> None:
 @click.argument("ref")
 @json_option
 def show(run: Run, ref: str, as_json: bool) -> None:
-    """Print a version: draft@2, or the head of draft or section/intro."""
     with run.steady():
         version = run.version(ref)
         facts = _facts(version)
@@ -124,7 +121,6 @@ def show(run: Run, ref: str, as_json: bool) -> None:
 @on_run
 @json_option
 def why(run: Run, as_json: bool) -> None:
-    """Say why a run is not done, and what would help."""
     blockers = run.why()
     if as_json:
         causes = [vars(each) | {"commands": story.answers(run, each)} for each in blockers]
@@ -137,7 +133,6 @@ def why(run: Run, as_json: bool) -> None:
 @on_run
 @json_option
 def log(run: Run, as_json: bool) -> None:
-    """Print everything that happened in a run, in order."""
     events = run.log()
     if as_json:
         result(to_json(events))
@@ -152,7 +147,6 @@ def log(run: Run, as_json: bool) -> None:
 @click.argument("new", metavar="REF")
 @json_option
 def diff(run: Run, old: str, new: str, as_json: bool) -> None:
-    """Compare two versions, line by line."""
     before, after = run.version(old), run.version(new)
     texts = [as_text(version.data).split("\n") for version in (before, after)]
     if texts[0] == texts[1]:  # the text form leaves out empty fields, and the difference in types
@@ -171,7 +165,6 @@ def diff(run: Run, old: str, new: str, as_json: bool) -> None:
 @click.argument("ref", required=False)
 @json_option
 def trace(run: Run, ref: str | None, as_json: bool) -> None:
-    """Draw where a version came from; by default, the result."""
     with run.steady():
         roots = [run.version(ref)] if ref else list(run.heads(run.goal).values())
         if not roots:

@@ -127,7 +127,6 @@ def run(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Start a run, work it here, and print the result."""
     team: Team = ctx.meta["team"]
     if resume and (file or any(value not in (None, ()) for value in given.values())):
         raise UsageError("--resume goes on with the run's own inputs, so it takes no others.")
@@ -230,7 +229,6 @@ def start(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Store a run for a worker to do, and print its id."""
     inputs = ctx.meta["inputs"].build(given, file)
     started = open_board(create=True).start(ctx.meta["team"], *inputs, by=by)
     result(to_json({"id": started.id, "status": started.status}) if as_json else started.id)
@@ -246,7 +244,6 @@ def start(
 def worker(
     specs: tuple[str, ...], until_idle: bool, models: tuple[str, ...], concurrency: int
 ) -> None:
-    """Work the runs of these teams, as they come."""
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
     board = open_board(create=True, model=_choice(models, members))
     logging.getLogger("blackboard").setLevel(logging.INFO)  # a line for each run that ends

@@ -1,6 +1,9 @@
 """The errors that Blackboard raises. Each message says what is wrong and what to do."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class BlackboardError(Exception):
@@ -38,7 +41,7 @@ class ModelError(BlackboardError):
         self.retry_after = retry_after
 
 
-def invalid_fields(error: ValidationError, limit: int = 10) -> str:
+def invalid_fields(error: "ValidationError", limit: int = 10) -> str:
     """What is wrong with a value, field by field, without quoting the value."""
     problems = [
         ": ".join(filter(None, [".".join(map(str, item["loc"])), item["msg"]]))
