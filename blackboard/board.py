@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from blackboard.core import content, people
 from blackboard.core.artifact import Artifact, join_key
 from blackboard.core.content import Content
 from blackboard.core.errors import NotFoundError, UsageError
+from blackboard.core.model import Model
+from blackboard.core.role import check_timeout
 from blackboard.core.rules import RunStatus
 from blackboard.core.team import Team
 from blackboard.llm.choice import Choice, Models
@@ -18,8 +20,9 @@ from blackboard.run import Run, actor
 from blackboard.runtime.threads import awaitable, block
 
 if TYPE_CHECKING:
+    from blackboard.runtime.open_run import Runs
     from blackboard.runtime.worker import Worker
-    from blackboard.runtime.writer import NewRun, Runs
+    from blackboard.runtime.writer import Request
     from blackboard.store.database import RunRow
 
 Input = Artifact | Mapping[str, Artifact]
@@ -28,12 +31,25 @@ DEFAULT_CONCURRENCY = 16
 DEFAULT_LEASE = 20.0
 
 
+class Starting(TypedDict, total=False):
+    by: str | None
+    timeout: float | None  # seconds, in place of the team's
+
+
+class Working(TypedDict, total=False):
+    concurrency: int
+    lease: float  # seconds after a worker's death until its jobs are taken over
+    roles: Collection[str] | None  # serves only these
+    run: Run | None  # works only this one
+
+
 class Board:
     """A database of runs. One board serves any number of threads and event loops.
 
     url: a file's path, a `sqlite:///` or `postgresql://` URL, or `":memory:"` for a board that
         ends with this object. By default `BLACKBOARD_DB`, else `blackboard.db`.
     model: what answers `ctx.ask`: a name, a model, or a dict of them by role, `"*"` for the rest.
+    fallback: the model to ask when a role's own has failed for good.
     create: whether to make the board if there is none.
     """
 
@@ -42,12 +58,13 @@ class Board:
         url: str | os.PathLike[str] | None = None,
         *,
         model: Choice = None,
+        fallback: str | Model | None = None,
         create: bool = True,
     ) -> None:
         from blackboard.runtime.services import Services  # SQLAlchemy is slow to import
 
         location = (os.environ.get("BLACKBOARD_DB") or "blackboard.db") if url is None else url
-        self._services = Services(os.fspath(location), create, Models(model))
+        self._services = Services(os.fspath(location), create, Models(model, fallback))
         self._teams: dict[str, Team] = {}
         self.name = self._services.database.name
         self.formats = self._services.database.formats  # as it was found, and as it is now
@@ -70,48 +87,35 @@ class Board:
     def close(self) -> None:
         self._services.close()
 
-    def start(self, team: Team, *inputs: Input, by: str | None = None) -> Run:
+    def start(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
         """Stores a run for a worker to do. An input is an artifact, or a dict of them by key."""
-        return self._services.writer.commit((), *self._opening(team, inputs, by))
+        return self._services.writer.wait(self._open(team, inputs, **options))
 
-    async def astart(self, team: Team, *inputs: Input, by: str | None = None) -> Run:
-        return await self._services.writer.acommit((), *self._opening(team, inputs, by))
+    async def astart(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
+        request = self._open(team, inputs, **options)
+        await self._services.writer.soon(request)
+        return request.outcome()
 
-    def work(
-        self,
-        *teams: Team,
-        concurrency: int = DEFAULT_CONCURRENCY,
-        run: Run | None = None,
-        until_idle: bool = True,
-        lease: float = DEFAULT_LEASE,
-    ) -> None:
-        """Works until nothing of these teams, or of one `run`, is due or running.
-
-        A job whose worker has died is taken over once its `lease`, in seconds, has run out.
-        """
-        block(self._worker(teams, concurrency, run, lease, owns_loop=True).work(until_idle))
+    def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
+        """Works until nothing of these teams is due or running, here or in any other worker."""
+        block(self._worker(teams, owns_loop=True, **options).work(until_idle))
 
     async def awork(
-        self,
-        *teams: Team,
-        concurrency: int = DEFAULT_CONCURRENCY,
-        run: Run | None = None,
-        until_idle: bool = True,
-        lease: float = DEFAULT_LEASE,
+        self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]
     ) -> None:
-        await self._worker(teams, concurrency, run, lease, owns_loop=False).work(until_idle)
+        await self._worker(teams, owns_loop=False, **options).work(until_idle)
 
     def run(
         self,
         team: Team,
         *inputs: Input,
         concurrency: int = DEFAULT_CONCURRENCY,
-        by: str | None = None,
+        **options: Unpack[Starting],
     ) -> Run:
         """Starts one run and works it until it is done, has failed or waits for a person."""
-        worker = self._worker((team,), concurrency, None, DEFAULT_LEASE, owns_loop=True)
-        run = self.start(team, *inputs, by=by)
-        block(worker.keep_to(run.id).work(until_idle=True))
+        worker = self._worker((team,), owns_loop=True, concurrency=concurrency)
+        run = self.start(team, *inputs, **options)
+        block(worker.keep_to(run.id, is_new=True).work(until_idle=True))
         return run
 
     async def arun(
@@ -119,12 +123,19 @@ class Board:
         team: Team,
         *inputs: Input,
         concurrency: int = DEFAULT_CONCURRENCY,
-        by: str | None = None,
+        **options: Unpack[Starting],
     ) -> Run:
-        worker = self._worker((team,), concurrency, None, DEFAULT_LEASE, owns_loop=False)
-        run = await self.astart(team, *inputs, by=by)
-        await worker.keep_to(run.id).work(until_idle=True)
+        worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
+        run = await self.astart(team, *inputs, **options)
+        await worker.keep_to(run.id, is_new=True).work(until_idle=True)
         return run
+
+    def drain(self) -> None:
+        """From now on this board's workers start no job, and return when theirs have ended.
+
+        It returns at once, and may be called from a signal handler or any thread.
+        """
+        self._services.keeper.drain()
 
     def get(self, run_id: str) -> Run:
         """The run with this id or unique prefix. `"last"` is the one started last."""
@@ -166,35 +177,44 @@ class Board:
     def _handle(self, row: RunRow) -> Run:
         return Run(self._services, row.id, row.team, row.created_at, self._teams.get(row.team))
 
-    def _opening(
-        self, team: Team, inputs: tuple[Input, ...], by: str | None
-    ) -> tuple[Callable[[Runs], Run], NewRun]:
+    def _open(
+        self,
+        team: Team,
+        inputs: tuple[Input, ...],
+        by: str | None = None,
+        timeout: float | None = None,
+    ) -> Request[Run]:
+        from blackboard.runtime.writer import Request
+
         values, author, run_id = _inputs(team, inputs), actor(by), os.urandom(8).hex()
-        self._teams[team.name] = team
+        limit = check_timeout(timeout, "a run") or team.timeout
+        writer, self._teams[team.name] = self._services.writer, team
 
         def change(runs: Runs) -> Run:
             opened = runs[run_id]
-            people.open_run(opened.ledger, team.stored_wiring, values, author)
-            self._services.writer.keep(opened)
+            people.open_run(opened.ledger, team.stored_wiring, values, author, limit)
+            writer.keep(opened)
             return Run(self._services, run_id, team.name, opened.ledger.now, team)
 
-        return change, (run_id, team.wiring)
+        return writer.submit(Request((), change, (run_id, team.wiring)), ahead=True)
 
     def _worker(
         self,
         teams: tuple[Team, ...],
-        concurrency: int,
-        run: Run | None,
-        lease: float,
         owns_loop: bool,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        lease: float = DEFAULT_LEASE,
+        roles: Collection[str] | None = None,
+        run: Run | None = None,
     ) -> Worker:
+        from blackboard.runtime.turn import Duty
         from blackboard.runtime.worker import Worker
 
         if not teams:
             raise UsageError("Name at least one team to work for.")
         self._teams |= {_checked(team).name: team for team in teams}
-        worker = Worker(self._services, teams, concurrency, lease, owns_loop)
-        return worker.keep_to(run.id) if run else worker
+        worker = Worker(self._services, Duty(teams, roles), concurrency, lease, owns_loop)
+        return worker.keep_to(run.id, is_new=False) if run else worker
 
 
 def _checked(team: Any) -> Team:

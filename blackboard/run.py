@@ -26,8 +26,8 @@ from blackboard.core.why import Blocker, absence, blockers
 from blackboard.runtime.threads import awaitable
 
 if TYPE_CHECKING:
+    from blackboard.runtime.open_run import Runs
     from blackboard.runtime.services import Services
-    from blackboard.runtime.writer import Runs
 
 T = TypeVar("T")
 
@@ -290,11 +290,15 @@ class Run:
         self._change(lambda ledger: action(ledger, exact, author, reason))
 
     def _change(self, action: Callable[[Ledger], T]) -> T:
+        from blackboard.runtime.writer import Request
+
+        writer = self._services.writer
+
         def change(runs: Runs) -> T:
-            self._services.writer.keep(runs[self.id])
+            writer.keep(runs[self.id])
             return action(runs[self.id].ledger)
 
-        return self._services.writer.commit([self.id], change)
+        return writer.wait(writer.submit(Request([self.id], change)))
 
     def _name(self, state: State, artifact: type[Artifact] | str) -> str:
         name = people.check_artifact(state.wiring, name_of(artifact))

@@ -144,9 +144,10 @@ class Simulation:
     def _end(self, job):
         rng, member = self.rng, self.team.roles[job.author]
         if rng.random() < 0.03:
-            return jobs.release(self.ledger, job.number, "lost")
-        if rng.random() < 0.02:
-            return jobs.finish(self.ledger, job.number, jobs.Failure("failed"))
+            return jobs.release(self.ledger, job.number, died=True)
+        if rng.random() < 0.03:
+            skips = not member.judges and rng.random() < 0.5
+            return jobs.finish(self.ledger, job.number, jobs.Failure("failed", skips=skips))
         ctx = Context()
         judged = [v.slot.key for v in job.needed() if v.slot.artifact == member.spec.judges]
         random_verdicts(rng, self.team, job.author, ctx, judged)

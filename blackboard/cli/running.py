@@ -81,7 +81,7 @@ def _choice(models: tuple[str, ...], members: list[Team]) -> dict[str, str]:
             )
         choice[role or "*"] = name
     for team in members:
-        Models(choice).check(team)
+        Models(choice).check(team, team.roles)
     return choice
 
 

@@ -72,9 +72,12 @@ def _what(event: Event, seat: str) -> str:
             return "; ".join(_results(event)) or "wrote nothing"
         case "failed":
             again = ", and will try again" if "retry_at" in event else ""
+            again = ", and is skipped" if "skipped" in event else again
             return f"failed{again}{because(event['error'], 300)}"
-        case "superseded" | "released":
-            return f"was {event['event']}: {event['cause']}"
+        case "superseded":
+            return f"was superseded: {event['cause']}"
+        case "released":
+            return "lost its worker" if event["died"] else "was handed back by its worker"
         case "skipped":
             return "was skipped: an input is absent"
         case "sent_back":

@@ -20,6 +20,7 @@ class Said(NamedTuple):
 class Assignment(Protocol):
     """The running job behind a context."""
 
+    def idempotency_key(self) -> str: ...
     def inputs(self) -> list[Version[Any]]: ...
     def feedback(self) -> list[Verdict]: ...
     def previous(self, artifact: type[A], key: str) -> A | None: ...
@@ -38,6 +39,11 @@ class Context:
         self.said: list[Said] = []
         self._confidence: float | None = None
         self._job = _job
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt at this job, on any worker, and different for any other."""
+        return self._job.idempotency_key() if self._job else f"{self.key}#{self.round}"
 
     @property
     def inputs(self) -> Sequence[Version[Any]]:

@@ -37,6 +37,8 @@ class Moment(NamedTuple):
 
 def apply(state: State, event: Event, moment: Moment) -> None:
     _HANDLERS[event["event"]](state, event, moment)
+    if "by" in event:
+        state.clock_started = None
 
 
 def name_inputs(inputs: Inputs) -> list[list[str]]:
@@ -110,8 +112,8 @@ def _take_effect(state: State, job: JobRecord, fresh: list[VersionRecord]) -> No
 
 def _end(state: State, number: int, outcome: Outcome, moment: Moment) -> tuple[JobRecord, Seat]:
     job = state.running.pop(number)
-    job.outcome, job.ended_at = outcome, moment.at
     assert job.seat
+    job.outcome, job.ended_at, job.seat.since = outcome, moment.at, moment.at
     job.seat.running = None
     state.touched_seats[job.seat] = None
     return job, job.seat
@@ -131,16 +133,30 @@ def _settle(state: State, seat: Seat, job: JobRecord | None, slots: dict[Slot, N
         state.touched_order = True
     seat.slots, seat.last, seat.feedback, seat.calls, seat.redo = slots, job, (), (), False
     _forget_failure(seat)
+    if state.gaps:
+        state.gaps.get(seat.role.name, set()).discard(seat.key)
 
 
 def _forget_failure(seat: Seat) -> None:
-    seat.failure, seat.attempts, seat.not_before = None, 0, 0
+    seat.failure, seat.attempts, seat.deaths, seat.not_before = None, 0, 0, 0
+
+
+def _opened(state: State, event: Event, moment: Moment) -> None:
+    state.opened_at, state.timeout = moment.at, event.get("timeout")
 
 
 def _started(state: State, event: Event, moment: Moment) -> None:
     seat = _seat(state, event)
     job = JobRecord(event["job"], seat.role.name, seat, _inputs(state, event), moment.at)
     job.worker, job.code, job.feedback = event["worker"], event["code"], _feedback(state, event)
+    job.due_at = max(seat.since, state.opened_at)
+    for read in job.needed():
+        judged_at = read.verdicts[-1].created_at if read.verdicts else 0
+        job.due_at = max(job.due_at, read.jobs[-1].ended_at or read.jobs[-1].started_at, judged_at)
+    if state.gaps:
+        job.gaps = state.gaps_above(seat.role, seat.key)
+    if state.clock_started is None:
+        state.clock_started = moment.at
     state.jobs.append(job)
     state.running[job.number] = seat.running = job
 
@@ -204,10 +220,16 @@ def _failed(state: State, event: Event, moment: Moment) -> None:
         seat.attempts += 1
         seat.not_before = event["retry_at"]
         return
-    _forget_failure(seat)
-    seat.failure = job
     # Replies that may have caused the failure are not reused, or a retry would only repeat it.
-    seat.calls = tuple(call for call in seat.calls if call.usable and event["cause"] == "model")
+    calls = tuple(call for call in seat.calls if call.usable and event["keeps_replies"])
+    if "skipped" in event:
+        _settle(state, seat, job, {})
+        _take_effect(state, job, [])
+        state.gaps.setdefault(seat.role.name, set()).add(seat.key)
+    else:
+        _forget_failure(seat)
+        seat.failure = job
+    seat.calls = calls
 
 
 def _superseded(state: State, event: Event, moment: Moment) -> None:
@@ -215,7 +237,7 @@ def _superseded(state: State, event: Event, moment: Moment) -> None:
 
 
 def _released(state: State, event: Event, moment: Moment) -> None:
-    _end(state, event["job"], "released", moment)
+    _end(state, event["job"], "released", moment)[1].deaths += event["died"]
 
 
 def _skipped(state: State, event: Event, moment: Moment) -> None:
@@ -226,6 +248,7 @@ def _sent_back(state: State, event: Event, moment: Moment) -> None:
     seat = _seat(state, event)
     for verdict in _feedback(state, event):
         verdict.woke += (seat,)
+    seat.since = moment.at
     seat.feedback = tuple(dict.fromkeys(seat.feedback + _feedback(state, event)))
     for version in map(state.versions.__getitem__, event["versions"]):
         version.slot.sent_back[version.sha256] = (version, version.basis.inputs)
@@ -266,6 +289,8 @@ def _wrote(state: State, event: Event, moment: Moment) -> None:
     slot.withdrawn, slot.held = False, True
     if slot.seat:
         slot.seat.slots[slot] = None
+        if len(slot.seat.slots) == len(slot.seat.role.writes):  # the person has filled the gap
+            state.gaps.get(slot.seat.role.name, set()).discard(slot.seat.key)
         if slot.seat.running:
             slot.seat.running.overtaken = True
     _step_in(state, slot)
@@ -297,7 +322,7 @@ def _redo(state: State, event: Event, moment: Moment) -> None:
     slot = state.versions[event["ref"]].slot
     seat = slot.seat
     assert seat
-    slot.held, seat.redo = False, True
+    slot.held, seat.redo, seat.since = False, True, moment.at
     if seat.running:
         seat.running.overtaken = True
     _forget_failure(seat)
@@ -319,7 +344,10 @@ def _retracted(state: State, event: Event, moment: Moment) -> None:
 
 
 def _retried(state: State, event: Event, moment: Moment) -> None:
-    _forget_failure(_seat(state, event))
+    seat = _seat(state, event)
+    _forget_failure(seat)
+    seat.since = moment.at
+    seat.redo = seat.redo or seat.key in state.gaps.get(seat.role.name, ())
 
 
 def _cancelled(state: State, event: Event, moment: Moment) -> None:
@@ -329,7 +357,7 @@ def _cancelled(state: State, event: Event, moment: Moment) -> None:
 
 
 _HANDLERS: dict[str, Callable[[State, Event, Moment], None]] = {
-    "opened": lambda state, event, moment: None,
+    "opened": _opened,
     "started": _started,
     "called": _called,
     "done": _done,

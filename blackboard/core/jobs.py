@@ -13,6 +13,8 @@ from blackboard.core.records import Decision, JobRecord, Seat, VersionRecord
 from blackboard.core.taint import reads
 from blackboard.core.wiring import RoleSpec
 
+MAX_DEATHS = 10
+
 
 class Word(NamedTuple):
     """A verdict as a judge gave it, on these refs."""
@@ -36,8 +38,9 @@ class Result:
 class Failure:
     error: str
     traceback: str = ""
-    cause: str = "role"
     retry_in: float | None = None
+    keeps_replies: bool = False  # its model's replies cannot have been the cause
+    skips: bool = False  # the run goes on without it
 
 
 @dataclass(slots=True)
@@ -48,15 +51,15 @@ class CallReport:
     facts: Event
 
 
-def due(ledger: Ledger) -> Iterator[tuple[RoleSpec, str]]:
-    """The jobs that may start, later roles first. Start each before asking for the next."""
-    for role in reversed(ledger.state.wiring.order):
-        bench = ledger.settle().benches[role.name]
-        if ledger.state.cancelled:
-            return
-        for key in [key for key, time in bench.later.items() if time <= ledger.now]:
-            del bench.later[key]
-            yield role, key
+def due(ledger: Ledger, roles: list[RoleSpec]) -> Iterator[tuple[RoleSpec, str]]:
+    """The jobs of these roles that may start. Start each before asking for the next."""
+    benches = ledger.settle().benches
+    for role in () if ledger.state.cancelled else roles:
+        bench = benches[role.name]
+        if bench.later:
+            for key in [key for key, time in bench.later.items() if time <= ledger.now]:
+                del bench.later[key]
+                yield role, key
         while bench.due:
             yield role, bench.due.popitem(last=False)[0]
 
@@ -94,9 +97,14 @@ def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
     ledger.record({"event": "called", "job": number, **call.facts, **linked})
 
 
-def release(ledger: Ledger, number: int, cause: str) -> None:
-    if number in ledger.state.running:
-        ledger.record({"event": "released", "job": number, "cause": cause})
+def release(ledger: Ledger, number: int, *, died: bool) -> None:
+    """Frees a job for another worker, unless it seems to be what kills them."""
+    job = ledger.state.running.get(number)
+    if job and job.seat and died and job.seat.deaths + 1 >= MAX_DEATHS:
+        error = f"Its worker died {MAX_DEATHS} times while running it. It may be the cause."
+        finish(ledger, number, Failure(error, keeps_replies=True))
+    elif job:
+        ledger.record({"event": "released", "job": number, "died": died})
 
 
 def finish(ledger: Ledger, number: int, outcome: Result | Failure) -> None:
@@ -112,12 +120,14 @@ def finish(ledger: Ledger, number: int, outcome: Result | Failure) -> None:
     if isinstance(outcome, Result):
         _publish(ledger, job, outcome)
         return
-    event: Event = {"event": "failed", "job": number, "cause": outcome.cause}
+    event: Event = {"event": "failed", "job": number, "keeps_replies": outcome.keeps_replies}
     event["error"] = ledger.link(content.of_text(outcome.error))
     if outcome.traceback:
         event["traceback"] = ledger.link(content.of_text(outcome.traceback))
     if outcome.retry_in is not None:
         event["retry_at"] = ledger.now + round(outcome.retry_in * 1000)
+    elif outcome.skips:
+        event["skipped"] = True
     ledger.record(event)
 
 

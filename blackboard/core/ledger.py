@@ -51,7 +51,8 @@ class Ledger:
         self.schedule = Schedule(self.state)
         self.number = 0
         self._hash = run_id.encode()
-        self.begin(0)
+        self.now = 0  # the time of the entry being made, in milliseconds since 1970
+        self._begin()
 
     @classmethod
     def load(
@@ -73,14 +74,11 @@ class Ledger:
             self.number, self._hash = entry.number, entry.hash
         self.schedule.evaluate()
 
-    def begin(self, now: int) -> None:
-        """Starts the next entry, at a time in milliseconds since 1970."""
-        self.now = now
+    def _begin(self) -> None:
         self._events: list[Event] = []
         self._links: list[bytes] = []
         self._contents: list[Content] = []
         self._salted: dict[str, bytes] = {}
-        self._moment = Moment(now, self._salted)
         self._settled = True
 
     @property
@@ -98,7 +96,7 @@ class Ledger:
 
     def record(self, event: Event) -> None:
         self._events.append(event)
-        events.apply(self.state, event, self._moment)
+        events.apply(self.state, event, Moment(self.now, self._salted))
         self._settled = False
 
     def settle(self) -> Schedule:
@@ -116,7 +114,7 @@ class Ledger:
         self.number += 1
         self._hash = _chain(self._hash, body)
         closed = Entry(self.number, body, self._hash, b"".join(self._links)), self._contents
-        self.begin(self.now)
+        self._begin()
         return closed
 
 

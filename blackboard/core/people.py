@@ -41,10 +41,15 @@ def find(state: State, ref: str) -> VersionRecord:
 
 
 def open_run(
-    ledger: Ledger, wiring: Content, inputs: list[tuple[str, str, Content]], by: str
+    ledger: Ledger,
+    wiring: Content,
+    inputs: list[tuple[str, str, Content]],
+    by: str,
+    timeout: float | None = None,
 ) -> None:
     team = ledger.state.wiring.team
-    ledger.record({"event": "opened", "team": team, "wiring": ledger.link(wiring), "by": by})
+    event: Event = {"event": "opened", "team": team, "wiring": ledger.link(wiring), "by": by}
+    ledger.record(event | {"timeout": timeout} if timeout else event)
     for artifact, key, value in inputs:
         write(ledger, artifact, key, value, by)
 
@@ -132,13 +137,13 @@ def retract(ledger: Ledger, ref: str, by: str, reason: str) -> None:
 
 
 def retry(ledger: Ledger, by: str) -> int:
-    """Makes the failed jobs due again. Returns how many there were."""
-    _open(ledger)
+    """Makes the failed jobs due again, skipped ones too. Returns how many there were."""
+    gaps = _open(ledger).gaps
     failed = [
         (bench.role.name, key)
         for bench in ledger.settle().benches.values()
         for key, phase in bench.phases.items()
-        if phase == "failed"
+        if phase == "failed" or (phase == "settled" and key in gaps.get(bench.role.name, ()))
     ]
     for role, key in failed:
         ledger.record({"event": "retried", "role": role, "key": key, "by": by})

@@ -58,7 +58,9 @@ class Seat:
     rounds: int = 0
     revisions: int = 0
     attempts: int = 0
+    deaths: int = 0  # of workers that were running it, in a row
     not_before: int = 0
+    since: int = 0  # when it last had news, from which a job may have been due
     calls: tuple[CallRecord, ...] = ()  # paid for by unfinished attempts, so the next reuses them
 
     @property
@@ -79,6 +81,8 @@ class JobRecord:
     seat: Seat | None
     inputs: Inputs
     started_at: int
+    due_at: int = 0
+    gaps: tuple[str, ...] = ()  # roles further up that had been skipped on failure
     worker: str = ""
     code: str = ""
     feedback: tuple[VerdictRecord, ...] = ()

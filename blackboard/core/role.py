@@ -19,6 +19,12 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+def check_timeout(seconds: float | None, owner: str) -> float | None:
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
+        raise WiringError(f"The timeout of {owner} must be a positive number of seconds.")
+    return seconds
+
+
 class Options(TypedDict, total=False):
     name: str
     judges: type[Artifact] | None
@@ -26,7 +32,9 @@ class Options(TypedDict, total=False):
     retries: int
     timeout: float | None
     model: str | Model | None
+    fallback: str | Model | None
     asks: bool
+    skip_on_failure: bool
 
 
 @dataclass(eq=False)
@@ -41,7 +49,9 @@ class Role(Generic[P, R]):
     retries: int = 4
     timeout: float | None = None
     model: str | Model | None = None
+    fallback: str | Model | None = None
     asks: bool = False
+    skip_on_failure: bool = False
 
     def __post_init__(self) -> None:
         if not inspect.isroutine(self.function):
@@ -54,8 +64,9 @@ class Role(Generic[P, R]):
         for option, count in ("max_revisions", self.max_revisions or 0), ("retries", self.retries):
             if not isinstance(count, int) or count < 0:
                 raise WiringError(f"{option}= of {self.name} must be a whole number, 0 or more.")
-        if self.timeout is not None and not self.timeout > 0:
-            raise WiringError(f"timeout= of {self.name} must be a positive number of seconds.")
+        check_timeout(self.timeout, self.name)
+        if self.judges and self.skip_on_failure:
+            raise WiringError(f"{self.name} is a judge, so it cannot be skipped on failure.")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -101,6 +112,8 @@ def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Option
     retries: further attempts after a fault that may pass, such as a lost connection.
     timeout: seconds for one attempt.
     model: the model behind `ctx.ask`, where it is not the board's.
+    fallback: the model to ask when that one has failed for good.
+    skip_on_failure: if it fails, the run goes on without it, and what follows is degraded.
     asks: says that it calls `ctx.ask`, so that a missing model is found before a run starts.
     """
     if unknown := options.keys() - Options.__optional_keys__:

@@ -10,7 +10,7 @@ from blackboard.core.context import Context
 from blackboard.core.errors import UsageError, WiringError
 from blackboard.core.wiring import Need, Output
 
-MAX_KEYS = 1_000_000
+MAX_KEYS = 100_000
 
 
 class _Shape(NamedTuple):

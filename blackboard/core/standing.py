@@ -67,3 +67,11 @@ def _is_current(state: State, job: JobRecord) -> bool:
     seat = job.seat
     assert seat
     return seat.last is job and not job.tainted and job.inputs == state.present(seat.role, seat.key)
+
+
+def gaps(state: State, version: VersionRecord) -> tuple[str, ...]:
+    """The roles that it had to do without."""
+    seat = version.basis.seat
+    if seat and version.basis.inputs and version.slot.live is version and not stale(state, version):
+        return state.gaps_above(seat.role, seat.key)
+    return version.basis.gaps

@@ -1,5 +1,8 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
+import itertools
+
+from blackboard.core.artifact import join_key
 from blackboard.core.records import Inputs, JobRecord, Seat, Slot, VersionRecord, Versions
 from blackboard.core.taint import Taint
 from blackboard.core.wiring import RoleSpec, Wiring
@@ -20,6 +23,10 @@ class State:
         self.retracted: dict[tuple[str, bytes], VersionRecord] = {}
         self.taint: Taint | None = None
         self.cancelled = False
+        self.opened_at = 0
+        self.timeout: float | None = None
+        self.clock_started: int | None = None  # at the first job since a person last stepped in
+        self.gaps: dict[str, set[str]] = {}  # by role, the keys that were skipped on failure
         # What events have touched since the wake rules last looked.
         self.touched_seats: dict[Seat, None] = {}
         self.touched_slots: dict[Slot, None] = {}
@@ -63,6 +70,20 @@ class State:
             return [""]
         sets = (self.live_set(need.artifact) for need in role.each)
         return list(dict.fromkeys(version.slot.key for versions in sets for version in versions))
+
+    def gaps_above(self, role: RoleSpec, key: str) -> tuple[str, ...]:
+        """The roles that this work rests on and that were skipped on failure."""
+        upstream = self.wiring.upstream[role.name]
+        own_keys = {"", *itertools.accumulate(key.split("/"), join_key)}
+        return tuple(
+            name
+            for name, keys in sorted(self.gaps.items())
+            if any(
+                not (upstream[output.artifact] and keys.isdisjoint(own_keys))
+                for output in self.wiring.roles[name].writes
+                if keys and output.artifact in upstream
+            )
+        )
 
     def present(self, role: RoleSpec, key: str) -> Inputs:
         """The heads that a job would read now, whether or not they are settled."""

@@ -9,7 +9,7 @@ from pydantic import PydanticUserError
 from blackboard.core import content
 from blackboard.core.artifact import Artifact, check_name, is_artifact
 from blackboard.core.errors import WiringError
-from blackboard.core.role import Role
+from blackboard.core.role import Role, check_timeout
 from blackboard.core.wiring import Wiring
 
 
@@ -23,9 +23,11 @@ class Team:
         *,
         goal: type[Artifact],
         description: str = "",
+        timeout: float | None = None,
     ) -> None:
         self.name = check_name(name, "a team")
         self.goal = goal
+        self.timeout = check_timeout(timeout, name)
         self.description = description
         self.roles: dict[str, Role[..., Any]] = {}
         self.artifacts: dict[str, type[Artifact]] = {}

@@ -113,6 +113,12 @@ class Version(Generic[T_co]):
             return standing.stale(state, self._record)
 
     @property
+    def degraded(self) -> list[str]:
+        """The roles that it had to do without, because they failed and were skipped."""
+        with self._source.state() as state:
+            return list(standing.gaps(state, self._record))
+
+    @property
     def withdrawn(self) -> bool:
         with self._source.state():
             return self._record.slot.withdrawn and self._record.slot.versions[-1] is self._record
@@ -188,6 +194,7 @@ class Job:
     confidence: float | None
     code: str
     worker: str
+    due_at: datetime
     started_at: datetime
     ended_at: datetime | None
     calls: list[Call]
@@ -220,6 +227,7 @@ class Job:
             job.confidence,
             job.code,
             job.worker,
+            time_of(min(job.due_at or job.started_at, job.started_at)),
             time_of(job.started_at),
             None if job.ended_at is None else time_of(job.ended_at),
             calls,

@@ -75,6 +75,8 @@ def absence(schedule: Schedule, artifact: str, key: str = "") -> str:
                 cause = absence(schedule, need.artifact, wanted)
                 missing = join_key(need.artifact, wanted)
                 return f"{name} was skipped, because there is no {missing}: {cause}"
+    if phase == "settled" and job_key in state.gaps.get(role.name, ()):
+        return f"{name} failed and was skipped"
     if phase == "settled" or bench.complete:
         return f"{name} wrote none"
     return f"{name} has not written it"

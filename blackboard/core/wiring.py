@@ -36,6 +36,9 @@ class RoleSpec:
     judges: str | None = None
     max_revisions: int | None = None
 
+    def is_wired_like(self, other: "RoleSpec") -> bool:
+        return (self.needs, self.writes, self.judges) == (other.needs, other.writes, other.judges)
+
     @cached_property
     def each(self) -> tuple[Need, ...]:
         """The needs whose keys make this role's jobs: the required `Each`, if it has any."""

@@ -47,20 +47,18 @@ class Asker:
 
     def __init__(
         self,
-        model: Model,
         job: tuple[str, str],
         material: dict[str, Any],
         earlier: list[tuple[CallRecord, bytes]],
         note: Callable[[CallReport], Awaitable[None]],
     ) -> None:
-        self._model = model
         self._job = job
         self._material = material
         self._earlier = [(call, reply) for call, reply in earlier if call.end != "error"]
         self._note = note
         self._calls = 0
 
-    async def ask(self, kind: type[M], instructions: str) -> M:
+    async def ask(self, model: Model, kind: type[M], instructions: str) -> M:
         if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
             raise UsageError(f"ctx.ask takes a pydantic model as its first argument, not {kind!r}.")
         schema = _schema(kind)
@@ -68,7 +66,9 @@ class Asker:
         system = content.storable(f"{instructions}\n\n{frame}\n\n{_FORMAT}\n{_dump(schema)}")
         user = material = _dump(self._material)
         for _ in range(1 + MAX_REPAIRS):
-            reply, result = await self._attempt(kind, Prompt(*self._job, system, user, schema))
+            reply, result = await self._attempt(
+                model, kind, Prompt(*self._job, system, user, schema)
+            )
             if not isinstance(result, UnreadableError):
                 return result
             # One message, never a dialogue: Ollama drops earlier turns in silence to make room.
@@ -80,20 +80,24 @@ class Asker:
             )
         advice = " Raise it with BLACKBOARD_MAX_TOKENS." if reply.end == "cut_off" else ""
         raise ModelError(
-            f"{self._model.name} gave no valid {kind.__name__} in {1 + MAX_REPAIRS} replies. "
+            f"{model.name} gave no valid {kind.__name__} in {1 + MAX_REPAIRS} replies. "
             f"The last could not be used: {result}.{advice}"
         )
 
-    async def _attempt(self, kind: type[M], prompt: Prompt) -> tuple[Reply, M | UnreadableError]:
+    async def _attempt(
+        self, model: Model, kind: type[M], prompt: Prompt
+    ) -> tuple[Reply, M | UnreadableError]:
         stored = content.of_json({"system": prompt.system, "user": prompt.user})
-        reply = self._reuse(stored)
+        reply = self._reuse(model, stored)
         is_new = reply is None
         asides: list[tuple[str, Reply, float]] = []
         started = time.perf_counter()
         try:
-            reply = reply or await self._model.complete(prompt, lambda *aside: asides.append(aside))
+            reply = reply or await model.complete(prompt, lambda *aside: asides.append(aside))
         except ModelError as error:
-            await self._record(stored, Reply(str(error)), "error", time.perf_counter() - started)
+            await self._record(
+                model, stored, Reply(str(error)), "error", time.perf_counter() - started
+            )
             raise
         seconds = time.perf_counter() - started - sum(aside[2] for aside in asides)
         reply = dataclasses.replace(reply, text=content.storable(reply.text))
@@ -106,31 +110,39 @@ class Asker:
             result = error
         if is_new:
             usable = not isinstance(result, UnreadableError)
-            await self._record(stored, reply, reply.end, seconds, usable)
+            await self._record(model, stored, reply, reply.end, seconds, usable)
         for purpose, aside, aside_seconds in asides:
-            await self._record(content.of_json({"purpose": purpose}), aside, "check", aside_seconds)
+            await self._record(
+                model, content.of_json({"purpose": purpose}), aside, "check", aside_seconds
+            )
         if reply.end == "refused":
-            raise ModelError(f"{self._model.name} refused to answer. {reply.text}".strip())
+            raise ModelError(f"{model.name} refused to answer. {reply.text}".strip())
         if reply.end == "prompt_cut":
             raise ModelError(
-                f"The server cut the prompt to {reply.input_tokens} tokens, so {self._model.name} "
+                f"The server cut the prompt to {reply.input_tokens} tokens, so {model.name} "
                 "did not see all of it. Give the model a longer context (on Ollama, start the "
                 "server with OLLAMA_CONTEXT_LENGTH=32768), or give the role less to read."
             )
         return reply, result
 
-    def _reuse(self, prompt: Content) -> Reply | None:
+    def _reuse(self, model: Model, prompt: Content) -> Reply | None:
         for index, (call, text) in enumerate(self._earlier):
-            if (call.prompt, call.model) == (prompt.sha256, self._model.name):
+            if (call.prompt, call.model) == (prompt.sha256, model.name):
                 del self._earlier[index]
                 return Reply(from_json(text), call.end, call.input_tokens)  # type: ignore[arg-type]
         return None
 
     async def _record(
-        self, prompt: Content, reply: Reply, end: str, seconds: float, usable: bool = False
+        self,
+        model: Model,
+        prompt: Content,
+        reply: Reply,
+        end: str,
+        seconds: float,
+        usable: bool = False,
     ) -> None:
         facts = {
-            "model": self._model.name,
+            "model": model.name,
             "end": end,
             "usable": usable,
             "milliseconds": round(seconds * 1000),

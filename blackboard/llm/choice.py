@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -18,7 +18,8 @@ Choice = str | Model | Mapping[str, str | Model] | None
 
 
 class Models:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, fallback: str | Model | None = None) -> None:
+        self._fallback = fallback
         by_role = choice if isinstance(choice, Mapping) else {"*": choice} if choice else {}
         self._by_role: dict[str, str | Model] = dict(by_role)
         self._used: dict[str | Model, Model] = {}
@@ -37,15 +38,24 @@ class Models:
                 "BLACKBOARD_MODEL or Board(model=...). For OpenAI, also set OPENAI_API_KEY; "
                 "for another server, OPENAI_BASE_URL too."
             )
+        return self._model(chosen)
+
+    def fallback_for(self, role: Role[..., Any]) -> Model | None:
+        default = self._fallback or os.environ.get("BLACKBOARD_FALLBACK_MODEL", "").strip()
+        chosen = self._fallback if isinstance(self._fallback, Model) else role.fallback or default
+        return self._model(chosen) if chosen else None
+
+    def _model(self, chosen: str | Model) -> Model:
         if chosen not in self._used:
             self._used[chosen] = OpenAIModel(chosen) if isinstance(chosen, str) else chosen
         return self._used[chosen]
 
-    def check(self, team: Team) -> None:
+    def check(self, team: Team, roles: Collection[str]) -> None:
         for spec in team.wiring.order:
             role = team.roles[spec.name]
-            if role.asks or role.model:
+            if role.name in roles and (role.asks or role.model):
                 self.for_role(role)
+                self.fallback_for(role)
 
     @asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:

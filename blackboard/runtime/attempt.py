@@ -1,11 +1,13 @@
 """One attempt at a job: calls the role, and turns what comes of it into a result or a failure."""
 
 import asyncio
+import hashlib
+import math
 import os
 import random
 import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,6 +17,7 @@ from blackboard.core.artifact import A, join_key, name_of
 from blackboard.core.content import M
 from blackboard.core.context import Context
 from blackboard.core.errors import BlackboardError, ModelError, UsageError, invalid_fields
+from blackboard.core.events import name_verdicts
 from blackboard.core.jobs import CallReport, Failure, Result
 from blackboard.core.records import JobRecord, VersionRecord
 from blackboard.core.secrets import redact
@@ -23,8 +26,8 @@ from blackboard.core.team import Team
 from blackboard.core.version import Verdict, Version, report_of
 from blackboard.llm.asker import Asker
 from blackboard.llm.choice import Models
+from blackboard.runtime.open_run import OpenRun
 from blackboard.runtime.threads import RoleThreads
-from blackboard.runtime.writer import OpenRun
 from blackboard.store.database import UnavailableError
 from blackboard.store.library import Library
 
@@ -56,6 +59,11 @@ class Attempt:
         # A revision is handed its previous value. Other jobs read it only if they ask for it.
         self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
         self._asker: Asker | None = None
+        state = run.ledger.state
+        self._run_timeout = state.timeout
+        self._run_time_left = None
+        if state.timeout and state.clock_started is not None:
+            self._run_time_left = state.timeout - (run.ledger.now - state.clock_started) / 1000
 
     def wanted(self) -> list[bytes]:
         """The content to load beforehand, so that the role never waits for the database."""
@@ -67,25 +75,44 @@ class Attempt:
 
     async def run(self, threads: RoleThreads) -> Result | Failure:
         self._loop = asyncio.get_running_loop()
-        limit = asyncio.timeout(self._role.timeout)
         try:
-            async with limit:
-                if self._role.is_async:
-                    return self._result(await self._call())
-                return await threads.call(lambda: self._result(self._call()))
-        except (Exception, SystemExit) as error:
-            if not limit.expired():
-                return self._failure(error)
-            # A thread cannot be stopped, and a second one must not start beside it.
-            pause = self._pause(0) if self._role.is_async else None
-            return Failure(f"It took longer than its {self._role.timeout:g} s.", "", "model", pause)
-        except asyncio.CancelledError as error:
-            task = asyncio.current_task()
-            if task and task.cancelling():
-                raise
-            return self._failure(error)
+            if self._role.timeout is None and self._run_time_left is None:
+                return await self._try(threads)
+            return await self._try_in_time(threads)
         finally:
             self._context._job = None  # frees the loaded content without waiting for the collector
+
+    async def _try(self, threads: RoleThreads) -> Result | Failure:
+        try:
+            if self._role.is_async:
+                return self._result(await self._call())
+            return await threads.call(lambda: self._result(self._call()))
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise asyncio.CancelledError from None
+            return self._failure(error)
+
+    async def _try_in_time(self, threads: RoleThreads) -> Result | Failure:
+        own, left = self._role.timeout or math.inf, self._run_time_left
+        seconds = own if left is None else min(own, left)
+        if seconds > 0:
+            started = self._loop.time()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    outcome = await self._try(threads)
+                if self._loop.time() - started <= seconds:  # it may have blocked the loop
+                    return outcome
+        if seconds < own:
+            message = f"The run took longer than its {self._run_timeout:g} s."
+            return Failure(message, keeps_replies=True)
+        # A thread cannot be stopped, and a second one must not start beside it.
+        pause = self._pause(0) if self._role.is_async else None
+        return Failure(f"It took longer than its {own:g} s.", "", pause, True, self._skips)
+
+    @property
+    def _skips(self) -> bool:
+        return self._role.skip_on_failure
 
     def _call(self) -> Any:
         signature = self._role.signature
@@ -130,8 +157,9 @@ class Attempt:
         return Failure(
             redact(message, os.environ)[:_LONGEST_ERROR],
             redact(trace, os.environ)[-_LONGEST_ERROR:],
-            "model" if isinstance(error, ModelError) else "role",
             pause,
+            isinstance(error, ModelError | ConnectionError | TimeoutError),
+            self._skips,
         )
 
     def _pause(self, at_least: float) -> float | None:
@@ -149,6 +177,11 @@ class Attempt:
         return self.loaded.get(sha256) or self._library.content(sha256)
 
     # What the context asks for
+
+    def idempotency_key(self) -> str:
+        work = [version.ref for version in self.job.needed()], name_verdicts(self.job.feedback)
+        job = self.run_id, self._role.name, self._context.key, self._context.round, work
+        return hashlib.sha256(ascii(job).encode()).hexdigest()[:32]
 
     def inputs(self) -> list[Version[Any]]:
         return [Version(self, version) for version in self.job.needed()]
@@ -177,10 +210,16 @@ class Attempt:
             return await asyncio.wrap_future(asked)
         if self._asker is None:
             earlier = [(call, self.content(call.reply)) for call in self._earlier_calls]
-            model = self.models.for_role(self._role)
             job = (self._role.name, self._context.key)
-            self._asker = Asker(model, job, self._material(), earlier, self.note_call)
-        return await self._asker.ask(kind, instructions)
+            self._asker = Asker(job, self._material(), earlier, self.note_call)
+        try:
+            return await self._asker.ask(self.models.for_role(self._role), kind, instructions)
+        except ModelError as error:
+            may_pass = error.retry_after is not None and self._attempts < self._role.retries
+            fallback = None if may_pass else self.models.fallback_for(self._role)
+            if fallback is None:
+                raise
+        return await self._asker.ask(fallback, kind, instructions)
 
     def _material(self) -> dict[str, Any]:
         """All that the model is shown of the run."""

@@ -1,26 +1,35 @@
-"""The thread that renews a process's leases, and tells its workers when to look at the board."""
+"""The thread that renews a process's leases, and tells its workers what others have done."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from blackboard.core.errors import StorageError
 from blackboard.store.database import Database
+from blackboard.store.tables import Commit, Due
 
 POLL_SECONDS = 0.25
 
 log = logging.getLogger("blackboard")
 
 
+class News(NamedTuple):
+    due: Sequence[Due] = ()
+    entries: dict[str, int] | None = None  # from a poll: how long the held runs' ledgers are
+    error: Exception | None = None
+
+
 class Holder(Protocol):
     name: str
     lease: float
+    only: str | None  # the one run that it keeps to
 
     def held(self) -> list[str]: ...
-    def tick(self, news: dict[str, int] | Exception) -> None: ...
+    def tell(self, news: News) -> None: ...
+    def drain(self) -> None: ...
 
 
 class Keeper:
@@ -29,23 +38,52 @@ class Keeper:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._renewed: dict[Holder, float] = {}
+        self._seekers: list[Holder] = []  # the holders that take any run
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
+        self._last_outage = float("-inf")
+        self._draining = False
 
     @contextmanager
     def keeping(self, holder: Holder) -> Iterator[None]:
         with self._lock:
             self._renewed[holder] = time.monotonic()
+            if holder.only is None:
+                self._seekers = [*self._seekers, holder]
+                self._database.stall_limit = max(each.lease for each in self._seekers)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="blackboard-keeper")
                 self._thread.daemon = True
                 self._thread.start()
+        if self._draining:
+            holder.drain()
         try:
             yield
         finally:
             with self._lock:
                 del self._renewed[holder]
+                self._seekers = [each for each in self._seekers if each is not holder]
+
+    def drain(self) -> None:
+        """Takes no lock, so that a signal handler can call it."""
+        self._draining = True
+        for holder in list(self._renewed):
+            holder.drain()
+
+    def announce(self, commit: Commit) -> None:
+        if self._seekers and (due := commit.due()):
+            for holder in self._seekers:
+                holder.tell(News(due))
+
+    def note_outage(self) -> bool:
+        """Returns whether this is a new one."""
+        last, self._last_outage = self._last_outage, time.monotonic()
+        return self._last_outage - last > 60
+
+    def may_take_over(self, lease: float) -> bool:
+        """No one could renew a lease during an outage, so after one they get time to."""
+        return time.monotonic() - self._last_outage > max(lease / 2, 4 * POLL_SECONDS)
 
     def close(self) -> None:
         self._closed.set()
@@ -53,32 +91,46 @@ class Keeper:
             thread.join()
 
     def _run(self) -> None:
-        while not self._closed.wait(POLL_SECONDS):
+        while self._listen():
             with self._lock:
                 holders = list(self._renewed)
                 if not holders:
+                    self._database.stop_listening()
                     self._thread = None
                     return
-            news: dict[str, int] | Exception = {}
             try:
-                news = self._poll(holders)
+                news = News(entries=self._poll(holders))
             except StorageError as error:
-                log.debug("Leases were not renewed: %s", error)
+                if self.note_outage():
+                    log.warning("%s. Waiting for it.", error)
+                continue
             except Exception as error:
-                news = error
+                news = News(error=error)
             for holder in holders:
-                holder.tick(news)
+                holder.tell(news)
+        self._database.stop_listening()
+
+    def _listen(self) -> bool:
+        """Passes on notifications until the next poll. Returns whether the board is still open."""
+        until = time.monotonic() + POLL_SECONDS
+        while (left := until - time.monotonic()) > 0 and not self._closed.is_set():
+            due = self._database.listen(left) if self._seekers else None
+            if due is None:
+                self._closed.wait(max(0, until - time.monotonic()))
+            elif due:
+                for holder in self._seekers:
+                    holder.tell(News(due))
+        return not self._closed.is_set()
 
     def _poll(self, holders: list[Holder]) -> dict[str, int]:
         held = {holder: holder.held() for holder in holders}
         now = time.monotonic()
         for lease in {holder.lease for holder in holders}:
             alike = [holder for holder in holders if holder.lease == lease]
-            if all(now - self._renewed.get(holder, now) < lease / 4 for holder in alike):
+            if all(now - self._renewed.get(holder, now) < lease / 5 for holder in alike):
                 continue
             if run_ids := {run_id for holder in alike for run_id in held[holder]}:
-                ends = self._database.now() + round(lease * 1000)
-                self._database.renew_leases(run_ids, [holder.name for holder in alike], ends)
+                self._database.renew_leases(run_ids, [holder.name for holder in alike], lease)
             with self._lock:
                 self._renewed |= {holder: now for holder in alike if holder in self._renewed}
         run_ids = {run_id for ids in held.values() for run_id in ids}

@@ -1,7 +1,7 @@
 """One turn of a worker at the board: it reports what ended, and starts what it has room for."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from blackboard.core import jobs
@@ -9,11 +9,47 @@ from blackboard.core.errors import BlackboardError, UsageError
 from blackboard.core.ledger import Ledger
 from blackboard.core.rules import RunStatus
 from blackboard.core.team import Team
+from blackboard.core.wiring import RoleSpec, Wiring
 from blackboard.runtime.attempt import Attempt
-from blackboard.runtime.writer import OpenRun, Runs
+from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.store.library import Library
 
 Report = Callable[[Ledger], None]
+
+
+class Duty:
+    """The teams and roles that a worker serves."""
+
+    def __init__(self, teams: Collection[Team], roles: Collection[str] | None) -> None:
+        self.teams = {team.name: team for team in teams}
+        if len(self.teams) < len(set(teams)):
+            raise UsageError("Two of these teams have the same name.")
+        known = {name for team in teams for name in team.roles}
+        wanted = known if roles is None else {roles} if isinstance(roles, str) else set(roles)
+        if not wanted or not wanted <= known:
+            raise UsageError(
+                f"There is no role {', '.join(sorted(wanted - known)) or 'named'} to serve. "
+                f"The roles are: {', '.join(sorted(known))}."
+            )
+        self.roles = {team.name: sorted(wanted & team.roles.keys()) for team in teams}
+        self._checked: dict[Wiring, list[RoleSpec]] = {}
+
+    def served(self, ledger: Ledger) -> list[RoleSpec]:
+        """The roles to serve in a run, later ones first, so that work under way gets finished."""
+        stored = ledger.state.wiring
+        if stored not in self._checked:
+            team = self.teams.get(stored.team)
+            if team is None:
+                raise UsageError(f"Run {ledger.run_id} belongs to the team {stored.team}.")
+            for name, spec in stored.roles.items():
+                if name not in team.roles or not spec.is_wired_like(team.wiring.roles[name]):
+                    raise UsageError(
+                        f"Run {ledger.run_id} was started when the role {name} of {team.name} was "
+                        "wired differently. Finish it with the earlier code, or cancel it."
+                    )
+            roles = self.roles[team.name]
+            self._checked[stored] = [role for role in stored.order[::-1] if role.name in roles]
+        return self._checked[stored]
 
 
 @dataclass(slots=True)
@@ -22,7 +58,7 @@ class Sight:
 
     run: OpenRun
     entries: int
-    mine: set[int]  # the jobs that the worker holds
+    mine: list[int]  # the jobs that the worker holds
     has_due: bool
     status: RunStatus
 
@@ -39,79 +75,71 @@ class Turn:
     """Taking it twice does no harm, so it can be repeated when a commit's fate is unknown."""
 
     worker: str
-    teams: Mapping[str, Team]
+    duty: Duty
     library: Library
     reports: dict[str, list[Report]]  # by run; an empty list only looks for due jobs
-    known: Mapping[str, Mapping[int, object]]  # the jobs that the worker has already started
+    known: Mapping[str, Mapping[int, object]]  # the jobs that the worker has already begun
     room: int
     lease: float
 
     def __call__(self, runs: Runs) -> Outcome:
         outcome = Outcome()
-        served: list[tuple[OpenRun, Team]] = []
+        served: list[tuple[OpenRun, list[RoleSpec]]] = []
+        room = self.room
         for run_id, reports in self.reports.items():
             try:
                 run = runs[run_id]
-                served.append((run, self._team_for(run.ledger)))
+                served.append((run, self.duty.served(run.ledger)))
             except BlackboardError as error:
                 outcome.refused[run_id] = error
                 continue
             for report in reports:
                 report(run.ledger)
-        self._start_jobs(served)
-        for run, team in served:
-            ledger = run.ledger
-            benches = ledger.settle().benches.values()
-            running = ledger.state.running
-            mine = {number for number, job in running.items() if job.worker == self.worker}
-            for number in sorted(mine - self.known[ledger.run_id].keys()):
-                outcome.attempts.append(Attempt(team, run, running[number], self.library))
-            has_due = not ledger.state.cancelled and any(bench.due for bench in benches)
-            status = ledger.schedule.status()
-            entries = ledger.number + ledger.changed
-            outcome.sights[ledger.run_id] = Sight(run, entries, mine, has_due, status)
+            if run.ledger.state.running:  # an earlier try at this turn may have started some
+                room -= sum(number not in self.known[run_id] for number in self._mine(run))
+        self._start_jobs(served, room)
+        for run, roles in served:
+            ledger, mine = run.ledger, self._mine(run)
+            state, schedule, known = ledger.state, ledger.settle(), self.known[ledger.run_id]
+            team = self.duty.teams[state.wiring.team]
+            for number in mine:
+                if number not in known:
+                    outcome.attempts.append(Attempt(team, run, state.running[number], self.library))
+            has_due = False
+            for role in roles:
+                has_due = has_due or bool(schedule.benches[role.name].due)
+            entries, status = ledger.number + ledger.changed, schedule.status()
+            sight = Sight(run, entries, mine, has_due and status == "running", status)
+            outcome.sights[ledger.run_id] = sight
         return outcome
 
-    def _team_for(self, ledger: Ledger) -> Team:
-        stored = ledger.state.wiring
-        team = self.teams.get(stored.team)
-        if team is None:
-            raise UsageError(f"Run {ledger.run_id} belongs to the team {stored.team}.")
-        if stored is not team.wiring:
-            for name, spec in stored.roles.items():
-                now = team.wiring.roles.get(name)
-                if not now or (now.needs, now.writes, now.judges) != (
-                    spec.needs,
-                    spec.writes,
-                    spec.judges,
-                ):
-                    raise UsageError(
-                        f"Run {ledger.run_id} was started when the role {name} of {team.name} was "
-                        "wired differently. Finish it with the earlier code, or cancel it."
-                    )
-        return team
+    def _mine(self, run: OpenRun) -> list[int]:
+        worker = self.worker
+        return [number for number, job in run.ledger.state.running.items() if job.worker == worker]
 
-    def _start_jobs(self, served: list[tuple[OpenRun, Team]]) -> None:
+    def _start_jobs(self, served: list[tuple[OpenRun, list[RoleSpec]]], room: int) -> None:
         """Deals the room out one job at a time, first to the runs that have fewest running."""
         served = sorted(served, key=lambda pair: len(pair[0].ledger.state.running))
-        waiting = deque((run, team, jobs.due(run.ledger)) for run, team in served)
-        room = self.room
+        waiting = deque([(run, jobs.due(run.ledger, roles)) for run, roles in served])
+        lease = round(self.lease * 1000)
         while waiting and room > 0:
-            run, team, due = entry = waiting.popleft()
+            run, due = entry = waiting.popleft()
             for role, key in due:
-                jobs.start(run.ledger, role, key, self.worker, team.roles[role.name].fingerprint)
-                run.lease_ends = run.ledger.now + round(self.lease * 1000)
+                ledger = run.ledger
+                code = self.duty.teams[ledger.state.wiring.team].roles[role.name].fingerprint
+                jobs.start(ledger, role, key, self.worker, code)
+                run.lease_ends = ledger.now + lease
                 room -= 1
                 waiting.append(entry)
                 break
 
 
-def release(worker: str, cause: str) -> Report:
+def release(worker: str, *, died: bool) -> Report:
     """Takes back every job that a worker holds in a run."""
 
     def report(ledger: Ledger) -> None:
         for job in list(ledger.state.running.values()):
             if job.worker == worker:
-                jobs.release(ledger, job.number, cause)
+                jobs.release(ledger, job.number, died=died)
 
     return report

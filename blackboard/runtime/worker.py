@@ -1,27 +1,33 @@
-"""A worker: finds runs with work, runs their jobs, and commits what ends together in one turn."""
+"""A worker: finds runs with work, runs their jobs, and commits what ends together in turns."""
 
 import asyncio
 import functools
 import heapq
+import itertools
 import logging
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
 from blackboard.core import jobs
 from blackboard.core.errors import BlackboardError, StorageError, UsageError
-from blackboard.core.team import Team
 from blackboard.runtime.attempt import Attempt
+from blackboard.runtime.keeper import News
+from blackboard.runtime.open_run import OpenRun
 from blackboard.runtime.services import Services
-from blackboard.runtime.turn import Outcome, Report, Turn, release
-from blackboard.runtime.writer import OpenRun
+from blackboard.runtime.turn import Duty, Outcome, Report, Turn, release
+from blackboard.runtime.writer import Request
 from blackboard.store.database import UnavailableError
 
 MAX_CONCURRENCY = 100_000
 MIN_LEASE = 1
+
+# Small enough that one turn is worked out while the last is flushed.
+_RUNS_PER_TURN = 64
+_OUTAGE_PAUSE = 0.5
 
 log = logging.getLogger("blackboard")
 
@@ -33,155 +39,221 @@ class _Active:
     run: OpenRun | None = None  # held so that it stays in memory
     entries: int = 0
     tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)
+    reports: list[Report] = field(default_factory=list)
+    waiters: list[asyncio.Future[None]] = field(default_factory=list)
+    wants_turn: bool = False
+    in_turn: bool = False
+    may_be_behind: bool = False  # another process may have added entries
 
 
 class Worker:
     def __init__(
-        self,
-        services: Services,
-        teams: Sequence[Team],
-        concurrency: int,
-        lease: float,
-        owns_loop: bool,
+        self, services: Services, duty: Duty, concurrency: int, lease: float, owns_loop: bool
     ) -> None:
         if not isinstance(concurrency, int) or not 1 <= concurrency <= MAX_CONCURRENCY:
             raise UsageError(f"concurrency must be a whole number from 1 to {MAX_CONCURRENCY:,}.")
-        if not lease >= MIN_LEASE:
-            raise UsageError(f"A lease must last at least {MIN_LEASE} second.")
-        self._teams = {team.name: team for team in teams}
-        if len(self._teams) < len(set(teams)):
-            raise UsageError("Two of these teams have the same name.")
-        for team in teams:
-            services.models.check(team)
+        if not MIN_LEASE <= lease <= 86_400:
+            raise UsageError(f"A lease must last from {MIN_LEASE} second to a day.")
+        for team in duty.teams.values():
+            services.models.check(team, duty.roles[team.name])
         self.name = f"{socket.gethostname().partition('.')[0]}:{os.getpid()}:{os.urandom(3).hex()}"
         self.lease = lease
+        self.only: str | None = None
         self._services = services
+        self._duty = duty
         self._concurrency = concurrency
-        self._only: str | None = None
         self._owns_loop = owns_loop
         self._active: dict[str, _Active] = {}
-        self._backlog: dict[str, None] = {}  # active runs with due jobs that found no room
+        self._ready: dict[str, _Active] = {}  # want a turn, and are not in one
+        self._backlog: dict[str, _Active] = {}  # have due jobs that found no room
         self._refused: set[str] = set()
-        self._reports: dict[str, list[Report]] = {}
-        self._waiters: list[asyncio.Future[None]] = []
+        self._turns: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
+        self._reserved = 0  # room promised to turns under way
         self._must_look = True
         self._more_to_find = False
+        self._draining = False
         self._finished = False
         self._error: BaseException | None = None
         self._wake = asyncio.Event()
 
-    def keep_to(self, run_id: str) -> Self:
-        self._only, self._must_look = run_id, False
-        self._admit(run_id)
+    def keep_to(self, run_id: str, *, is_new: bool) -> Self:
+        self.only, self._must_look = run_id, False
+        self._admit(run_id).may_be_behind = not is_new
         return self
 
     async def work(self, until_idle: bool) -> None:
         self._loop = asyncio.get_running_loop()
-        async with self._services.models.in_use():
-            with self._services.keeper.keeping(self):
-                try:
-                    await self._work(until_idle)
-                finally:
-                    await self._hand_back()
+        async with self._services.serving(self):
+            try:
+                await self._work(until_idle)
+            finally:
+                await self._hand_back()
 
     async def _work(self, until_idle: bool) -> None:
-        outage = False
         while not self._finished:
             self._wake.clear()
             if self._error:
                 raise self._error
-            try:
-                if self._must_look and not await self._look() and until_idle and not self._active:
-                    return
-                if self._reports or (self._backlog and len(self._busy) < self._concurrency):
-                    await self._take_turn()
-                elif not self._must_look:
-                    await self._wake.wait()
-                outage = False
-            except UnavailableError as error:
-                if not outage:
-                    log.warning("%s. Waiting for it.", error)
-                outage = True
-                await asyncio.sleep(0.5)
+            if self._draining and not (self._busy or self._turns or self._ready):
+                return
+            if self._must_look and not self._draining:
+                try:
+                    if not await self._look(until_idle):
+                        return
+                except UnavailableError as error:
+                    await self._sit_out(error)
+            if self._backlog and (room := self._room()):
+                fewest = heapq.nsmallest(room, self._backlog.items(), lambda b: len(b[1].tasks))
+                for run_id, active in fewest:
+                    if not active.in_turn:
+                        self._admit(run_id)
+            if self._ready:
+                await self._begin_turn()
+            elif not self._must_look or self._draining:
+                await self._wake.wait()
+
+    def _room(self) -> int:
+        return 0 if self._draining else max(0, self._concurrency - len(self._busy) - self._reserved)
+
+    async def _sit_out(self, error: UnavailableError) -> None:
+        if self._services.keeper.note_outage():
+            log.warning("%s. Waiting for it.", error)
+        await asyncio.sleep(_OUTAGE_PAUSE)
 
     # Finding work
 
-    async def _look(self) -> bool:
-        """Admits runs that have work now. Returns whether any has work, now or later."""
-        widest = max(len(team.roles) for team in self._teams.values())
-        limit = self._concurrency + 1 + widest * (len(self._backlog) + len(self._refused))
-        database = self._services.database
-        found = await asyncio.to_thread(
-            lambda: [database.queued(team, self._only, limit) for team in self._teams]
-        )
+    async def _look(self, until_idle: bool) -> bool:
+        """Admits the runs that have work now. Returns whether to go on."""
+        database, roles = self._services.database, self._duty.roles
+        limit = self._concurrency + len(self._refused) + 1
         self._must_look = False
-        now = database.now()
-        rows = list(heapq.merge(*found, key=lambda row: row[2]))
-        self._more_to_find = any(len(each) == limit and each[-1][2] <= now for each in found)
-        for run_id, holder, due_at in rows:
-            if due_at > now or run_id in self._refused:
-                continue
-            if run_id not in self._active and len(self._active) >= self._concurrency:
-                self._more_to_find = True
-            elif holder and holder != self.name:
-                self._admit(run_id).append(release(holder, "its lease ran out"))
-            elif run_id not in self._backlog:
-                self._admit(run_id)
-        return self._more_to_find or any(row[0] not in self._refused for row in rows)
+        due = await asyncio.to_thread(database.queued, roles, self.only, limit, database.now())
+        self._more_to_find = len(due) >= limit
+        for run_id, holder in due:
+            if not holder:
+                self._offer(run_id)
+            elif holder != self.name and self._services.keeper.may_take_over(self.lease):
+                self._offer(run_id, release(holder, died=True))
+        if self._active or not until_idle:
+            return True
+        later = await asyncio.to_thread(database.queued, roles, self.only, limit, None)
+        return bool(self._active) or any(run_id not in self._refused for run_id, _ in later)
 
-    def _admit(self, run_id: str) -> list[Report]:
-        if run_id not in self._active:
-            self._active[run_id] = _Active()
-        self._wake.set()
-        return self._reports.setdefault(run_id, [])
+    def _offer(self, run_id: str, report: Report | None = None) -> None:
+        """Takes up a run that is said to have work, if this worker can hold another."""
+        if run_id in self._refused or self.only not in (None, run_id) or self._draining:
+            return
+        if run_id not in self._active and len(self._active) >= self._concurrency:
+            self._more_to_find = True
+        elif report or run_id not in self._backlog:
+            active = self._admit(run_id)
+            active.may_be_behind = True
+            active.reports += filter(None, [report])
+
+    def _admit(self, run_id: str) -> _Active:
+        active = self._active.get(run_id) or self._active.setdefault(run_id, _Active())
+        active.wants_turn = True
+        if not active.in_turn:
+            self._ready[run_id] = active
+            self._wake.set()
+        return active
+
+    # What the keeper calls, from any thread
 
     def held(self) -> list[str]:
         return list(self._active)
 
-    def tick(self, news: dict[str, int] | Exception) -> None:
-        with suppress(RuntimeError):  # the loop has just ended
-            self._loop.call_soon_threadsafe(self._hear, news)
+    def tell(self, news: News) -> None:
+        self._call(self._hear, news)
 
-    def _hear(self, news: dict[str, int] | Exception) -> None:
-        if isinstance(news, Exception):
-            self._error = news
-        else:
+    def drain(self) -> None:
+        self._draining = True
+        self._call(self._wake.set)
+
+    def _call(self, function: Callable[..., None], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the loop has just ended
+            self._loop.call_soon_threadsafe(function, *arguments)
+
+    def _hear(self, news: News) -> None:
+        self._error = self._error or news.error
+        for team, role, run_id in news.due:
+            if role in self._duty.roles.get(team, ()):
+                self._offer(run_id)
+        if news.entries is not None:
             for run_id, active in self._active.items():
-                if news.get(run_id, 0) > active.entries:
-                    self._admit(run_id)
-        self._must_look = not (self._only and self._active)
+                if not active.in_turn and news.entries.get(run_id, 0) > active.entries:
+                    self._admit(run_id).may_be_behind = True
+            # A worker alone in its one run has nothing to find.
+            alone = self.only and any(a.run and not a.run.shared for a in self._active.values())
+            self._must_look = self._must_look or not alone
         self._wake.set()
 
     # Turns
 
-    def _turn(self, reports: dict[str, list[Report]], room: int) -> Turn:
-        known = {run_id: self._active[run_id].tasks for run_id in reports}
+    def _request(self, runs: dict[str, _Active], room: int) -> tuple[Turn, Request[Outcome]]:
+        reports = {run_id: active.reports[:] for run_id, active in runs.items()}
+        known = {run_id: active.tasks for run_id, active in runs.items()}
         library = self._services.library
-        return Turn(self.name, self._teams, library, reports, known, room, self.lease)
+        turn = Turn(self.name, self._duty, library, reports, known, room, self.lease)
+        return turn, Request(reports, turn)
 
-    async def _take_turn(self) -> None:
-        room = self._concurrency - len(self._busy)
-        for run_id in heapq.nsmallest(room, self._backlog, lambda i: len(self._active[i].tasks)):
-            self._admit(run_id)
-        reports, waiters = self._reports, self._waiters
-        self._reports, self._waiters = {}, []
-        writer, turn = self._services.writer, self._turn(reports, room)
+    async def _begin_turn(self) -> None:
+        runs = dict(itertools.islice(self._ready.items(), _RUNS_PER_TURN))
+        ahead, waiters = True, []
+        for run_id, active in runs.items():
+            del self._ready[run_id]
+            ahead = ahead and not active.may_be_behind
+            waiters += active.waiters
+            active.in_turn, active.wants_turn, active.may_be_behind = True, False, False
+        # Each run that waits for the next turn keeps a place, so a large run cannot take all.
+        room = self._room()
+        turn, request = self._request(runs, max(min(room, len(runs)), room - len(self._ready)))
+        writer = self._services.writer
+        writer.submit(request, ahead=ahead)
+        if request.ahead:
+            turn.room = len(request.result.attempts)
+        self._reserved += turn.room
+        ending = self._end_turn(runs, waiters, turn, request)
+        if self._owns_loop and not (self._busy or self._turns or self._ready):
+            with suppress(BlackboardError):  # nothing to hold up, so spare the hop to the thread
+                writer.wait(request)
+            await ending
+        else:
+            writer.soon(request)
+            self._turns.add(task := asyncio.create_task(ending))
+            task.add_done_callback(self._ended)
+            await asyncio.sleep(0)
+
+    async def _end_turn(
+        self,
+        runs: dict[str, _Active],
+        waiters: list[asyncio.Future[None]],
+        turn: Turn,
+        request: Request[Outcome],
+    ) -> None:
+        if request.waiter:
+            await request.waiter
         try:
-            if self._owns_loop and not self._busy:  # nothing to hold up, so spare the thread hop
-                outcome = writer.commit(reports, turn)
+            outcome = request.outcome()
+            await self._load(outcome.attempts)
+        except UnavailableError as error:
+            await self._sit_out(error)
+            outcome = None
+        self._reserved -= turn.room
+        for run_id, active in runs.items():
+            active.in_turn = False
+            if outcome:
+                del active.reports[: len(turn.reports[run_id])]
             else:
-                outcome = await writer.acommit(reports, turn)
-        except BaseException:
-            for run_id, later in self._reports.items():
-                reports.setdefault(run_id, []).extend(later)
-            self._reports, self._waiters = reports, waiters + self._waiters
-            raise
-        for waiter in waiters:
-            if not waiter.done():
-                waiter.set_result(None)
-        await self._load(outcome.attempts)
-        self._follow(outcome)
+                active.may_be_behind = True
+            if active.wants_turn or not outcome:
+                self._admit(run_id)
+        if outcome:
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_result(None)
+            self._follow(outcome)
 
     async def _load(self, attempts: list[Attempt]) -> None:
         library = self._services.library
@@ -189,30 +261,32 @@ class Worker:
         found, missing = library.cached({sha256 for each in wanted for sha256 in each if sha256})
         if missing:
             with suppress(StorageError):  # each job meets the error again, for itself
-                found |= await asyncio.to_thread(library.fetch, missing)
+                if self._owns_loop and not self._busy:
+                    found |= library.fetch(missing)
+                else:
+                    found |= await asyncio.to_thread(library.fetch, missing)
         for attempt, hashes in zip(attempts, wanted, strict=True):
             attempt.loaded = {sha256: found[sha256] for sha256 in hashes if sha256 in found}
 
     def _follow(self, outcome: Outcome) -> None:
         for attempt in outcome.attempts:
-            self._busy.add(task := asyncio.create_task(self._run(attempt)))
-            task.add_done_callback(self._ended)
+            self._busy.add(task := self._loop.create_task(self._run(attempt)))
             self._active[attempt.run_id].tasks[attempt.job.number] = task
         for run_id, sight in outcome.sights.items():
             active = self._active[run_id]
             active.run, active.entries = sight.run, sight.entries
             for number in active.tasks.keys() - sight.mine:
-                active.tasks.pop(number).cancel()
+                self._stop(active.tasks.pop(number))
             if sight.has_due:
-                self._backlog[run_id] = None
+                self._backlog[run_id] = active
                 continue
             self._backlog.pop(run_id, None)
-            if not active.tasks and run_id not in self._reports:
+            if not active.tasks and not active.wants_turn:
                 self._leave(run_id)
                 if sight.status != "running":
                     team = sight.run.ledger.state.wiring.team
                     log.info("Run %s of %s is %s.", run_id[:8], team, sight.status)
-                self._finished = bool(self._only) and sight.status != "running"
+                    self._finished = self.only is not None
         for run_id, error in outcome.refused.items():
             self._refuse(run_id, error)
 
@@ -222,47 +296,65 @@ class Worker:
         self._must_look = self._must_look or self._more_to_find or not self._active
 
     def _refuse(self, run_id: str, error: BlackboardError) -> None:
-        if self._only:
+        if self.only:
             raise error
         log.warning("%s", error)
         self._refused.add(run_id)
         self._backlog.pop(run_id, None)
-        self._reports.pop(run_id, None)
+        self._ready.pop(run_id, None)
         for task in self._active[run_id].tasks.values():
-            task.cancel()
+            self._stop(task)
         self._leave(run_id)
 
-    # Jobs
-
-    async def _run(self, attempt: Attempt) -> None:
-        attempt.models = self._services.models
-        attempt.note_call = functools.partial(self._note_call, attempt.run_id, attempt.job.number)
-        outcome = await attempt.run(self._services.threads)
-        self._busy.discard(asyncio.current_task())  # the turn that reports it can fill its place
-        number = attempt.job.number
-        self._admit(attempt.run_id).append(lambda ledger: jobs.finish(ledger, number, outcome))
-
     def _ended(self, task: asyncio.Task[None]) -> None:
-        self._busy.discard(task)
+        self._turns.discard(task)
         self._wake.set()
         if not task.cancelled():
             self._error = self._error or task.exception()
 
+    # Jobs
+
+    async def _run(self, attempt: Attempt) -> None:
+        run_id, number = attempt.run_id, attempt.job.number
+        attempt.models = self._services.models
+        attempt.note_call = functools.partial(self._note_call, run_id, number)
+        try:
+            outcome = await attempt.run(self._services.threads)
+        except Exception as error:  # not the role's, which are in the outcome
+            self._error = self._error or error
+            self._wake.set()
+            return
+        task = asyncio.current_task()
+        if task in self._busy:  # a role may swallow its cancellation and end all the same
+            self._busy.remove(task)
+            self._admit(run_id).reports.append(lambda ledger: jobs.finish(ledger, number, outcome))
+
+    def _stop(self, task: asyncio.Task[None]) -> None:
+        if task in self._busy:
+            self._busy.remove(task)
+            task.cancel()
+
     async def _note_call(self, run_id: str, number: int, call: jobs.CallReport) -> None:
         """Returns once the call is on disk, so that no crash makes anyone pay for it again."""
-        self._admit(run_id).append(lambda ledger: jobs.note_call(ledger, number, call))
-        self._waiters.append(stored := self._loop.create_future())
+        active = self._admit(run_id)
+        active.reports.append(lambda ledger: jobs.note_call(ledger, number, call))
+        stored = self._loop.create_future()
+        active.waiters = [*(each for each in active.waiters if not each.done()), stored]
         await stored
 
     async def _hand_back(self) -> None:
         """Commits what has ended and frees the rest, so that another worker need not wait."""
+        for task in self._turns:
+            task.cancel()
         if not self._active:
             return
-        for run_id, active in self._active.items():
+        for active in self._active.values():
             for task in active.tasks.values():
-                task.cancel()
-            self._admit(run_id).append(release(self.name, "its worker stopped"))
+                self._stop(task)
+            active.reports.append(release(self.name, died=False))
+        _, request = self._request(self._active, 0)
+        await self._services.writer.soon(self._services.writer.submit(request))
         try:
-            await self._services.writer.acommit(list(self._reports), self._turn(self._reports, 0))
+            request.outcome()
         except StorageError as error:
             log.warning("%s. Its jobs will be taken over when their leases end.", error)

@@ -1,77 +1,54 @@
-"""Group commit: every change that a process makes to runs goes through here."""
+"""Group commit: every change that a process makes to runs goes through here.
+
+A change is made in one of two ways. *Under lock*, the transaction locks its runs and catches up on
+them first. *Ahead*, it is made at once on the runs as they are in memory, and only its rows go to
+the writing thread, so the next change is worked out while this one is flushed. That is safe because
+an entry's number can be stored only once: if another process took it, the change is made again
+under lock.
+"""
 
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Generic, TypeVar
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from blackboard.core.errors import BlackboardError, NotFoundError
+from blackboard.core.errors import BlackboardError
 from blackboard.core.ledger import Ledger
-from blackboard.core.state import State
 from blackboard.core.wiring import Wiring
-from blackboard.store.database import UnavailableError
+from blackboard.runtime.open_run import OpenRun, Runs
+from blackboard.store.database import OvertakenError, UnavailableError
 from blackboard.store.library import Library
 from blackboard.store.tables import Commit
 
 T = TypeVar("T")
 
-_RECENT_RUNS = 1024
-
-# A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
-_Queue = dict[tuple[str, str], int]
 NewRun = tuple[str, Wiring]
 
-
-class OpenRun:
-    """A run's ledger in memory, with what the database holds beside it."""
-
-    def __init__(self, ledger: Ledger, lock: threading.RLock) -> None:
-        self.ledger = ledger
-        self.queue = _queue(ledger)
-        self.lease_ends = 0  # set by a worker that starts jobs in this commit
-        self._lock = lock
-
-    @contextmanager
-    def state(self) -> Iterator[State]:
-        """For reading from another thread: never shows a commit that is under way."""
-        with self._lock:
-            yield self.ledger.state
+_RECENT_RUNS = 1024
 
 
-def _queue(ledger: Ledger) -> _Queue:
-    queue = {("", job.worker): 0 for job in ledger.state.running.values()}
-    if not ledger.state.cancelled:
-        for role, bench in ledger.schedule.benches.items():
-            if bench.due or bench.later:
-                queue[role, ""] = 0 if bench.due else min(bench.later.values())
-    return queue
+class Request(Generic[T]):
+    """`change` records events in the ledgers that it is given.
 
+    It may raise a `BlackboardError` to refuse, but only before it has recorded anything.
+    """
 
-class Runs(dict[str, OpenRun]):
-    """The locked runs of one request. One that cannot be loaded raises only when it is used."""
-
-    def __init__(self) -> None:
-        self.errors: dict[str, BlackboardError] = {}
-
-    def __missing__(self, run_id: str) -> OpenRun:
-        raise self.errors[run_id]
-
-
-class _Request(Generic[T]):
     result: T
 
     def __init__(
-        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None
+        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None = None
     ) -> None:
         self.run_ids = run_ids
         self.change = change
         self.new = new
         self.done = False
         self.error: BaseException | None = None
+        self.ahead: tuple[Runs, Commit] | None = None
+        self.waiter: asyncio.Future[None] | None = None
 
     def outcome(self) -> T:
         if self.error:
@@ -79,47 +56,65 @@ class _Request(Generic[T]):
         return self.result
 
 
+_Group = list[Request[Any]]
+
+
 class Writer:
-    """Requests that arrive while a transaction is under way share the next. None waits for more.
+    """Requests that arrive while a transaction is under way share the next. None waits for more."""
 
-    A `change` records events in the ledgers that it is given. It may raise a `BlackboardError` to
-    refuse, but only before it has recorded anything.
-    """
-
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, announce: Callable[[Commit], None]) -> None:
         self._library = library
         self._database = library.database
-        self._lock = threading.RLock()
-        self._pending: deque[_Request[object]] = deque()
+        self._announce = announce
+        self._connection = threading.Lock()
+        self._memory = threading.RLock()
+        self._pending: deque[Request[Any]] = deque()
         self._thread = ThreadPoolExecutor(1, "blackboard-writer")
+        self._is_called = False
         # A run stays in memory while a worker holds it, or it was among the last written to.
         self._open: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
         self._recent: dict[str, OpenRun] = {}
-        self._ordinal = 0
 
-    def commit(
-        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None = None
-    ) -> T:
-        """Returns once the change is on disk."""
-        request = self._submit(run_ids, change, new)
+    def submit(self, request: Request[T], *, ahead: bool = False) -> Request[T]:
+        """Queues a request. Ask for `ahead` only for a change that can safely be made twice."""
+        self._database.check_open()
+        if ahead and self._memory.acquire(blocking=False):
+            try:
+                self._work_ahead(request)
+                self._pending.append(request)
+            finally:
+                self._memory.release()
+        else:
+            self._pending.append(request)
+        return request
+
+    def wait(self, request: Request[T]) -> T:
+        """Returns once the change is on disk. The caller's own thread commits it, if it can."""
         try:
-            self._serve(request)
+            with self._connection:
+                if not request.done:
+                    self._serve()
         finally:
-            request.done = True  # if interrupted, it must not ride along with a later commit
+            # If interrupted, it must not take effect later, unless it already has in memory.
+            request.done = request.done or not request.ahead
         return request.outcome()
 
-    async def acommit(
-        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None = None
-    ) -> T:
-        request = self._submit(run_ids, change, new)
-        await asyncio.shield(asyncio.wrap_future(self._thread.submit(self._serve, request)))
-        return request.outcome()
+    def soon(self, request: Request[T]) -> asyncio.Future[None]:
+        """A future that ends when the request has an outcome."""
+        request.waiter = waiter = asyncio.get_running_loop().create_future()
+        if request.done:
+            _wake([waiter])
+        elif not self._is_called:
+            self._is_called = True
+            self._thread.submit(self._answer_call)
+        return waiter
 
     def keep(self, run: OpenRun) -> None:
         """Holds on to a run that is likely to be used again. Call it from a change."""
         self._recent[run.ledger.run_id] = run
         if len(self._recent) > _RECENT_RUNS:
-            del self._recent[next(iter(self._recent))]
+            with suppress(RuntimeError):  # a worker let go of one just then
+                self.let_go(next(iter(self._recent)))
 
     def let_go(self, run_id: str) -> None:
         self._recent.pop(run_id, None)
@@ -128,32 +123,86 @@ class Writer:
         self._thread.shutdown()
         self._recent.clear()
 
-    def _submit(
-        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None
-    ) -> _Request[T]:
-        request = _Request(run_ids, change, new)
-        self._pending.append(request)  # type: ignore[arg-type]
-        return request
+    def _answer_call(self) -> None:
+        with self._connection:
+            self._is_called = False
+            self._serve()
 
-    def _serve(self, request: _Request[T]) -> None:
-        with self._lock:
-            if request.done:
+    def _serve(self) -> None:
+        group: _Group = []
+        try:
+            self._save_ahead(self._take(group))
+            if not all(request.done for request in group):
+                with self._memory:
+                    self._save_ahead(self._take(group))  # nothing may be ahead of what is locked
+                    self._commit_or_split([request for request in group if not request.done])
+        finally:
+            waiters: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
+            for request in group:
+                if not request.done:  # this thread was interrupted; the others must look again
+                    request.done, request.error = True, UnavailableError("A commit was cut short")
+                if request.waiter:
+                    waiters.setdefault(request.waiter.get_loop(), []).append(request.waiter)
+            for loop, futures in waiters.items():
+                with suppress(RuntimeError):  # the loop has ended
+                    loop.call_soon_threadsafe(_wake, futures)
+
+    def _take(self, group: _Group) -> _Group:
+        taken = [self._pending.popleft() for _ in range(len(self._pending))]
+        group += taken
+        return taken
+
+    # Ahead
+
+    def _work_ahead(self, request: Request[Any]) -> None:
+        runs, now = Runs(), self._database.now()
+        for run_id in request.run_ids:
+            run = self._open.get(run_id)
+            if run is None or run.shared or run.unsaved:
                 return
-            group = [self._pending.popleft() for _ in range(len(self._pending))]
-            group = [each for each in group if not each.done]
-            try:
-                self._commit_or_split(group)
-            except BaseException:
-                # An interrupt meant for this caller. The others learn that they must look again.
-                for other in group:
-                    if not other.done:
-                        other.done, other.error = (
-                            True,
-                            UnavailableError("A commit was interrupted."),
-                        )
-                raise
+            runs[run_id] = run
+        try:
+            request.ahead = runs, self._apply([request], runs, now)
+        except BaseException:
+            self._forget(runs)
+            raise
+        for run in runs.values():
+            run.unsaved = True
 
-    def _commit_or_split(self, group: list[_Request[object]]) -> None:
+    def _save_ahead(self, group: _Group) -> None:
+        """Leaves undone the requests that must be made again under lock."""
+        made = {request: request.ahead for request in group if request.ahead}
+        if not made:
+            return
+        commit = Commit.merged(commit for _, commit in made.values())
+        # Until the rows are known to be stored, memory is ahead of the database.
+        lost = {run_id for runs, _ in made.values() for run_id in runs}
+        try:
+            try:
+                self._database.write_alone(commit)
+                lost = set()
+            except OvertakenError:
+                numbers = {row[0]: row[1] for row in commit.entries if row[1] != 1}
+                with self._database.transaction(numbers) as counts:
+                    overtaken = {i for i, n in numbers.items() if counts.get(i) != n - 1}
+                    self._database.write(commit := commit.without(overtaken))
+                lost = overtaken
+            self._announce(commit)
+        except UnavailableError as error:
+            for request in made:
+                request.done, request.error = True, error
+        except Exception:
+            pass  # under lock, each is tried alone, and the one at fault gets the error
+        finally:
+            self._forget(lost)
+        for request, (runs, _) in made.items():
+            request.done, request.ahead = request.done or lost.isdisjoint(runs), None
+            for run in runs.values():
+                run.unsaved = False
+
+    # Under lock
+
+    def _commit_or_split(self, group: _Group) -> None:
         try:
             self._commit(group)
         except Exception as error:
@@ -167,76 +216,77 @@ class Writer:
         for request in group:
             request.done = True
 
-    def _commit(self, group: list[_Request[object]]) -> None:
+    def _commit(self, group: _Group) -> None:
         run_ids = {run_id: None for request in group for run_id in request.run_ids}
-        runs = Runs()
+        # Loading a long ledger takes time, so it is done before anything is locked.
+        runs = self._load(run_ids)
         try:
             with self._database.transaction(run_ids) as counts:
-                now = self._database.now()
-                for run_id in run_ids:
-                    self._load(run_id, counts.get(run_id), runs, now)
-                for request in group:
-                    self._apply(request, runs, now)
-                commit = Commit([], [], [], [], [], [])
-                for run in runs.values():
-                    if run.ledger.changed:
-                        self._add(run, commit)
-                if commit.entries:
-                    self._database.write(commit)
+                for run_id, run in list(runs.items()):
+                    self._catch_up(runs, run, counts.get(run_id, 0))
+                commit = self._apply(group, runs, self._database.now())
+                self._database.write(commit)
         except BaseException:
-            # Memory is now ahead of the database.
-            for run_id in {*run_ids, *runs}:
-                self._open.pop(run_id, None)
-                self._recent.pop(run_id, None)
+            self._forget(runs)
             raise
+        self._announce(commit)
 
-    def _load(self, run_id: str, entries: int | None, runs: Runs, now: int) -> None:
-        run = self._open.get(run_id)
+    def _load(self, run_ids: Collection[str]) -> Runs:
+        runs = Runs()
+        runs.update({run_id: run for run_id in run_ids if (run := self._open.get(run_id))})
+        for run_id, loaded in self._library.ledgers([i for i in run_ids if i not in runs]):
+            if isinstance(loaded, Ledger):
+                runs[run_id] = self._open[run_id] = OpenRun(loaded, self._memory)
+                holders = loaded.state.running.values()
+                runs[run_id].shared = len({job.worker for job in holders}) > 1
+            else:
+                runs.errors[run_id] = loaded
+        return runs
+
+    def _catch_up(self, runs: Runs, run: OpenRun, entries: int) -> None:
+        run_id = run.ledger.run_id
         try:
-            if entries is None:
-                raise NotFoundError(f"There is no run {run_id} on {self._database.name}.")
-            if run is None or run.ledger.number > entries:
-                run = self._open[run_id] = OpenRun(self._library.ledger(run_id), self._lock)
-            elif run.ledger.number < entries:
-                self._library.catch_up(run.ledger)
-                run.queue = _queue(run.ledger)
+            if run.ledger.number < entries:
+                run.catch_up(self._library)
+            elif run.ledger.number > entries:
+                self._forget([run_id])
+                raise UnavailableError(f"{self._database.name} has gone back to an earlier state")
         except UnavailableError:
             raise
         except BlackboardError as error:
-            self._open.pop(run_id, None)
+            self._forget([run_id])
+            del runs[run_id]
             runs.errors[run_id] = error
-            return
-        run.ledger.begin(now)
-        runs[run_id] = run
 
-    def _apply(self, request: _Request[object], runs: Runs, now: int) -> None:
-        if request.new:
-            ledger = Ledger(*request.new)
-            ledger.begin(now)
-            runs[ledger.run_id] = self._open[ledger.run_id] = OpenRun(ledger, self._lock)
-        try:
-            request.result, request.error = request.change(runs), None
-        except BlackboardError as error:
-            request.error = error
+    # Both ways
+
+    def _apply(self, group: _Group, runs: Runs, now: int) -> Commit:
+        for run in runs.values():
+            run.ledger.now = now
+        for request in group:
             if request.new:
-                del runs[request.new[0]]
+                run = OpenRun(Ledger(*request.new), self._memory)
+                run.ledger.now = now
+                runs[request.new[0]] = self._open[request.new[0]] = run
+            try:
+                request.result, request.error = request.change(runs), None
+            except BlackboardError as error:
+                request.error = error
+                if request.new:
+                    del runs[request.new[0]]
+        commit = Commit.merged(())
+        for run in runs.values():
+            if run.ledger.changed:
+                run.close_entry(self._library, commit)
+        return commit
 
-    def _add(self, run: OpenRun, commit: Commit) -> None:
-        ledger = run.ledger
-        run_id, team, now = ledger.run_id, ledger.state.wiring.team, ledger.now
-        entry, contents = ledger.close()
-        self._ordinal = max(self._ordinal + 1, now * 1000)
-        status = ledger.schedule.status()
-        commit.runs.append((run_id, team, status, entry.number, now, now, self._ordinal))
-        commit.entries.append((run_id, *entry))
-        for item in contents:
-            commit.contents.append(self._database.content_row(item))
-            commit.uses.append((item.sha256, run_id))
-        self._library.remember(contents)
-        queue = _queue(ledger)
-        if queue != run.queue:
-            commit.unqueued.extend((run_id, *row) for row in run.queue.keys() - queue.keys())
-            for (role, worker), due_at in queue.items() - run.queue.items():
-                due_at = run.lease_ends if worker else due_at or now
-                commit.queued.append((run_id, role, worker, team, due_at))
-            run.queue = queue
+    def _forget(self, run_ids: Collection[str]) -> None:
+        for run_id in run_ids:
+            self._open.pop(run_id, None)
+            self._recent.pop(run_id, None)
+
+
+def _wake(waiters: list[asyncio.Future[None]]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)

@@ -1,17 +1,28 @@
 """The queries, the same on every database."""
 
+import functools
 import hashlib
 import os
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import zstandard
-from sqlalchemy import URL, Connection, Executable, Row, bindparam, make_url, select, tuple_, update
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import (
+    URL,
+    Connection,
+    Executable,
+    Row,
+    bindparam,
+    make_url,
+    select,
+    tuple_,
+    union_all,
+    update,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
-from blackboard.core.content import Content
 from blackboard.core.errors import StorageError, UsageError
 from blackboard.core.ledger import Entry
 from blackboard.core.secrets import redact
@@ -20,10 +31,15 @@ from blackboard.store.dialect import Dialect
 from blackboard.store.tables import REVISION, Commit, content, ledger, queue, runs, uses
 
 _HASHES_PER_QUERY = 5000
+_TRUSTED_SECONDS = 0.2
 
 
 class UnavailableError(StorageError):
     """The database cannot be reached at present, or is locked."""
+
+
+class OvertakenError(StorageError):
+    """Another process has stored an entry with one of these numbers."""
 
 
 class RunRow(NamedTuple):
@@ -56,8 +72,11 @@ class Database:
     def __init__(self, location: str, create: bool) -> None:
         self._dialect = dialect = _dialect(location, create)
         self.name = dialect.name
-        self._compressor = zstandard.ZstdCompressor(level=1)
+        self.stall_limit = 20.0
+        self.listen, self.stop_listening = dialect.listen, dialect.stop_listening
+        self._ordinal = 0
         self._writing: Connection | None = None
+        self._last_write = 0.0
         self._closed = False
         try:
             with self._connect() as connection:
@@ -67,6 +86,8 @@ class Database:
             dialect.close()
             raise
         self._counts = select(runs.c.id, runs.c.entries).where(dialect.among(runs.c.id, "ids"))
+        self._ledgers = select(ledger).where(dialect.among(ledger.c.run, "ids"))
+        self._ledgers = self._ledgers.order_by(ledger.c.run, ledger.c.number)
         self._lock = self._counts.order_by(runs.c.id).with_for_update()
         # A lease that a commit has locked is skipped, because waiting for it could deadlock.
         leases = (
@@ -77,7 +98,7 @@ class Database:
         self._renew = (
             update(queue)
             .where(tuple_(*queue.primary_key).in_(leases))
-            .values(due_at=bindparam("to"))
+            .values(due_at=bindparam("ends"))
         )
 
     def close(self) -> None:
@@ -90,12 +111,21 @@ class Database:
         """Milliseconds since 1970, by the database's clock."""
         return int((time.time() + self._clock_offset) * 1000)
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def ordinal(self, now: int) -> int:
+        self._ordinal = max(self._ordinal + 1, now * 1000)
+        return self._ordinal
+
+    def check_open(self) -> None:
         if self._closed:
             raise UsageError("This board is closed. Use its runs inside the `with` block.")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        self.check_open()
         try:
             yield
+        except IntegrityError:
+            raise OvertakenError(f"The indexes of {self.name} disagree with a ledger.") from None
         except DBAPIError as error:
             cause = error.orig or error
             if self._dialect.is_foreign(cause):
@@ -111,53 +141,78 @@ class Database:
             yield connection
 
     def _rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
-        with self._connect() as connection:
-            return connection.execute(query, parameters).all()
+        def read() -> Sequence[Row[*tuple[Any, ...]]]:
+            with self._connect() as connection:
+                return connection.execute(query, parameters).all()
+
+        try:
+            return read()
+        except UnavailableError:  # a restart leaves dead connections in the pool
+            return read()
 
     # Writing. One thread at a time, on one connection.
 
     @contextmanager
-    def transaction(self, run_ids: Collection[str]) -> Iterator[dict[str, int]]:
-        """Locks these runs, in id order, and gives the number of entries in each."""
+    def _writer(self) -> Iterator[Connection]:
         with self._errors():
+            if self._writing and time.monotonic() - self._last_write > _TRUSTED_SECONDS:
+                # Whether a write on a dead connection took effect is unknown, so find out first.
+                with suppress(DBAPIError):
+                    self._writing.exec_driver_sql("SELECT 1")
+                self._writing.rollback()
             connection = self._writing = self._writing or self._dialect.engine.connect()
             try:
-                self._dialect.begin(connection)
-                counts: dict[str, int] = {}
-                if run_ids:
-                    locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
-                    counts = {row[0]: row[1] for row in locked.all()}
-                yield counts
-                connection.exec_driver_sql("COMMIT")
+                yield connection
             except BaseException:
                 # Closing the connection rolls back, whatever state an interrupt left it in.
                 self._writing = None
                 connection.invalidate()
                 connection.close()
                 raise
+            self._last_write = time.monotonic()
+
+    @contextmanager
+    def transaction(self, run_ids: Collection[str]) -> Iterator[dict[str, int]]:
+        """Locks these runs, in id order, and gives the number of entries in each."""
+        with self._writer() as connection:
+            self._dialect.begin(connection, self.stall_limit)
+            counts: dict[str, int] = {}
+            if run_ids:
+                locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
+                counts = {row[0]: row[1] for row in locked.all()}
+            yield counts
+            connection.exec_driver_sql("COMMIT")
 
     def write(self, commit: Commit) -> None:
+        """Within a transaction."""
         assert self._writing
-        # Two commits that insert the same content must do so in the same order, or they deadlock.
-        commit.contents.sort()
-        self._dialect.write(self._writing, commit)
+        if commit.entries:
+            self._dialect.write(self._writing, commit)
 
-    def content_row(self, item: Content) -> tuple[bytes, bytes]:
-        return item.sha256, self._compressor.compress(item.data)
+    def write_alone(self, commit: Commit) -> None:
+        if commit.entries:
+            with self._writer() if self._dialect.writes_in_one_statement else self.transaction(()):
+                self.write(commit)
 
-    def renew_leases(self, run_ids: Collection[str], workers: Collection[str], to: int) -> None:
+    def renew_leases(self, run_ids: Collection[str], workers: list[str], seconds: float) -> None:
         pack = self._dialect.pack
         with self._connect() as connection:
             self._clock_offset = self._dialect.clock_offset(connection)
-            connection.execute(
-                self._renew, {"ids": pack(run_ids), "workers": pack(workers), "to": to}
-            )
+            ends = self.now() + round(seconds * 1000)
+            leases = {"ids": pack(run_ids), "workers": pack(workers)}
+            connection.execute(self._renew, leases | {"ends": ends})
 
     # Reading. Any thread.
 
     def entries(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Entry]:
         query = _ENTRIES if limit is None else _ENTRIES.limit(limit)
         return [Entry(*row) for row in self._rows(query, run=run_id, after=after)]
+
+    def ledgers(self, run_ids: Collection[str]) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {run_id: [] for run_id in run_ids}
+        for run_id, *entry in self._rows(self._ledgers, ids=self._dialect.pack(run_ids)):
+            found[run_id].append(Entry(*entry))
+        return found
 
     def entry_counts(self, run_ids: Collection[str]) -> dict[str, int]:
         return {row[0]: row[1] for row in self._rows(self._counts, ids=self._dialect.pack(run_ids))}
@@ -201,13 +256,30 @@ class Database:
             query = query.where(runs.c.id.in_(select(uses.c.run).where(uses.c.sha256 == holding)))
         return [RunRow(*row) for row in self._rows(query)]
 
-    def queued(self, team: str, run_id: str | None, limit: int) -> list[tuple[str, str, int]]:
-        """The run, the worker if it is a lease, and the time of the rows that fall due first."""
-        if run_id:
-            rows = self._rows(_QUEUED_RUN, run=run_id)
-        else:
-            rows = self._rows(_QUEUED_TEAM, team=team, limit=limit)
-        return [(run, worker, due_at) for run, worker, due_at in rows]
+    def queued(
+        self, roles: Mapping[str, Sequence[str]], run_id: str | None, limit: int, by: int | None
+    ) -> list[tuple[str, str]]:
+        """What falls due by a time, or ever, for these teams and roles, the oldest first.
+
+        Each is a run, with a worker if it is that worker's lease. `limit` holds for each role.
+        """
+        wanted = tuple((team, role) for team, names in roles.items() for role in ("", *names))
+        values = {"by": 2**62 if by is None else by, "limit": limit, "run": run_id}
+        rows = self._rows(_queued(wanted, run_id is not None), **values)
+        return [(run, worker) for run, worker, _ in sorted(rows, key=lambda row: row[2])]
+
+
+@functools.lru_cache(maxsize=64)
+def _queued(wanted: tuple[tuple[str, str], ...], is_one_run: bool) -> Executable:
+    due = select(queue.c.run, queue.c.worker, queue.c.due_at)
+    due = due.where(queue.c.due_at <= bindparam("by"))
+    if is_one_run:
+        roles = [role for _, role in wanted]
+        return due.where(queue.c.run == bindparam("run"), queue.c.role.in_(roles))
+    # One short walk of the index for each role, however many runs wait.
+    first = due.order_by(queue.c.due_at).limit(bindparam("limit"))
+    parts = (first.where(queue.c.team == team, queue.c.role == role) for team, role in wanted)
+    return union_all(*(part.subquery().select() for part in parts))
 
 
 _ENTRIES = (
@@ -218,6 +290,3 @@ _ENTRIES = (
 _CONTENTS = select(content).where(content.c.sha256.in_(bindparam("hashes", expanding=True)))
 _RUNS = select(*(runs.c[name] for name in RunRow._fields))
 _RUN = _RUNS.where(runs.c.id == bindparam("id"))
-_QUEUED = select(queue.c.run, queue.c.worker, queue.c.due_at).order_by(queue.c.due_at)
-_QUEUED_RUN = _QUEUED.where(queue.c.run == bindparam("run"))
-_QUEUED_TEAM = _QUEUED.where(queue.c.team == bindparam("team")).limit(bindparam("limit"))

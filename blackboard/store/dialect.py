@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Engine
 
 from blackboard.core.errors import StorageError
-from blackboard.store.tables import Commit
+from blackboard.store.tables import Commit, Due
 
 
 class Dialect(ABC):
@@ -17,8 +17,8 @@ class Dialect(ABC):
     name: str  # for messages, so without a password
 
     @abstractmethod
-    def begin(self, connection: Connection) -> None:
-        """Starts a transaction that will write."""
+    def begin(self, connection: Connection, stall_limit: float) -> None:
+        """Starts a transaction that will write, and may stand idle for so many seconds."""
 
     @abstractmethod
     def begin_schema_change(self, connection: Connection) -> None:
@@ -45,6 +45,18 @@ class Dialect(ABC):
     @abstractmethod
     def may_pass(self, error: BaseException) -> bool:
         """Whether the same request may succeed later."""
+
+    @property
+    def writes_in_one_statement(self) -> bool:
+        """Whether `write` is a durable transaction by itself."""
+        return False
+
+    def listen(self, seconds: float) -> list[Due] | None:
+        """Waits to hear of jobs that other processes left due. `None` if it cannot listen."""
+        return None
+
+    def stop_listening(self) -> None:
+        return
 
     def is_foreign(self, error: BaseException) -> bool:
         """Whether the error says that this is no database at all."""

@@ -2,16 +2,17 @@
 
 import functools
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+import zstandard
 from cachetools import FIFOCache
 from pydantic_core import from_json
 
 from blackboard.core.content import Content
-from blackboard.core.errors import NotFoundError, StorageError
-from blackboard.core.ledger import Ledger
+from blackboard.core.errors import BlackboardError, NotFoundError, StorageError
+from blackboard.core.ledger import Entry, Ledger
 from blackboard.core.wiring import Wiring
-from blackboard.store.database import Database
+from blackboard.store.database import Database, UnavailableError
 
 _CACHE_BYTES = 16_000_000
 _BYTES_PER_ITEM = 300
@@ -25,14 +26,31 @@ class Library:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
+        self._compressor = zstandard.ZstdCompressor(level=1)
         self._lock = threading.Lock()
         self.wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
 
     def ledger(self, run_id: str) -> Ledger:
-        entries = self.database.entries(run_id)
+        return self._fold(run_id, self.database.entries(run_id))
+
+    def ledgers(self, run_ids: list[str]) -> Iterator[tuple[str, Ledger | BlackboardError]]:
+        """One that cannot be loaded does not keep the others from it."""
+        for run_id, entries in self.database.ledgers(run_ids).items() if run_ids else ():
+            try:
+                yield run_id, self._fold(run_id, entries)
+            except UnavailableError:
+                raise
+            except BlackboardError as error:
+                yield run_id, error
+
+    def _fold(self, run_id: str, entries: list[Entry]) -> Ledger:
         if not entries:
             raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
         return Ledger.load(run_id, entries, self.wiring)
+
+    def packed(self, item: Content) -> bytes:
+        """For one thread at a time."""
+        return self._compressor.compress(item.data)
 
     def catch_up(self, ledger: Ledger) -> None:
         if entries := self.database.entries(ledger.run_id, after=ledger.number):

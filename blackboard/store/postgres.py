@@ -1,37 +1,71 @@
 """PostgreSQL: one server, for many machines."""
 
 import functools
+import json
+import os
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import ARRAY, URL, ColumnElement, Connection, Text, any_, bindparam, create_engine
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    ColumnElement,
+    Connection,
+    Text,
+    any_,
+    bindparam,
+    create_engine,
+    event,
+)
+from sqlalchemy.exc import DBAPIError
 
 from blackboard.core.errors import StorageError
+from blackboard.store import tables
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import WRITES, Commit, Write
+from blackboard.store.tables import WRITES, Commit, Due, Write
 
 _SCHEMA_LOCK = 0x626C61636B626F61
 _TYPES = {"Text": "text", "Integer": "bigint", "BigInteger": "bigint", "LargeBinary": "bytea"}
+# Boards in different schemas of one database must not hear each other.
+_CHANNEL = f"'blackboard_' || '{tables.runs}'::regclass::oid"
+_LONGEST_NOTICE = 7900  # the server refuses 8000 bytes
+_MOST_NOTICED = 50
+# A server that vanishes without closing its connections is noticed within half a minute.
+_CONNECTING = {
+    "connect_timeout": 10,
+    "client_encoding": "utf8",
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 
 
-def _part(write: Write) -> str:
+def _part(write: Write, is_many: bool) -> str:
     names = ", ".join(column.name for column in write.columns)
-    arrays = ", ".join(f"%b::{_TYPES[type(column.type).__name__]}[]" for column in write.columns)
-    rows = f"SELECT * FROM unnest({arrays})"
+    kinds = [_TYPES[type(column.type).__name__] for column in write.columns]
+    if is_many:
+        rows = f"SELECT * FROM unnest({', '.join(f'%b::{kind}[]' for kind in kinds)})"
+    else:  # much cheaper for the driver than arrays of one
+        rows = f"VALUES ({', '.join(f'%b::{kind}' for kind in kinds)})"
     if write.action == "delete":
         return f"DELETE FROM {write.table} WHERE ({names}) IN ({rows})"
     return f"INSERT INTO {write.table} ({names}) {rows}{write.conflict_clause()}"
 
 
 @functools.cache
-def _statement(wanted: tuple[bool, ...]) -> str:
-    """A whole commit as one statement, and so one round trip."""
-    *first, last = [
-        _part(write) for write, has_rows in zip(WRITES, wanted, strict=True) if has_rows
+def _statement(sizes: tuple[int, ...], notifies: bool) -> str:
+    """A whole commit as one statement, and so one round trip.
+
+    The main part runs first. It is the one on the runs, so their rows are locked before any other.
+    """
+    main, *rest = [
+        _part(write, size > 1) for write, size in zip(WRITES, sizes, strict=True) if size
     ]
-    steps = ", ".join(f"step{index} AS ({part})" for index, part in enumerate(first))
-    return f"WITH {steps} {last}" if first else last
+    steps = ", ".join(f"step{index} AS ({part})" for index, part in enumerate(rest))
+    return f"WITH {steps} {main}" + (f" RETURNING pg_notify({_CHANNEL}, %s)" if notifies else "")
 
 
 class Postgres(Dialect):
@@ -41,25 +75,48 @@ class Postgres(Dialect):
             self.engine = create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 isolation_level="AUTOCOMMIT",
-                connect_args={"connect_timeout": 10, "client_encoding": "utf8"} | dict(url.query),
+                connect_args=_CONNECTING | dict(url.query),
                 hide_parameters=True,
                 max_overflow=20,
+                use_native_hstore=False,
             )
         except ImportError:
             raise StorageError(
                 "A board on PostgreSQL needs its driver: pip install 'psycopg[binary]'"
             ) from None
+        self._sender = os.urandom(4).hex()
+        self._is_pooled = False
+        self._listener: Connection | None = None
+        event.listen(self.engine, "connect", self._configure, insert=True)
 
-    def begin(self, connection: Connection) -> None:
-        # Whatever the server's defaults are, an acknowledged commit must be on its disk.
+    def _configure(self, connection: Any, _: object) -> None:
+        connection.autocommit = True
+        asked = "SELECT pg_backend_pid(), current_setting('synchronous_commit')"
+        process, flushing = connection.execute(asked).fetchone()
+        # A pooler gives its clients process ids of its own. Behind one, nothing that belongs to a
+        # session can be relied on: prepared statements, LISTEN, or settings.
+        self._is_pooled = process != connection.info.backend_pid
+        if self._is_pooled:
+            connection.prepare_threshold = None
+        elif flushing == "off":
+            connection.execute("SET synchronous_commit = on")
+
+    def begin(self, connection: Connection, stall_limit: float) -> None:
+        # The server ends the transaction of a frozen process, which would hold its locks for ever.
         connection.exec_driver_sql(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT set_config('synchronous_commit', 'on', "
-            "true) WHERE current_setting('synchronous_commit') = 'off'"
+            "BEGIN ISOLATION LEVEL READ COMMITTED; "
+            f"SET LOCAL idle_in_transaction_session_timeout = {round(stall_limit * 1000)}; "
+            "SELECT set_config('synchronous_commit', 'on', true) "
+            "WHERE current_setting('synchronous_commit') = 'off'"
         )
 
     def begin_schema_change(self, connection: Connection) -> None:
-        self.begin(connection)
+        self.begin(connection, stall_limit=60)
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+
+    @property
+    def writes_in_one_statement(self) -> bool:
+        return not self._is_pooled
 
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -73,8 +130,52 @@ class Postgres(Dialect):
         return list(texts)
 
     def write(self, connection: Connection, commit: Commit) -> None:
-        columns = tuple(list(column) for rows in commit for column in zip(*rows, strict=True))
-        connection.exec_driver_sql(_statement(tuple(map(bool, commit))), [columns])
+        # Commits that meet on the same runs or content must do so in one order, or they deadlock.
+        commit.runs.sort()
+        commit.contents.sort()
+        values: list[object] = []
+        for rows in (*commit[1:], commit.runs):
+            values += rows[0] if len(rows) == 1 else map(list, zip(*rows, strict=True))
+        notice = self._notice(commit.due()[:_MOST_NOTICED])
+        values += [notice] if notice else []
+        sizes = tuple([min(2, len(rows)) for rows in commit])
+        connection.exec_driver_sql(_statement(sizes, bool(notice)), [tuple(values)])
+
+    def _notice(self, due: list[Due]) -> str:
+        """As much as fits. Workers find the rest when they next poll."""
+        while due:
+            if len(notice := json.dumps([self._sender, due])) <= _LONGEST_NOTICE:
+                return notice
+            due = due[: len(due) // 2]
+        return ""
+
+    def listen(self, seconds: float) -> list[Due] | None:
+        import psycopg
+
+        if self._is_pooled:
+            return None
+        try:
+            if self._listener is None:
+                self._listener = self.engine.connect()
+                channel = self._listener.exec_driver_sql(f"SELECT {_CHANNEL}").scalar()
+                self._listener.exec_driver_sql(f"LISTEN {channel}")
+            driver: Any = self._listener.connection.driver_connection
+            notices = list(driver.notifies(timeout=seconds, stop_after=1))
+        except (DBAPIError, psycopg.Error):
+            self.stop_listening()
+            return None
+        found: list[Due] = []
+        for notice in notices:
+            with suppress(ValueError, TypeError):  # anyone may notify on the channel
+                sender, due = json.loads(notice.payload)
+                found += [Due(*map(str, each)) for each in due if sender != self._sender]
+        return found
+
+    def stop_listening(self) -> None:
+        if listener := self._listener:
+            self._listener = None
+            listener.invalidate()
+            listener.close()
 
     def clock_offset(self, connection: Connection) -> float:
         now = connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar()
@@ -83,4 +184,5 @@ class Postgres(Dialect):
     def may_pass(self, error: BaseException) -> bool:
         import psycopg
 
-        return isinstance(error, psycopg.OperationalError)
+        # The second is what a server says while it is a standby, as during a failover.
+        return isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)

@@ -1,5 +1,7 @@
 """SQLite: one file, for one machine."""
 
+import functools
+import itertools
 import json
 import sqlite3
 import tempfile
@@ -13,22 +15,22 @@ from sqlalchemy.exc import OperationalError
 
 from blackboard.core.errors import NotFoundError, StorageError
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import WRITES, Commit, Write
+from blackboard.store.tables import WRITES, Commit
 
 _BUSY_SECONDS = 30
+_MOST_ROWS = 512
+# Locked by another process, or a disk that is full or failing.
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-def _statement(write: Write) -> str:
-    names = [column.name for column in write.columns]
+@functools.lru_cache(maxsize=512)
+def _statement(index: int, rows: int) -> str:
+    write = WRITES[index]
+    names = ", ".join(column.name for column in write.columns)
+    values = ", ".join([f"({', '.join('?' * len(write.columns))})"] * rows)
     if write.action == "delete":
-        return f"DELETE FROM {write.table} WHERE {' AND '.join(f'{name} = ?' for name in names)}"
-    marks = ", ".join("?" * len(names))
-    return (
-        f"INSERT INTO {write.table} ({', '.join(names)}) VALUES ({marks}){write.conflict_clause()}"
-    )
-
-
-_STATEMENTS = [_statement(write) for write in WRITES]
+        return f"DELETE FROM {write.table} WHERE ({names}) IN (SELECT * FROM (VALUES {values}))"
+    return f"INSERT INTO {write.table} ({names}) VALUES {values}{write.conflict_clause()}"
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -67,10 +69,11 @@ class SQLite(Dialect):
     def is_foreign(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB
 
-    def begin(self, connection: Connection) -> None:
+    def begin(self, connection: Connection, stall_limit: float) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    begin_schema_change = begin
+    def begin_schema_change(self, connection: Connection) -> None:
+        self.begin(connection, 0)
 
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         if tables and not is_board:
@@ -94,16 +97,21 @@ class SQLite(Dialect):
         return json.dumps(list(texts))
 
     def write(self, connection: Connection, commit: Commit) -> None:
-        for statement, rows in zip(_STATEMENTS, commit, strict=True):
-            if rows:
-                connection.exec_driver_sql(statement, rows)
+        # Many rows a statement, because `executemany` takes the interpreter lock back for each row.
+        # Sizes are powers of two, so that few statements need preparing.
+        for index, rows in enumerate(commit):
+            start = 0
+            while left := len(rows) - start:
+                size = min(_MOST_ROWS, 1 << left.bit_length() - 1)
+                values = tuple(itertools.chain.from_iterable(rows[start : start + size]))
+                connection.exec_driver_sql(_statement(index, size), values)
+                start += size
 
     def clock_offset(self, connection: Connection) -> float:
         return 0
 
     def may_pass(self, error: BaseException) -> bool:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING
 
     def close(self) -> None:
         super().close()

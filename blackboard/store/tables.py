@@ -4,7 +4,8 @@ Names are prefixed so that a board can share a PostgreSQL database. Times are mi
 1970 by the database's clock.
 """
 
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
@@ -66,7 +67,7 @@ queue = Table(
     Column("worker", Text, primary_key=True),
     Column("team", Text, nullable=False),
     Column("due_at", BigInteger, nullable=False),
-    Index("blackboard_queue_due", "team", "due_at"),
+    Index("blackboard_queue_due", "team", "role", "due_at"),
     sqlite_with_rowid=False,
 )
 
@@ -95,7 +96,13 @@ class Write(NamedTuple):
         }.get(self.action, "")
 
 
-Rows = list[tuple[object, ...]]
+Rows = list[tuple[Any, ...]]
+
+
+class Due(NamedTuple):
+    team: str
+    role: str
+    run_id: str
 
 
 class Commit(NamedTuple):
@@ -107,6 +114,28 @@ class Commit(NamedTuple):
     uses: Rows
     queued: Rows
     unqueued: Rows
+
+    @staticmethod
+    def merged(commits: Iterable["Commit"]) -> "Commit":
+        whole = Commit([], [], [], [], [], [])
+        for commit in commits:
+            for rows, more in zip(whole, commit, strict=True):
+                rows += more
+        return whole
+
+    def without(self, run_ids: Collection[str]) -> "Commit":
+        def others(rows: Rows) -> Rows:
+            return [row for row in rows if row[0] not in run_ids]
+
+        kept = [row for row in self.uses if row[1] not in run_ids]
+        used = {row[0] for row in kept}
+        contents = [row for row in self.contents if row[0] in used]
+        queues = others(self.queued), others(self.unqueued)
+        return Commit(others(self.runs), others(self.entries), contents, kept, *queues)
+
+    def due(self) -> list[Due]:
+        """The jobs that it leaves for any worker to take."""
+        return [Due(team, role, run_id) for run_id, role, _, team, _ in self.queued if role]
 
 
 WRITES = (

@@ -49,4 +49,4 @@ def upgrade() -> None:
         sa.Column("due_at", sa.BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
-    op.create_index("blackboard_queue_due", "blackboard_queue", ["team", "due_at"])
+    op.create_index("blackboard_queue_due", "blackboard_queue", ["team", "role", "due_at"])
