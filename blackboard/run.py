@@ -185,8 +185,14 @@ class Run:
     def roles(self) -> dict[str, Counter[str]]:
         """For each role, in the order of the work, how many of its keys are in each phase."""
         with self._replica.ledger() as ledger:
-            benches = ledger.schedule.benches.items()
-            return {name: Counter(bench.phases.values()) for name, bench in benches}
+            found = {}
+            for name, bench in ledger.schedule.benches.items():
+                gaps = ledger.state.gaps.get(name, ())
+                found[name] = Counter(
+                    "failed and skipped" if key in gaps and phase == "settled" else str(phase)
+                    for key, phase in bench.phases.items()
+                )
+            return found
 
     def why(self) -> list[Blocker]:
         """What stands between this run and `done`."""

@@ -18,13 +18,21 @@ def _no_outside_settings(monkeypatch):
             monkeypatch.delenv(name)
 
 
+def require(found, what):
+    """Skips where something is missing, except in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"This needs {what}.")
+    return found
+
+
 @pytest.fixture(scope="session")
-def postgres_server():
-    programs = postgres.find_programs()
-    if programs is None:
-        reason = "PostgreSQL's server programs (initdb, pg_ctl) are not installed"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    with postgres.Server(programs) as server:
+def postgres_programs():
+    return require(postgres.find_programs(), "PostgreSQL's server programs (initdb, pg_ctl)")
+
+
+@pytest.fixture(scope="session")
+def postgres_server(postgres_programs):
+    with postgres.Server(postgres_programs) as server:
         yield server
 
 

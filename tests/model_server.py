@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on loopback that answers from a function, for faults and quirks."""
 
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,12 +23,19 @@ def error(status, message, **fields):
 class ModelServer(ThreadingHTTPServer):
     """Set `answer` to a function of the request, or give replies in turn with `script`."""
 
+    request_queue_size = 256
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
         self.keys = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        """Clients get killed in the middle of a request."""
+        if not isinstance(sys.exception(), OSError | ValueError | TypeError):
+            super().handle_error(request, client_address)
 
     def script(self, *replies):
         left = list(replies)

@@ -23,10 +23,10 @@ def free_port():
 
 
 class Server:
-    def __init__(self, programs):
+    def __init__(self, programs, within=None):
         self.programs = programs
         self.port = free_port()
-        self.folder = tempfile.mkdtemp(prefix="blackboard-postgres-")
+        self.folder = tempfile.mkdtemp(prefix="blackboard-postgres-", dir=within)
         # The server refuses to run as root.
         self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
         if self.user:
@@ -46,12 +46,14 @@ class Server:
         self._run("pg_ctl", "start", "-w", "-o", options, "-l", f"{self.folder}/log")
 
     def stop(self):
-        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+        """As in a crash."""
+        if os.path.exists(f"{self.folder}/data/postmaster.pid"):
+            self._run("pg_ctl", "stop", "-w", "-m", "immediate")
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def _execute(self, statement):
+    def execute(self, statement):
         import psycopg
 
         with psycopg.connect(self.url(), autocommit=True) as connection:
@@ -59,13 +61,13 @@ class Server:
 
     def new_database(self):
         name = f"board_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def new_schema(self):
         """As good as a new database to a board, and much quicker to make."""
         name = f"board_{uuid.uuid4().hex}"
-        self._execute(f"CREATE SCHEMA {name}")
+        self.execute(f"CREATE SCHEMA {name}")
         return f"{self.url()}?options=-csearch_path%3D{name}"
 
     def _run(self, program, *arguments):

@@ -37,7 +37,8 @@ class Echo(Artifact):
 async def echoer(order: Order, ctx: Context) -> Echo:
     if pathlib.Path("hang").exists():
         print("hanging", flush=True)
-        await asyncio.Event().wait()
+        while pathlib.Path("hang").exists():
+            await asyncio.sleep(0.01)
     if order.text == "ask":
         return await ctx.ask(Echo, "Echo.")
     return Echo(text=order.model_dump_json() if order.text == "all" else order.text)
@@ -224,12 +225,11 @@ def process(line, **environment):
     return subprocess.Popen(command, encoding="utf-8", env=os.environ | environment, **pipes)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_the_same_command_after_an_interrupt_says_how_to_go_on(stop):
+def test_the_same_command_after_an_interrupt_says_how_to_go_on():
     Path("hang").touch()
     running = process("run echo.py --text again")
     assert running.stdout.readline() == "hanging\n"
-    running.send_signal(stop)
+    running.send_signal(signal.SIGINT)
     _, said = running.communicate()
     assert (running.returncode, "Traceback" in said, "--resume" in said) == (130, False, True)
     Path("hang").unlink()
@@ -237,6 +237,47 @@ def test_the_same_command_after_an_interrupt_says_how_to_go_on(stop):
     (resume,) = suggested(blackboard("run echo.py --text again", 2))
     assert blackboard(resume).stdout == "again\n"
     assert len(data("runs")) == 2
+
+
+@pytest.mark.parametrize(
+    ("signals", "code", "outcome"),
+    [([signal.SIGTERM], 0, "done"), ([signal.SIGINT], 130, "released")],
+)
+def test_sigterm_drains_a_worker_and_ctrl_c_hands_its_jobs_back(url, signals, code, outcome):
+    Path("hang").touch()
+    db = f"--db {shlex.quote(url)}"
+    blackboard(f"start echo.py --text x {db}")
+    working = process(f"worker echo.py {db}")
+    assert working.stdout.readline() == "hanging\n"
+    working.send_signal(*signals)
+    if outcome == "done":
+        with pytest.raises(subprocess.TimeoutExpired):
+            working.wait(0.3)
+        Path("hang").unlink()
+    working.communicate()
+    events = [event["event"] for event in data(f"log last {db}")]
+    assert (working.returncode, events[2:]) == (code, ["started", outcome])
+
+
+def test_a_worker_serves_only_its_roles():
+    blackboard("start echo.py --text x")
+    blackboard("worker echo.py --until-idle --role echoer --lease 5")
+    assert data("why last")["why"][0]["message"] == "checker is due, and needs a worker."
+    assert "no role nobody" in blackboard("worker echo.py --role nobody", 2).stderr
+    blackboard("worker echo.py --until-idle --role checker")
+    assert data("status last")["status"] == "done"
+
+
+def test_a_degraded_result_says_so():
+    Path("gap.py").write_text(
+        "from tests.teams import *\n"
+        "@role(skip_on_failure=True)\n"
+        "def broken(task: Each[Task]) -> Section: raise ValueError\n"
+        "team = fan_out(section_writer=broken)\n"
+    )
+    assert "made without broken" in blackboard("run gap.py --topic a=1").stderr
+    shown = blackboard("status last").stdout
+    assert re.search(r"broken +failed and skipped.*final@1 .*degraded .without broken", shown, re.S)
 
 
 @pytest.mark.parametrize(

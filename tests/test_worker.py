@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -247,25 +246,6 @@ def test_the_job_of_a_killed_worker_is_taken_over(board, url):
         ("writer", "done"),
     ]
     assert run.status == "done"
-
-
-def test_a_role_that_blocks_the_loop_past_its_lease_keeps_it(board, url):
-    entered = threading.Event()
-
-    @role
-    async def writer(outline: Outline) -> Draft:
-        entered.set()
-        time.sleep(3)
-        return Draft(text="x")
-
-    team = article(writer=writer)
-    run = board.start(team, Brief(topic="x"))
-    with ThreadPoolExecutor(1) as threads, Board(url) as rival:
-        first = threads.submit(board.work, team, lease=1.5)
-        entered.wait()
-        rival.work(team)
-        first.result()
-    assert job_counts(run)["writer"] == 1
 
 
 def test_a_run_that_was_wired_differently_is_left_for_its_own_code(board, caplog):

@@ -21,13 +21,25 @@ def _verdict_facts(verdict: Verdict) -> dict[str, Any]:
 
 
 def _facts(version: Version[Any]) -> dict[str, Any]:
-    names = ("ref", "author", "status", "stale", "withdrawn", "confidence", "sha256", "created_at")
+    names = (
+        "ref",
+        "author",
+        "status",
+        "stale",
+        "withdrawn",
+        "degraded",
+        "confidence",
+        "sha256",
+        "created_at",
+    )
     facts = {name: getattr(version, name) for name in names}
     return facts | {"verdicts": [_verdict_facts(verdict) for verdict in version.verdicts]}
 
 
 def _standing(facts: dict[str, Any]) -> str:
-    return ", ".join([facts["status"], *(mark for mark in ("stale", "withdrawn") if facts[mark])])
+    marks = [mark for mark in ("stale", "withdrawn") if facts[mark]]
+    marks += [f"degraded (without {', '.join(facts['degraded'])})"] if facts["degraded"] else []
+    return ", ".join([facts["status"], *marks])
 
 
 def _headline(facts: dict[str, Any]) -> str:

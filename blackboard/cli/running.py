@@ -3,15 +3,15 @@
 import logging
 import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
-from blackboard import BlackboardError, Run, Team, UsageError, Version
-from blackboard.board import DEFAULT_CONCURRENCY
+from blackboard import BlackboardError, Board, Run, Team, UsageError, Version
+from blackboard.board import DEFAULT_CONCURRENCY, DEFAULT_LEASE
 from blackboard.cli import progress, story, teams
 from blackboard.cli.inputs import Inputs
 from blackboard.cli.output import as_text, note, result, table, to_json
@@ -30,6 +30,15 @@ _model_option = click.option(
     metavar="[ROLE=]NAME",
     multiple=True,
     help="The model, for all roles or for one. [default: BLACKBOARD_MODEL]",
+)
+_fallback_option = click.option(
+    "--fallback-model",
+    "fallback",
+    metavar="NAME",
+    help="Asked when a role's model has failed for good. [default: BLACKBOARD_FALLBACK_MODEL]",
+)
+_timeout_option = click.option(
+    "--timeout", type=float, metavar="SECONDS", help="Fail the run if its work takes longer."
 )
 _concurrency_option = click.option(
     "--concurrency",
@@ -69,7 +78,9 @@ class _TeamCommand(click.Command):
             formatter.write_text(team.description if team else "Name a TEAM to see its options.")
 
 
-def _choice(models: tuple[str, ...], members: list[Team]) -> dict[str, str]:
+def _choice(
+    models: tuple[str, ...], members: list[Team], served: Collection[str] = ()
+) -> dict[str, str]:
     """Checks, before anything is stored, that every role which asks has a model."""
     roles = {name for team in members for name in team.roles}
     choice = {}
@@ -81,13 +92,19 @@ def _choice(models: tuple[str, ...], members: list[Team]) -> dict[str, str]:
             )
         choice[role or "*"] = name
     for team in members:
-        Models(choice).check(team, team.roles)
+        Models(choice).check(team, served or team.roles)
     return choice
 
 
 @contextmanager
-def _stopping_on_sigterm() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+def _heeding_signals(board: Board) -> Iterator[None]:
+    """SIGTERM lets the jobs under way end. Ctrl-C, or a second SIGTERM, hands them back at once."""
+
+    def drain(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        board.drain()
+
+    before = signal.signal(signal.SIGTERM, drain)
     # A shell starts background jobs with SIGINT ignored.
     interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -100,12 +117,14 @@ def _stopping_on_sigterm() -> Iterator[None]:
 @click.command(cls=_TeamCommand)
 @click.argument("spec", metavar="TEAM")
 @_input_option
+@_timeout_option
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Save the result; as JSON if it ends in .json.",
 )
 @_model_option
+@_fallback_option
 @click.option("--resume", metavar="RUN", help="Go on with an unfinished run.")
 @click.option("--new", is_flag=True, help="Start afresh, though a run like it is unfinished.")
 @_concurrency_option
@@ -118,8 +137,10 @@ def run(
     /,
     spec: str,
     file: BinaryIO | None,
+    timeout: float | None,
     out: Path | None,
     models: tuple[str, ...],
+    fallback: str | None,
     resume: str | None,
     new: bool,
     concurrency: int,
@@ -128,7 +149,7 @@ def run(
     **given: Any,
 ) -> None:
     team: Team = ctx.meta["team"]
-    if resume and (file or any(value not in (None, ()) for value in given.values())):
+    if resume and (file or timeout or any(value not in (None, ()) for value in given.values())):
         raise UsageError("--resume goes on with the run's own inputs, so it takes no others.")
     inputs = [] if resume else ctx.meta["inputs"].build(given, file)
     choice = _choice(models, [team])
@@ -136,12 +157,13 @@ def run(
         out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)
     ):
         raise UsageError(f"Cannot write {out}: its folder is missing, or it is read-only.")
-    board = open_board(create=not resume, model=choice)
+    board = open_board(create=not resume, model=choice, fallback=fallback)
     if out and out.exists() and os.path.exists(board.name) and out.samefile(board.name):
         raise UsageError("--out names the board itself.")
 
     def go_on(run: Run) -> str:
         again = [word for model in models for word in ("--model", model)]
+        again += ["--fallback-model", fallback] if fallback else []
         again += ["--out", str(out)] if out else []
         return command_line("run", spec, "--resume", short(run), *again)
 
@@ -150,13 +172,12 @@ def run(
             f"Run {short(earlier)} has the same inputs and is unfinished. To go on with it:\n"
             f"  $ {go_on(earlier)}\nTo start another all the same, add --new."
         )
-    current = board.get(resume) if resume else board.start(team, *inputs, by=by)
-    try:
-        with _stopping_on_sigterm():
-            note(f"Run {short(current)} of {team.name}. {team.description}".strip())
-            with progress.shown(current, is_new=not resume):
-                board.work(team, run=current, concurrency=concurrency)
-    except KeyboardInterrupt:
+    current = board.get(resume) if resume else board.start(team, *inputs, by=by, timeout=timeout)
+    with suppress(KeyboardInterrupt), _heeding_signals(board):
+        note(f"Run {short(current)} of {team.name}. {team.description}".strip())
+        with progress.shown(current, is_new=not resume):
+            board.work(team, run=current, concurrency=concurrency)
+    if current.status == "running":
         note(f"\nStopped. What was finished is on the board. To go on:\n  $ {go_on(current)}")
         ctx.exit(_INTERRUPTED)
     status = _conclude(current, team, out, as_json, go_on(current))
@@ -169,15 +190,20 @@ def _conclude(run: Run, team: Team, out: Path | None, as_json: bool, go_on: str)
         heads: dict[str, Version[Any]] = run.heads(run.goal) if status == "done" else {}
         values = {key: version.data for key, version in heads.items()}
         data = values.get("", values or None)
+        degraded = sorted({role for version in heads.values() for role in version.degraded})
         if out and heads:
             _save(out, data)
         if as_json:
             causes = [vars(blocker) for blocker in blockers]
-            result(to_json({"id": run.id, "status": status, "result": data, "why": causes}))
+            facts = {"id": run.id, "status": status, "degraded": degraded}
+            result(to_json(facts | {"result": data, "why": causes}))
         elif heads and not out:
             note()
             result(as_text(data))
         note(f"\n{story.role_table(story.role_facts(run))}\n")
+    if degraded:
+        note(f"The result is degraded: it was made without {', '.join(degraded)}, which failed.")
+        note(f"  $ {command_line('retry', short(run))}\n  $ {go_on}\n")
     if status == "done":
         note(f"Run {short(run)} is done{f', and saved as {out}' if out else ''}. Try next:")
         note(_next_steps(run))
@@ -216,6 +242,7 @@ def _next_steps(run: Run) -> str:
 @click.command(cls=_TeamCommand)
 @click.argument("spec", metavar="TEAM")
 @_input_option
+@_timeout_option
 @by_option
 @db_option
 @json_option
@@ -225,12 +252,13 @@ def start(
     /,
     spec: str,
     file: BinaryIO | None,
+    timeout: float | None,
     by: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
     inputs = ctx.meta["inputs"].build(given, file)
-    started = open_board(create=True).start(ctx.meta["team"], *inputs, by=by)
+    started = open_board(create=True).start(ctx.meta["team"], *inputs, by=by, timeout=timeout)
     result(to_json({"id": started.id, "status": started.status}) if as_json else started.id)
     note(f"A worker will do it:\n  $ {command_line('worker', spec, '--until-idle')}")
 
@@ -238,20 +266,42 @@ def start(
 @click.command()
 @click.argument("specs", metavar="TEAM...", nargs=-1, required=True)
 @click.option("--until-idle", is_flag=True, help="Stop when nothing is due or running.")
-@_model_option
+@click.option("--role", "roles", metavar="NAME", multiple=True, help="Serve only these roles.")
 @_concurrency_option
+@click.option(
+    "--lease",
+    type=float,
+    metavar="SECONDS",
+    default=DEFAULT_LEASE,
+    show_default=True,
+    help="How long after this worker's death its jobs are taken over.",
+)
+@_model_option
+@_fallback_option
 @db_option
 def worker(
-    specs: tuple[str, ...], until_idle: bool, models: tuple[str, ...], concurrency: int
+    specs: tuple[str, ...],
+    until_idle: bool,
+    roles: tuple[str, ...],
+    concurrency: int,
+    lease: float,
+    models: tuple[str, ...],
+    fallback: str | None,
 ) -> None:
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
-    board = open_board(create=True, model=_choice(models, members))
+    board = open_board(create=True, model=_choice(models, members, roles), fallback=fallback)
     logging.getLogger("blackboard").setLevel(logging.INFO)  # a line for each run that ends
     try:
-        with _stopping_on_sigterm():
+        with _heeding_signals(board):
             note(f"Working for {', '.join(team.name for team in members)} on {board.name}.")
-            board.work(*members, concurrency=concurrency, until_idle=until_idle)
+            board.work(
+                *members,
+                until_idle=until_idle,
+                roles=roles or None,
+                concurrency=concurrency,
+                lease=lease,
+            )
     except KeyboardInterrupt:
         note("Stopped. Unfinished jobs were handed back.")
         click.get_current_context().exit(_INTERRUPTED)
-    note("Nothing is left to do.")
+    note("Stopped, with no job left unfinished.")

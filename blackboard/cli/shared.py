@@ -29,8 +29,8 @@ def location() -> str | None:
     return ctx.find_root().params.get("db") if given is None else given
 
 
-def open_board(*, create: bool, model: Choice = None) -> Board:
-    board = Board(location(), model=model, create=create)
+def open_board(*, create: bool, model: Choice = None, fallback: str | None = None) -> Board:
+    board = Board(location(), model=model, fallback=fallback, create=create)
     return click.get_current_context().with_resource(board)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from blackboard import Run
@@ -121,30 +122,38 @@ def role_facts(run: Run) -> list[dict[str, Any]]:
     jobs: dict[str, list[Job]] = {}
     for job in run.jobs():
         jobs.setdefault(job.role, []).append(job)
-    facts = []
+    facts, now = [], datetime.now(UTC)
     for role, phases in run.roles().items():
         own = jobs.get(role, [])
         calls = [call for job in own for call in job.calls]
-        spans = (job.ended_at - job.started_at for job in own if job.ended_at)
-        seconds = round(sum(span.total_seconds() for span in spans), 3)
-        counts = {
-            "jobs": len(own),
-            "seconds": seconds,
-            "calls": len(calls),
-            "tokens": tokens(calls),
+        ran = ((job.ended_at or now) - job.started_at for job in own)
+        times = {
+            "waited_seconds": sum((job.started_at - job.due_at).total_seconds() for job in own),
+            "ran_seconds": sum(span.total_seconds() for span in ran),
+            "model_seconds": sum(call.seconds for call in calls),
         }
-        facts.append({"role": role, "phases": phases, **counts})
+        counts = {"jobs": len(own), "calls": len(calls), "tokens": tokens(calls)}
+        rounded = {name: round(seconds, 3) for name, seconds in times.items()}
+        facts.append({"role": role, "phases": phases, **counts, **rounded})
     return facts
 
 
 def role_table(facts: list[dict[str, Any]]) -> str:
-    rows = [["ROLE", "STATE", "JOBS", "TIME", "CALLS", "TOKENS"]]
+    rows = [["ROLE", "STATE", "JOBS", "WAITED", "RAN", "IN MODEL", "CALLS", "TOKENS"]]
     for each in facts:
         used = "unknown" if each["tokens"] is None else f"{each['tokens']:,}"
-        numbers = [str(each["jobs"]), f"{each['seconds']:.1f} s", str(each["calls"]), used]
-        rows.append([each["role"], phase_text(each["phases"]), *numbers])
+        times = [_duration(each[f"{name}_seconds"]) for name in ("waited", "ran", "model")]
+        state = phase_text(each["phases"])
+        rows.append([each["role"], state, str(each["jobs"]), *times, str(each["calls"]), used])
     asked = any(each["calls"] for each in facts)
-    return table(row if asked else row[:4] for row in rows)
+    return table(row if asked else row[:5] for row in rows)
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.1f} s"
 
 
 def answers(run: Run, blocker: Blocker) -> list[str]:

@@ -175,8 +175,9 @@ def _called(state: State, event: Event, moment: Moment) -> None:
         event.get("served_by"),
     )
     job.calls += (call,)
-    if job.seat and job.seat.running is job:
-        job.seat.calls += (call,)
+    seat = job.seat
+    if seat and not (seat.last and seat.last.number >= job.number):
+        seat.calls += (call,)
 
 
 def _done(state: State, event: Event, moment: Moment) -> None:

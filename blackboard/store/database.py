@@ -77,6 +77,7 @@ class Database:
         self._ordinal = 0
         self._writing: Connection | None = None
         self._last_write = 0.0
+        self._unfinished = 0  # transactions in a row
         self._closed = False
         try:
             with self._connect() as connection:
@@ -175,13 +176,16 @@ class Database:
     def transaction(self, run_ids: Collection[str]) -> Iterator[dict[str, int]]:
         """Locks these runs, in id order, and gives the number of entries in each."""
         with self._writer() as connection:
-            self._dialect.begin(connection, self.stall_limit)
+            # The limit is for a frozen process. One that is only slow gets longer at each try.
+            self._dialect.begin(connection, self.stall_limit * 2 ** min(self._unfinished, 10))
+            self._unfinished += 1
             counts: dict[str, int] = {}
             if run_ids:
                 locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
                 counts = {row[0]: row[1] for row in locked.all()}
             yield counts
             connection.exec_driver_sql("COMMIT")
+            self._unfinished = 0
 
     def write(self, commit: Commit) -> None:
         """Within a transaction."""

@@ -105,7 +105,7 @@ class Postgres(Dialect):
         # The server ends the transaction of a frozen process, which would hold its locks for ever.
         connection.exec_driver_sql(
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            f"SET LOCAL idle_in_transaction_session_timeout = {round(stall_limit * 1000)}; "
+            f"SET LOCAL idle_in_transaction_session_timeout = {min(round(stall_limit * 1000), 10**9)}; "
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off'"
         )
