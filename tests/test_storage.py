@@ -160,7 +160,7 @@ def test_commits_are_flushed_whatever_the_defaults(url):
     with Board(url) as board:
         database = board._services.database
         with database.transaction([]):
-            ask = database._writing.exec_driver_sql
+            ask = database._writing[0].exec_driver_sql
             if url.startswith("sqlite"):
                 found = ask("PRAGMA journal_mode").scalar(), ask("PRAGMA synchronous").scalar()
                 assert found == ("wal", 2)

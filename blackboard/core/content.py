@@ -51,7 +51,8 @@ def of_value(value: BaseModel) -> Content:
     except (ValueError, TypeError) as error:
         problem = _unstorable(value, "", 0) or str(error)
     else:
-        changed = [] if again == value else _changed_fields(value, again)
+        is_same = vars(again) == vars(value) and again.model_extra == value.model_extra
+        changed = [] if is_same else _changed_fields(value, again)
         if not changed:
             return content
         problem = _unstorable(value, "", 0) or f"{changed[0]} would not read back equal from JSON"
@@ -59,7 +60,8 @@ def of_value(value: BaseModel) -> Content:
 
 
 def read_value(kind: type[M], data: bytes) -> M:
-    return kind.model_validate_json(data, by_alias=False, by_name=True)
+    value: M = kind.__pydantic_validator__.validate_json(data, by_alias=False, by_name=True)
+    return value
 
 
 def _ordered(value: Any, plain: Any, depth: int) -> Any:

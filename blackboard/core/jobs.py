@@ -1,6 +1,5 @@
 """Starting and ending jobs: the checks, and the events that record them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,21 +50,21 @@ class CallReport:
     facts: Event
 
 
-def due(ledger: Ledger, roles: list[RoleSpec]) -> Iterator[tuple[RoleSpec, str]]:
-    """The jobs of these roles that may start. Start each before asking for the next."""
+def next_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | None:
+    """The first job of these roles that may start."""
     benches = ledger.settle().benches
     for role in () if ledger.state.cancelled else roles:
         bench = benches[role.name]
-        if bench.later:
-            for key in [key for key, time in bench.later.items() if time <= ledger.now]:
-                del bench.later[key]
-                yield role, key
-        while bench.due:
-            yield role, bench.due.popitem(last=False)[0]
+        for key in bench.due:
+            return role, key
+        for key, time in bench.later.items():
+            if time <= ledger.now:
+                return role, key
+    return None
 
 
 def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> JobRecord:
-    inputs = ledger.schedule.benches[role.name].inputs[key]
+    inputs = ledger.settle().benches[role.name].inputs[key]
     assert inputs is not None
     event: Event = {
         "event": "started",
@@ -80,7 +79,8 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
     seat = ledger.state.seats[role.name].get(key)
     if seat and seat.awaiting:
         event["feedback"] = name_verdicts(seat.awaiting)
-    ledger.record(event)
+    ledger.record(event, follows=False)
+    ledger.schedule.started(role, key)
     return ledger.state.jobs[-1]
 
 
@@ -94,7 +94,7 @@ def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
     if call.index < len(ledger.state.jobs[number - 1].calls):
         return
     linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
-    ledger.record({"event": "called", "job": number, **call.facts, **linked})
+    ledger.record({"event": "called", "job": number, **call.facts, **linked}, follows=False)
 
 
 def release(ledger: Ledger, number: int, *, died: bool) -> None:

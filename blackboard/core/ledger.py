@@ -94,10 +94,12 @@ class Ledger:
         self._salted[salted] = content.sha256
         return salted
 
-    def record(self, event: Event) -> None:
+    def record(self, event: Event, *, follows: bool = True) -> None:
+        """`follows` is whether anything may follow from it by the wake rules."""
         self._events.append(event)
         events.apply(self.state, event, Moment(self.now, self._salted))
-        self._settled = False
+        if follows:
+            self._settled = False
 
     def settle(self) -> Schedule:
         """Records whatever the wake rules make of the events so far."""

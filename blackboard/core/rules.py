@@ -136,6 +136,14 @@ class Schedule:
                     self._evaluate_feed(stage)
         return [] if state.cancelled else self._skips + self.cases.send_back()
 
+    def started(self, role: RoleSpec, key: str) -> None:
+        """Spares an evaluation: a job's start changes nothing but its own phase."""
+        bench = self.benches[role.name]
+        bench.phases[key] = "running"
+        bench.due.pop(key, None)
+        bench.later.pop(key, None)
+        self.state.touched_seats.clear()
+
     def status(self) -> RunStatus:
         if self.state.cancelled:
             return "cancelled"

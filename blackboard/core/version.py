@@ -34,6 +34,16 @@ def text_of(source: Source, sha256: bytes) -> str:
     return from_json(source.content(sha256)) if sha256 else ""
 
 
+def value_of(source: Source, version: VersionRecord, kind: type[Artifact] | None) -> Any:
+    data = source.content(version.sha256)
+    try:
+        return read_value(kind, data) if kind else from_json(data)
+    except ValidationError as error:
+        raise UsageError(
+            f"{version.ref} does not fit the class {error.title}: {invalid_fields(error)}."
+        ) from None
+
+
 def time_of(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, UTC)
 
@@ -47,6 +57,7 @@ class Version(Generic[T_co]):
         self._source = source
         self._record = record
         self._kind = kind or source.kinds.get(record.slot.artifact)
+        self._value: T_co | None = None
         self.ref = record.ref
         self.artifact = record.slot.artifact
         self.key = record.slot.key
@@ -64,17 +75,12 @@ class Version(Generic[T_co]):
     def _identity(self) -> tuple[str, bytes, int]:
         return self.ref, self._record.sha256, self._record.created_at
 
-    @cached_property
+    @property
     def value(self) -> T_co:
         """An instance of the artifact's class, or plain data where the class is not at hand."""
-        data = self._source.content(self._record.sha256)
-        try:
-            value: Any = read_value(self._kind, data) if self._kind else from_json(data)
-        except ValidationError as error:
-            raise UsageError(
-                f"{self.ref} does not fit the class {error.title}: {invalid_fields(error)}."
-            ) from None
-        return value  # type: ignore[no-any-return]
+        if self._value is None:
+            self._value = value_of(self._source, self._record, self._kind)
+        return self._value
 
     @property
     def data(self) -> Any:

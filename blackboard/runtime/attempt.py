@@ -23,7 +23,7 @@ from blackboard.core.records import JobRecord, VersionRecord
 from blackboard.core.secrets import redact
 from blackboard.core.state import State
 from blackboard.core.team import Team
-from blackboard.core.version import Verdict, Version, report_of
+from blackboard.core.version import Verdict, Version, report_of, value_of
 from blackboard.llm.asker import Asker
 from blackboard.llm.choice import Models
 from blackboard.runtime.open_run import OpenRun
@@ -116,7 +116,9 @@ class Attempt:
 
     def _call(self) -> Any:
         signature = self._role.signature
-        arguments = self._arguments(lambda version: Version(self, version).value)
+        arguments = self._arguments(
+            lambda read: value_of(self, read, self.kinds[read.slot.artifact])
+        )
         if signature.context:
             arguments[signature.context] = self._context
         return self._role.function(**arguments)

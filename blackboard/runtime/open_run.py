@@ -42,7 +42,8 @@ class OpenRun:
         commit.runs.append((run_id, team, status, entry.number, now, now, ordinal))
         commit.entries.append((run_id, *entry))
         for item in contents:
-            commit.contents.append((item.sha256, library.packed(item)))
+            is_wiring = entry.number == 1 and item is contents[0]
+            commit.contents.append((item.sha256, library.packed(item, recurs=is_wiring)))
             commit.uses.append((item.sha256, run_id))
         library.remember(contents)
         queue = _queue(ledger)

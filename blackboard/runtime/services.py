@@ -1,9 +1,8 @@
 """What the workers and runs of one open board share."""
 
 import gc
-import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from blackboard.llm.choice import Models
 from blackboard.runtime.keeper import Holder, Keeper
@@ -11,6 +10,9 @@ from blackboard.runtime.threads import RoleThreads
 from blackboard.runtime.writer import Writer
 from blackboard.store.database import Database
 from blackboard.store.library import Library
+
+_DEFAULT_THRESHOLDS = (700, 2000)  # by Python version
+_CALM_THRESHOLD = 50_000
 
 
 class Services:
@@ -21,11 +23,12 @@ class Services:
         self.writer = Writer(self.library, self.keeper.announce)
         self.threads = RoleThreads()
         self.models = models
+        _calm_the_collector()
 
     @asynccontextmanager
     async def serving(self, worker: Holder) -> AsyncIterator[None]:
         async with self.models.in_use():
-            with self.keeper.keeping(worker), _collector.calmed():
+            with self.keeper.keeping(worker):
                 yield
 
     def close(self) -> None:
@@ -34,33 +37,9 @@ class Services:
         self.database.close()
 
 
-class _Collector:
-    """Runs in memory are many small objects that live long, and the garbage collector's default
-    has it walk them again and again. So while any worker works, it waits for more allocations.
+def _calm_the_collector() -> None:
+    """Runs in memory are many small objects that live long, and with Python's default threshold the
+    garbage collector walks them again and again. A threshold that the program chose is left alone.
     """
-
-    _DEFAULTS = (700, 2000)  # by Python version. Any other is the program's own choice, and stays.
-    _CALM = 50_000
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._workers = 0
-        self._before = 0
-
-    @contextmanager
-    def calmed(self) -> Iterator[None]:
-        with self._lock:
-            self._workers += 1
-            if (threshold := gc.get_threshold()[0]) in self._DEFAULTS:
-                self._before = threshold
-                gc.set_threshold(self._CALM)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._workers -= 1
-                if not self._workers and self._before and gc.get_threshold()[0] == self._CALM:
-                    gc.set_threshold(self._before)
-
-
-_collector = _Collector()
+    if gc.get_threshold()[0] in _DEFAULT_THRESHOLDS:
+        gc.set_threshold(_CALM_THRESHOLD)

@@ -119,19 +119,17 @@ class Turn:
 
     def _start_jobs(self, served: list[tuple[OpenRun, list[RoleSpec]]], room: int) -> None:
         """Deals the room out one job at a time, first to the runs that have fewest running."""
-        served = sorted(served, key=lambda pair: len(pair[0].ledger.state.running))
-        waiting = deque([(run, jobs.due(run.ledger, roles)) for run, roles in served])
+        waiting = deque(sorted(served, key=lambda pair: len(pair[0].ledger.state.running)))
         lease = round(self.lease * 1000)
         while waiting and room > 0:
-            run, due = entry = waiting.popleft()
-            for role, key in due:
-                ledger = run.ledger
-                code = self.duty.teams[ledger.state.wiring.team].roles[role.name].fingerprint
-                jobs.start(ledger, role, key, self.worker, code)
+            run, roles = pair = waiting.popleft()
+            ledger = run.ledger
+            if due := jobs.next_due(ledger, roles):
+                team = self.duty.teams[ledger.state.wiring.team]
+                jobs.start(ledger, *due, self.worker, team.roles[due[0].name].fingerprint)
                 run.lease_ends = ledger.now + lease
                 room -= 1
-                waiting.append(entry)
-                break
+                waiting.append(pair)
 
 
 def release(worker: str, *, died: bool) -> Report:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import zstandard
@@ -21,7 +21,8 @@ from sqlalchemy import (
     union_all,
     update,
 )
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlalchemy.engine.interfaces import DBAPICursor
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from blackboard.core.errors import StorageError, UsageError
 from blackboard.core.ledger import Entry
@@ -31,7 +32,6 @@ from blackboard.store.dialect import Dialect
 from blackboard.store.tables import REVISION, Commit, content, ledger, queue, runs, uses
 
 _HASHES_PER_QUERY = 5000
-_TRUSTED_SECONDS = 0.2
 
 
 class UnavailableError(StorageError):
@@ -75,8 +75,7 @@ class Database:
         self.stall_limit = 20.0
         self.listen, self.stop_listening = dialect.listen, dialect.stop_listening
         self._ordinal = 0
-        self._writing: Connection | None = None
-        self._last_write = 0.0
+        self._writing: tuple[Connection, DBAPICursor] | None = None
         self._unfinished = 0  # transactions in a row
         self._closed = False
         try:
@@ -105,7 +104,7 @@ class Database:
     def close(self) -> None:
         self._closed = True
         if self._writing:
-            self._writing.close()
+            self._writing[0].close()
         self._dialect.close()
 
     def now(self) -> int:
@@ -120,26 +119,28 @@ class Database:
         if self._closed:
             raise UsageError("This board is closed. Use its runs inside the `with` block.")
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        self.check_open()
-        try:
-            yield
-        except IntegrityError:
-            raise OvertakenError(f"The indexes of {self.name} disagree with a ledger.") from None
-        except DBAPIError as error:
-            cause = error.orig or error
-            if self._dialect.is_foreign(cause):
-                raise self._dialect.not_a_board() from None
-            passing = error.connection_invalidated or self._dialect.may_pass(cause)
-            detail = redact(str(cause).strip().partition("\n")[0], os.environ)
-            kind = UnavailableError if passing else StorageError
-            raise kind(f"Cannot use {self.name} as a board: {detail}") from None
+    def _explained(self, error: BaseException) -> BaseException:
+        """A driver's error as one of ours."""
+        driver = self._dialect.engine.dialect.loaded_dbapi
+        cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
+        if not isinstance(cause, driver.Error):
+            return error
+        if isinstance(cause, driver.IntegrityError):
+            return OvertakenError(f"The indexes of {self.name} disagree with a ledger.")
+        if self._dialect.is_foreign(cause):
+            return self._dialect.not_a_board()
+        detail = redact(str(cause).strip().partition("\n")[0], os.environ)
+        kind = UnavailableError if self._dialect.may_pass(cause) else StorageError
+        return kind(f"Cannot use {self.name} as a board: {detail}")
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
-        with self._errors(), self._dialect.engine.connect() as connection:
-            yield connection
+        self.check_open()
+        try:
+            with self._dialect.engine.connect() as connection:
+                yield connection
+        except Exception as error:
+            raise self._explained(error) from None
 
     def _rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
         def read() -> Sequence[Row[*tuple[Any, ...]]]:
@@ -154,44 +155,45 @@ class Database:
     # Writing. One thread at a time, on one connection.
 
     @contextmanager
-    def _writer(self) -> Iterator[Connection]:
-        with self._errors():
-            if self._writing and time.monotonic() - self._last_write > _TRUSTED_SECONDS:
-                # Whether a write on a dead connection took effect is unknown, so find out first.
-                with suppress(DBAPIError):
-                    self._writing.exec_driver_sql("SELECT 1")
-                self._writing.rollback()
-            connection = self._writing = self._writing or self._dialect.engine.connect()
-            try:
-                yield connection
-            except BaseException:
-                # Closing the connection rolls back, whatever state an interrupt left it in.
-                self._writing = None
-                connection.invalidate()
-                connection.close()
-                raise
-            self._last_write = time.monotonic()
+    def _writer(self) -> Iterator[tuple[Connection, DBAPICursor]]:
+        try:
+            if self._writing and self._dialect.is_lost(self._writing[0]):
+                self._drop_writer()
+            if self._writing is None:
+                connection = self._dialect.engine.connect()
+                self._writing = connection, connection.connection.cursor()
+            yield self._writing
+        except BaseException as error:
+            self._drop_writer()  # this rolls back, whatever state an interrupt left it in
+            raise self._explained(error) from None
+
+    def _drop_writer(self) -> None:
+        if self._writing:
+            (connection, _), self._writing = self._writing, None
+            connection.invalidate()
+            connection.close()
 
     @contextmanager
     def transaction(self, run_ids: Collection[str]) -> Iterator[dict[str, int]]:
         """Locks these runs, in id order, and gives the number of entries in each."""
-        with self._writer() as connection:
+        with self._writer() as (connection, cursor):
             # The limit is for a frozen process. One that is only slow gets longer at each try.
-            self._dialect.begin(connection, self.stall_limit * 2 ** min(self._unfinished, 10))
+            self._dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))
             self._unfinished += 1
             counts: dict[str, int] = {}
             if run_ids:
                 locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
                 counts = {row[0]: row[1] for row in locked.all()}
             yield counts
-            connection.exec_driver_sql("COMMIT")
+            cursor.execute("COMMIT")
             self._unfinished = 0
 
     def write(self, commit: Commit) -> None:
         """Within a transaction."""
         assert self._writing
         if commit.entries:
-            self._dialect.write(self._writing, commit)
+            once = commit._replace(contents=list(dict(commit.contents).items()))
+            self._dialect.write(self._writing[1], once)
 
     def write_alone(self, commit: Commit) -> None:
         if commit.entries:

@@ -5,23 +5,27 @@ from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine
+from sqlalchemy.engine.interfaces import DBAPICursor
 
 from blackboard.core.errors import StorageError
 from blackboard.store.tables import Commit, Due
 
 
 class Dialect(ABC):
-    """Engines are in autocommit mode, so a read is one round trip and transactions are explicit."""
+    """Engines are in autocommit mode, so a read is one round trip and transactions are explicit.
+
+    A commit goes straight to the driver's cursor, because it is on the path of every step.
+    """
 
     engine: Engine
     name: str  # for messages, so without a password
 
     @abstractmethod
-    def begin(self, connection: Connection, stall_limit: float) -> None:
+    def begin(self, cursor: DBAPICursor, stall_limit: float) -> None:
         """Starts a transaction that will write, and may stand idle for so many seconds."""
 
     @abstractmethod
-    def begin_schema_change(self, connection: Connection) -> None:
+    def begin_schema_change(self, cursor: DBAPICursor) -> None:
         """Starts a transaction that no other change of the schema can overlap."""
 
     @abstractmethod
@@ -36,7 +40,7 @@ class Dialect(ABC):
     def pack(self, texts: Collection[str]) -> object: ...
 
     @abstractmethod
-    def write(self, connection: Connection, commit: Commit) -> None: ...
+    def write(self, cursor: DBAPICursor, commit: Commit) -> None: ...
 
     @abstractmethod
     def clock_offset(self, connection: Connection) -> float:
@@ -49,6 +53,10 @@ class Dialect(ABC):
     @property
     def writes_in_one_statement(self) -> bool:
         """Whether `write` is a durable transaction by itself."""
+        return False
+
+    def is_lost(self, connection: Connection) -> bool:
+        """Whether the server has closed it while idle, as at a restart."""
         return False
 
     def listen(self, seconds: float) -> list[Due] | None:

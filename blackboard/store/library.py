@@ -27,6 +27,7 @@ class Library:
         self.database = database
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._compressor = zstandard.ZstdCompressor(level=1)
+        self._packed = b"", b""
         self._lock = threading.Lock()
         self.wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
 
@@ -48,9 +49,14 @@ class Library:
             raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
         return Ledger.load(run_id, entries, self.wiring)
 
-    def packed(self, item: Content) -> bytes:
-        """For one thread at a time."""
-        return self._compressor.compress(item.data)
+    def packed(self, item: Content, *, recurs: bool) -> bytes:
+        """For one thread at a time. What `recurs`, such as a wiring, is packed only once."""
+        if item.sha256 == self._packed[0]:
+            return self._packed[1]
+        packed = self._compressor.compress(item.data)
+        if recurs:
+            self._packed = item.sha256, packed
+        return packed
 
     def catch_up(self, ledger: Ledger) -> None:
         if entries := self.database.entries(ledger.run_id, after=ledger.number):

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import selectors
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -19,6 +20,7 @@ from sqlalchemy import (
     create_engine,
     event,
 )
+from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import DBAPIError
 
 from blackboard.core.errors import StorageError
@@ -32,6 +34,7 @@ _TYPES = {"Text": "text", "Integer": "bigint", "BigInteger": "bigint", "LargeBin
 _CHANNEL = f"'blackboard_' || '{tables.runs}'::regclass::oid"
 _LONGEST_NOTICE = 7900  # the server refuses 8000 bytes
 _MOST_NOTICED = 50
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # cheapest for one socket
 # A server that vanishes without closing its connections is noticed within half a minute.
 _CONNECTING = {
     "connect_timeout": 10,
@@ -101,18 +104,19 @@ class Postgres(Dialect):
         elif flushing == "off":
             connection.execute("SET synchronous_commit = on")
 
-    def begin(self, connection: Connection, stall_limit: float) -> None:
+    def begin(self, cursor: DBAPICursor, stall_limit: float) -> None:
         # The server ends the transaction of a frozen process, which would hold its locks for ever.
-        connection.exec_driver_sql(
+        patience = min(round(stall_limit * 1000), 10**9)
+        cursor.execute(
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            f"SET LOCAL idle_in_transaction_session_timeout = {min(round(stall_limit * 1000), 10**9)}; "
+            f"SET LOCAL idle_in_transaction_session_timeout = {patience}; "
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off'"
         )
 
-    def begin_schema_change(self, connection: Connection) -> None:
-        self.begin(connection, stall_limit=60)
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+    def begin_schema_change(self, cursor: DBAPICursor) -> None:
+        self.begin(cursor, stall_limit=60)
+        cursor.execute(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
 
     @property
     def writes_in_one_statement(self) -> bool:
@@ -129,7 +133,7 @@ class Postgres(Dialect):
     def pack(self, texts: Collection[str]) -> object:
         return list(texts)
 
-    def write(self, connection: Connection, commit: Commit) -> None:
+    def write(self, cursor: DBAPICursor, commit: Commit) -> None:
         # Commits that meet on the same runs or content must do so in one order, or they deadlock.
         commit.runs.sort()
         commit.contents.sort()
@@ -139,7 +143,7 @@ class Postgres(Dialect):
         notice = self._notice(commit.due()[:_MOST_NOTICED])
         values += [notice] if notice else []
         sizes = tuple([min(2, len(rows)) for rows in commit])
-        connection.exec_driver_sql(_statement(sizes, bool(notice)), [tuple(values)])
+        cursor.execute(_statement(sizes, bool(notice)), values)
 
     def _notice(self, due: list[Due]) -> str:
         """As much as fits. Workers find the rest when they next poll."""
@@ -148,6 +152,15 @@ class Postgres(Dialect):
                 return notice
             due = due[: len(due) // 2]
         return ""
+
+    def is_lost(self, connection: Connection) -> bool:
+        driver: Any = connection.connection.driver_connection
+        if driver.closed:
+            return True
+        # An idle connection has nothing to read, unless it is the server's goodbye.
+        with _Selector() as selector:
+            selector.register(driver.fileno(), selectors.EVENT_READ)
+            return bool(selector.select(0))
 
     def listen(self, seconds: float) -> list[Due] | None:
         import psycopg
@@ -184,5 +197,7 @@ class Postgres(Dialect):
     def may_pass(self, error: BaseException) -> bool:
         import psycopg
 
-        # The second is what a server says while it is a standby, as during a failover.
-        return isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction)
+        # A server is read-only while it is a standby, as during a failover.
+        errors = psycopg.errors
+        others = errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout
+        return isinstance(error, (psycopg.OperationalError, *others))

@@ -17,7 +17,7 @@ def prepare(dialect: Dialect, connection: Connection, create: bool) -> str | Non
     dialect.admit(connection, names, is_board=found is not None)
     if found == tables.REVISION:
         return found
-    dialect.begin_schema_change(connection)
+    dialect.begin_schema_change(connection.connection.cursor())
     try:
         _, found = _look(dialect, connection)  # another process may have come first
         if found is None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, ColumnElement, Connection, bindparam, create_engine, event, func, select
+from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import OperationalError
 
 from blackboard.core.errors import NotFoundError, StorageError
@@ -69,15 +70,18 @@ class SQLite(Dialect):
     def is_foreign(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB
 
-    def begin(self, connection: Connection, stall_limit: float) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    def begin(self, cursor: DBAPICursor, stall_limit: float) -> None:
+        cursor.execute("BEGIN IMMEDIATE")
 
-    def begin_schema_change(self, connection: Connection) -> None:
-        self.begin(connection, 0)
+    def begin_schema_change(self, cursor: DBAPICursor) -> None:
+        self.begin(cursor, 0)
 
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         if tables and not is_board:
             raise self.not_a_board()
+        if not tables:
+            # A compressed page of prose is a little over 2 KB, and would waste half of a 4 KB page.
+            connection.exec_driver_sql("PRAGMA page_size = 2048")
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
@@ -96,7 +100,7 @@ class SQLite(Dialect):
     def pack(self, texts: Collection[str]) -> object:
         return json.dumps(list(texts))
 
-    def write(self, connection: Connection, commit: Commit) -> None:
+    def write(self, cursor: DBAPICursor, commit: Commit) -> None:
         # Many rows a statement, because `executemany` takes the interpreter lock back for each row.
         # Sizes are powers of two, so that few statements need preparing.
         for index, rows in enumerate(commit):
@@ -104,7 +108,7 @@ class SQLite(Dialect):
             while left := len(rows) - start:
                 size = min(_MOST_ROWS, 1 << left.bit_length() - 1)
                 values = tuple(itertools.chain.from_iterable(rows[start : start + size]))
-                connection.exec_driver_sql(_statement(index, size), values)
+                cursor.execute(_statement(index, size), values)
                 start += size
 
     def clock_offset(self, connection: Connection) -> float:
