@@ -89,12 +89,10 @@ class Board:
 
     def start(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
         """Stores a run for a worker to do. An input is an artifact, or a dict of them by key."""
-        return self._services.writer.wait(self._open(team, inputs, **options))
+        return self._services.writer.wait(self._open(team, inputs, None, **options))
 
     async def astart(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
-        request = self._open(team, inputs, **options)
-        await self._services.writer.soon(request)
-        return request.outcome()
+        return await self._services.writer.await_outcome(self._open(team, inputs, None, **options))
 
     def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
         """Works until nothing of these teams is due or running, here or in any other worker."""
@@ -114,8 +112,8 @@ class Board:
     ) -> Run:
         """Starts one run and works it until it is done, has failed or waits for a person."""
         worker = self._worker((team,), owns_loop=True, concurrency=concurrency)
-        run = self.start(team, *inputs, **options)
-        block(worker.keep_to(run.id, is_new=True).work(until_idle=True))
+        run = self._services.writer.wait(self._open(team, inputs, worker, **options))
+        block(worker.work(until_idle=True))
         return run
 
     async def arun(
@@ -126,8 +124,8 @@ class Board:
         **options: Unpack[Starting],
     ) -> Run:
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
-        run = await self.astart(team, *inputs, **options)
-        await worker.keep_to(run.id, is_new=True).work(until_idle=True)
+        run = await self._services.writer.await_outcome(self._open(team, inputs, worker, **options))
+        await worker.work(until_idle=True)
         return run
 
     def drain(self) -> None:
@@ -181,6 +179,7 @@ class Board:
         self,
         team: Team,
         inputs: tuple[Input, ...],
+        worker: Worker | None,
         by: str | None = None,
         timeout: float | None = None,
     ) -> Request[Run]:
@@ -194,6 +193,8 @@ class Board:
             opened = runs[run_id]
             people.open_run(opened.ledger, team.stored_wiring, values, author, limit)
             writer.keep(opened)
+            if worker:
+                worker.open_with(run_id, runs)
             return Run(self._services, run_id, team.name, opened.ledger.now, team)
 
         return writer.submit(Request((), change, (run_id, team.wiring)), ahead=True)
@@ -214,7 +215,7 @@ class Board:
             raise UsageError("Name at least one team to work for.")
         self._teams |= {_checked(team).name: team for team in teams}
         worker = Worker(self._services, Duty(teams, roles), concurrency, lease, owns_loop)
-        return worker.keep_to(run.id, is_new=False) if run else worker
+        return worker.keep_to(run.id) if run else worker
 
 
 def _checked(team: Any) -> Team:

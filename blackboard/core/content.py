@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, RootModel, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from blackboard.core.errors import UsageError, invalid_fields
@@ -43,7 +43,9 @@ def of_value(value: BaseModel) -> Content:
     """The canonical form of a value. One that would not read back equal is refused."""
     kind = type(value)
     try:
-        plain = value.model_dump(mode="json", by_alias=False, round_trip=True, warnings=False)
+        plain = kind.__pydantic_serializer__.to_python(
+            value, mode="json", by_alias=False, round_trip=True, warnings=False
+        )
         content = of_json(_ordered(value, plain, 0))
         again = read_value(kind, content.data)
     except ValidationError as error:
@@ -51,7 +53,9 @@ def of_value(value: BaseModel) -> Content:
     except (ValueError, TypeError) as error:
         problem = _unstorable(value, "", 0) or str(error)
     else:
-        is_same = vars(again) == vars(value) and again.model_extra == value.model_extra
+        is_same = (
+            vars(again) == vars(value) and again.__pydantic_extra__ == value.__pydantic_extra__
+        )
         changed = [] if is_same else _changed_fields(value, again)
         if not changed:
             return content
@@ -66,17 +70,17 @@ def read_value(kind: type[M], data: bytes) -> M:
 
 def _ordered(value: Any, plain: Any, depth: int) -> Any:
     """Sort fields and sets in `plain`. Only `value` can tell them from dicts and lists."""
-    if not isinstance(plain, dict | list):
-        if isinstance(plain, float) and not math.isfinite(plain):
+    if type(plain) not in (dict, list):
+        if type(plain) is float and not math.isfinite(plain):
             raise ValueError("JSON has no NaN or infinity")
         return plain
     if depth > MAX_DEPTH:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
     depth += 1
-    if isinstance(value, RootModel):
+    if getattr(type(value), "__pydantic_root_model__", False):
         return _ordered(value.root, plain, depth)
     if isinstance(plain, dict):
-        if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        if hasattr(type(value), "__pydantic_validator__") or dataclasses.is_dataclass(value):
             return {k: _ordered(getattr(value, k, None), plain[k], depth) for k in sorted(plain)}
         if isinstance(value, Mapping) and len(value) == len(plain):
             pairs = zip(value.values(), plain.items(), strict=True)

@@ -16,7 +16,7 @@ from blackboard.core import jobs
 from blackboard.core.errors import BlackboardError, StorageError, UsageError
 from blackboard.runtime.attempt import Attempt
 from blackboard.runtime.keeper import News
-from blackboard.runtime.open_run import OpenRun
+from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.runtime.services import Services
 from blackboard.runtime.turn import Duty, Outcome, Report, Turn, release
 from blackboard.runtime.writer import Request
@@ -70,6 +70,7 @@ class Worker:
         self._turns: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
         self._reserved = 0  # room promised to turns under way
+        self._opening: Outcome | None = None
         self._must_look = True
         self._more_to_find = False
         self._draining = False
@@ -77,15 +78,24 @@ class Worker:
         self._error: BaseException | None = None
         self._wake = asyncio.Event()
 
-    def keep_to(self, run_id: str, *, is_new: bool) -> Self:
+    def keep_to(self, run_id: str) -> Self:
         self.only, self._must_look = run_id, False
-        self._admit(run_id).may_be_behind = not is_new
+        self._admit(run_id).may_be_behind = True
         return self
+
+    def open_with(self, run_id: str, runs: Runs) -> None:
+        """Keeps to a new run, and starts its first jobs in the very commit that stores it."""
+        self.only, self._must_look = run_id, False
+        self._active = {run_id: _Active()}
+        self._opening = self._request(self._active, self._concurrency)[0](runs)
 
     async def work(self, until_idle: bool) -> None:
         self._loop = asyncio.get_running_loop()
         async with self._services.serving(self):
             try:
+                if self._opening:
+                    await self._load(self._opening.attempts)
+                    self._follow(self._opening)
                 await self._work(until_idle)
             finally:
                 await self._hand_back()
@@ -353,8 +363,7 @@ class Worker:
                 self._stop(task)
             active.reports.append(release(self.name, died=False))
         _, request = self._request(self._active, 0)
-        await self._services.writer.soon(self._services.writer.submit(request))
         try:
-            request.outcome()
+            await self._services.writer.await_outcome(self._services.writer.submit(request))
         except StorageError as error:
             log.warning("%s. Its jobs will be taken over when their leases end.", error)

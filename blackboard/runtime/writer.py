@@ -99,6 +99,10 @@ class Writer:
             request.done = request.done or not request.ahead
         return request.outcome()
 
+    async def await_outcome(self, request: Request[T]) -> T:
+        await self.soon(request)
+        return request.outcome()
+
     def soon(self, request: Request[T]) -> asyncio.Future[None]:
         """A future that ends when the request has an outcome."""
         request.waiter = waiter = asyncio.get_running_loop().create_future()
@@ -155,14 +159,14 @@ class Writer:
     # Ahead
 
     def _work_ahead(self, request: Request[Any]) -> None:
-        runs, now = Runs(), self._database.now()
+        runs = Runs()
         for run_id in request.run_ids:
             run = self._open.get(run_id)
             if run is None or run.shared or run.unsaved:
                 return
             runs[run_id] = run
         try:
-            request.ahead = runs, self._apply([request], runs, now)
+            request.ahead = runs, self._apply([request], runs)
         except BaseException:
             self._forget(runs)
             raise
@@ -218,13 +222,20 @@ class Writer:
 
     def _commit(self, group: _Group) -> None:
         run_ids = {run_id: None for request in group for run_id in request.run_ids}
+        is_unknown = len(run_ids) == 1 and not any(run_id in self._open for run_id in run_ids)
         # Loading a long ledger takes time, so it is done before anything is locked.
         runs = self._load(run_ids)
         try:
+            if is_unknown and len(group) == 1 and not any(run.shared for run in runs.values()):
+                with suppress(OvertakenError):  # just read, so it hardly needs locking
+                    self._database.write_alone(commit := self._apply(group, runs))
+                    return self._announce(commit)
+                self._forget(runs)
+                runs = self._load(run_ids)
             with self._database.transaction(run_ids) as counts:
                 for run_id, run in list(runs.items()):
                     self._catch_up(runs, run, counts.get(run_id, 0))
-                commit = self._apply(group, runs, self._database.now())
+                commit = self._apply(group, runs)
                 self._database.write(commit)
         except BaseException:
             self._forget(runs)
@@ -260,7 +271,8 @@ class Writer:
 
     # Both ways
 
-    def _apply(self, group: _Group, runs: Runs, now: int) -> Commit:
+    def _apply(self, group: _Group, runs: Runs) -> Commit:
+        now = self._database.now()
         for run in runs.values():
             run.ledger.now = now
         for request in group:

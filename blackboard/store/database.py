@@ -155,7 +155,7 @@ class Database:
     # Writing. One thread at a time, on one connection.
 
     @contextmanager
-    def _writer(self) -> Iterator[tuple[Connection, DBAPICursor]]:
+    def _writer(self, is_alone: bool = False) -> Iterator[tuple[Connection, DBAPICursor]]:
         try:
             if self._writing and self._dialect.is_lost(self._writing[0]):
                 self._drop_writer()
@@ -164,8 +164,12 @@ class Database:
                 self._writing = connection, connection.connection.cursor()
             yield self._writing
         except BaseException as error:
-            self._drop_writer()  # this rolls back, whatever state an interrupt left it in
-            raise self._explained(error) from None
+            explained = self._explained(error)
+            # A write alone has rolled itself back. Closing the connection rolls back anything else,
+            # whatever state an interrupt left it in.
+            if not (is_alone and isinstance(explained, OvertakenError)):
+                self._drop_writer()
+            raise explained from None
 
     def _drop_writer(self) -> None:
         if self._writing:
@@ -197,7 +201,8 @@ class Database:
 
     def write_alone(self, commit: Commit) -> None:
         if commit.entries:
-            with self._writer() if self._dialect.writes_in_one_statement else self.transaction(()):
+            is_alone = self._dialect.writes_in_one_statement
+            with self._writer(is_alone) if is_alone else self.transaction(()):
                 self.write(commit)
 
     def renew_leases(self, run_ids: Collection[str], workers: list[str], seconds: float) -> None:
