@@ -169,8 +169,8 @@ def ways(workload: str, database: str) -> dict:
     if workload == "import":
         names = "from blackboard import Artifact, Board, Team, role"
         return {
-            "import": ["-c", "import blackboard"],
-            "help": ["-m", "blackboard", "--help"],
             "names": ["-c", names],
+            "bare": ["-c", "import blackboard"],
+            "help": ["-m", "blackboard", "--help"],
         }
     return {"": globals()[workload]}

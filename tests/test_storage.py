@@ -63,7 +63,7 @@ def test_an_altered_ledger_or_value_is_not_shown_as_true(url):
         sha256 = bytes.fromhex(second[Brief].sha256)
     with connect(url) as connection:
         entry = (tables.ledger.c.run == first.id) & (tables.ledger.c.number == 2)
-        altered = sa.func.replace(tables.ledger.c.body, "planner", "writer")
+        altered = sa.func.replace(tables.ledger.c.body, "writer", "reviewer")
         connection.execute(tables.ledger.update().where(entry).values(body=altered))
         value = tables.content.c.sha256 == sha256
         connection.execute(tables.content.update().where(value).values(zstd=b"junk"))

@@ -173,7 +173,8 @@ class Database:
 
     def _drop_writer(self) -> None:
         if self._writing:
-            (connection, _), self._writing = self._writing, None
+            (connection, cursor), self._writing = self._writing, None
+            cursor.close()  # or SQLite keeps the closed connection, and its lock, for the cursor
             connection.invalidate()
             connection.close()
 
