@@ -123,7 +123,7 @@ class Scene:
                 run_id, ref = line.split()
                 assert runs[run_id].version(ref).data
             while runs:
-                seen += _check_run(runs.popitem()[1])
+                seen += check_run(runs.popitem()[1])
         # A request is paid for twice only if its worker was lost before the reply was stored.
         assert seen["calls"] <= len(self.server.requests) <= seen["calls"] + seen["released"]
         engine = sa.create_engine(self.url)
@@ -133,7 +133,7 @@ class Scene:
         return seen
 
 
-def _check_run(run):
+def check_run(run):
     with run.steady():
         assert run.status == "done", run.why()
         tasks = [task.value["text"] for task in run.heads("task").values()]
@@ -149,8 +149,8 @@ def _check_run(run):
     for event in run.log():
         if event["event"] == "started":
             stored_at_start[event["job"]] = set(stored)
-        elif event["event"] == "called" and event["end"] != "error":
-            prompt = next(call for call in calls[event["job"]] if call.end != "error").prompt[
+        elif event["event"] == "called" and event["end"] == "complete":
+            prompt = next(call for call in calls[event["job"]] if call.end == "complete").prompt[
                 "user"
             ]
             assert prompt not in stored_at_start[event["job"]]

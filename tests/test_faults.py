@@ -9,17 +9,18 @@ import random
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
 
 from blackboard import Board, Team, role
 from blackboard.core import jobs
-from tests import postgres
+from tests import faults, postgres
 from tests.conftest import require
 from tests.faults import LEASE, Scene, brief, team, until
 from tests.teams import Brief, Final
@@ -236,6 +237,31 @@ def test_a_full_disk(database, small_disk, postgres_programs, stage):
                 restart(server)
 
         ride_out(scene, fill)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_backup_taken_while_workers_run_is_a_sound_board(
+    database, postgres_server, stage, tmp_path
+):
+    if database == "sqlite":
+        source, copy = (f"sqlite:///{tmp_path}/{name}.db" for name in ("board", "copy"))
+    else:
+        source, copy = postgres_server.new_database(), postgres_server.new_database()
+    scene = stage(source)
+    scene.worker(), scene.client()
+    scene.wait_for_calls(30)
+    if database == "sqlite":
+        board, backup = (sqlite3.connect(tmp_path / name) for name in ("board.db", "copy.db"))
+        with closing(board), closing(backup):
+            board.backup(backup)
+    else:
+        programs, dump = postgres_server.programs, tmp_path / "dump"
+        subprocess.run([programs / "pg_dump", "-Fc", "-f", dump, source], check=True)
+        subprocess.run([programs / "pg_restore", "-d", copy, dump], check=True)
+    scene.close()
+    stage(copy).worker(until_idle=True).join()
+    with Board(copy) as board:
+        assert sum(faults.check_run(run)["done"] for run in board.runs()) >= 50
 
 
 @role

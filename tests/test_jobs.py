@@ -149,7 +149,13 @@ def test_a_job_records_when_it_fell_due(board):
     assert planner.worker != writer.worker
 
 
-def test_cancel_closes_the_connection_of_a_model_call_in_flight(board, url):
+@role
+def blocking_asker(outline: Outline, ctx: Context) -> Draft:
+    return asyncio.run(ctx.ask(Draft, "Write."))
+
+
+@pytest.mark.parametrize("asker", [asker, blocking_asker], ids=["async", "def"])
+def test_cancel_closes_the_connection_of_a_model_call_in_flight(board, url, asker):
     with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as threads:
         model = OpenAIModel("m", base_url=f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
         team = article(writer=role(asker, model=model))
@@ -160,7 +166,9 @@ def test_cancel_closes_the_connection_of_a_model_call_in_flight(board, url):
             connection.settimeout(20)
             while connection.recv(65536):
                 pass
-        assert working.result().status == "cancelled"
+        run = working.result()
+    assert run.status == "cancelled"
+    assert [call.end for call in run.jobs()[1].calls] == ["abandoned"] or not asker.is_async
 
 
 def test_a_waiting_worker_is_told_of_new_work_without_polling(url, monkeypatch):

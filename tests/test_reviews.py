@@ -134,6 +134,19 @@ def test_send_to_wakes_the_author_further_up(board):
     assert [job.feedback for job in run.jobs() if job.role == "editor"] == [[], []]
 
 
+def test_a_decision_at_the_limit_gives_a_fresh_count_to_the_author_further_up(board):
+    @role(judges=Final)
+    def reviewer(final: Final, ctx: Context) -> None:
+        ctx.approve() if "#7" in final.text else ctx.reject("thin", send_to=Draft)
+
+    team = Team("t", [planner, writer, publisher, reviewer], goal=Final)
+    run = board.run(team, Brief(topic="x"))
+    assert causes(run) == [("limit", "final@4")]
+    run.redo("final@4")
+    board.work(team)
+    assert (run.status, run[Final].value.text) == ("done", "x #7")
+
+
 def test_send_to_with_a_key_wakes_only_that_part(board):
     @role(judges=Final)
     def reviewer(final: Final, ctx: Context) -> None:

@@ -55,10 +55,17 @@ def test_async_roles_run_at_once_up_to_the_limit_and_commit_together(board):
     assert run.log()[-1]["entry"] < 15
 
 
-def test_a_large_run_does_not_starve_a_small_one(board):
-    large, small = fan_out(), article()
+@pytest.mark.parametrize("concurrency", [1, 2])
+def test_a_large_run_does_not_starve_a_small_one(board, concurrency):
+    @role
+    async def slow(task: Each[Task]) -> Section:
+        if board.runs(team="article", status="running"):
+            await asyncio.sleep(0.05)
+        return Section(text="")
+
+    large, small = fan_out(section_writer=slow), article()
     first, second = board.start(large, MANY), board.start(small, Brief(topic="x"))
-    board.work(large, small, concurrency=2)
+    board.work(large, small, concurrency=concurrency)
     sections_before = [job for job in first.jobs() if job.started_at < second[Final].created_at]
     assert (first.status, len(sections_before) < 30) == ("done", True)
 

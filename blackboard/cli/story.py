@@ -68,6 +68,7 @@ def _what(event: Event, seat: str) -> str:
             fault = "" if event["usable"] or event["end"] == "check" else ", not usable"
             verb = "checked the prompt's length with" if event["end"] == "check" else "asked"
             seconds = event["milliseconds"] / 1000
+            fault = ", abandoned" if event["end"] == "abandoned" else fault
             return f"{verb} {event['model']}: {tokens} tokens, {seconds:.1f} s{fault}"
         case "done":
             return "; ".join(_results(event)) or "wrote nothing"

@@ -4,6 +4,7 @@ from typing import Literal
 
 from blackboard.core.events import Event, name_verdicts
 from blackboard.core.records import Seat, VerdictRecord, VersionRecord
+from blackboard.core.standing import origins
 from blackboard.core.state import State
 
 DEFAULT_MAX_REVISIONS = 3
@@ -110,23 +111,6 @@ def route(state: State, objections: list[VerdictRecord]) -> Route | Cause:
                 return "limit"
             routes.append((seat, origin, verdict))
     return routes
-
-
-def origins(state: State, verdict: VerdictRecord) -> list[VersionRecord]:
-    """The versions that a verdict asks to have revised."""
-    if verdict.send_to is None:
-        return [verdict.version]
-    found, seen, pending = [], set(), [verdict.version]
-    for version in pending:
-        seat = version.slot.seat
-        if version.slot.artifact == verdict.send_to:
-            if verdict.send_key in (None, version.slot.key):
-                found.append(version)
-        elif seat and verdict.send_to in state.wiring.upstream[seat.role.name]:
-            fresh = [read for read in version.basis.needed() if read not in seen]
-            seen.update(fresh)
-            pending += fresh
-    return found
 
 
 def _limit(state: State, seat: Seat, verdict: VerdictRecord) -> int:

@@ -18,7 +18,7 @@ from blackboard.core.records import (
     VerdictRecord,
     VersionRecord,
 )
-from blackboard.core.standing import lacks_a_judge
+from blackboard.core.standing import lacks_a_judge, origins
 from blackboard.core.state import State
 from blackboard.core.taint import Taint
 
@@ -260,12 +260,12 @@ def _sent_back(state: State, event: Event, moment: Moment) -> None:
 
 
 def _step_in(state: State, slot: Slot) -> None:
-    """A person has decided on this slot, which gives its author a fresh count of revisions."""
+    """A person has decided on this slot, which gives a fresh count to whoever revises it."""
     state.touch(slot)
     state.touched_limits = True
     seats = [slot.seat] if slot.seat else []
-    for verdict in slot.versions[-1].verdicts:
-        seats += verdict.woke
+    for verdict in slot.versions[-1].verdicts if slot.versions else ():
+        seats += filter(None, (origin.slot.seat for origin in origins(state, verdict)))
     for seat in seats:
         seat.revisions = 0
         state.touched_seats[seat] = None
@@ -286,6 +286,7 @@ def _wrote(state: State, event: Event, moment: Moment) -> None:
     job.previous = tuple(state.versions[ref] for ref in event.get("previous", ()))
     if slot.versions:
         _drop_feedback(state, slot.versions[-1])
+    _step_in(state, slot)
     job.outputs = (_add_version(state, slot, event, job, moment),)
     slot.withdrawn, slot.held = False, True
     if slot.seat:
@@ -294,7 +295,6 @@ def _wrote(state: State, event: Event, moment: Moment) -> None:
             state.gaps.get(slot.seat.role.name, set()).discard(slot.seat.key)
         if slot.seat.running:
             slot.seat.running.overtaken = True
-    _step_in(state, slot)
     for seat in state.revised:
         by_key = state.wiring.upstream[seat.role.name].get(slot.artifact)
         if by_key is False or (by_key and f"{seat.key}/".startswith(f"{slot.key}/")):

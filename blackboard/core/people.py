@@ -184,6 +184,10 @@ def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
         return
     verdicts: list[VerdictRecord] = standing.standing_verdicts(ledger.state, version)
     verdicts += [version.ruling] if version.ruling else []
-    routes = [(seat, version, each) for each in verdicts if each.decision != "approve"]
+    routes: cases.Route = []
+    for verdict in verdicts:
+        if verdict.decision != "approve":
+            found = [each for each in standing.origins(ledger.state, verdict) if not each.slot.held]
+            routes += [(each.slot.seat or seat, each, verdict) for each in found or [version]]
     for event in cases.send_back(routes):
         ledger.record(event | {"by": by})

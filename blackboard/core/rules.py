@@ -191,11 +191,11 @@ class Schedule:
                 judged.touch(key)
 
     def _knows_its_keys(self, bench: Bench) -> bool:
-        return all(
-            feed.ready and (need.optional or not feed.is_input or any(feed.offers.values()))
-            for need, feed in bench.feeds
-            if need in bench.role.each
-        )
+        for need, feed in bench.feeds:
+            has_keys = need.optional or not feed.is_input or any(feed.offers.values())
+            if not (feed.ready and has_keys) and need in bench.role.each:
+                return False
+        return True
 
     def _evaluate_seat(self, bench: Bench, key: str) -> None:
         role = bench.role
@@ -252,7 +252,7 @@ class Schedule:
     ) -> Phase | None:
         """`None` for a key that this role has never had anything to do with."""
         absent: Phase | None = None
-        if role.each or () in offers:
+        if () in offers or (inputs is None and role.each):
             pairs = list(zip(role.needs, offers, strict=True))
             keys = [offer for need, offer in pairs if need in role.each]
             if keys and not any(keys) and seat is None:

@@ -39,6 +39,23 @@ def standing_verdicts(state: State, version: VersionRecord) -> list[VerdictRecor
     ]
 
 
+def origins(state: State, verdict: VerdictRecord) -> list[VersionRecord]:
+    """The versions that a verdict asks to have revised."""
+    if verdict.send_to is None:
+        return [verdict.version]
+    found, seen, pending = [], set(), [verdict.version]
+    for version in pending:
+        seat = version.slot.seat
+        if version.slot.artifact == verdict.send_to:
+            if verdict.send_key in (None, version.slot.key):
+                found.append(version)
+        elif seat and verdict.send_to in state.wiring.upstream[seat.role.name]:
+            fresh = [read for read in version.basis.needed() if read not in seen]
+            seen.update(fresh)
+            pending += fresh
+    return found
+
+
 def lacks_a_judge(state: State, version: VersionRecord, *, at_present: bool) -> bool:
     """Whether a judge that works through the keys of another artifact has yet to finish."""
     for judge in state.wiring.judges[version.slot.artifact]:

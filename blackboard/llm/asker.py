@@ -1,5 +1,6 @@
 """`ctx.ask`: builds the prompt, repairs a bad reply, and puts every call on record."""
 
+import asyncio
 import dataclasses
 import functools
 import json
@@ -30,6 +31,7 @@ _REVISION = (
     "rejected. Fix every point, keep what was good, and give the whole result again."
 )
 _FORMAT = "Reply with one JSON object and nothing else. It must fit this JSON Schema:"
+_NO_REPLY = ("error", "abandoned")
 _CUT_OFF = "it was cut off at the limit of output tokens"
 
 
@@ -54,7 +56,7 @@ class Asker:
     ) -> None:
         self._job = job
         self._material = material
-        self._earlier = [(call, reply) for call, reply in earlier if call.end != "error"]
+        self._earlier = [(call, reply) for call, reply in earlier if call.end not in _NO_REPLY]
         self._note = note
         self._calls = 0
 
@@ -94,11 +96,17 @@ class Asker:
         started = time.perf_counter()
         try:
             reply = reply or await model.complete(prompt, lambda *aside: asides.append(aside))
-        except ModelError as error:
-            await self._record(
-                model, stored, Reply(str(error)), "error", time.perf_counter() - started
-            )
+        except asyncio.CancelledError:
+            # The server may charge for it all the same.
+            self._record(model, stored, Reply(""), "abandoned", time.perf_counter() - started)
             raise
+        except ModelError as error:
+            seconds = time.perf_counter() - started
+            await self._record(model, stored, Reply(str(error)), "error", seconds)
+            raise
+        finally:
+            for purpose, aside, seconds in asides:
+                self._record(model, content.of_json({"purpose": purpose}), aside, "check", seconds)
         seconds = time.perf_counter() - started - sum(aside[2] for aside in asides)
         reply = dataclasses.replace(reply, text=content.storable(reply.text))
         result: M | UnreadableError
@@ -111,10 +119,6 @@ class Asker:
         if is_new:
             usable = not isinstance(result, UnreadableError)
             await self._record(model, stored, reply, reply.end, seconds, usable)
-        for purpose, aside, aside_seconds in asides:
-            await self._record(
-                model, content.of_json({"purpose": purpose}), aside, "check", aside_seconds
-            )
         if reply.end == "refused":
             raise ModelError(f"{model.name} refused to answer. {reply.text}".strip())
         if reply.end == "prompt_cut":
@@ -132,7 +136,7 @@ class Asker:
                 return Reply(from_json(text), call.end, call.input_tokens)  # type: ignore[arg-type]
         return None
 
-    async def _record(
+    def _record(
         self,
         model: Model,
         prompt: Content,
@@ -140,7 +144,8 @@ class Asker:
         end: str,
         seconds: float,
         usable: bool = False,
-    ) -> None:
+    ) -> Awaitable[None]:
+        """Awaiting it waits until the call is on disk."""
         facts = {
             "model": model.name,
             "end": end,
@@ -151,4 +156,4 @@ class Asker:
             "served_by": reply.served_by and content.storable(reply.served_by),
         }
         self._calls += 1
-        await self._note(CallReport(self._calls - 1, prompt, content.of_text(reply.text), facts))
+        return self._note(CallReport(self._calls - 1, prompt, content.of_text(reply.text), facts))

@@ -102,7 +102,11 @@ class OpenAIModel(Model):
         """Sends a slightly longer prompt. A server that counts no more tokens is cutting both."""
         started = time.perf_counter()
         longer = dataclasses.replace(prompt, user=prompt.user + _PADDING)
-        body = await self._request(longer, _FORMATS[step], self._options | {"max_tokens": 1})
+        try:
+            body = await self._request(longer, _FORMATS[step], self._options | {"max_tokens": 1})
+        except ModelError:
+            aside("a reply that could not be checked", reply, 0)
+            raise
         check = _reply(body)
         aside("whether the server cuts the prompt", check, time.perf_counter() - started)
         return check.input_tokens == reply.input_tokens
@@ -155,7 +159,7 @@ class OpenAIModel(Model):
         ):
             return ModelError(message)
         if status in (400, 422) or (status >= 500 and _ABOUT_FORMAT.search(detail)):
-            return _FormatError(message)
+            return _FormatError(message, retry_after=0 if status >= 500 else None)
         if status in (408, 409, 429) or status >= 500:
             wait = error.response.headers.get("retry-after", "")
             return ModelError(message, retry_after=float(wait) if wait.isdecimal() else 0)

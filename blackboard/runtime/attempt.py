@@ -7,6 +7,7 @@ import os
 import random
 import traceback
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
@@ -41,6 +42,7 @@ class Attempt:
 
     models: Models
     note_call: Callable[[CallReport], Awaitable[None]]
+    _asked: tuple[Future[Any], ...] = ()  # by a thread, which cannot itself be cancelled
 
     def __init__(self, team: Team, run: OpenRun, job: JobRecord, library: Library) -> None:
         assert job.seat
@@ -81,6 +83,8 @@ class Attempt:
             return await self._try_in_time(threads)
         finally:
             self._context._job = None  # frees the loaded content without waiting for the collector
+            for asked in self._asked:
+                asked.cancel()
 
     async def _try(self, threads: RoleThreads) -> Result | Failure:
         try:
@@ -108,11 +112,9 @@ class Attempt:
             return Failure(message, keeps_replies=True)
         # A thread cannot be stopped, and a second one must not start beside it.
         pause = self._pause(0) if self._role.is_async else None
-        return Failure(f"It took longer than its {own:g} s.", "", pause, True, self._skips)
-
-    @property
-    def _skips(self) -> bool:
-        return self._role.skip_on_failure
+        return Failure(
+            f"It took longer than its {own:g} s.", "", pause, True, self._role.skip_on_failure
+        )
 
     def _call(self) -> Any:
         signature = self._role.signature
@@ -161,7 +163,7 @@ class Attempt:
             redact(trace, os.environ)[-_LONGEST_ERROR:],
             pause,
             isinstance(error, ModelError | ConnectionError | TimeoutError),
-            self._skips,
+            self._role.skip_on_failure,
         )
 
     def _pause(self, at_least: float) -> float | None:
@@ -209,6 +211,7 @@ class Attempt:
     async def ask(self, kind: type[M], instructions: str) -> M:
         if asyncio.get_running_loop() is not self._loop:  # a `def` role that runs a loop of its own
             asked = asyncio.run_coroutine_threadsafe(self.ask(kind, instructions), self._loop)
+            self._asked += (asked,)
             return await asyncio.wrap_future(asked)
         if self._asker is None:
             earlier = [(call, self.content(call.reply)) for call in self._earlier_calls]

@@ -32,6 +32,7 @@ class Services:
                 yield
 
     def close(self) -> None:
+        self.keeper.drain()
         self.keeper.close()
         self.writer.close()
         self.database.close()

@@ -96,7 +96,7 @@ class Turn:
             for report in reports:
                 report(run.ledger)
             if run.ledger.state.running:  # an earlier try at this turn may have started some
-                room -= sum(number not in self.known[run_id] for number in self._mine(run))
+                room -= len(set(self._mine(run)).difference(self.known[run_id]))
         self._start_jobs(served, room)
         for run, roles in served:
             ledger, mine = run.ledger, self._mine(run)
@@ -118,8 +118,8 @@ class Turn:
         return [number for number, job in run.ledger.state.running.items() if job.worker == worker]
 
     def _start_jobs(self, served: list[tuple[OpenRun, list[RoleSpec]]], room: int) -> None:
-        """Deals the room out one job at a time, first to the runs that have fewest running."""
-        waiting = deque(sorted(served, key=lambda pair: len(pair[0].ledger.state.running)))
+        """Deals the room out one job at a time."""
+        waiting = deque(sorted(served, key=lambda pair: _claim(pair[0])))
         lease = round(self.lease * 1000)
         while waiting and room > 0:
             run, roles = pair = waiting.popleft()
@@ -130,6 +130,11 @@ class Turn:
                 run.lease_ends = ledger.now + lease
                 room -= 1
                 waiting.append(pair)
+
+
+def _claim(run: OpenRun) -> tuple[int, int]:
+    """First come the runs with the fewest jobs running, and of those, the longest unserved."""
+    return len(run.ledger.state.running), run.lease_ends
 
 
 def release(worker: str, *, died: bool) -> Report:

@@ -28,6 +28,7 @@ MIN_LEASE = 1
 # Small enough that one turn is worked out while the last is flushed.
 _RUNS_PER_TURN = 64
 _OUTAGE_PAUSE = 0.5
+_CLEAN_UP_SECONDS = 1
 
 log = logging.getLogger("blackboard")
 
@@ -69,6 +70,7 @@ class Worker:
         self._refused: set[str] = set()
         self._turns: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
+        self._stopping: set[asyncio.Task[None]] = set()
         self._reserved = 0  # room promised to turns under way
         self._opening: Outcome | None = None
         self._must_look = True
@@ -126,6 +128,10 @@ class Worker:
     def _room(self) -> int:
         return 0 if self._draining else max(0, self._concurrency - len(self._busy) - self._reserved)
 
+    def _capacity(self) -> int:
+        """How many runs to hold. One with more jobs than it can start must not keep others out."""
+        return self._concurrency + min(self._concurrency, len(self._backlog))
+
     async def _sit_out(self, error: UnavailableError) -> None:
         if self._services.keeper.note_outage():
             log.warning("%s. Waiting for it.", error)
@@ -136,7 +142,7 @@ class Worker:
     async def _look(self, until_idle: bool) -> bool:
         """Admits the runs that have work now. Returns whether to go on."""
         database, roles = self._services.database, self._duty.roles
-        limit = self._concurrency + len(self._refused) + 1
+        limit = self._capacity() + len(self._refused) + 1
         self._must_look = False
         due = await asyncio.to_thread(database.queued, roles, self.only, limit, database.now())
         self._more_to_find = len(due) >= limit
@@ -154,7 +160,7 @@ class Worker:
         """Takes up a run that is said to have work, if this worker can hold another."""
         if run_id in self._refused or self.only not in (None, run_id) or self._draining:
             return
-        if run_id not in self._active and len(self._active) >= self._concurrency:
+        if run_id not in self._active and len(self._active) >= self._capacity():
             self._more_to_find = True
         elif report or run_id not in self._backlog:
             active = self._admit(run_id)
@@ -342,25 +348,30 @@ class Worker:
     def _stop(self, task: asyncio.Task[None]) -> None:
         if task in self._busy:
             self._busy.remove(task)
+            self._stopping.add(task)
+            task.add_done_callback(self._stopping.discard)
             task.cancel()
 
-    async def _note_call(self, run_id: str, number: int, call: jobs.CallReport) -> None:
-        """Returns once the call is on disk, so that no crash makes anyone pay for it again."""
+    def _note_call(self, run_id: str, number: int, call: jobs.CallReport) -> asyncio.Future[None]:
+        """Ends once the call is on disk, so that no crash makes anyone pay for it again."""
         active = self._admit(run_id)
         active.reports.append(lambda ledger: jobs.note_call(ledger, number, call))
         stored = self._loop.create_future()
         active.waiters = [*(each for each in active.waiters if not each.done()), stored]
-        await stored
+        return stored
 
     async def _hand_back(self) -> None:
         """Commits what has ended and frees the rest, so that another worker need not wait."""
         for task in self._turns:
             task.cancel()
-        if not self._active:
-            return
         for active in self._active.values():
             for task in active.tasks.values():
                 self._stop(task)
+        if self._stopping:  # lets them clean up, and report the calls that they abandon
+            await asyncio.wait(self._stopping, timeout=_CLEAN_UP_SECONDS)
+        if not self._active:
+            return
+        for active in self._active.values():
             active.reports.append(release(self.name, died=False))
         _, request = self._request(self._active, 0)
         try:

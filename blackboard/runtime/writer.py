@@ -74,6 +74,7 @@ class Writer:
         # A run stays in memory while a worker holds it, or it was among the last written to.
         self._open: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
         self._recent: dict[str, OpenRun] = {}
+        self._overtaken: set[str] = set()  # until they are loaded again
 
     def submit(self, request: Request[T], *, ahead: bool = False) -> Request[T]:
         """Queues a request. Ask for `ahead` only for a change that can safely be made twice."""
@@ -191,6 +192,7 @@ class Writer:
                     overtaken = {i for i, n in numbers.items() if counts.get(i) != n - 1}
                     self._database.write(commit := commit.without(overtaken))
                 lost = overtaken
+                self._overtaken |= overtaken
             self._announce(commit)
         except UnavailableError as error:
             for request in made:
@@ -231,6 +233,7 @@ class Writer:
                     self._database.write_alone(commit := self._apply(group, runs))
                     return self._announce(commit)
                 self._forget(runs)
+                self._overtaken.update(runs)
                 runs = self._load(run_ids)
             with self._database.transaction(run_ids) as counts:
                 for run_id, run in list(runs.items()):
@@ -248,8 +251,9 @@ class Writer:
         for run_id, loaded in self._library.ledgers([i for i in run_ids if i not in runs]):
             if isinstance(loaded, Ledger):
                 runs[run_id] = self._open[run_id] = OpenRun(loaded, self._memory)
-                holders = loaded.state.running.values()
-                runs[run_id].shared = len({job.worker for job in holders}) > 1
+                holders = {job.worker for job in loaded.state.running.values()}
+                runs[run_id].shared = len(holders) > 1 or run_id in self._overtaken
+                self._overtaken.discard(run_id)
             else:
                 runs.errors[run_id] = loaded
         return runs

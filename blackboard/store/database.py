@@ -271,14 +271,16 @@ class Database:
     def queued(
         self, roles: Mapping[str, Sequence[str]], run_id: str | None, limit: int, by: int | None
     ) -> list[tuple[str, str]]:
-        """What falls due by a time, or ever, for these teams and roles, the oldest first.
+        """What falls due by a time, or ever, for these teams and roles: leases, then the oldest.
 
         Each is a run, with a worker if it is that worker's lease. `limit` holds for each role.
         """
         wanted = tuple((team, role) for team, names in roles.items() for role in ("", *names))
         values = {"by": 2**62 if by is None else by, "limit": limit, "run": run_id}
         rows = self._rows(_queued(wanted, run_id is not None), **values)
-        return [(run, worker) for run, worker, _ in sorted(rows, key=lambda row: row[2])]
+        return [
+            (run, worker) for run, worker, _ in sorted(rows, key=lambda row: (not row[1], row[2]))
+        ]
 
 
 @functools.lru_cache(maxsize=64)

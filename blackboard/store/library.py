@@ -65,7 +65,7 @@ class Library:
     def remember(self, items: Iterable[Content]) -> None:
         with self._lock:
             for sha256, data in items:
-                if _size(data) <= _CACHE_BYTES:
+                if sha256 not in self._cache and _size(data) <= _CACHE_BYTES:
                     self._cache[sha256] = data
 
     def cached(self, hashes: Iterable[bytes]) -> tuple[dict[bytes, bytes], list[bytes]]:

@@ -36,6 +36,7 @@ def _statement(index: int, rows: int) -> str:
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA wal_autocheckpoint = 4000")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the disk's cache
 
 
