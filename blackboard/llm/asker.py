@@ -109,16 +109,16 @@ class Asker:
                 self._record(model, content.of_json({"purpose": purpose}), aside, "check", seconds)
         seconds = time.perf_counter() - started - sum(aside[2] for aside in asides)
         reply = dataclasses.replace(reply, text=content.storable(reply.text))
-        result: M | UnreadableError
+        result: M | UnreadableError = UnreadableError(_CUT_OFF)
         try:
-            if reply.end != "complete":
-                raise UnreadableError(_CUT_OFF)
-            result = read(kind, reply.text)
+            if reply.end == "complete":
+                result = read(kind, reply.text)
         except UnreadableError as error:
             result = error
-        if is_new:
-            usable = not isinstance(result, UnreadableError)
-            await self._record(model, stored, reply, reply.end, seconds, usable)
+        finally:  # also if a validator of the role's own breaks
+            if is_new:
+                usable = not isinstance(result, UnreadableError)
+                await self._record(model, stored, reply, reply.end, seconds, usable)
         if reply.end == "refused":
             raise ModelError(f"{model.name} refused to answer. {reply.text}".strip())
         if reply.end == "prompt_cut":
