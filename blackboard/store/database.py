@@ -46,9 +46,7 @@ class RunRow(NamedTuple):
     id: str
     team: str
     status: str
-    entries: int
     created_at: int
-    updated_at: int
 
 
 def _dialect(location: str, create: bool) -> Dialect:
