@@ -26,6 +26,7 @@ class ScriptedModel(Model):
     """
 
     name = "scripted"
+    stands_in = True
 
     def __init__(self, scripts: Mapping[str, Script] | None = None, /, **more: Script) -> None:
         self._scripts = {

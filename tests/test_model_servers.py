@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from blackboard import Artifact, Board, Context, OpenAIModel, Team, role
+from blackboard.testing import ScriptedModel
 from tests.model_server import completion, error
 from tests.postgres import free_port
 from tests.teams import Brief, Final
@@ -190,6 +191,25 @@ def test_each_role_may_have_its_own_model(server):
         run = board.run(Team("t", roles, goal=Note), Brief(topic="x"))
         used = {job.role: job.calls[0].model for job in run.jobs()}
     assert used == {"a": "some-model", "b": "its-own", "c": "chosen"}
+
+
+def test_a_roles_own_model_and_fallback_hold_against_the_boards_model_objects(server):
+    server.script(error(404, "not found"), completion(ANSWER))
+    own = Team("t", [role(noter, model="own", fallback="own-spare")], goal=Note)
+    with Board(":memory:", model=OpenAIModel("default"), fallback=OpenAIModel("spare")) as board:
+        assert [call.model for call in calls(board.run(own, Brief(topic="x")))] == [
+            "own",
+            "own-spare",
+        ]
+
+
+def test_a_scripted_model_keeps_every_role_from_a_real_server(server, monkeypatch):
+    monkeypatch.setenv("BLACKBOARD_FALLBACK_MODEL", "spare")
+    server.script(completion(ANSWER))
+    roles = [role(noter, name="a", model="own", fallback="own-spare"), role(noter, name="b")]
+    with Board(":memory:", model=ScriptedModel()) as board:
+        run = board.run(Team("t", roles, goal=Note), Brief(topic="x"))
+        assert (run.status, server.requests) == ("failed", [])
 
 
 def test_the_key_in_the_environment_goes_to_no_other_server(server, monkeypatch):

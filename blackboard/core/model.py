@@ -34,6 +34,8 @@ Aside = Callable[[str, Reply, float], None]
 
 class Model(ABC):
     name: str
+    # As a board's model, it also replaces those that roles name, so a test reaches no real server.
+    stands_in = False
 
     @abstractmethod
     async def complete(self, prompt: Prompt, aside: Aside) -> Reply:

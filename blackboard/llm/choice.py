@@ -22,16 +22,19 @@ class Models:
         self._fallback = fallback
         by_role = choice if isinstance(choice, Mapping) else {"*": choice} if choice else {}
         self._by_role: dict[str, str | Model] = dict(by_role)
+        default = self._by_role.get("*")
+        self._has_stand_in = isinstance(default, Model) and default.stands_in
         self._used: dict[str | Model, Model] = {}
         self._users: Counter[asyncio.AbstractEventLoop] = Counter()
 
     def for_role(self, role: Role[..., Any]) -> Model:
-        chosen = self._by_role.get(role.name) or role.model
-        default = self._by_role.get("*") or os.environ.get("BLACKBOARD_MODEL", "").strip()
-        # A model object given to the board, such as a scripted one, stands in for named ones too.
-        if isinstance(default, Model) and role.name not in self._by_role:
-            chosen = default
-        chosen = chosen or default
+        own = None if self._has_stand_in else role.model
+        chosen = (
+            self._by_role.get(role.name)
+            or own
+            or self._by_role.get("*")
+            or os.environ.get("BLACKBOARD_MODEL", "").strip()
+        )
         if not chosen:
             raise UsageError(
                 f"{role.name} needs a model, and none is set. Name one with --model, "
@@ -41,8 +44,10 @@ class Models:
         return self._model(chosen)
 
     def fallback_for(self, role: Role[..., Any]) -> Model | None:
-        default = self._fallback or os.environ.get("BLACKBOARD_FALLBACK_MODEL", "").strip()
-        chosen = self._fallback if isinstance(self._fallback, Model) else role.fallback or default
+        chosen = self._fallback
+        if not self._has_stand_in:
+            from_environment = os.environ.get("BLACKBOARD_FALLBACK_MODEL", "").strip()
+            chosen = role.fallback or chosen or from_environment
         return self._model(chosen) if chosen else None
 
     def _model(self, chosen: str | Model) -> Model:
