@@ -115,7 +115,7 @@ def long_run(url: str, count: int) -> dict:
 
     @role(judges=Draft, max_revisions=count)
     async def reviewer(draft: Draft, ctx: Context) -> None:
-        ctx.reject("Again.") if ctx.round < count else ctx.approve()
+        ctx.reject(f"Again ({ctx.round}).") if ctx.round < count else ctx.approve()
 
     with Board(url) as board:
         run = board.run(Team("long", [writer, reviewer], goal=Draft), Brief(topic="Topic"))

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+from blackboard.core import budget as budgets
 from blackboard.core import content, people
-from blackboard.core.artifact import Artifact, join_key
+from blackboard.core.artifact import Artifact, check_label, join_key
+from blackboard.core.budget import Budget
 from blackboard.core.content import Content
 from blackboard.core.errors import NotFoundError, UsageError
+from blackboard.core.inbox import Alert, InboxItem
 from blackboard.core.model import Model
 from blackboard.core.role import check_timeout
 from blackboard.core.rules import RunStatus
 from blackboard.core.team import Team
+from blackboard.group import Group
+from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models
-from blackboard.run import Run, actor
+from blackboard.llm.prices import Figures
+from blackboard.run import Run, actor, new_id
+from blackboard.runtime import deploying
 from blackboard.runtime.threads import awaitable, block
+from blackboard.runtime.webhook import Webhook
 
 if TYPE_CHECKING:
     from blackboard.runtime.open_run import Runs
@@ -34,6 +43,9 @@ DEFAULT_LEASE = 20.0
 class Starting(TypedDict, total=False):
     by: str | None
     timeout: float | None  # seconds, in place of the team's
+    budget: Budget | None  # over the team's
+    group: str | None  # whose budget it shares
+    reuse_calls: bool  # takes the reply that any run got to the same prompt
 
 
 class Working(TypedDict, total=False):
@@ -50,6 +62,8 @@ class Board:
         ends with this object. By default `BLACKBOARD_DB`, else `blackboard.db`.
     model: what answers `ctx.ask`: a name, a model, or a dict of them by role, `"*"` for the rest.
     fallback: the model to ask when a role's own has failed for good.
+    prices: by model, US dollars for a million tokens in and out, over `BLACKBOARD_PRICES`.
+    webhook: where to announce what happens. By default `BLACKBOARD_WEBHOOK_URL`, if it is set.
     create: whether to make the board if there is none.
     """
 
@@ -59,12 +73,15 @@ class Board:
         *,
         model: Choice = None,
         fallback: str | Model | None = None,
+        prices: Figures | None = None,
+        webhook: Webhook | None = None,
         create: bool = True,
     ) -> None:
         from blackboard.runtime.services import Services  # SQLAlchemy is slow to import
 
         location = (os.environ.get("BLACKBOARD_DB") or "blackboard.db") if url is None else url
-        self._services = Services(os.fspath(location), create, Models(model, fallback))
+        models, webhook = Models(model, fallback, prices), webhook or Webhook.from_environment()
+        self._services = Services(os.fspath(location), create, models, webhook)
         self._teams: dict[str, Team] = {}
         self.name = self._services.database.name
         self.formats = self._services.database.formats  # as it was found, and as it is now
@@ -92,6 +109,7 @@ class Board:
         return self._services.writer.wait(self._open(team, inputs, None, **options))
 
     async def astart(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
+        await self._register_apart(team)
         return await self._services.writer.await_outcome(self._open(team, inputs, None, **options))
 
     def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
@@ -124,6 +142,7 @@ class Board:
         **options: Unpack[Starting],
     ) -> Run:
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
+        await self._register_apart(team)
         run = await self._services.writer.await_outcome(self._open(team, inputs, worker, **options))
         await worker.work(until_idle=True)
         return run
@@ -148,11 +167,78 @@ class Board:
         return self._handle(rows[0])
 
     def runs(
-        self, *, team: str | None = None, status: RunStatus | None = None, limit: int | None = None
+        self,
+        *,
+        team: str | None = None,
+        status: RunStatus | None = None,
+        group: str | None = None,
+        limit: int | None = None,
     ) -> list[Run]:
         """Newest first."""
-        rows = self._services.database.runs(limit, team=team, status=status)
+        rows = self._services.database.runs(limit, team=team, status=status, group=group)
         return [self._handle(row) for row in rows]
+
+    def inbox(
+        self,
+        *,
+        run: Run | None = None,
+        team: str | None = None,
+        to: str | None = None,
+        limit: int | None = None,
+    ) -> list[InboxItem]:
+        """What waits for a person, oldest first. `to` is a gate, or whom items are escalated to."""
+        return self._services.inbox.items(team, run.id if run else None, to, limit)
+
+    def alerts(self) -> list[Alert]:
+        """The roles that keep failing or being rejected."""
+        return self._services.inbox.alerts()
+
+    def announce(self) -> int:
+        """Sends the webhook what is due, now. Returns how many notices have not reached it."""
+        if self._services.herald is None:
+            raise UsageError("Set BLACKBOARD_WEBHOOK_URL and BLACKBOARD_WEBHOOK_SECRET first.")
+        self._services.herald.send_now()
+        return self._services.notices.undelivered()
+
+    def stop_announcing(self) -> None:
+        """Drops the notices not yet sent, and keeps no more until a webhook is next given."""
+        self._services.notices.turn_off()
+
+    def group(self, name: str) -> Group:
+        """The runs that are started with this `group=`, and the budget that they share."""
+        return Group(self._services, check_label(name, "A group's name"))
+
+    def rates(self) -> dict[str, float]:
+        return self._services.limits.rates()
+
+    def set_rate(self, model: str, per_minute: float | None) -> None:
+        """Limits the calls to a model by all workers together. `None` takes the limit away."""
+        is_rate = isinstance(per_minute, int | float) and 0.01 <= per_minute <= 10**9
+        if per_minute is not None and not is_rate:
+            raise UsageError(f"A rate is from 0.01 to 1e9 calls a minute, not {per_minute!r}.")
+        self._services.rates.set(check_label(model, "A model's name"), per_minute)
+
+    def ceiling(self, team: Team, *inputs: Input, budget: Budget | None = None) -> Ceiling:
+        """The most that such a run could spend. It stores nothing and asks no model."""
+        limits = {k: v for k, v in _limits(_checked(team), budget).items() if v is not None}
+        return reckon(team, _inputs(team, inputs), self._services.models, limits)
+
+    def check(self, team: Team) -> dict[str, list[str]]:
+        """By id, the open runs that this code cannot go on with, each with its problems."""
+        return deploying.check(self._services, _checked(team))
+
+    def upgrade(
+        self, team: Team, runs: Collection[Run] | None = None, *, by: str | None = None
+    ) -> list[Run]:
+        """Moves these runs, by default all open ones, to this code, whatever `check` says of them.
+
+        Its wiring becomes the team's newest, so no worker takes them back. Returns those moved.
+        """
+        self._teams[team.name] = _checked(team)
+        for run in runs or ():
+            _check_belongs(run, [team])
+        run_ids = None if runs is None else [run.id for run in runs]
+        return list(map(self._handle, deploying.upgrade(self._services, team, run_ids, actor(by))))
 
     def unfinished(self, team: Team, *inputs: Input) -> Run | None:
         """The newest run that was started with just these inputs and still has work to do."""
@@ -171,9 +257,17 @@ class Board:
     aclose = awaitable(close)
     aget = awaitable(get)
     aruns = awaitable(runs)
+    ainbox = awaitable(inbox)
 
     def _handle(self, row: RunRow) -> Run:
-        return Run(self._services, row.id, row.team, row.created_at, self._teams.get(row.team))
+        team = self._teams.get(row.team)
+        return Run(self._services, row, team.artifacts if team else {})
+
+    async def _register_apart(self, team: Team) -> None:
+        """So that `_open` does not block the loop."""
+        wirings = self._services.wirings
+        if _checked(team).stored_wiring.sha256 not in wirings.registered:
+            await asyncio.to_thread(wirings.register, team.name, team.stored_wiring)
 
     def _open(
         self,
@@ -182,22 +276,34 @@ class Board:
         worker: Worker | None,
         by: str | None = None,
         timeout: float | None = None,
+        budget: Budget | None = None,
+        group: str | None = None,
+        reuse_calls: bool = False,
     ) -> Request[Run]:
         from blackboard.runtime.writer import Request
+        from blackboard.store.database import RunRow
 
-        values, author, run_id = _inputs(team, inputs), actor(by), os.urandom(8).hex()
-        limit = check_timeout(timeout, "a run") or team.timeout
-        writer, self._teams[team.name] = self._services.writer, team
+        values, author, run_id = _inputs(team, inputs), actor(by), new_id()
+        group = "" if group is None else check_label(group, "A group's name")
+        limits, timeout = _limits(team, budget), check_timeout(timeout, "a run") or team.timeout
+        given = {"timeout": timeout, "group": group, "reuses_calls": bool(reuse_calls)}
+        terms = {"limits": limits} | {name: value for name, value in given.items() if value}
+        services, self._teams[team.name] = self._services, team
+        if worker and limits.get("money") is not None:
+            services.models.check(team, team.roles, must_be_priced=True)
+        services.wirings.register(team.name, team.stored_wiring)
 
         def change(runs: Runs) -> Run:
             opened = runs[run_id]
-            people.open_run(opened.ledger, team.stored_wiring, values, author, limit)
-            writer.keep(opened)
+            runs.join_group(opened.ledger, group)
+            people.open_run(opened.ledger, team.stored_wiring, values, author, terms)
+            services.writer.keep(opened)
             if worker:
                 worker.open_with(run_id, runs)
-            return Run(self._services, run_id, team.name, opened.ledger.now, team)
+            row = RunRow(run_id, team.name, "", opened.ledger.now, group)
+            return Run(services, row, team.artifacts)
 
-        return writer.submit(Request((), change, (run_id, team.wiring)), ahead=True)
+        return services.writer.submit(Request((), change, (run_id, team.wiring), group), ahead=True)
 
     def _worker(
         self,
@@ -208,13 +314,16 @@ class Board:
         roles: Collection[str] | None = None,
         run: Run | None = None,
     ) -> Worker:
-        from blackboard.runtime.turn import Duty
+        from blackboard.runtime.duty import Duty
         from blackboard.runtime.worker import Worker
 
         if not teams:
             raise UsageError("Name at least one team to work for.")
         self._teams |= {_checked(team).name: team for team in teams}
-        worker = Worker(self._services, Duty(teams, roles), concurrency, lease, owns_loop)
+        if run:
+            _check_belongs(run, teams)
+        duty = Duty(self._services, teams, roles)
+        worker = Worker(self._services, duty, concurrency, lease, owns_loop)
         return worker.keep_to(run.id) if run else worker
 
 
@@ -222,6 +331,15 @@ def _checked(team: Any) -> Team:
     if not isinstance(team, Team):
         raise UsageError(f"Expected a Team, not {type(team).__name__}.")
     return team
+
+
+def _check_belongs(run: Run, teams: Collection[Team]) -> None:
+    if all(team.name != run.team for team in teams):
+        raise UsageError(f"Run {run.id} belongs to the team {run.team}.")
+
+
+def _limits(team: Team, budget: Budget | None) -> budgets.Changes:
+    return {**team.limits, **budgets.changes(budget)}
 
 
 def _inputs(team: Team, inputs: tuple[Input, ...]) -> list[tuple[str, str, Content]]:

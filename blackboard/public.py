@@ -2,6 +2,7 @@
 
 from blackboard.board import Board
 from blackboard.core.artifact import All, Artifact, Each, Unverified
+from blackboard.core.budget import Budget
 from blackboard.core.context import Context
 from blackboard.core.errors import (
     BlackboardError,
@@ -12,20 +13,27 @@ from blackboard.core.errors import (
     UsageError,
     WiringError,
 )
+from blackboard.core.gate import person
+from blackboard.core.identity import Authenticated
+from blackboard.core.inbox import InboxItem
 from blackboard.core.role import role
 from blackboard.core.team import Team
 from blackboard.core.version import Verdict, Version
 from blackboard.llm.server import OpenAIModel
 from blackboard.run import Run
+from blackboard.runtime.webhook import Webhook
 
 __all__ = [
     "All",
     "Artifact",
+    "Authenticated",
     "BlackboardError",
     "Board",
+    "Budget",
     "ConflictError",
     "Context",
     "Each",
+    "InboxItem",
     "ModelError",
     "NotFoundError",
     "OpenAIModel",
@@ -36,6 +44,8 @@ __all__ = [
     "UsageError",
     "Verdict",
     "Version",
+    "Webhook",
     "WiringError",
+    "person",
     "role",
 ]

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from blackboard.core.artifact import join_key
 from blackboard.core.errors import ModelError
-from blackboard.core.model import Aside, Model, Prompt, Reply
+from blackboard.core.model import Model, Prompt, Reply
 
 __all__ = ["Prompt", "Reply", "ScriptedModel"]
 
@@ -40,7 +40,7 @@ class ScriptedModel(Model):
         """The replies that no one asked for."""
         return {name: left for name, left in self._scripts.items() if left and not callable(left)}
 
-    async def complete(self, prompt: Prompt, aside: Aside) -> Reply:
+    async def complete(self, prompt: Prompt) -> Reply:
         self.prompts.append(prompt)
         job = join_key(prompt.role, prompt.key)
         script = self._scripts.get(job, self._scripts.get(prompt.role))

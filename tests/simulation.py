@@ -12,13 +12,17 @@ from blackboard import (
     Team,
     Unverified,
     WiringError,
+    person,
     role,
 )
-from blackboard.core import content, jobs, people, verdicts
-from blackboard.core.ledger import Ledger
+from blackboard.core import content, decisions, deploys, jobs, people, verdicts
+from blackboard.core.inbox import Inbox
+from blackboard.core.ledger import Ledger, rechained
 
 KEYS = ["a", "b", "c"]
 ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
+ACTIONS += ["approve", "redo_role", "pause", "limit", "deploy", "upgrade", "fork"]
+PEOPLE = ["ana", "bo", "cy"]
 KINDS = [type(f"A{n}", (Artifact,), {"__annotations__": {"n": int}}) for n in range(9)]
 
 
@@ -60,7 +64,35 @@ def _draw_team(rng, behave):
         roles.append(role(function, judges=judges, max_revisions=rng.choice([None, 0, 1, 2])))
     if not written:
         raise WiringError("no goal")
+    used = [kind for member in roles for kind in member.signature.kinds]
+    for name in ("g0", "g1"):
+        if rng.random() < 0.3:
+            terms = {"approvals": rng.choice([1, 2]), "bar_author": rng.random() < 0.3}
+            roles.append(person(name, judges=rng.choice(used), **terms))
     return Team("random", roles, goal=written[-1])
+
+
+def changed_team(rng, team):
+    """The same team less some members, with some of another's, or with a parameter more or less."""
+    while True:
+        members = {**team.roles, **team.people}
+        other = random_team(rng)
+        for name, member in {**other.roles, **other.people}.items():
+            if rng.random() < 0.2:
+                members[name] = member
+        if rng.random() < 0.3:
+            del members[rng.choice(list(members))]
+        if (name := rng.choice(list(team.roles))) in members and rng.random() < 0.6:
+            hints = dict(reversed(members[name].function.__annotations__.items()))
+            returns, kind = hints.pop("return"), rng.choice(KINDS[:4])
+            if hints.pop(kind.__artifact__, None) is None:
+                hints[kind.__artifact__] = rng.choice([kind, All[kind]]) | None
+            function = _function(name, hints, returns, None)
+            members[name] = role(function, judges=members[name].judges)
+        try:
+            return Team("random", members.values(), goal=team.goal)
+        except WiringError:
+            pass
 
 
 def _function(name, hints, returns, behave):
@@ -117,32 +149,77 @@ class Simulation:
         self.rng = rng
         self.on_start = on_start
         self.team = random_team(rng)
-        self.ledger = Ledger("run", self.team.wiring)
-        self.entries = []
+        self.wirings = {self.team.stored_wiring.sha256: self.team.wiring}
+        self.teams = {self.team.stored_wiring.sha256: self.team}
+        self.contents = {}
         self.seen = Counter()
+        self._begin([])
         inputs = random_inputs(rng, self.team)
         values = [(value.__artifact__, key, content.of_value(value)) for key, value in inputs]
-        people.open_run(self.ledger, self.team.stored_wiring, values, "person")
+        people.open_run(self.ledger, self.team.stored_wiring, values, "ana", {"limits": {}})
         self.commit()
 
+    def _begin(self, entries):
+        self.entries = entries
+        self.ledger = (
+            self.loaded() if entries else Ledger("run", self.team.wiring, self.wirings.get)
+        )
+        self.inbox, self.rows = Inbox(self.ledger), {}
+
+    def loaded(self):
+        return Ledger.load("run", self.entries, self.wirings.get)
+
     def commit(self):
-        if self.ledger.changed:
-            self.entries.append(self.ledger.close()[0])
-            self.seen.update(event["event"] for event in self.entries[-1].read()[0])
+        """Keeps `rows` as the inbox table would be."""
+        if not self.ledger.changed:
+            return
+        entry, contents = self.ledger.close()
+        self.entries.append(entry)
+        self.contents.update(contents)
+        self.seen.update(event["event"] for event in entry.read()[0])
+        if changes := self.inbox.update(self.ledger.schedule.status()):
+            for row in changes.removed:
+                del self.rows[row.id]
+            assert self.rows.keys().isdisjoint(row.id for row in changes.added)
+            self.rows |= {row.id: row for row in changes.added + changes.changed}
 
     def step(self):
         """Starts or ends one job. Returns whether there was any to start or end."""
-        benches = self.ledger.settle().benches.values()
+        ledger = self.ledger
+        benches = ledger.settle().benches.values()
         due = [(bench.role, key) for bench in benches for key in bench.due]
-        running = list(self.ledger.state.running.values())
+        due = due if jobs.next_due(ledger, ledger.state.wiring.order) else []
+        running = list(ledger.state.running.values())
         if due and (not running or self.rng.random() < 0.5):
-            self.on_start(self.ledger.state, jobs.start(self.ledger, *self.rng.choice(due), "", ""))
+            self.on_start(ledger.state, jobs.start(ledger, *self.rng.choice(due), "", ""))
         elif running:
             self._end(self.rng.choice(running))
         return bool(due or running)
 
+    def answer(self):
+        """Gives one item that the run was bound to wait for its answer. Returns whether it did."""
+        kinds = ("approval", "question", "paused", "budget")
+        if not (rows := [row for row in self.rows.values() if row.kind in kinds]):
+            return False
+        row, ledger = self.rng.choice(rows), self.ledger
+        if row.kind == "approval":
+            name = f"signer{ledger.number}"
+            assert decisions.approve(ledger, row.subject, name, "", row.gate)
+        elif row.kind == "question":
+            assert people.answer(ledger, row.subject, content.of_text("yes"), "bo")
+        elif row.kind == "paused":
+            assert people.resume(ledger, "bo", "")
+        else:
+            people.limit(ledger, {"jobs": None}, "bo")
+        return True
+
     def _end(self, job):
-        rng, member = self.rng, self.team.roles[job.author]
+        rng, member = self.rng, self.team.roles.get(job.author)
+        if job.overtaken:  # its code may be gone
+            return jobs.finish(self.ledger, job.number, jobs.Result([], []))
+        if rng.random() < 0.03:
+            question = jobs.Question(content.of_text("Well?"), content.of_json({}), [])
+            return jobs.finish(self.ledger, job.number, jobs.Parking(question))
         if rng.random() < 0.03:
             return jobs.release(self.ledger, job.number, died=True)
         if rng.random() < 0.03:
@@ -161,18 +238,46 @@ class Simulation:
         """A person does something, sensible or not."""
         rng, ledger = self.rng, self.ledger
         name = rng.choice(list(self.team.artifacts))
-        slots = ledger.state.slots[name]
+        slots, by = ledger.state.slots[name], rng.choice(PEOPLE)
         key = rng.choice([*slots, *slots, *KEYS]) if name in self.team.wiring.keyed else ""
         action = rng.choice(ACTIONS)
         refs = list(ledger.state.versions)
         refs += [slot.versions[-1].ref for slot in ledger.settle().holds] * 10
+        refs += [row.subject for row in self.rows.values() if row.kind == "approval"] * 10
         try:
             if action == "write":
                 value = content.of_value(self.team.artifacts[name](n=rng.randrange(6)))
-                people.write(ledger, name, key, value, "person")
+                people.write(ledger, name, key, value, by)
+            elif action in ("deploy", "upgrade"):
+                self._deploy(changed_team(rng, self.team), is_forced=action == "upgrade")
+            elif action == "fork":
+                self._fork(rng.randint(1, ledger.number))
             elif action == "retry":
-                people.retry(ledger, "person")
+                people.retry(ledger, by)
+            elif action == "pause":
+                people.pause(ledger, by, "")
+            elif action == "limit":
+                people.limit(ledger, {"jobs": ledger.state.meter.jobs + rng.randrange(3)}, by)
+            elif action == "redo_role":
+                people.redo_role(ledger, rng.choice(list(self.team.roles)), by, "")
+            elif refs and action in ("approve", "reject"):
+                gate = rng.choice([None, None, *self.team.people])
+                getattr(decisions, action)(ledger, rng.choice(refs), by, "because", gate)
             elif refs:
-                getattr(people, action)(ledger, rng.choice(refs), "person", "because")
+                module = people if action == "retract" else decisions
+                getattr(module, action)(ledger, rng.choice(refs), by, "because")
         except BlackboardError:
             assert not ledger.changed
+
+    def _deploy(self, team, is_forced):
+        self.wirings[team.stored_wiring.sha256] = team.wiring
+        self.teams[team.stored_wiring.sha256] = team
+        if is_forced or not deploys.problems(self.ledger.state, team, self.contents.get):
+            deploys.upgrade(self.ledger, team, self.contents.get, "ana")
+            self.team = team
+
+    def _fork(self, at):
+        parent = self.ledger
+        self._begin(rechained("run", self.entries[:at]))
+        self.team = self.teams[self.ledger.state.wiring_hash]
+        people.fork(self.ledger, parent, "ana", lambda _: "")

@@ -82,7 +82,7 @@ def test_a_run_and_every_way_to_look_at_it(url):
     assert "└── draft@2  by writer, verified, confidence 1.00\n    │ approved by reviewer" in trace
     assert re.search(r"writer +is to revise draft@1", log)
     assert "\n-## Rats and flies\n" in diff
-    assert blackboard(f"{db} show last final").stdout == run.stdout
+    assert run.stdout.partition("\n---\n")[0] in blackboard(f"{db} show last final").stdout
     assert re.search(r"digest +done .* composting", blackboard(f"runs {db}").stdout)
     assert re.search(r"draft@2 +verified +writer", blackboard(f"status last {db}").stdout)
     assert blackboard(f"why last {db}").stdout.endswith("is done.\n")
@@ -199,10 +199,10 @@ def test_a_failed_run_says_how_to_go_on_and_that_works(server):
 
 
 def test_a_waiting_run_says_how_to_go_on_and_that_works():
-    approve, _, resume = suggested(blackboard("run echo.py --text doubt", 3))
+    approve, *_, resume = suggested(blackboard("run echo.py --text doubt", 3))
     blackboard(f"{approve} --by lead")
     assert blackboard(resume).stdout == "doubt\n"
-    assert "approved by lead (ruling)" in blackboard("trace last").stdout
+    assert "approved by lead (ruling, name typed)" in blackboard("trace last").stdout
 
 
 def test_text_cannot_steer_the_terminal():

@@ -125,7 +125,7 @@ def test_a_ruling_overrules_the_judges_on_one_exact_version(board):
         run.approve("draft")
     for _ in range(2):
         run.approve("draft@4", by="lead", reason="Good enough.")
-    with pytest.raises(ConflictError, match="lead has already ruled"):
+    with pytest.raises(ConflictError, match="lead has already approved"):
         run.reject("draft@4", by="legal", reason="No.")
     board.work(team)
     assert [(v.judge, v.ruling) for v in run[Draft].verdicts] == [

@@ -1,6 +1,7 @@
 """Random teams under random schedules and edits."""
 
 import asyncio
+import itertools
 import os
 import random
 from collections import Counter
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackboard.core import standing, why
-from blackboard.core.ledger import Ledger
+from blackboard.core.inbox import Inbox
 from tests.simulation import (
     Simulation,
     random_inputs,
@@ -31,10 +32,18 @@ def assert_sound_inputs(state, job):
         for version in versions:
             assert not standing.stale(state, version)
             assert not version.tainted
-            judged = state.wiring.judges[need.artifact]
+            judged = need.artifact in state.wiring.judged
             if judged and not need.unverified and role.judges != need.artifact:
-                assert standing.status(state, version) == "verified"
+                assert_verified(state, version)
     assert not any(verdict.tainted for verdict in job.feedback)
+
+
+def assert_verified(state, version):
+    assert standing.status(state, version) == "verified"
+    for gate in state.wiring.gates[version.slot.artifact]:
+        said = [each for each in version.verdicts if each.gate == gate.name]
+        since_rejected = itertools.takewhile(lambda each: each.decision == "approve", said[::-1])
+        assert len({each.judge for each in since_rejected}) >= gate.approvals
 
 
 def picture(ledger):
@@ -56,17 +65,16 @@ def picture(ledger):
         for written in schedule.written.values()
         for feed in filter(None, [written, written.judged])
     ]
-    blockers = sorted((each.kind, each.subject) for each in why.blockers(schedule, lambda _: ""))
+    blockers = sorted((each.kind, each.subject) for each in why.Causes(ledger, lambda _: "").all())
     return roles, feeds, schedule.status(), blockers
 
 
 def simulate(seed):
     rng = random.Random(seed)
     simulation = Simulation(rng, assert_sound_inputs)
-    ledger, entries = simulation.ledger, simulation.entries
-    follower = Ledger("run", ledger.state.wiring)
-    edits, steps = rng.randrange(12), 0
+    edits, steps, follower = rng.randrange(12), 0, None
     while True:
+        ledger = simulation.ledger
         held = {
             s: s.versions[-1] for ss in ledger.state.slots.values() for s in ss.values() if s.held
         }
@@ -78,37 +86,49 @@ def simulate(seed):
             if rng.random() > 0.08 or not edits:
                 continue
         else:
+            simulation.commit()
             assert_sound_end(ledger)
+            assert simulation.rows or ledger.schedule.status() == "done"
+            if (not edits or rng.random() < 0.7) and simulation.answer():
+                simulation.commit()
+                continue
             if not edits:
                 break
         edits -= 1
         simulation.edit()
         simulation.commit()
+        if follower is None or simulation.ledger is not ledger:
+            follower = simulation.loaded()
         if rng.random() < 0.7:
-            follower.catch_up(entries[follower.number :])
-            assert picture(follower) == picture(ledger) == picture(from_scratch(simulation))
-    assert picture(ledger) == picture(from_scratch(simulation))
+            follower.catch_up(simulation.entries[follower.number :])
+            assert picture(follower) == picture(simulation.ledger) == from_scratch(simulation)
+    assert picture(simulation.ledger) == from_scratch(simulation)
     return simulation
 
 
 def from_scratch(simulation):
-    ledger = Ledger.load("run", simulation.entries, lambda _: simulation.team.wiring)
+    ledger = simulation.loaded()
     assert not ledger.schedule.evaluate()
-    return ledger
+    listed = Inbox(ledger).update(ledger.schedule.status())
+    assert {row.id: row for row in (listed.added if listed else ())} == simulation.rows
+    for version in ledger.state.versions.values():  # all can be read, whatever wiring wrote them
+        assert standing.status(ledger.state, version)
+        standing.gaps(ledger.state, version)
+    return picture(ledger)
 
 
 def assert_sound_end(ledger):
     state, status = ledger.state, ledger.schedule.status()
     assert status != "running"
-    assert bool(why.blockers(ledger.schedule, lambda _: "")) == (status != "done")
+    assert bool(why.Causes(ledger, lambda _: "").all()) == (status != "done")
     rests_on = list(state.live_set(state.wiring.goal)) if status == "done" else []
     assert rests_on or status != "done"
     while rests_on:
         version = rests_on.pop()
         assert version.slot.live is version
         assert not standing.stale(state, version)
-        if state.wiring.judges[version.slot.artifact]:
-            assert standing.status(state, version) == "verified"
+        if version.slot.artifact in state.wiring.judged:
+            assert_verified(state, version)
         rests_on += version.basis.needed()
 
 
@@ -125,6 +145,7 @@ def test_the_simulation_reaches_every_kind_of_event_and_end():
         seen += simulation.seen
         seen[simulation.ledger.schedule.status()] += 1
     events = "skipped sent_back superseded released wrote kept ruled redo retracted retried"
+    events += " approved parked answered paused resumed exhausted limited rewired forked"
     assert {*events.split(), "done", "waiting", "failed"} <= seen.keys()
 
 

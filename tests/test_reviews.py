@@ -207,7 +207,8 @@ def test_the_lower_limit_of_author_and_judge_holds(board):
     brief = Brief(topic="x")
     low_author = article(judge("#", max_revisions=5), writer=role(writer, max_revisions=1))
     assert len(board.run(low_author, brief).history(Draft)) == 2
-    assert len(board.run(article(judge("#", max_revisions=5)), brief).history(Draft)) == 6
+    fussy = judge(*(f"#{n}" for n in range(1, 9)), max_revisions=5)
+    assert len(board.run(article(fussy), brief).history(Draft)) == 6
 
 
 def test_an_outside_write_upstream_resets_the_count(board):

@@ -21,7 +21,6 @@ from tests.teams import (
     causes,
     fan_out,
     job_counts,
-    judge,
 )
 
 MANY = Brief(topic=" ".join(f"k{number}=1" for number in range(40)))
@@ -253,16 +252,6 @@ def test_the_job_of_a_killed_worker_is_taken_over(board, url):
         ("writer", "done"),
     ]
     assert run.status == "done"
-
-
-def test_a_run_that_was_wired_differently_is_left_for_its_own_code(board, caplog):
-    old, new = board.start(article(judge(name="old")), Brief(topic="x")), article()
-    fresh = board.start(new, Brief(topic="x"))
-    board.work(new)
-    assert (old.status, old.jobs(), fresh.status) == ("running", [], "done")
-    assert "role old of article was wired differently" in caplog.text
-    with pytest.raises(UsageError, match="wired differently"):
-        board.work(new, run=old)
 
 
 def test_bad_arguments_store_nothing(board):

@@ -30,15 +30,35 @@ _SECTIONS = {
         "diff": ("reading", "Compare two versions, line by line."),
         "trace": ("reading", "Draw where a version came from; by default, the result."),
     },
-    "Step in": {
-        "approve": ("deciding", "Verify one exact version, whatever its judges say."),
+    "Decide": {
+        "inbox": ("waiting", "List what waits for a person, with the commands that answer it."),
+        "approve": ("deciding", "Approve one exact version, at a gate or over its judges."),
         "reject": ("deciding", "Send one exact version back to its author, with a reason."),
-        "redo": ("deciding", "Let its role write one exact version again."),
-        "keep": ("deciding", "Keep a person's version that went stale or was rejected."),
-        "retry": ("deciding", "Make a run's failed jobs due again."),
-        "cancel": ("deciding", "Stop a run for good."),
+        "answer": ("deciding", "Answer a role's question."),
+        "keep": ("deciding", "Keep a version that went stale or was rejected."),
+        "redo": ("deciding", "Let a role write one exact version again, or all its work."),
     },
-    "Maintain": {"db": ("project", "Look after the database: db upgrade.")},
+    "Step in": {
+        "edit": ("editing", "Edit an artifact in $EDITOR."),
+        "write": ("editing", "Write a version from a file; draft@2 only if that is the head."),
+        "retry": ("deciding", "Make a run's failed jobs due again."),
+        "pause": ("deciding", "Let a run start no more jobs or model calls."),
+        "resume": ("deciding", "Let a paused run go on."),
+        "cancel": ("deciding", "Stop a run for good."),
+        "fork": ("deciding", "Start a new run from any point of another."),
+    },
+    "Spend": {
+        "cost": ("spending", "Break a run's spending down by role and model."),
+        "budget": ("spending", "Show or change limits, such as money=2.50 tokens=200k time=30m."),
+        "rate": ("spending", "Show or limit a model's calls a minute, for all workers together."),
+    },
+    "Maintain": {
+        "check": ("deploying", "List the open runs that this code could not go on with."),
+        "upgrade": ("deploying", "Move runs over to this code; by default, all open ones."),
+        "alerts": ("waiting", "List the roles that keep failing or being rejected."),
+        "webhook": ("waiting", "Send the notices that are due, or stop keeping them."),
+        "db": ("project", "Look after the database: db upgrade."),
+    },
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 

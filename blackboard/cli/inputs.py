@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from blackboard import Artifact, Team, UsageError
 from blackboard.board import Input
 from blackboard.core.content import MAX_BYTES, read_value
+from blackboard.core.fitting import by_name, resolve
 
 _SCALARS = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
 
@@ -39,14 +40,11 @@ class Inputs:
         uses = Counter(field for kind in singles.values() for field in kind.model_fields)
         for name, kind in self._kinds.items():
             schema = wiring.schemas[name]
-            definitions = schema.get("$defs", {})
             if name in singles:
-                schema = _resolve(schema, definitions)
+                root, schema = schema, resolve(schema, schema)
                 for field, described in schema.get("properties", {}).items():
                     shared = uses[field] > 1 or _flag(field) in taken
-                    settings = _settings(
-                        described, definitions, field in schema.get("required", ())
-                    )
+                    settings = _settings(described, root, field in schema.get("required", ()))
                     self._add(name, field, f"{name}_{field}" if shared else field, settings)
             elif hasattr(kind, "from_paths"):
                 settings = {"multiple": True, "metavar": "PATH", "help": schema.get("description")}
@@ -95,7 +93,7 @@ class Inputs:
     def _value(self, name: str, fields: Any) -> Artifact:
         kind = self._kinds[name]
         if isinstance(fields, dict) and kind.model_config.get("extra") != "allow":
-            fields = _by_name(fields, kind.model_fields, f"a field of {name}")
+            fields = by_name(fields, kind.model_fields, f"a field of {name}")
         try:
             # In an ASCII locale, Python holds the UTF-8 bytes of an argument as surrogates.
             data = json.dumps(fields, ensure_ascii=False).encode(errors="surrogateescape")
@@ -116,7 +114,7 @@ class Inputs:
         if len(raw) > MAX_BYTES:
             raise UsageError(f"{where} is larger than {MAX_BYTES // 10**6} MB.")
         try:
-            data = json.loads(raw, object_pairs_hook=_without_twins)
+            data = json.loads(raw, object_pairs_hook=without_twins)
         except UnicodeDecodeError:
             raise UsageError(f"{where} is not UTF-8. Save it again as UTF-8.") from None
         except (ValueError, RecursionError) as error:
@@ -127,16 +125,16 @@ class Inputs:
         by_artifact = any(k.lower() in self._kinds and isinstance(v, dict) for k, v in data.items())
         if len(singles) == 1 and not by_artifact:
             data = {singles[0]: data}
-        data = _by_name(data, self._kinds, "an input of this team")
+        data = by_name(data, self._kinds, "an input of this team")
         for name, value in data.items():
             if not isinstance(value, dict):
                 raise UsageError(f"In {where}, {name} must be an object.")
             if name in singles and self._kinds[name].model_config.get("extra") != "allow":
-                data[name] = _by_name(value, self._kinds[name].model_fields, f"a field of {name}")
+                data[name] = by_name(value, self._kinds[name].model_fields, f"a field of {name}")
         return data
 
 
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(data := dict(pairs)) < len(pairs):
         raise ValueError(
             f"{Counter(name for name, _ in pairs).most_common(1)[0][0]} is given twice"
@@ -144,39 +142,18 @@ def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-def _by_name(data: dict[str, Any], names: Collection[str], what: str) -> dict[str, Any]:
-    """Forgives letter case, and refuses any other name: a misspelt one would be lost."""
-    known = {name.lower(): name for name in names}
-    found: dict[str, Any] = {}
-    for given, value in data.items():
-        name = given if given in names else known.get(given.strip().lower())
-        if name is None:
-            raise UsageError(f"{given!r} is not {what}. Expected: {', '.join(names)}.")
-        if name in found:
-            raise UsageError(f"{name} is given twice.")
-        found[name] = value
-    return found
-
-
 def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _resolve(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Looks through a reference, and through `| None`."""
-    choices = [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]
-    schema = schema | choices[0] if len(choices) == 1 else schema
-    return definitions[schema["$ref"].rpartition("/")[2]] | schema if "$ref" in schema else schema
-
-
-def _settings(field: dict[str, Any], definitions: dict[str, Any], required: bool) -> dict[str, Any]:
-    field = _resolve(field, definitions)
+def _settings(field: dict[str, Any], root: dict[str, Any], required: bool) -> dict[str, Any]:
+    field = resolve(field, root)
     notes = [field.get("description", ""), "[required]" if required else ""]
     if field.get("default") not in (None, "", [], {}):
         notes.append(f"[default: {field['default']}]")
     settings: dict[str, Any] = {"help": " ".join(filter(None, notes))}
     if field.get("type") == "array" and isinstance(field.get("items"), dict):
-        settings["multiple"], field = True, _resolve(field["items"], definitions)
+        settings["multiple"], field = True, resolve(field["items"], root)
     kind = field.get("type")
     if kind == "boolean":
         return settings | ({"type": bool} if "multiple" in settings else {"is_flag": True})

@@ -24,12 +24,12 @@ def note(text: str = "") -> None:
     click.echo(safe(text), err=True)
 
 
-def to_json(data: object) -> str:
+def to_json(data: object, indent: int | None = 2) -> str:
     def plain(value: object) -> str:
         assert isinstance(value, datetime)
         return value.isoformat(timespec="milliseconds")
 
-    return safe(json.dumps(data, ensure_ascii=False, indent=2, default=plain))
+    return safe(json.dumps(data, ensure_ascii=False, indent=indent, default=plain))
 
 
 def one_line(text: str, limit: int = 160) -> str:
@@ -61,13 +61,25 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
+def duration(seconds: float) -> str:
+    for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
+def main_field(is_text: dict[str, bool]) -> str | None:
+    """The field that makes a value a text: its only one, or its `body` or `text`."""
+    return next(
+        (n for n in (is_text if len(is_text) == 1 else ("body", "text")) if is_text.get(n)), None
+    )
+
+
 def as_text(data: Any, *, front_matter: bool = False) -> str:
     """A value for reading: a lone text as it is, a titled body as Markdown, else as an outline."""
     if not isinstance(data, dict):
         return "\n".join(_outline(data))
-    main = next((name for name in ("body", "text") if isinstance(data.get(name), str)), None)
-    if len(data) == 1 and isinstance(next(iter(data.values())), str):
-        main = next(iter(data))
+    main = main_field({name: isinstance(value, str) for name, value in data.items()})
     if main is None:
         return "\n".join(_outline(data))
     rest = {name: value for name, value in data.items() if name != main and value not in ("", [])}

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from blackboard import Run, StorageError
+from blackboard.cli.narrator import Narrator
 from blackboard.cli.output import note, safe
-from blackboard.cli.story import Narrator, phase_text
+from blackboard.cli.story import phase_text
 
 _REFRESH_SECONDS = 0.2
-_TOLD = {"done", "failed", "superseded", "skipped"}
+_TOLD = {"done", "failed", "superseded", "skipped", "parked", "rewired"}
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import click
 
 from blackboard import NotFoundError, Run, Verdict, Version
 from blackboard.cli import story
+from blackboard.cli.narrator import UNTOLD, Narrator
 from blackboard.cli.output import as_text, clock, counted, note, one_line, result, table, to_json
 from blackboard.cli.shared import db_option, json_option, on_run, open_board, short
 from blackboard.core.rules import RunStatus
@@ -17,13 +18,14 @@ _MOST_HEADS = 8  # of one artifact, in `status`
 
 def _verdict_facts(verdict: Verdict) -> dict[str, Any]:
     names = ("judge", "decision", "reason", "confidence", "send_to", "ruling", "lapsed")
-    return {name: getattr(verdict, name) for name in names}
+    return {name: getattr(verdict, name) for name in (*names, "gate", "authenticated")}
 
 
 def _facts(version: Version[Any]) -> dict[str, Any]:
     names = (
         "ref",
         "author",
+        "authenticated",
         "status",
         "stale",
         "withdrawn",
@@ -50,6 +52,9 @@ def _headline(facts: dict[str, Any]) -> str:
 def _verdict_line(verdict: dict[str, Any]) -> str:
     marks = [mark for mark in ("ruling", "lapsed") if verdict[mark]]
     marks += [f"sent to {verdict['send_to']}"] if verdict["send_to"] else []
+    marks += [f"for {verdict['gate']}"] if verdict["gate"] else []
+    if verdict["gate"] or verdict["ruling"]:
+        marks.append("authenticated" if verdict["authenticated"] else "name typed")
     said = f"{story.PAST[verdict['decision']]} by {verdict['judge']}"
     return said + (f" ({', '.join(marks)})" if marks else "") + story.because(verdict["reason"])
 
@@ -57,11 +62,14 @@ def _verdict_line(verdict: dict[str, Any]) -> str:
 @click.command()
 @click.option("--team", metavar="NAME", help="Only this team's.")
 @click.option("--status", type=click.Choice(get_args(RunStatus)), help="Only those in this state.")
+@click.option("--group", metavar="NAME", help="Only this group's.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", default=50, show_default=True)
 @db_option
 @json_option
-def runs(team: str | None, status: RunStatus | None, limit: int, as_json: bool) -> None:
-    found = open_board(create=False).runs(team=team, status=status, limit=limit + 1)
+def runs(
+    team: str | None, status: RunStatus | None, group: str | None, limit: int, as_json: bool
+) -> None:
+    found = open_board(create=False).runs(team=team, status=status, group=group, limit=limit + 1)
     facts = [
         {"id": run.id, "team": run.team, "status": run.status, "created_at": run.created_at}
         for run in found[:limit]
@@ -81,7 +89,7 @@ def runs(team: str | None, status: RunStatus | None, limit: int, as_json: bool) 
         ]
         result(table([["RUN", "TEAM", "STATUS", "STARTED", "INPUT"], *rows]))
     if not found:
-        note("There are no such runs." if team or status else "There are no runs yet.")
+        note("There are no such runs." if team or status or group else "There are no runs yet.")
     elif len(found) > limit:
         note("There are older ones. Raise --limit to see them.")
 
@@ -98,7 +106,7 @@ def status(run: Run, as_json: bool) -> None:
         if as_json:
             heads = [_facts(version) for keys in newest.values() for version in keys.values()]
             about = {"id": run.id, "team": run.team, "status": state, "created_at": run.created_at}
-            causes = [vars(blocker) for blocker in blockers]
+            causes = list(map(story.blocker_facts, blockers))
             result(to_json(about | {"roles": roles, "artifacts": heads, "why": causes}))
             return
         rows = [["ARTIFACT", "STATUS", "BY", "CONFIDENCE"]]
@@ -126,7 +134,7 @@ def show(run: Run, ref: str, as_json: bool) -> None:
         result(to_json(facts | {"inputs": inputs, "value": version.data}))
     else:
         note("\n".join([_headline(facts), *map(_verdict_line, facts["verdicts"]), ""]))
-        result(as_text(version.data))
+        result(as_text(version.data, front_matter=True))
 
 
 @click.command()
@@ -135,7 +143,7 @@ def show(run: Run, ref: str, as_json: bool) -> None:
 def why(run: Run, as_json: bool) -> None:
     blockers = run.why()
     if as_json:
-        causes = [vars(each) | {"commands": story.answers(run, each)} for each in blockers]
+        causes = list(map(story.blocker_facts, blockers))
         result(to_json({"id": run.id, "status": run.status, "why": causes}))
     else:
         result(story.explain(run, blockers, limit=None) or f"Run {short(run)} is done.")
@@ -143,14 +151,29 @@ def why(run: Run, as_json: bool) -> None:
 
 @click.command()
 @on_run
+@click.option("--follow", "-f", is_flag=True, help="Go on printing until the run ends.")
 @json_option
-def log(run: Run, as_json: bool) -> None:
-    events = run.log()
-    if as_json:
-        result(to_json(events))
-    else:
-        tell = story.Narrator().tell
-        result(table([str(each["entry"]), clock(each["at"]), *tell(each)] for each in events))
+def log(run: Run, follow: bool, as_json: bool) -> None:
+    tell = Narrator().tell
+
+    def row(event: dict[str, Any]) -> list[str]:
+        return [str(event["entry"]), clock(event["at"]), *tell(event)]
+
+    if not follow:
+        events = run.log()
+        told = (row(each) for each in events if each["event"] not in UNTOLD)
+        result(to_json(events) if as_json else table(told))
+        return
+    width = max(map(len, run.roles()))
+    try:
+        for event in run.follow():
+            if as_json:
+                result(to_json(event, indent=None))
+            elif event["event"] not in UNTOLD:
+                entry, when, who, what = row(event)
+                result(f"{entry:3}  {when}  {who:{width}}  {what}")
+    except KeyboardInterrupt:
+        click.get_current_context().exit(130)
 
 
 @click.command()
@@ -207,6 +230,10 @@ def _tree(version: Version[Any], seen: set[str]) -> dict[str, Any]:
         "job": first.number or None,
         "models": sorted({call.model for call in first.calls}),
         "feedback": feedback,
+        "answers": [
+            {"ref": each.ref, "question": each.text, "answer": each.answer, "by": each.by}
+            for each in first.answers
+        ],
         "confirmed_from": [job.inputs for job in confirmations],
         "inputs": [_tree(each, seen) for each in inputs],
     }
@@ -220,6 +247,11 @@ def _draw(node: dict[str, Any], lead: str, indent: str) -> Iterator[str]:
     details = [_verdict_line(verdict) for verdict in node["verdicts"]]
     details += [
         f"revised after {each['ref']} was {_verdict_line(each)}" for each in node["feedback"]
+    ]
+    details += [
+        f"{each['by']} answered {one_line(to_json(each['answer']), 80)} to"
+        + story.because(each["question"])
+        for each in node["answers"]
     ]
     if confirmed := node["confirmed_from"]:
         details.append(

@@ -1,9 +1,10 @@
 """The commands that start and work runs."""
 
 import logging
+import math
 import os
 import signal
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,8 +12,8 @@ from typing import Any, BinaryIO
 import click
 
 from blackboard import BlackboardError, Board, Run, Team, UsageError, Version
-from blackboard.board import DEFAULT_CONCURRENCY, DEFAULT_LEASE
-from blackboard.cli import progress, story, teams
+from blackboard.board import DEFAULT_CONCURRENCY, DEFAULT_LEASE, Starting
+from blackboard.cli import on_the_spot, progress, spending, story, teams
 from blackboard.cli.inputs import Inputs
 from blackboard.cli.output import as_text, note, result, table, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board, short
@@ -37,9 +38,24 @@ _fallback_option = click.option(
     metavar="NAME",
     help="Asked when a role's model has failed for good. [default: BLACKBOARD_FALLBACK_MODEL]",
 )
-_timeout_option = click.option(
-    "--timeout", type=float, metavar="SECONDS", help="Fail the run if its work takes longer."
-)
+_TERMS = [
+    click.option(
+        "--timeout", type=float, metavar="SECONDS", help="Fail the run if its work takes longer."
+    ),
+    click.option(
+        "--budget",
+        metavar="LIMIT=VALUE",
+        multiple=True,
+        help="Pause the run at a limit: money=2.50, tokens=200k, calls=500, jobs=1000, time=30m.",
+    ),
+    click.option("--group", metavar="NAME", help="Share this group's budget."),
+    click.option(
+        "--reuse-calls",
+        is_flag=True,
+        default=None,
+        help="Take the reply that another run got to the very same prompt.",
+    ),
+]
 _concurrency_option = click.option(
     "--concurrency",
     type=click.IntRange(1, 100_000),
@@ -48,6 +64,19 @@ _concurrency_option = click.option(
     show_default=True,
     help="Jobs at once.",
 )
+
+
+def _term_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_TERMS):
+        command = option(command)
+    return command
+
+
+def _terms(given: dict[str, Any]) -> Starting:
+    budget, reuse = spending.budget_of(given["budget"]), bool(given["reuse_calls"])
+    return Starting(
+        timeout=given["timeout"], budget=budget, group=given["group"], reuse_calls=reuse
+    )
 
 
 class _TeamCommand(click.Command):
@@ -117,7 +146,7 @@ def _heeding_signals(board: Board) -> Iterator[None]:
 @click.command(cls=_TeamCommand)
 @click.argument("spec", metavar="TEAM")
 @_input_option
-@_timeout_option
+@_term_options
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -127,6 +156,7 @@ def _heeding_signals(board: Board) -> Iterator[None]:
 @_fallback_option
 @click.option("--resume", metavar="RUN", help="Go on with an unfinished run.")
 @click.option("--new", is_flag=True, help="Start afresh, though a run like it is unfinished.")
+@click.option("--dry-run", is_flag=True, help="Show the most that it could spend; start nothing.")
 @_concurrency_option
 @by_option
 @db_option
@@ -137,22 +167,31 @@ def run(
     /,
     spec: str,
     file: BinaryIO | None,
-    timeout: float | None,
     out: Path | None,
     models: tuple[str, ...],
     fallback: str | None,
     resume: str | None,
     new: bool,
+    dry_run: bool,
     concurrency: int,
     by: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
     team: Team = ctx.meta["team"]
-    if resume and (file or timeout or any(value not in (None, ()) for value in given.values())):
-        raise UsageError("--resume goes on with the run's own inputs, so it takes no others.")
+    if resume and (file or dry_run or any(value not in (None, ()) for value in given.values())):
+        raise UsageError(
+            "--resume goes on with the run's own inputs and terms, and takes no others."
+        )
     inputs = [] if resume else ctx.meta["inputs"].build(given, file)
-    choice = _choice(models, [team])
+    choice, terms = _choice(models, [team]), _terms(given) | Starting(by=by)
+    if dry_run:
+        with Board(":memory:", model=choice) as scratch:
+            return spending.show_ceiling(
+                scratch.ceiling(team, *inputs, budget=terms["budget"]), as_json
+            )
+    if terms["budget"] and terms["budget"].money not in (None, math.inf):
+        Models(choice, fallback).check(team, team.roles, must_be_priced=True)
     if out and not (
         out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)
     ):
@@ -172,11 +211,14 @@ def run(
             f"Run {short(earlier)} has the same inputs and is unfinished. To go on with it:\n"
             f"  $ {go_on(earlier)}\nTo start another all the same, add --new."
         )
-    current = board.get(resume) if resume else board.start(team, *inputs, by=by, timeout=timeout)
-    with suppress(KeyboardInterrupt), _heeding_signals(board):
+    current = board.get(resume) if resume else board.start(team, *inputs, **terms)
+    with suppress(KeyboardInterrupt, click.Abort), _heeding_signals(board):
         note(f"Run {short(current)} of {team.name}. {team.description}".strip())
         with progress.shown(current, is_new=not resume):
             board.work(team, run=current, concurrency=concurrency)
+        while not as_json and on_the_spot.settle(board, current, by):
+            with progress.shown(current, is_new=False):
+                board.work(team, run=current, concurrency=concurrency)
     if current.status == "running":
         note(f"\nStopped. What was finished is on the board. To go on:\n  $ {go_on(current)}")
         ctx.exit(_INTERRUPTED)
@@ -194,7 +236,7 @@ def _conclude(run: Run, team: Team, out: Path | None, as_json: bool, go_on: str)
         if out and heads:
             _save(out, data)
         if as_json:
-            causes = [vars(blocker) for blocker in blockers]
+            causes = list(map(story.blocker_facts, blockers))
             facts = {"id": run.id, "status": status, "degraded": degraded}
             result(to_json(facts | {"result": data, "why": causes}))
         elif heads and not out:
@@ -242,7 +284,7 @@ def _next_steps(run: Run) -> str:
 @click.command(cls=_TeamCommand)
 @click.argument("spec", metavar="TEAM")
 @_input_option
-@_timeout_option
+@_term_options
 @by_option
 @db_option
 @json_option
@@ -252,13 +294,13 @@ def start(
     /,
     spec: str,
     file: BinaryIO | None,
-    timeout: float | None,
     by: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
     inputs = ctx.meta["inputs"].build(given, file)
-    started = open_board(create=True).start(ctx.meta["team"], *inputs, by=by, timeout=timeout)
+    terms = _terms(given) | Starting(by=by)
+    started = open_board(create=True).start(ctx.meta["team"], *inputs, **terms)
     result(to_json({"id": started.id, "status": started.status}) if as_json else started.id)
     note(f"A worker will do it:\n  $ {command_line('worker', spec, '--until-idle')}")
 

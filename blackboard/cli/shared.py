@@ -51,6 +51,15 @@ def short(run: Run) -> str:
 
 
 def command_line(*words: str) -> str:
+    return on_board(shlex.join(["blackboard", *words]))
+
+
+def on_board(command: str) -> str:
     """A command to copy, on the board in use. A password is left for the user to fill in."""
     db = location()
-    return shlex.join(["blackboard", *words, *(["--db", redact(db, {})] if db else [])])
+    return f"{command} {_db_words(db)}" if db else command
+
+
+@functools.cache
+def _db_words(db: str) -> str:
+    return shlex.join(["--db", redact(db, {})])

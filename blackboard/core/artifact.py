@@ -1,10 +1,11 @@
 """Artifacts, and the annotations with which a role says how it needs them."""
 
+import functools
 import re
 from enum import Enum
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PydanticUserError
 
 from blackboard.core.errors import UsageError, WiringError
 
@@ -52,6 +53,14 @@ def name_of(artifact: type[Artifact] | str) -> str:
     if not is_artifact(artifact):
         raise UsageError(f"Expected a subclass of Artifact or its name, not {artifact!r:.80}.")
     return artifact.__artifact__
+
+
+@functools.lru_cache(maxsize=256)
+def schema_of(kind: type[BaseModel]) -> dict[str, Any]:
+    try:
+        return kind.model_json_schema(by_alias=False)
+    except PydanticUserError as error:
+        raise WiringError(f"{kind.__name__} cannot be stored as JSON: {error.message}") from None
 
 
 def check_name(name: str, what: str) -> str:

@@ -6,11 +6,12 @@ from blackboard.core.events import Event, name_verdicts
 from blackboard.core.records import Seat, VerdictRecord, VersionRecord
 from blackboard.core.standing import origins
 from blackboard.core.state import State
+from blackboard.core.wiring import RoleSpec
 
 DEFAULT_MAX_REVISIONS = 3
 
 # Why a rejected version waits for a person.
-Cause = Literal["escalated", "persons_version", "no_origin", "repeated", "limit"]
+Cause = Literal["escalated", "persons_version", "no_origin", "repeated", "limit", "same_complaint"]
 Route = list[tuple[Seat, VersionRecord, VerdictRecord]]
 
 # The versions of one artifact from one job are judged apart but sent back together.
@@ -20,8 +21,9 @@ _Batch = tuple[str, Seat | None]
 class Cases:
     """The versions that judges are still reading, and those that they have turned down."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, news: set[tuple[str, str]]) -> None:
         self._state = state
+        self._news = news
         self._filed: dict[tuple[str, str], _Batch] = {}
         self._unheard: dict[_Batch, set[str]] = {}
         self._objections: dict[_Batch, dict[str, list[VerdictRecord]]] = {}
@@ -36,7 +38,8 @@ class Cases:
             if not self._unheard[batch]:
                 del self._unheard[batch]
         if batch in self._objections:
-            self._objections[batch].pop(key, None)
+            if self._objections[batch].pop(key, None):
+                self._news.add((artifact, key))
             if not self._objections[batch]:
                 del self._objections[batch]
         self._dirty[batch] = None
@@ -50,9 +53,14 @@ class Cases:
         elif objections:
             self._objections.setdefault(batch, {})[slot.key] = objections
             self._dirty[batch] = None
+            self._news.add((slot.artifact, slot.key))
 
     def reconsider(self) -> None:
         self._dirty |= dict.fromkeys(self._objections)
+        self._news.update(self.objected())
+
+    def objected(self) -> list[tuple[str, str]]:
+        return [(batch[0], key) for batch, keys in self._objections.items() for key in keys]
 
     def objections(self, version: VersionRecord) -> list[VerdictRecord]:
         slot = version.slot
@@ -107,12 +115,16 @@ def route(state: State, objections: list[VerdictRecord]) -> Route | Cause:
                 return "persons_version"
             if origin.repeats is origin:
                 return "repeated"
-            if seat.revisions >= _limit(state, seat, verdict):
+            if seat.revisions >= revision_limit(seat.role, state.wiring.roles[verdict.judge]):
                 return "limit"
+            # A check in code words each failure alike, however much nearer the work has come.
+            patience = 1 if verdict.job and verdict.job.replies else DEFAULT_MAX_REVISIONS
+            if verdict.is_repeated and seat.revisions >= patience:
+                return "same_complaint"
             routes.append((seat, origin, verdict))
     return routes
 
 
-def _limit(state: State, seat: Seat, verdict: VerdictRecord) -> int:
-    stated = seat.role.max_revisions, state.wiring.roles[verdict.judge].max_revisions
+def revision_limit(author: RoleSpec, judge: RoleSpec) -> int:
+    stated = author.max_revisions, judge.max_revisions
     return min((limit for limit in stated if limit is not None), default=DEFAULT_MAX_REVISIONS)

@@ -1,11 +1,13 @@
 """What a role knows of its job, and how it speaks: `ctx`."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
 
-from blackboard.core.artifact import A, Artifact, name_of
+from blackboard.core.artifact import A, Artifact, T, name_of
 from blackboard.core.content import M
 from blackboard.core.errors import UsageError
+from blackboard.core.gate import check_deadline
 from blackboard.core.records import Decision
 from blackboard.core.version import Verdict, Version
 
@@ -25,6 +27,9 @@ class Assignment(Protocol):
     def feedback(self) -> list[Verdict]: ...
     def previous(self, artifact: type[A], key: str) -> A | None: ...
     async def ask(self, kind: type[M], instructions: str) -> M: ...
+    async def ask_person(
+        self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
+    ) -> T: ...
 
 
 class Context:
@@ -90,6 +95,26 @@ class Context:
         if self._job is None:
             raise UsageError("ctx.ask needs a board. In a test, give the board a ScriptedModel.")
         return await self._job.ask(kind, instructions)
+
+    async def ask_person(
+        self,
+        kind: type[T],
+        question: str,
+        *,
+        deadline: timedelta | float | None = None,
+        escalate_to: str | None = None,
+    ) -> T:
+        """A person's answer: a pydantic model, `str`, `bool`, or any other type that JSON can hold.
+
+        Until there is one the job is parked. It then runs again from its start, and gets its
+        earlier replies and answers back. The deadline is as for `person`.
+        """
+        if not isinstance(question, str) or not question.strip():
+            raise UsageError("ctx.ask_person takes a type, and then the question as text.")
+        seconds = check_deadline(deadline, escalate_to)
+        if self._job is None:
+            raise UsageError("ctx.ask_person needs a board.")
+        return await self._job.ask_person(kind, question, seconds, escalate_to)
 
     def _say(self, said: Said) -> None:
         if not isinstance(said.reason, str):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blackboard.core import content, standing
+from blackboard.core import content, spending, standing
 from blackboard.core.artifact import join_key
 from blackboard.core.content import Content
 from blackboard.core.events import Event, name_inputs, name_verdicts
@@ -31,6 +31,7 @@ class Result:
     verdicts: list[Word]
     confidence: float | None = None
     previous: tuple[str, ...] = ()  # refs of its own earlier output that it read
+    answers: tuple[str, ...] = ()  # refs of the questions whose answers it read
 
 
 @dataclass(slots=True)
@@ -42,24 +43,36 @@ class Failure:
     skips: bool = False  # the run goes on without it
 
 
+class Question(NamedTuple):
+    text: Content
+    schema: Content
+    form: list[str]  # the words that stand for its answer in a command
+    deadline: float | None = None
+    escalate_to: str | None = None
+    replaces: str = ""  # an answered question, with why its answer cannot be used
+    fault: str = ""
+
+
 @dataclass(slots=True)
-class CallReport:
-    index: int  # among its job's calls
-    prompt: Content
-    reply: Content
-    facts: Event
+class Parking:
+    """The job gives up its place until its question is answered, or with none, the run resumes."""
+
+    question: Question | None = None
+
+
+Ending = Result | Failure | Parking
 
 
 def next_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | None:
     """The first job of these roles that may start."""
     benches = ledger.settle().benches
-    for role in () if ledger.state.cancelled else roles:
+    for role in () if ledger.state.is_stopped else roles:
         bench = benches[role.name]
         for key in bench.due:
-            return role, key
+            return (role, key) if spending.may_start(ledger) else None
         for key, time in bench.later.items():
             if time <= ledger.now:
-                return role, key
+                return (role, key) if spending.may_start(ledger) else None
     return None
 
 
@@ -85,16 +98,8 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
 
 
 def previous(seat: Seat) -> list[VersionRecord]:
-    """What a role last wrote for this key, less anything tainted."""
-    return [head for slot in seat.slots if (head := slot.live) and not head.tainted]
-
-
-def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
-    """A call is recorded even if its job has lost its place, because it was paid for."""
-    if call.index < len(ledger.state.jobs[number - 1].calls):
-        return
-    linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
-    ledger.record({"event": "called", "job": number, **call.facts, **linked}, follows=False)
+    """What a role last wrote for this key, less anything tainted or unfit."""
+    return [head for slot in seat.slots if (head := slot.live) and not (head.tainted or head.unfit)]
 
 
 def release(ledger: Ledger, number: int, *, died: bool) -> None:
@@ -107,13 +112,16 @@ def release(ledger: Ledger, number: int, *, died: bool) -> None:
         ledger.record({"event": "released", "job": number, "died": died})
 
 
-def finish(ledger: Ledger, number: int, outcome: Result | Failure) -> None:
+def finish(ledger: Ledger, number: int, outcome: Ending) -> None:
     """Ends a job. The job's number is its fencing token: once released, it can end nothing."""
     job = ledger.state.running.get(number)
     if job is None:
         return
     if cause := _late(ledger, job, outcome):
         ledger.record({"event": "superseded", "job": number, "cause": cause})
+        return
+    if isinstance(outcome, Parking):
+        _park(ledger, job, outcome.question)
         return
     if isinstance(outcome, Result) and (clash := _clash(ledger, job, outcome)):
         outcome = Failure(clash)
@@ -131,11 +139,24 @@ def finish(ledger: Ledger, number: int, outcome: Result | Failure) -> None:
     ledger.record(event)
 
 
-def _late(ledger: Ledger, job: JobRecord, outcome: Result | Failure) -> str | None:
+def _park(ledger: Ledger, job: JobRecord, question: Question | None) -> None:
+    event: Event = {"event": "parked", "job": job.number}
+    if question:
+        event |= {"question": ledger.link(question.text), "schema": ledger.link(question.schema)}
+        event["form"] = question.form
+        if question.deadline:
+            event |= {"deadline": question.deadline, "escalate_to": question.escalate_to}
+        if question.replaces:
+            fault = ledger.link(content.of_text(question.fault))
+            event |= {"replaces": question.replaces, "error": fault}
+    ledger.record(event)
+
+
+def _late(ledger: Ledger, job: JobRecord, outcome: Ending) -> str | None:
     state, seat = ledger.state, job.seat
     assert seat
     if job.overtaken:
-        return "a person stepped in"
+        return job.overtaken
     if job.feedback != seat.awaiting:
         return "its feedback changed"
     if state.taint:
@@ -147,7 +168,7 @@ def _late(ledger: Ledger, job: JobRecord, outcome: Result | Failure) -> str | No
         if versions and state.wiring.source(seat.role, need)[0] == "verified":
             judged = ledger.settle().written[need.artifact].judged
         for version in versions:
-            if version.slot.live is not version:
+            if version.slot.live is not version or version.unfit:
                 return "an input changed"
             if version.ruling and version.ruling.decision == "reject":
                 return "an input was rejected"
@@ -176,11 +197,13 @@ def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
     if result.outputs:
         event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
     if result.verdicts:
-        event["verdicts"] = [_verdict(ledger, word) for word in result.verdicts]
+        event["verdicts"] = [_verdict(ledger, job, word, result) for word in result.verdicts]
     if result.confidence is not None:
         event["confidence"] = result.confidence
     if result.previous:
         event["previous"] = result.previous
+    if result.answers:
+        event["answers"] = result.answers
     ledger.record(event)
 
 
@@ -193,7 +216,7 @@ def _output(ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Cont
     if slot and slot.held:
         return {"held": name}
     output: Event
-    if slot and slot.versions[-1].sha256 == value.sha256:
+    if slot and slot.versions[-1].sha256 == value.sha256 and not slot.versions[-1].unfit:
         output = {"ref": slot.versions[-1].ref}
     else:
         number = len(slot.versions) + 1 if slot else 1
@@ -207,8 +230,26 @@ def _output(ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Cont
     return output
 
 
-def _verdict(ledger: Ledger, word: Word) -> Event:
+def _verdict(ledger: Ledger, job: JobRecord, word: Word, result: Result) -> Event:
     verdict = {name: value for name, value in word._asdict().items() if value}
-    if word.reason:
-        verdict["reason"] = ledger.link(content.of_text(word.reason))
+    reason = content.of_text(word.reason) if word.reason else None
+    if reason:
+        verdict["reason"] = ledger.link(reason)
+    last = job.seat and job.seat.last
+    if last and word.decision == "reject":
+        reports = [value.sha256 for _, _, value in result.outputs]
+        if _complained_alike(ledger, last, word, reason.sha256 if reason else b"", reports):
+            verdict["repeated"] = True
     return verdict
+
+
+def _complained_alike(
+    ledger: Ledger, last: JobRecord, word: Word, reason: bytes, reports: list[bytes]
+) -> bool:
+    """Whether the judge's last job said just this, of the versions that these have replaced."""
+    for version in map(ledger.state.versions.__getitem__, word.on):
+        before = version.slot.versions[version.number - 2] if version.number > 1 else None
+        said = last.verdicts.get(before, ()) if before else ()
+        if not any(each.decision == "reject" and each.reason == reason for each in said):
+            return False
+    return reports == [report.sha256 for report in last.outputs]

@@ -39,18 +39,22 @@ class Entry(NamedTuple):
         links = (self.links[start : start + _LINK] for start in range(0, len(self.links), _LINK))
         return body["events"], Moment(body["at"], {_salted(link): link[_SALT:] for link in links})
 
+    def hashes(self) -> list[bytes]:
+        """Of the content that it names."""
+        return list(self.read()[1].links.values())
+
 
 def _salted(link: bytes) -> str:
     return hashlib.sha256(link).hexdigest()
 
 
 class Ledger:
-    def __init__(self, run_id: str, wiring: Wiring) -> None:
+    def __init__(self, run_id: str, wiring: Wiring, wiring_of: Callable[[bytes], Wiring]) -> None:
         self.run_id = run_id
-        self.state = State(wiring)
+        self.state = State(wiring, wiring_of)
         self.schedule = Schedule(self.state)
         self.number = 0
-        self._hash = run_id.encode()
+        self.hash = run_id.encode()
         self.now = 0  # the time of the entry being made, in milliseconds since 1970
         self._begin()
 
@@ -60,19 +64,24 @@ class Ledger:
     ) -> "Ledger":
         _check(run_id, 1, run_id.encode(), entries[0] if entries else None)
         (opened, *_), moment = entries[0].read()
-        ledger = cls(run_id, wiring_of(moment.content(opened, "wiring")))
+        ledger = cls(run_id, wiring_of(moment.content(opened, "wiring")), wiring_of)
         ledger.catch_up(entries)
         return ledger
 
     def catch_up(self, entries: Iterable[Entry]) -> None:
         """Folds in entries that were committed elsewhere."""
         for entry in entries:
-            _check(self.run_id, self.number + 1, self._hash, entry)
+            _check(self.run_id, self.number + 1, self.hash, entry)
             recorded, moment = entry.read()
             for event in recorded:
                 events.apply(self.state, event, moment)
-            self.number, self._hash = entry.number, entry.hash
-        self.schedule.evaluate()
+            self.number, self.hash = entry.number, entry.hash
+        self._evaluate()
+
+    def _evaluate(self) -> list[Event]:
+        if self.schedule.wiring is not self.state.wiring:
+            self.schedule = Schedule(self.state)
+        return self.schedule.evaluate()
 
     def _begin(self) -> None:
         self._events: list[Event] = []
@@ -105,7 +114,7 @@ class Ledger:
         """Records whatever the wake rules make of the events so far."""
         while not self._settled:
             self._settled = True
-            for event in self.schedule.evaluate():
+            for event in self._evaluate():
                 self.record(event)
         return self.schedule
 
@@ -114,10 +123,16 @@ class Ledger:
         self.settle()
         body = _encode({"at": self.now, "events": self._events})
         self.number += 1
-        self._hash = _chain(self._hash, body)
-        closed = Entry(self.number, body, self._hash, b"".join(self._links)), self._contents
+        self.hash = _chain(self.hash, body)
+        closed = Entry(self.number, body, self.hash, b"".join(self._links)), self._contents
         self._begin()
         return closed
+
+
+def rechained(run_id: str, entries: Iterable[Entry]) -> list[Entry]:
+    """The same entries, as the start of another run's ledger."""
+    previous = run_id.encode()
+    return [entry._replace(hash=(previous := _chain(previous, entry.body))) for entry in entries]
 
 
 def _chain(previous: bytes, body: str) -> bytes:

@@ -1,7 +1,6 @@
 """What a language model is to the rest of Blackboard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,6 +14,7 @@ class Prompt:
     system: str
     user: str
     schema: dict[str, Any]
+    max_tokens: int | None = None  # all that a budget has room for; the reply must not be longer
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,24 @@ class Reply:
     """One answer. A count of tokens that the server did not give is `None`."""
 
     text: str
-    end: Literal["complete", "cut_off", "refused", "prompt_cut"] = "complete"
+    end: Literal["complete", "cut_off", "refused"] = "complete"
     input_tokens: int | None = None
     output_tokens: int | None = None
     served_by: str | None = None
-
-
-# Puts on record a further paid request that a model made: its purpose, its reply, its seconds.
-Aside = Callable[[str, Reply, float], None]
+    cached_tokens: int = 0  # of the input, which cost less
+    may_be_cut: bool = False  # the server may have dropped part of the prompt in silence
 
 
 class Model(ABC):
     name: str
+    url = ""  # of its server, which says whose prices hold
+    setup = ""  # differs where the same name and prompt may give another kind of reply
+    max_tokens: int | None = None
     # As a board's model, it also replaces those that roles name, so a test reaches no real server.
     stands_in = False
 
     @abstractmethod
-    async def complete(self, prompt: Prompt, aside: Aside) -> Reply:
+    async def complete(self, prompt: Prompt) -> Reply:
         """Answers once, or raises `ModelError`."""
 
     async def aclose(self) -> None:  # noqa: B027

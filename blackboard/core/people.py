@@ -1,12 +1,16 @@
 """What people do to a run. Each action is checked in full before it records anything."""
 
-from blackboard.core import cases, content, standing
+from collections.abc import Callable
+
+from blackboard.core import content
 from blackboard.core.artifact import check_label, join_key
+from blackboard.core.budget import Changes
 from blackboard.core.content import Content
 from blackboard.core.errors import ConflictError, NotFoundError, UsageError
 from blackboard.core.events import Event, name_inputs
+from blackboard.core.identity import attribution
 from blackboard.core.ledger import Ledger
-from blackboard.core.records import Decision, VerdictRecord, VersionRecord
+from blackboard.core.records import QuestionRecord, VersionRecord
 from blackboard.core.state import State
 from blackboard.core.wiring import Wiring
 
@@ -40,16 +44,22 @@ def find(state: State, ref: str) -> VersionRecord:
     raise NotFoundError(f"This run has no version {ref}.")
 
 
+def split_ref(ref: str) -> tuple[str, str | None]:
+    """The artifact with its key, and the ref itself if it names one exact version."""
+    name, at, number = ref.rpartition("@")
+    return (name, ref) if at and number.isdecimal() else (ref, None)
+
+
 def open_run(
     ledger: Ledger,
     wiring: Content,
     inputs: list[tuple[str, str, Content]],
     by: str,
-    timeout: float | None = None,
+    terms: Event,
 ) -> None:
+    """`terms` are its limits, and any timeout, group and reuse of calls."""
     team = ledger.state.wiring.team
-    event: Event = {"event": "opened", "team": team, "wiring": ledger.link(wiring), "by": by}
-    ledger.record(event | {"timeout": timeout} if timeout else event)
+    record(ledger, {"event": "opened", "team": team, "wiring": ledger.link(wiring), **terms}, by)
     for artifact, key, value in inputs:
         write(ledger, artifact, key, value, by)
 
@@ -58,7 +68,7 @@ def write(
     ledger: Ledger, artifact: str, key: str, value: Content, by: str, base: str | None = None
 ) -> str:
     """Returns the ref of the version that now holds the value."""
-    state = _open(ledger)
+    state = open_state(ledger)
     check_slot(state.wiring, artifact, key)
     name = join_key(artifact, key)
     slot = state.slots[artifact].get(key)
@@ -69,76 +79,26 @@ def write(
     if retracted := state.retracted.get((artifact, value.sha256)):
         raise ConflictError(f"This content was retracted as {retracted.ref}, and cannot return.")
     head = slot.head if slot else None
-    if head and head.sha256 == value.sha256:
+    if head and head.sha256 == value.sha256 and not head.unfit:
         return head.ref
     ref = f"{name}@{newest.number + 1 if newest else 1}"
-    event: Event = {"event": "wrote", "ref": ref, "content": ledger.link(value), "by": by}
+    event: Event = {"event": "wrote", "ref": ref, "content": ledger.link(value)}
     if head and head.slot.seat:
         event["inputs"] = name_inputs(head.basis.inputs)
         if not head.tainted:
             event["previous"] = [head.ref]
-    ledger.record(event)
+    record(ledger, event, by)
     return ref
-
-
-def approve(ledger: Ledger, ref: str, by: str, reason: str) -> None:
-    _rule(ledger, ref, "approve", by, reason)
-
-
-def reject(ledger: Ledger, ref: str, by: str, reason: str) -> None:
-    _rule(ledger, ref, "reject", by, reason)
-
-
-def _rule(ledger: Ledger, ref: str, decision: Decision, by: str, reason: str) -> None:
-    version = _head(ledger, ref)
-    slot, earlier = version.slot, version.ruling
-    if version.retraction:
-        raise ConflictError(f"{ref} is retracted. Redo it, or write another version.")
-    if decision == "reject" and not reason.strip():
-        raise UsageError("A rejection needs a reason, for the author to work from.")
-    if earlier and slot not in ledger.settle().holds:
-        if earlier.decision == decision:
-            return
-        if earlier.judge != by:
-            raise ConflictError(f"{earlier.judge} has already ruled on {ref}: {earlier.decision}.")
-    _record(ledger, {"event": "ruled", "ref": ref, "decision": decision}, by, reason)
-    if decision == "reject" and not slot.held:
-        _send_back(ledger, version, by)
-
-
-def keep(ledger: Ledger, ref: str, by: str, reason: str) -> None:
-    """Keeps a person's version that has gone stale, or that the judges turned down."""
-    state, version = ledger.state, _head(ledger, ref)
-    seat = version.slot.seat
-    if not version.slot.held or version.retraction:
-        raise UsageError(f"{ref} is not a person's standing version, so there is nothing to keep.")
-    present = state.present(seat.role, seat.key) if seat and version.basis.inputs else ()
-    if present != version.basis.inputs or version.tainted:
-        _record(ledger, {"event": "kept", "ref": ref, "inputs": name_inputs(present)}, by, reason)
-    elif standing.status(state, version) in ("rejected", "disputed"):
-        approve(ledger, ref, by, reason)
-
-
-def redo(ledger: Ledger, ref: str, by: str, reason: str) -> None:
-    """Lets the role write this version again, with any objections to it as feedback."""
-    version = _head(ledger, ref)
-    seat = version.slot.seat
-    if seat is None:
-        raise UsageError(f"No role writes {version.slot.name}. Write another version instead.")
-    if seat.redo and not version.slot.held:
-        return
-    _record(ledger, {"event": "redo", "ref": ref}, by, reason)
-    _send_back(ledger, version, by)
 
 
 def retract(ledger: Ledger, ref: str, by: str, reason: str) -> None:
     if not find(ledger.state, ref).retraction:
-        _record(ledger, {"event": "retracted", "ref": ref}, by, reason)
+        record(ledger, {"event": "retracted", "ref": ref}, by, reason)
 
 
 def retry(ledger: Ledger, by: str) -> int:
     """Makes the failed jobs due again, skipped ones too. Returns how many there were."""
-    gaps = _open(ledger).gaps
+    gaps = open_state(ledger).gaps
     failed = [
         (bench.role.name, key)
         for bench in ledger.settle().benches.values()
@@ -146,48 +106,101 @@ def retry(ledger: Ledger, by: str) -> int:
         if phase == "failed" or (phase == "settled" and key in gaps.get(bench.role.name, ()))
     ]
     for role, key in failed:
-        ledger.record({"event": "retried", "role": role, "key": key, "by": by})
+        record(ledger, {"event": "retried", "role": role, "key": key}, by)
     return len(failed)
 
 
-def cancel(ledger: Ledger, by: str, reason: str) -> None:
+def cancel(ledger: Ledger, by: str, reason: str) -> bool:
     if ledger.settle().status() == "done":
         raise ConflictError(f"Run {ledger.run_id} is done, so there is nothing to cancel.")
-    if not ledger.state.cancelled:
-        _record(ledger, {"event": "cancelled"}, by, reason)
+    if ledger.state.cancelled:
+        return False
+    record(ledger, {"event": "cancelled"}, by, reason)
+    return True
 
 
-def _open(ledger: Ledger) -> State:
+def pause(ledger: Ledger, by: str, reason: str) -> bool:
+    if open_state(ledger).paused:
+        return False
+    record(ledger, {"event": "paused"}, by, reason)
+    return True
+
+
+def resume(ledger: Ledger, by: str, reason: str) -> bool:
+    if not open_state(ledger).paused:
+        return False
+    record(ledger, {"event": "resumed"}, by, reason)
+    return True
+
+
+def limit(ledger: Ledger, changes: Changes, by: str) -> None:
+    open_state(ledger).meter.check(changes, f"Run {ledger.run_id}")
+    record(ledger, {"event": "limited", "limits": changes}, by)
+
+
+def note_group_limits(ledger: Ledger, changes: Changes, by: str) -> None:
+    """Lets a run go on that its group's budget had paused."""
+    state = ledger.state
+    if state.exhausted and "group" in state.exhausted and not state.cancelled:
+        record(ledger, {"event": "limited", "limits": changes, "group": state.group}, by)
+
+
+def find_question(state: State, ref: str) -> QuestionRecord:
+    if ref not in state.questions:
+        asked = ", ".join(each.ref for each in state.questions.values() if not each.by) or "none"
+        raise NotFoundError(f"This run has no question {ref}. Unanswered: {asked}.")
+    return state.questions[ref]
+
+
+def answer(ledger: Ledger, ref: str, value: Content, by: str) -> bool:
+    question = find_question(open_state(ledger), ref)
+    seat = question.job.seat
+    assert seat
+    if question.by:
+        if question.answer == value.sha256:
+            return False
+        raise ConflictError(f"{question.by} has already answered {ref} otherwise.")
+    is_asking = ledger.settle().stuck.get((seat.role.name, seat.key)) == "asking"
+    if not is_asking or seat.question is not question or seat.retired:
+        raise ConflictError(f"It is too late to answer {ref}: what {seat.name} reads has changed.")
+    record(ledger, {"event": "answered", "ref": ref, "answer": ledger.link(value)}, by)
+    return True
+
+
+def redo_role(ledger: Ledger, role: str, by: str, reason: str) -> int:
+    """Makes a role's jobs due again, but for what people wrote. Returns how many there are."""
+    state = open_state(ledger)
+    if role not in state.wiring.roles:
+        raise UsageError(f"There is no role {role}. There are: {', '.join(state.wiring.roles)}.")
+    seats, phases = state.seats[role], ledger.settle().benches[role].phases
+    keys = [
+        key
+        for key, seat in seats.items()
+        if phases.get(key) in ("settled", "failed", "asking", "running")
+        or (phases.get(key) == "blocked" and seat.last and not seat.redo)
+    ]
+    for key in keys:
+        record(ledger, {"event": "redo", "role": role, "key": key}, by, reason)
+    return len(keys)
+
+
+def fork(ledger: Ledger, parent: Ledger, by: str, reason_of: Callable[[bytes], str]) -> None:
+    """`ledger` holds the parent's first entries. What has been retracted since stays retracted."""
+    event = {"event": "forked", "run": parent.run_id, "entries": ledger.number}
+    record(ledger, event, by)
+    for ref, version in ledger.state.versions.items():
+        if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
+            reason = f"Retracted in run {parent.run_id} by {retraction.by}."
+            retract(ledger, ref, by, f"{reason} {reason_of(retraction.reason)}".strip())
+
+
+def open_state(ledger: Ledger) -> State:
     if ledger.state.cancelled:
         raise ConflictError(f"Run {ledger.run_id} was cancelled, and that is final.")
     return ledger.state
 
 
-def _head(ledger: Ledger, ref: str) -> VersionRecord:
-    version = find(_open(ledger), ref)
-    if version.slot.head is not version:
-        head = version.slot.head
-        now = f"the head is now {head.ref}" if head else "it was withdrawn"
-        raise ConflictError(f"It is too late to decide on {ref}: {now}.")
-    return version
-
-
-def _record(ledger: Ledger, event: Event, by: str, reason: str) -> None:
+def record(ledger: Ledger, event: Event, by: str, reason: str = "") -> None:
     if reason:
         event["reason"] = ledger.link(content.of_text(reason))
-    ledger.record(event | {"by": by})
-
-
-def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
-    seat = version.slot.seat
-    if seat is None or (version.ruling and version.ruling.decision == "approve"):
-        return
-    verdicts: list[VerdictRecord] = standing.standing_verdicts(ledger.state, version)
-    verdicts += [version.ruling] if version.ruling else []
-    routes: cases.Route = []
-    for verdict in verdicts:
-        if verdict.decision != "approve":
-            found = [each for each in standing.origins(ledger.state, verdict) if not each.slot.held]
-            routes += [(each.slot.seat or seat, each, verdict) for each in found or [version]]
-    for event in cases.send_back(routes):
-        ledger.record(event | {"by": by})
+    ledger.record(event | attribution(by))

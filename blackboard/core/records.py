@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from blackboard.core.artifact import join_key
-from blackboard.core.wiring import RoleSpec
+from blackboard.core.wiring import RoleSpec, Wiring
 
 Decision = Literal["approve", "reject", "escalate"]
-Outcome = Literal["running", "done", "failed", "superseded", "released", "cancelled"]
+Outcome = Literal["running", "done", "failed", "parked", "superseded", "released", "cancelled"]
 
 # The versions that meet one need; none if it is absent. `Inputs` has one for each need, in order.
 Versions = tuple["VersionRecord", ...]
@@ -58,10 +58,15 @@ class Seat:
     rounds: int = 0
     revisions: int = 0
     attempts: int = 0
+    failures: int = 0  # in a row, whoever retried them
     deaths: int = 0  # of workers that were running it, in a row
     not_before: int = 0
     since: int = 0  # when it last had news, from which a job may have been due
     calls: tuple[CallRecord, ...] = ()  # paid for by unfinished attempts, so the next reuses them
+    afresh: bool = False  # its next job must not take replies from other runs
+    question: QuestionRecord | None = None  # that waits for an answer
+    answers: tuple[QuestionRecord, ...] = ()
+    retired: bool = False  # its role is not in the run's present wiring
 
     @property
     def name(self) -> str:
@@ -89,13 +94,17 @@ class JobRecord:
     previous: Versions = ()
     outputs: Versions = ()
     calls: tuple[CallRecord, ...] = ()
+    reservations: dict[int, Reservation] = field(default_factory=dict)  # of calls not on record
+    replies: tuple[CallRecord, ...] = ()  # once done: its own calls, and its earlier attempts'
+    answers: tuple[QuestionRecord, ...] = ()
     verdicts: dict[VersionRecord, list[VerdictRecord]] = field(default_factory=dict)
     confidence: float | None = None
     outcome: Outcome = "running"
     ended_at: int | None = None
     error: bytes = b""
     traceback: bytes = b""
-    overtaken: bool = False  # a person stepped in while it ran
+    overtaken: str = ""  # what happened while it ran, so that it may publish nothing
+    authenticated: str = ""  # how, if its author is a person who was
     tainted: bool = False
     recanted: bool = False  # something that it wrote is retracted
 
@@ -114,10 +123,13 @@ class VersionRecord:
     jobs: list[JobRecord]  # the one that wrote it, then each that confirmed it
     verdicts: list[VerdictRecord] = field(default_factory=list)
     ruling: VerdictRecord | None = None
-    retraction: Retraction | None = None
+    approvals: tuple[VerdictRecord, ...] = ()  # at gates, since any person last rejected it
+    retraction: Signed | None = None
     repeats: VersionRecord | None = None  # rejected content that a revision gave again
     tainted: bool = False
     unheard: bool = False  # replaced before a judge had spoken for all its keys
+    unfit: bool = False  # for the schema that the run has gone over to
+    wiring: Wiring | None = None  # under which it was replaced
 
     @property
     def basis(self) -> JobRecord:
@@ -126,7 +138,7 @@ class VersionRecord:
 
 @dataclass(slots=True, eq=False)
 class VerdictRecord:
-    """A judge's verdict, or with no job, a person's ruling."""
+    """A judge's verdict, or with no job, a person's: at a gate, or else a ruling."""
 
     version: VersionRecord
     index: int
@@ -138,6 +150,13 @@ class VerdictRecord:
     send_to: str | None = None
     send_key: str | None = None
     woke: tuple[Seat, ...] = ()
+    gate: str = ""
+    authenticated: str = ""
+    is_repeated: bool = False  # the judge made this very complaint of the version before
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.job and self.job.seat and self.job.seat.retired)
 
     @property
     def tainted(self) -> bool:
@@ -145,14 +164,44 @@ class VerdictRecord:
 
 
 @dataclass(frozen=True, slots=True)
-class Retraction:
+class Signed:
+    """Who retracted a version or held a run up, and why."""
+
     by: str
     reason: bytes
 
 
+@dataclass(slots=True, eq=False)
+class QuestionRecord:
+    job: JobRecord
+    text: bytes
+    schema: bytes
+    fault: bytes  # why the last answer to it could not be used
+    form: list[str]
+    deadline: float | None
+    escalate_to: str | None
+    answer: bytes = b""
+    by: str = ""
+    authenticated: str = ""
+
+    @property
+    def ref(self) -> str:
+        return f"q{self.job.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    model: str
+    tokens: int
+    money: float | None
+    output_tokens: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class CallRecord:
+    number: int  # among its job's calls
     model: str
+    setup: str  # tells one server and set of options from another
     prompt: bytes
     reply: bytes
     end: str
@@ -161,3 +210,6 @@ class CallRecord:
     output_tokens: int | None
     milliseconds: int
     served_by: str | None
+    money: float | None
+    may_be_cut: bool
+    reused_from: str | None  # the run that paid for it

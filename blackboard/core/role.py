@@ -81,6 +81,12 @@ class Role(Generic[P, R]):
         judges = self.judges.__artifact__ if self.judges else None
         return RoleSpec(self.name, needs, writes, judges, self.max_revisions)
 
+    @property
+    def may_ask(self) -> bool:
+        """Whether it says that it asks a model, or its code names `ask`."""
+        names = inspect.unwrap(self.function).__code__.co_names
+        return bool(self.asks or self.model or (self.signature.context and "ask" in names))
+
     @functools.cached_property
     def fingerprint(self) -> str:
         """Tells one version of the role's code from another, with the text constants it names."""

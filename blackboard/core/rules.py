@@ -5,83 +5,37 @@ key by key, and a `Bench` says where a role stands, key by key. Both are caches:
 only the keys that events touched, and a new `Schedule` on the same state gives the same answers.
 """
 
-from __future__ import annotations
-
-from collections import OrderedDict
 from typing import Literal
 
 from blackboard.core.cases import Cases
 from blackboard.core.events import Event
 from blackboard.core.records import Inputs, Seat, Slot, VerdictRecord, VersionRecord, Versions
+from blackboard.core.stages import AT_REST, Bench, Feed, Phase
+from blackboard.core.standing import open_gates
 from blackboard.core.state import State
 from blackboard.core.wiring import Need, RoleSpec
 
 RunStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 
-# "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output.
-Phase = Literal["blocked", "due", "running", "failed", "settled", "held", "skipped", "gone"]
-AT_REST = frozenset({"settled", "held", "skipped", "gone"})
-
 # Why a version goes to no reader, not even its judges, until a person decides.
-Hold = Literal["retracted", "rejected", "stale", "repeated"]
-
-
-class Feed:
-    """What an artifact offers: a version, `()` if it is known to be absent, `None` if not yet."""
-
-    def __init__(self, artifact: str, is_input: bool, written: Feed | None) -> None:
-        self.artifact = artifact
-        self.is_input = is_input
-        self.written = written  # set on the feed of verified versions
-        self.judged: Feed | None = None  # and the other way round
-        self.readers: list[tuple[Bench, Need]] = []
-        self.offers: dict[str, Versions | None] = {}
-        self.waiting: set[str] = set()
-        self.closed = False  # no further key is coming
-        self.whole: Versions | None = None  # what `All` gets
-        self.missed: dict[tuple[Bench, str], None] = {}  # readers that asked for an unknown key
-        self.dirty: dict[str, None] = {}
-        self.stirred = True
-
-    @property
-    def ready(self) -> bool:
-        return self.closed and not self.waiting
-
-    def touch(self, key: str) -> None:
-        self.dirty[key] = None
-        self.stirred = True
-
-
-class Bench:
-    """Where a role stands on each of its keys."""
-
-    def __init__(self, role: RoleSpec) -> None:
-        self.role = role
-        self.feeds: list[tuple[Need, Feed]] = []
-        self.phases: dict[str, Phase] = {}
-        self.inputs: dict[str, Inputs | None] = {}
-        self.open: set[str] = set()
-        self.due: OrderedDict[str, None] = OrderedDict()
-        self.later: dict[str, int] = {}  # due after a pause, until this time
-        self.complete = False  # all its keys are known and at rest
-        self.dirty: dict[str, None] = {} if role.each else {"": None}
-        self.stirred = True
-
-    def touch(self, key: str) -> None:
-        self.dirty[key] = None
-        self.stirred = True
+Hold = Literal["retracted", "rejected", "stale", "repeated", "unfit"]
 
 
 class Schedule:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.cases = Cases(state)
+        self.wiring = wiring = state.wiring
+        # The artifacts and roles, with their keys, for which the inbox may have changed.
+        self.slot_news: set[tuple[str, str]] = set()
+        self.seat_news: set[tuple[str, str]] = set()
+        self.cases = Cases(state, self.slot_news)
+        self.gated: dict[str, set[str]] = {name: set() for name in wiring.judged}
+        self.stuck: dict[tuple[str, str], Phase] = {}  # has failed, or asks a person
         self.benches: dict[str, Bench] = {}
         self.written: dict[str, Feed] = {}
         self.holds: dict[Slot, Hold] = {}
         self._stages: list[Bench | Feed] = []
         self._skips: list[Event] = []
-        wiring = state.wiring
         for kind, name in wiring.stages:
             if kind == "role":
                 self._stages.append(self._add_bench(wiring.roles[name]))
@@ -100,7 +54,7 @@ class Schedule:
         bench = self.benches[role.name] = Bench(role)
         for need in role.needs:
             feed = self.written[need.artifact]
-            if self.state.wiring.source(role, need)[0] == "verified":
+            if self.wiring.source(role, need)[0] == "verified":
                 assert feed.judged
                 feed = feed.judged
             bench.feeds.append((need, feed))
@@ -116,7 +70,8 @@ class Schedule:
         """
         state = self.state
         for seat in state.touched_seats:
-            self.benches[seat.role.name].touch(seat.key)
+            if not seat.retired:
+                self.benches[seat.role.name].touch(seat.key)
         for slot in state.touched_slots:
             self.written[slot.artifact].touch(slot.key)
         if state.touched_order:
@@ -147,15 +102,19 @@ class Schedule:
     def status(self) -> RunStatus:
         if self.state.cancelled:
             return "cancelled"
-        benches = self.benches.values()
-        if self.state.running or any(bench.due or bench.later for bench in benches):
+        if self.state.running:
             return "running"
-        if any(bench.phases[key] == "failed" for bench in benches for key in bench.open):
-            return "failed"
+        if self.has_due():
+            return "waiting" if self.state.is_stopped or self.state.outdated else "running"
+        if self.stuck:
+            return "failed" if "failed" in self.stuck.values() else "waiting"
         return "done" if self._goal_is_met() else "waiting"
 
+    def has_due(self) -> bool:
+        return any(bench.due or bench.later for bench in self.benches.values())
+
     def _goal_is_met(self) -> bool:
-        goal = self.written[self.state.wiring.goal]
+        goal = self.written[self.wiring.goal]
         pending = list(self.state.live_set(goal.artifact))
         if not goal.ready or not pending:
             return False
@@ -221,6 +180,16 @@ class Schedule:
             bench.later[key] = seat.not_before
         elif before == "due":
             bench.later.pop(key, None)
+        if phase in ("failed", "asking"):
+            self.stuck[role.name, key] = phase
+        elif before in ("failed", "asking"):
+            del self.stuck[role.name, key]
+        if (
+            before in ("failed", "asking")
+            or (seat and (seat.failures or seat.question))
+            or role.name in self.state.gaps
+        ):
+            self.seat_news.add((role.name, key))
         moved = (before in AT_REST) != (phase in AT_REST) or (before is None) != (phase is None)
         for slot in seat.slots if seat else ():
             if moved or slot.held:
@@ -228,7 +197,7 @@ class Schedule:
         for output in role.writes if moved else ():
             if not output.many:
                 name = output.artifact
-                self.written[name].touch(self.state.wiring.output_key(role, name, key))
+                self.written[name].touch(self.wiring.output_key(role, name, key))
 
     def _offer_to(self, bench: Bench, key: str, need: Need, feed: Feed) -> Versions | None:
         if need.mode == "all":
@@ -277,6 +246,9 @@ class Schedule:
             return "settled"
         if seat.running:
             return "running"
+        asked = seat.question and seat.question.job
+        if asked and asked.inputs == inputs and asked.feedback == seat.awaiting:
+            return "asking"
         return "failed" if seat.failure and seat.failure.inputs == inputs else "due"
 
     # Artifacts
@@ -291,7 +263,7 @@ class Schedule:
             if known != (key in feed.offers) or offer != feed.offers.get(key):
                 self._change_offer(feed, key, known, offer)
         closed = True
-        for author in self.state.wiring.authors[feed.artifact]:
+        for author in self.wiring.authors[feed.artifact]:
             closed = closed and self.benches[author.name].complete
         if closed != feed.closed:
             feed.closed = closed
@@ -332,8 +304,8 @@ class Schedule:
         """Whether anything is known of this key, and what its readers get."""
         slot = self.state.slots[feed.artifact].get(key)
         head = slot.head if slot else None
-        if slot and self.holds:
-            self.holds.pop(slot, None)
+        if slot and self.holds and self.holds.pop(slot, None):
+            self.slot_news.add((feed.artifact, key))
         if feed.is_input:
             if head is None or head.retraction:
                 return (True, ()) if head and key else (False, None)
@@ -341,7 +313,7 @@ class Schedule:
             if slot and slot.seat and head:
                 author: tuple[RoleSpec, str] | None = (slot.seat.role, slot.seat.key)
             else:
-                author = self.state.wiring.author_of(feed.artifact, key)
+                author = self.wiring.author_of(feed.artifact, key)
                 if author and any(o.many for o in author[0].writes if o.artifact == feed.artifact):
                     author = None
             phase = author and self.benches[author[0].name].phases.get(author[1])
@@ -360,27 +332,38 @@ class Schedule:
             hold = "stale"
         if hold:
             self.holds[slot] = hold
+            self.slot_news.add((feed.artifact, key))
             return True, None
         return True, (head,)
 
     def _verified(self, feed: Feed, key: str) -> tuple[bool, Versions | None]:
         assert feed.written
         self.cases.forget(feed.artifact, key)
+        gated = self.gated[feed.artifact]
+        if key in gated:
+            gated.remove(key)
+            self.slot_news.add((feed.artifact, key))
         offer = feed.written.offers.get(key)
-        if not offer or offer[0].ruling:
+        if not offer:
             return key in feed.written.offers, offer
-        verdicts, silent = self._hear(offer[0])
-        objections = verdicts and [each for each in verdicts if each.decision != "approve"]
-        if objections or verdicts is None:
-            self.cases.file(offer[0], objections)
+        if not offer[0].ruling:
+            verdicts, silent = self._hear(offer[0])
+            objections = verdicts and [each for each in verdicts if each.decision != "approve"]
+            if objections or verdicts is None:
+                self.cases.file(offer[0], objections)
+            if objections or verdicts is None or silent:
+                return True, None
+        if self.wiring.gates[feed.artifact] and open_gates(self.state, offer[0]):
+            gated.add(key)
+            self.slot_news.add((feed.artifact, key))
             return True, None
-        return True, None if silent else offer
+        return True, offer
 
     def _hear(self, version: VersionRecord) -> tuple[list[VerdictRecord] | None, bool]:
         """The verdicts on a version once all its judges are settled, and whether one gave none."""
         verdicts: list[VerdictRecord] = []
         silent = False
-        for judge in self.state.wiring.judges[version.slot.artifact]:
+        for judge in self.wiring.judges[version.slot.artifact]:
             bench = self.benches[judge.name]
             keys = [version.slot.key]
             if not judge.judges_by_key:
@@ -410,6 +393,8 @@ def _is_held(seat: Seat) -> bool:
 def _hold(head: VersionRecord) -> Hold | None:
     if head.retraction:
         return "retracted"
+    if head.unfit:
+        return "unfit"
     if head.ruling:
         return "rejected" if head.ruling.decision == "reject" else None
     return "repeated" if head.repeats and head.repeats is not head else None

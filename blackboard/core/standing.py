@@ -4,11 +4,25 @@ from typing import Literal
 
 from blackboard.core.records import JobRecord, VerdictRecord, VersionRecord
 from blackboard.core.state import State
+from blackboard.core.wiring import Gate
 
 Status = Literal["unverified", "verified", "disputed", "rejected", "retracted"]
 
 
 def status(state: State, version: VersionRecord) -> Status:
+    found = before_gates(state, version)
+    return "unverified" if found == "verified" and open_gates(state, version) else found
+
+
+def open_gates(state: State, version: VersionRecord) -> list[Gate]:
+    """The gates at which it lacks approvals. No ruling stands in for those."""
+    gates = (version.wiring or state.wiring).gates[version.slot.artifact]
+    given = [] if version.tainted else [approval.gate for approval in version.approvals]
+    return [gate for gate in gates if given.count(gate.name) < gate.approvals]
+
+
+def before_gates(state: State, version: VersionRecord) -> Status:
+    """Its status, if every gate were passed."""
     if version.retraction:
         return "retracted"
     if version.ruling:
@@ -17,7 +31,10 @@ def status(state: State, version: VersionRecord) -> Status:
     decisions = {verdict.decision for verdict in verdicts}
     if "reject" in decisions:
         return "disputed" if "approve" in decisions else "rejected"
-    judges = state.wiring.judges[version.slot.artifact]
+    wiring = version.wiring or state.wiring
+    judges = wiring.judges[version.slot.artifact]
+    if not judges and wiring.gates[version.slot.artifact]:
+        return "verified"
     if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
         return "unverified"
     is_head = version.slot.head is version
@@ -73,7 +90,10 @@ def stale(state: State, version: VersionRecord) -> bool:
     """Whether what it was last confirmed from has changed, or is stale itself."""
     job = version.basis
     if job not in state.stale:
-        moved = job.seat and job.inputs and job.inputs != state.present(job.seat.role, job.seat.key)
+        seat = job.seat if job.number else version.slot.seat
+        if seat and seat.retired and not state.wiring.authors[version.slot.artifact]:
+            return job.tainted  # it has become an input
+        moved = seat and job.inputs and job.inputs != state.present(seat.role, seat.key)
         state.stale[job] = bool(
             moved or job.tainted or any(stale(state, read) for read in job.needed())
         )
@@ -89,6 +109,7 @@ def _is_current(state: State, job: JobRecord) -> bool:
 def gaps(state: State, version: VersionRecord) -> tuple[str, ...]:
     """The roles that it had to do without."""
     seat = version.basis.seat
-    if seat and version.basis.inputs and version.slot.live is version and not stale(state, version):
+    is_current = version.basis.inputs and version.slot.live is version
+    if seat and not seat.retired and is_current and not stale(state, version):
         return state.gaps_above(seat.role, seat.key)
     return version.basis.gaps

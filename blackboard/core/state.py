@@ -1,9 +1,21 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 from blackboard.core.artifact import join_key
-from blackboard.core.records import Inputs, JobRecord, Seat, Slot, VersionRecord, Versions
+from blackboard.core.budget import Meter
+from blackboard.core.records import (
+    Inputs,
+    JobRecord,
+    QuestionRecord,
+    Seat,
+    Signed,
+    Slot,
+    VersionRecord,
+    Versions,
+)
 from blackboard.core.taint import Taint
 from blackboard.core.wiring import RoleSpec, Wiring
 
@@ -11,8 +23,10 @@ from blackboard.core.wiring import RoleSpec, Wiring
 class State:
     """Changed only by the events in `events.py`."""
 
-    def __init__(self, wiring: Wiring) -> None:
+    def __init__(self, wiring: Wiring, wiring_of: Callable[[bytes], Wiring]) -> None:
         self.wiring = wiring
+        self.wiring_hash = b""
+        self.wiring_of = wiring_of
         self.slots: dict[str, dict[str, Slot]] = {name: {} for name in wiring.schemas}
         self.seats: dict[str, dict[str, Seat]] = {name: {} for name in wiring.roles}
         self.versions: dict[str, VersionRecord] = {}
@@ -22,7 +36,17 @@ class State:
         self.revised: set[Seat] = set()
         self.retracted: dict[tuple[str, bytes], VersionRecord] = {}
         self.taint: Taint | None = None
+        self.questions: dict[str, QuestionRecord] = {}
         self.cancelled = False
+        self.paused: Signed | None = None
+        self.exhausted: dict[str, Any] | None = None  # the event, until a limit is changed
+        self.outdated: Signed | None = None  # why the newest code cannot go on with the run
+        self.meter = Meter()
+        self.timed_until = 0  # the meter has the time of running jobs up to here
+        self.group = ""
+        self.reuses_calls = False  # of any run
+        self.ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
+        self.inherited = 0  # jobs that they paid for
         self.opened_at = 0
         self.timeout: float | None = None
         self.clock_started: int | None = None  # at the first job since a person last stepped in
@@ -35,6 +59,11 @@ class State:
         # Answers that hold until a slot next changes.
         self.stale: dict[JobRecord, bool] = {}
         self._sets: dict[str, Versions] = {}
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether no job may start."""
+        return bool(self.cancelled or self.paused or self.exhausted)
 
     def seat(self, role: RoleSpec, key: str) -> Seat:
         seats = self.seats[role.name]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from pydantic import PydanticUserError
-
 from blackboard.core import content
-from blackboard.core.artifact import Artifact, check_name, is_artifact
+from blackboard.core.artifact import Artifact, check_name, is_artifact, schema_of
+from blackboard.core.budget import DEFAULT_LIMITS, Budget, changes
 from blackboard.core.errors import WiringError
+from blackboard.core.gate import Person
 from blackboard.core.role import Role, check_timeout
 from blackboard.core.wiring import Wiring
 
@@ -19,16 +19,19 @@ class Team:
     def __init__(
         self,
         name: str,
-        roles: Iterable[Role[..., Any]],
+        roles: Iterable[Role[..., Any] | Person],
         *,
         goal: type[Artifact],
         description: str = "",
         timeout: float | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self.name = check_name(name, "a team")
         self.goal = goal
         self.timeout = check_timeout(timeout, name)
+        self.limits = DEFAULT_LIMITS | changes(budget)
         self.description = description
+        self.people: dict[str, Person] = {}
         self.roles: dict[str, Role[..., Any]] = {}
         self.artifacts: dict[str, type[Artifact]] = {}
         if not is_artifact(goal):
@@ -36,9 +39,10 @@ class Team:
         self._add_artifact(goal, "the goal")
         for member in roles:
             self._add_role(member)
-        schemas = {name: _schema(kind) for name, kind in self.artifacts.items()}
+        schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
         specs = [member.spec for member in self.roles.values()]
-        self.wiring = Wiring(name, specs, goal.__artifact__, schemas)
+        gates = [member.gate for member in self.people.values()]
+        self.wiring = Wiring(name, specs, gates, goal.__artifact__, schemas)
 
     def __repr__(self) -> str:
         return f"<Team {self.name}: {', '.join(self.roles)}>"
@@ -47,12 +51,16 @@ class Team:
     def stored_wiring(self) -> content.Content:
         return content.of_json(self.wiring.to_json())
 
-    def _add_role(self, member: Role[..., Any]) -> None:
-        if not isinstance(member, Role):
+    def _add_role(self, member: Role[..., Any] | Person) -> None:
+        if not isinstance(member, Role | Person):
             name = getattr(member, "__name__", repr(member))
             raise WiringError(f"{name} is not a role. Put @role above it.")
-        if member.name in self.roles:
+        if member.name in self.roles or member.name in self.people:
             raise WiringError(f"Two roles are named {member.name}. Give one @role(name=...).")
+        if isinstance(member, Person):
+            self.people[member.name] = member
+            self._add_artifact(member.judges, member.name)
+            return
         self.roles[member.name] = member
         for kind in filter(None, [*member.signature.kinds, member.judges]):
             self._add_artifact(kind, member.name)
@@ -65,10 +73,3 @@ class Team:
                 f"Two classes are named {name} on the board: {known.__module__}.{known.__name__} "
                 f"and {kind.__module__}.{kind.__name__}, which {user} uses. Use one, or rename one."
             )
-
-
-def _schema(kind: type[Artifact]) -> dict[str, Any]:
-    try:
-        return kind.model_json_schema(by_alias=False)
-    except PydanticUserError as error:
-        raise WiringError(f"{kind.__name__} cannot be stored as JSON: {error.message}") from None

@@ -15,7 +15,15 @@ from blackboard.core import standing
 from blackboard.core.artifact import Artifact
 from blackboard.core.content import read_value
 from blackboard.core.errors import UsageError, invalid_fields
-from blackboard.core.records import Decision, JobRecord, Outcome, VerdictRecord, VersionRecord
+from blackboard.core.records import (
+    CallRecord,
+    Decision,
+    JobRecord,
+    Outcome,
+    QuestionRecord,
+    VerdictRecord,
+    VersionRecord,
+)
 from blackboard.core.state import State
 
 T_co = TypeVar("T_co", covariant=True)
@@ -100,6 +108,11 @@ class Version(Generic[T_co]):
         return self._record.jobs[0].author
 
     @property
+    def authenticated(self) -> str:
+        """How the name of the person who wrote it was checked, if it was."""
+        return self._record.jobs[0].authenticated
+
+    @property
     def confidence(self) -> float | None:
         """What its author stated, if anything."""
         return self._record.jobs[0].confidence
@@ -134,6 +147,7 @@ class Version(Generic[T_co]):
         """Every verdict and ruling on it, oldest first."""
         with self._source.state() as state:
             stand = {*standing.standing_verdicts(state, self._record), self._record.ruling}
+            stand.update(() if self._record.tainted else self._record.approvals)
             return [
                 Verdict(self._source, verdict, lapsed=verdict not in stand)
                 for verdict in self._record.verdicts
@@ -147,7 +161,7 @@ class Version(Generic[T_co]):
 
 
 class Verdict:
-    """A judge's word on one exact version. A person's is a ruling."""
+    """A judge's word on one exact version. A person's is given at a gate, or else is a ruling."""
 
     def __init__(self, source: Source, record: VerdictRecord, lapsed: bool = False) -> None:
         self._source = source
@@ -157,7 +171,9 @@ class Verdict:
         self.judge = record.judge
         self.decision: Decision = record.decision
         self.send_to = record.send_to
-        self.ruling = record.job is None
+        self.gate = record.gate
+        self.ruling = record.job is None and not record.gate
+        self.authenticated = record.authenticated  # how a person's name was checked, if it was
         self.lapsed = lapsed
 
     def __repr__(self) -> str:
@@ -204,23 +220,15 @@ class Job:
     started_at: datetime
     ended_at: datetime | None
     calls: list[Call]
+    answers: list[Question]
     _source: Source = field(repr=False, compare=False)
     _record: JobRecord = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, source: Source, job: JobRecord) -> Job:
-        calls = [
-            Call(
-                call.model,
-                call.end,
-                call.input_tokens,
-                call.output_tokens,
-                call.milliseconds / 1000,
-                source,
-                (call.prompt, call.reply),
-            )
-            for call in job.calls
-        ]
+        calls = [Call.of(source, call) for call in job.calls]
+        if job.outcome != "running":
+            calls += [Call.lost(source, held.model) for held in job.reservations.values()]
         return cls(
             job.number,
             job.author,
@@ -237,6 +245,7 @@ class Job:
             time_of(job.started_at),
             None if job.ended_at is None else time_of(job.ended_at),
             calls,
+            [Question(source, question) for question in job.answers],
             source,
             job,
         )
@@ -252,21 +261,66 @@ class Job:
 
 @dataclass(frozen=True)
 class Call:
-    """One request to a model. A count of tokens that the server did not give is `None`."""
+    """One request to a model. A count or a cost that is not known is `None`."""
 
     model: str
     end: str
     input_tokens: int | None
     output_tokens: int | None
+    money: float | None
     seconds: float
+    reused_from: str | None  # the run that paid for it
     _source: Source = field(repr=False, compare=False)
     _content: tuple[bytes, bytes] = field(repr=False)
 
+    @classmethod
+    def of(cls, source: Source, call: CallRecord) -> Call:
+        usage = call.input_tokens, call.output_tokens, call.money, call.milliseconds / 1000
+        return cls(
+            call.model, call.end, *usage, call.reused_from, source, (call.prompt, call.reply)
+        )
+
+    @classmethod
+    def lost(cls, source: Source, model: str) -> Call:
+        """One that was reserved, and that its worker did not live to report."""
+        return cls(model, "lost", None, None, None, 0, None, source, (b"", b""))
+
     @property
     def prompt(self) -> dict[str, Any]:
-        prompt: dict[str, Any] = from_json(self._source.content(self._content[0]))
-        return prompt
+        return _data(self._source, self._content[0]) or {}
 
     @property
     def reply(self) -> str:
         return text_of(self._source, self._content[1])
+
+
+class Question:
+    """What a role asked a person, with the answer once there is one."""
+
+    def __init__(self, source: Source, record: QuestionRecord) -> None:
+        self.ref = record.ref
+        self.role = record.job.author
+        self.inputs = [version.ref for version in record.job.needed()]
+        self.by = record.by
+        self.authenticated = record.authenticated
+        self._source = source
+        self._content = record.text, record.schema, record.answer
+
+    def __repr__(self) -> str:
+        return f"<Question {self.ref} by {self.role}>"
+
+    @property
+    def text(self) -> str:
+        return text_of(self._source, self._content[0])
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return _data(self._source, self._content[1]) or {}
+
+    @property
+    def answer(self) -> Any:
+        return _data(self._source, self._content[2])
+
+
+def _data(source: Source, sha256: bytes) -> Any:
+    return from_json(source.content(sha256)) if sha256 else None

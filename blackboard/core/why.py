@@ -1,25 +1,38 @@
-"""Why a run is not done."""
+"""Why a run is not done, and the commands that would move it on."""
 
+import math
+import shlex
 from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Literal
 
-from blackboard.core import cases
-from blackboard.core.artifact import join_key
-from blackboard.core.records import VerdictRecord, VersionRecord
-from blackboard.core.rules import Bench, Hold, Schedule
+from blackboard.core import absence, cases, standing
+from blackboard.core.budget import amount
+from blackboard.core.events import Event
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import Seat, VerdictRecord, VersionRecord
+from blackboard.core.rules import Hold, RunStatus
+from blackboard.core.stages import Bench
 
-Kind = Literal["cancelled", "running", "due", "failed", "input", "unjudged", "absent"]
+Kind = Literal[
+    "cancelled", "running", "due", "failed", "skipped", "input", "unjudged", "absent",
+    "approval", "question", "paused", "budget", "outdated",
+]  # fmt: skip
 Text = Callable[[bytes], str]
 
 
 @dataclass(frozen=True)
 class Blocker:
-    """One thing in a run's way. `subject` is a role, an artifact or the ref of a version."""
+    """One thing in a run's way. `subject` is a role, an artifact, a limit, or a ref."""
 
     kind: Kind | Hold | cases.Cause
     subject: str
     message: str
+    commands: tuple[str, ...] = ()  # any one of which answers it; capitals are to be filled in
+    gate: str = ""
+    deadline: float | None = None
+    escalate_to: str | None = None
+    strikes: tuple[str, int] = ("", 0)  # the role at fault, and how often in a row
 
     def __str__(self) -> str:
         return self.message
@@ -31,157 +44,212 @@ _CASES: dict[cases.Cause, str] = {
     "no_origin": "was rejected and sent back to something that it does not come from",
     "repeated": "was rejected, and the revision came out the same",
     "limit": "was rejected, and the limit of revisions is reached",
+    "same_complaint": "was escalated, because its judge made the same complaint twice running",
 }
 
 
-def blockers(schedule: Schedule, text: Text) -> list[Blocker]:
-    status = schedule.status()
-    if status == "done":
-        return []
-    if status == "cancelled":
-        return [Blocker("cancelled", "", "The run was cancelled.")]
-    found: list[Blocker] = []
-    for bench in schedule.benches.values():
-        found += _jobs(schedule, bench, text)
-    found += _missing_inputs(schedule)
-    for slot, hold in schedule.holds.items():
-        found.append(_held(slot.versions[-1], hold, text))
-    found += _cases(schedule, text)
-    if status == "waiting":
-        found += _unjudged(schedule, explained=bool(found))
-    if not found:
-        goal = schedule.state.wiring.goal
-        found.append(Blocker("absent", goal, f"There is no {goal}: {absence(schedule, goal)}."))
-    return found
+class Causes:
+    def __init__(self, ledger: Ledger, text: Text) -> None:
+        self._run_id = ledger.run_id
+        self._schedule = ledger.schedule
+        self._state = ledger.state
+        self._text = text
 
+    def all(self) -> list[Blocker]:
+        schedule = self._schedule
+        status = schedule.status()
+        if status == "done":
+            return []
+        if status == "cancelled":
+            return [Blocker("cancelled", "", "The run was cancelled.")]
+        found = [each for bench in schedule.benches.values() for each in self._work(bench)]
+        slots = [(slot.artifact, slot.key) for slot in schedule.holds]
+        slots += sorted(schedule.cases.objected())
+        slots += sorted((name, key) for name, keys in schedule.gated.items() for key in keys)
+        found += [each for seat in schedule.stuck for each in self.of_seat(*seat)]
+        found += [each for slot in slots for each in self.of_slot(*slot)]
+        found += self._missing_inputs() if status == "running" else ()
+        return [*self.of_run(status), *found]
 
-def absence(schedule: Schedule, artifact: str, key: str = "") -> str:
-    """Why an artifact has no head."""
-    state = schedule.state
-    slot = state.slots[artifact].get(key)
-    if slot and slot.head and slot.head.retraction:
-        return f"{slot.head.ref} was retracted"
-    if not state.wiring.authors[artifact]:
-        return "it is an input, and no one has written it"
-    role, job_key = state.wiring.author_of(artifact, key) or (state.wiring.authors[artifact][0], "")
-    bench = schedule.benches[role.name]
-    phase, name = bench.phases.get(job_key), join_key(role.name, job_key)
-    if phase in ("skipped", "gone") or (phase is None and bench.complete and role.each):
-        for need in role.needs:
-            wanted = job_key if need.mode == "each" else ""
-            required = need in role.each or not (need.optional or need.mode == "all")
-            present = state.live(need.artifact, wanted) if wanted else state.live_set(need.artifact)
-            if required and not present:
-                cause = absence(schedule, need.artifact, wanted)
-                missing = join_key(need.artifact, wanted)
-                return f"{name} was skipped, because there is no {missing}: {cause}"
-    if phase == "settled" and job_key in state.gaps.get(role.name, ()):
-        return f"{name} failed and was skipped"
-    if phase == "settled" or bench.complete:
-        return f"{name} wrote none"
-    return f"{name} has not written it"
+    def _command(self, verb: str, *words: str) -> str:
+        return shlex.join(["blackboard", verb, self._run_id, *words])
 
+    # The run as a whole
 
-def _jobs(schedule: Schedule, bench: Bench, text: Text) -> Iterator[Blocker]:
-    role, seats = bench.role.name, schedule.state.seats[bench.role.name]
-    if running := [job for job in schedule.state.running.values() if job.author == role]:
-        workers = ", ".join(sorted({job.worker for job in running}))
-        yield Blocker("running", role, f"{role} is running{_keys(bench, running)}, on {workers}.")
-    if bench.due:
-        yield Blocker("due", role, f"{role} is due{_keys(bench, bench.due)}, and needs a worker.")
-    for key in bench.later:
-        failed = next(job for job in reversed(schedule.state.jobs) if job.seat is seats[key])
-        name = seats[key].name
-        yield Blocker("due", name, f"{name} will try again after: {text(failed.error)}")
-    for key, phase in bench.phases.items():
-        if phase == "failed" and (failure := seats[key].failure):
-            name = seats[key].name
-            yield Blocker("failed", name, f"{name} failed: {text(failure.error)}")
+    def of_run(self, status: RunStatus) -> Iterator[Blocker]:
+        state, schedule = self._state, self._schedule
+        if state.paused and status != "done":
+            message = f"The run was paused by {state.paused.by}. {self._text(state.paused.reason)}"
+            yield Blocker("paused", "", message.strip(), (self._command("resume"),))
+        if state.exhausted and status != "done":
+            yield self._budget(state.exhausted)
+        if status not in ("waiting", "failed"):
+            return
+        missing = self._missing_inputs()
+        yield from missing
+        if state.outdated and schedule.has_due():
+            message = f"The new code cannot go on with it. {self._text(state.outdated.reason)}"
+            yield Blocker("outdated", "", message, (f"blackboard upgrade TEAM {self._run_id}",))
+        elif status == "waiting" and not schedule.has_due():
+            explained = bool(missing or schedule.stuck or schedule.holds)
+            explained = explained or any(schedule.gated.values()) or self._has_a_case()
+            unjudged = list(self._unjudged(explained))
+            yield from unjudged
+            if not (explained or unjudged):
+                goal = state.wiring.goal
+                message = f"There is no {goal}: {absence.absence(schedule, goal)}."
+                yield Blocker("absent", goal, message, self._writes(goal))
+
+    def _budget(self, event: Event) -> Blocker:
+        name, group = event["limit"], event.get("group")
+        message = (
+            f"The budget of {amount(name, event['of'])} for "
+            f"{f'the group {group}' if group else 'the run'} has no room for the next step: "
+            f"{amount(name, event['spent'])} spent, and that may take it to "
+            f"{amount(name, event['needs'])}."
+        )
+        unit = 100 if name == "money" else 1
+        enough = math.ceil(max(2 * event["of"], event["needs"]) * unit) / unit
+        owner = ["--group", group] if group else [self._run_id]
+        command = shlex.join(["blackboard", "budget", *owner, f"{name}={enough:.15g}"])
+        return Blocker("budget", name, message, (command,))
+
+    def _missing_inputs(self) -> list[Blocker]:
+        missing = absence.missing_inputs(self._schedule).items()
+        return [Blocker("input", name, cause, self._writes(name)) for name, cause in missing]
+
+    def _writes(self, name: str) -> tuple[str]:
+        slot = f"{name}/KEY" if name in self._state.wiring.keyed else name
+        return (self._command("write", slot, "--file", "FILE"),)
+
+    def _has_a_case(self) -> bool:
+        return any(any(self.of_slot(*slot)) for slot in self._schedule.cases.objected())
+
+    def _unjudged(self, explained: bool) -> Iterator[Blocker]:
+        """Versions whose judge will not speak. Not one that only waits for a named blocker."""
+        schedule = self._schedule
+        for artifact, gated in sorted(schedule.gated.items()):
+            feed = schedule.written[artifact]
+            assert feed.judged
+            for key in sorted(feed.judged.waiting - gated):
+                for version in feed.offers.get(key) or ():
+                    if not schedule.cases.objections(version):
+                        yield from self._silent_judge(version, explained)
+
+    def _silent_judge(self, version: VersionRecord, explained: bool) -> Iterator[Blocker]:
+        for judge in self._state.wiring.judges[version.slot.artifact]:
+            cause = absence.silence(self._schedule, self._schedule.benches[judge.name], version)
+            if cause or (cause is None and not explained):
+                message = f"{version.ref} is not verified: {judge.name} {cause or 'cannot run'}."
+                yield Blocker("unjudged", version.ref, message, self._verbs(version, "approve"))
+                return
+
+    # Roles
+
+    def _work(self, bench: Bench) -> Iterator[Blocker]:
+        state, role = self._state, bench.role.name
+        if running := [job for job in state.running.values() if job.author == role]:
+            workers = ", ".join(sorted({job.worker for job in running}))
+            message = f"{role} is running{_keys(bench, running)}, on {workers}."
+            yield Blocker("running", role, message)
+        if not state.running and (state.is_stopped or state.outdated):
+            return
+        if bench.due and not state.is_stopped:
+            message = f"{role} is due{_keys(bench, bench.due)}, and needs a worker."
+            yield Blocker("due", role, message)
+        for key in bench.later:
+            seat = state.seats[role][key]
+            failed = next(job for job in reversed(state.jobs) if job.seat is seat and job.error)
+            message = f"{seat.name} will try again after: {self._text(failed.error)}"
+            yield Blocker("due", seat.name, message)
+
+    def of_seat(self, role: str, key: str) -> Iterator[Blocker]:
+        seat = self._state.seats.get(role, {}).get(key)
+        if seat is None:
+            return
+        phase, retry = self._schedule.stuck.get((role, key)), (self._command("retry"),)
+        if phase == "failed" and seat.failure:
+            message = f"{seat.name} failed: {self._text(seat.failure.error)}"
+            yield Blocker("failed", seat.name, message, retry, strikes=(role, seat.failures))
+        elif phase == "asking":
+            yield self._question(seat)
+        elif key in self._state.gaps.get(role, ()):
+            message = f"{seat.name} failed, and was skipped."
+            yield Blocker("skipped", seat.name, message, retry, strikes=(role, seat.failures))
+
+    def _question(self, seat: Seat) -> Blocker:
+        asked = seat.question
+        assert asked
+        message = f"{seat.name} asks: {self._text(asked.text)}"
+        if asked.fault:
+            message += f" The last answer could not be used: {self._text(asked.fault)}"
+        commands = (self._command("answer", asked.ref, *asked.form),)
+        return Blocker(
+            "question", asked.ref, message, commands, "", asked.deadline, asked.escalate_to
+        )
+
+    # Versions
+
+    def of_slot(self, artifact: str, key: str) -> Iterator[Blocker]:
+        schedule, slot = self._schedule, self._state.slots[artifact].get(key)
+        if slot is None:
+            return
+        version = slot.versions[-1]
+        if slot in schedule.holds:
+            yield self._held(version, schedule.holds[slot])
+        elif key in schedule.gated.get(artifact, ()):
+            yield from self._gates(version)
+        elif objections := schedule.cases.objections(version):
+            cause = cases.route(self._state, objections)
+            if isinstance(cause, str):
+                yield self._case(version, cause, objections)
+
+    def _verbs(self, version: VersionRecord, *verbs: str) -> tuple[str, ...]:
+        possible = [verb for verb in verbs if verb != "redo" or version.slot.seat]
+        return tuple(self._command(verb, version.ref) for verb in possible)
+
+    def _held(self, version: VersionRecord, hold: Hold) -> Blocker:
+        text, verbs = self._text, ["redo", "edit"]
+        if version.retraction:
+            what = f"was retracted by {version.retraction.by}. {text(version.retraction.reason)}"
+        elif hold == "unfit":
+            what = f"does not fit the new schema of {version.slot.artifact}."
+        elif version.ruling and hold == "rejected":
+            what = f"was rejected by {version.ruling.judge}: {text(version.ruling.reason)}"
+            verbs.append("keep")
+        elif version.repeats and hold == "repeated":
+            what = f"repeats {version.repeats.ref}, which was rejected."
+            verbs.insert(0, "approve")
+        else:
+            what = f"is by {version.jobs[0].author}, and what it rests on has changed."
+            verbs.insert(0, "keep")
+        message = f"{version.ref} {what}".strip()
+        return Blocker(hold, version.ref, message, self._verbs(version, *verbs))
+
+    def _gates(self, version: VersionRecord) -> Iterator[Blocker]:
+        for gate in standing.open_gates(self._state, version):
+            message = f"{version.ref} waits for the approval of {gate.name}"
+            given = [each.judge for each in version.approvals if each.gate == gate.name]
+            if gate.approvals > 1:
+                so_far = f" ({', '.join(given)})" if given else ""
+                message += f": {len(given)} of {gate.approvals} people so far{so_far}"
+            where = version.ref, "--gate", gate.name
+            approve = self._command("approve", *where)
+            commands = approve, self._command("reject", *where, "--reason", "REASON")
+            terms = gate.name, gate.deadline, gate.escalate_to
+            yield Blocker("approval", version.ref, f"{message}.", commands, *terms)
+
+    def _case(
+        self, version: VersionRecord, cause: cases.Cause, objections: list[VerdictRecord]
+    ) -> Blocker:
+        said = " ".join(f"{each.judge}: {self._text(each.reason)}" for each in objections)
+        message = f"{version.ref} {_CASES[cause]}. {said}"
+        seat, strikes = version.slot.seat, ("", 0)
+        if seat and cause in ("limit", "repeated", "same_complaint"):
+            strikes = seat.role.name, seat.revisions + 1
+        commands = self._verbs(version, "approve", "redo", "edit")
+        return Blocker(cause, version.ref, message, commands, strikes=strikes)
 
 
 def _keys(bench: Bench, keys: Sized) -> str:
     return f" for {len(keys)} of {len(bench.phases)} keys" if bench.role.each else ""
-
-
-def _missing_inputs(schedule: Schedule) -> Iterator[Blocker]:
-    missing: dict[tuple[str, str], str] = {}
-    for bench in schedule.benches.values():
-        for need, feed in bench.feeds:
-            if not feed.is_input or need.optional or bench.complete:
-                continue
-            if not any(offer != () for offer in feed.offers.values()):
-                missing.setdefault((need.artifact, ""), bench.role.name)
-            elif need.mode == "each":
-                for key in sorted(bench.open - feed.offers.keys()):
-                    missing.setdefault((need.artifact, key), bench.role.name)
-    for (artifact, key), role in missing.items():
-        name = join_key(artifact, key)
-        slots = schedule.state.slots[artifact]
-        cause = "was retracted" if slots and not key else "no one has written"
-        yield Blocker("input", name, f"{role} needs the input {name}, which {cause}.")
-
-
-def _held(version: VersionRecord, hold: Hold, text: Text) -> Blocker:
-    if version.retraction:
-        what = f"was retracted by {version.retraction.by}. {text(version.retraction.reason)}"
-    elif version.ruling and hold == "rejected":
-        what = f"was rejected by {version.ruling.judge}: {text(version.ruling.reason)}"
-    elif version.repeats and hold == "repeated":
-        what = f"repeats {version.repeats.ref}, which was rejected."
-    else:
-        what = f"is by {version.jobs[0].author}, and what it rests on has changed."
-    return Blocker(hold, version.ref, f"{version.ref} {what}".strip())
-
-
-def _judged_waiting(schedule: Schedule) -> Iterator[VersionRecord]:
-    for feed in schedule.written.values():
-        for key in sorted(feed.judged.waiting) if feed.judged else ():
-            yield from feed.offers.get(key) or ()
-
-
-def _cases(schedule: Schedule, text: Text) -> Iterator[Blocker]:
-    for version in _judged_waiting(schedule):
-        objections = schedule.cases.objections(version)
-        if objections and isinstance(cause := cases.route(schedule.state, objections), str):
-            message = f"{version.ref} {_CASES[cause]}. {_quote(objections, text)}"
-            yield Blocker(cause, version.ref, message)
-
-
-def _quote(verdicts: list[VerdictRecord], text: Text) -> str:
-    return " ".join(f"{verdict.judge}: {text(verdict.reason)}" for verdict in verdicts)
-
-
-def _unjudged(schedule: Schedule, explained: bool) -> Iterator[Blocker]:
-    """Versions whose judge will not speak. A judge that only waits for a named blocker is not."""
-    for version in _judged_waiting(schedule):
-        if schedule.cases.objections(version):
-            continue
-        for judge in schedule.state.wiring.judges[version.slot.artifact]:
-            bench = schedule.benches[judge.name]
-            keys = [version.slot.key] if judge.judges_by_key else sorted(bench.phases)
-            cause = _silence(schedule, bench, keys, version)
-            if cause or (cause is None and not explained):
-                message = f"{version.ref} is not verified: {judge.name} {cause or 'cannot run'}."
-                yield Blocker("unjudged", version.ref, message)
-
-
-def _silence(
-    schedule: Schedule, bench: Bench, keys: list[str], version: VersionRecord
-) -> str | None:
-    """Why a judge has no verdict on a version: `""` if it has one, `None` if it only waits."""
-    state, role = schedule.state, bench.role
-    keys = [key for key in keys if bench.phases.get(key) != "gone"]
-    for key in keys:
-        phase = bench.phases.get(key)
-        if phase == "skipped":
-            needs = zip(role.needs, state.present(role, key), strict=True)
-            lacks = (need.artifact for need, heads in needs if not heads and not need.optional)
-            return f"cannot run without {' and '.join(lacks)}"
-        job = state.seats[role.name][key].last if phase == "settled" else None
-        if job is None:
-            return None
-        if job.recanted:
-            return "gave its verdict in a report that was retracted"
-        if version not in job.verdicts:
-            return "gave no verdict on it"
-    return "" if keys and (role.judges_by_key or bench.complete) else None

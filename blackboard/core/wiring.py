@@ -36,9 +36,6 @@ class RoleSpec:
     judges: str | None = None
     max_revisions: int | None = None
 
-    def is_wired_like(self, other: "RoleSpec") -> bool:
-        return (self.needs, self.writes, self.judges) == (other.needs, other.writes, other.judges)
-
     @cached_property
     def each(self) -> tuple[Need, ...]:
         """The needs whose keys make this role's jobs: the required `Each`, if it has any."""
@@ -50,11 +47,28 @@ class RoleSpec:
         return any(need.artifact == self.judges and need.mode == "each" for need in self.needs)
 
 
+@dataclass(frozen=True)
+class Gate:
+    """People who judge an artifact, after its other judges."""
+
+    name: str
+    judges: str
+    approvals: int = 1
+    bar_author: bool = False
+    deadline: float | None = None
+    escalate_to: str | None = None
+
+
 class Wiring:
     """Roles, goal and schemas, checked, with the look-ups that the wake rules need."""
 
     def __init__(
-        self, team: str, roles: Iterable[RoleSpec], goal: str, schemas: dict[str, Any]
+        self,
+        team: str,
+        roles: Iterable[RoleSpec],
+        gates: Iterable[Gate],
+        goal: str,
+        schemas: dict[str, Any],
     ) -> None:
         self.team = team
         self.goal = goal
@@ -67,6 +81,11 @@ class Wiring:
                 self.authors[output.artifact].append(role)
             if role.judges:
                 self.judges[role.judges].append(role)
+        self.people = {gate.name: gate for gate in sorted(gates, key=lambda gate: gate.name)}
+        self.gates: dict[str, list[Gate]] = {name: [] for name in self.schemas}
+        for gate in self.people.values():
+            self.gates[gate.judges].append(gate)
+        self.judged = {name for name in self.schemas if self.judges[name] or self.gates[name]}
         self.keyed = {name for name in self.schemas if self._has_keys(name)}
         self._check()
         self.stages = self._sort()
@@ -75,7 +94,9 @@ class Wiring:
 
     def to_json(self) -> dict[str, Any]:
         roles = [asdict(role) for role in self.roles.values()]
-        return {"goal": self.goal, "roles": roles, "schemas": self.schemas, "team": self.team}
+        gates = [asdict(gate) for gate in self.people.values()]
+        parts = {"gates": gates, "goal": self.goal, "roles": roles, "schemas": self.schemas}
+        return parts | {"team": self.team}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -84,11 +105,24 @@ class Wiring:
             needs = tuple(Need(**need) for need in role["needs"])
             writes = tuple(Output(**output) for output in role["writes"])
             roles.append(RoleSpec(**role | {"needs": needs, "writes": writes}))
-        return cls(data["team"], roles, data["goal"], data["schemas"])
+        gates = [Gate(**gate) for gate in data["gates"]]
+        return cls(data["team"], roles, gates, data["goal"], data["schemas"])
+
+    def keeping(self, earlier: "Wiring") -> "Wiring":
+        """This wiring, with the artifacts that only an earlier one has."""
+        dropped = earlier.schemas.keys() - self.schemas.keys()
+        if not dropped:
+            return self
+        schemas = earlier.schemas | self.schemas
+        wiring = Wiring(self.team, self.roles.values(), self.people.values(), self.goal, schemas)
+        wiring.keyed |= dropped & earlier.keyed
+        return wiring
 
     def source(self, role: RoleSpec, need: Need) -> Stage:
         """Whether a need takes its artifact as written or waits for the judges."""
-        waits = self.judges[need.artifact] and not need.unverified and role.judges != need.artifact
+        waits = (
+            need.artifact in self.judged and not need.unverified and role.judges != need.artifact
+        )
         return ("verified" if waits else "written", need.artifact)
 
     def output_key(self, role: RoleSpec, artifact: str, key: str) -> str:
@@ -149,8 +183,10 @@ class Wiring:
             graph.add(("role", role.name), *(self.source(role, need) for need in role.needs))
         for name in self.schemas:
             graph.add(("written", name), *(("role", role.name) for role in self.authors[name]))
+            if name in self.judged:
+                graph.add(("verified", name), ("written", name))
             for judge in self.judges[name]:
-                graph.add(("verified", name), ("written", name), ("role", judge.name))
+                graph.add(("verified", name), ("role", judge.name))
         try:
             return list(graph.static_order())
         except CycleError as error:

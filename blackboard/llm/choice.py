@@ -11,6 +11,7 @@ from blackboard.core.errors import UsageError
 from blackboard.core.model import Model
 from blackboard.core.role import Role
 from blackboard.core.team import Team
+from blackboard.llm.prices import Figures, Prices
 from blackboard.llm.server import OpenAIModel
 
 # One model for every role, or one by role name, with "*" for the roles not named.
@@ -18,7 +19,10 @@ Choice = str | Model | Mapping[str, str | Model] | None
 
 
 class Models:
-    def __init__(self, choice: Choice, fallback: str | Model | None = None) -> None:
+    def __init__(
+        self, choice: Choice, fallback: str | Model | None = None, prices: Figures | None = None
+    ) -> None:
+        self.prices = Prices(prices)
         self._fallback = fallback
         by_role = choice if isinstance(choice, Mapping) else {"*": choice} if choice else {}
         self._by_role: dict[str, str | Model] = dict(by_role)
@@ -55,12 +59,13 @@ class Models:
             self._used[chosen] = OpenAIModel(chosen) if isinstance(chosen, str) else chosen
         return self._used[chosen]
 
-    def check(self, team: Team, roles: Collection[str]) -> None:
+    def check(self, team: Team, roles: Collection[str], must_be_priced: bool = False) -> None:
         for spec in team.wiring.order:
             role = team.roles[spec.name]
             if role.name in roles and (role.asks or role.model):
-                self.for_role(role)
-                self.fallback_for(role)
+                for model in filter(None, [self.for_role(role), self.fallback_for(role)]):
+                    if must_be_priced:
+                        self.prices.check(model)
 
     @asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:

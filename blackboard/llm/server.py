@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import hashlib
 import importlib
 import json
 import os
 import re
-import time
 from typing import TYPE_CHECKING, Any
 
-from blackboard.core.errors import ModelError, UsageError
-from blackboard.core.model import Aside, Model, Prompt, Reply
+from blackboard.core.errors import ModelError, UnansweredError, UsageError
+from blackboard.core.model import Model, Prompt, Reply
 from blackboard.core.secrets import redact
 from blackboard.llm import schema
 
@@ -27,7 +27,6 @@ _INCURABLE = re.compile(
     re.IGNORECASE,
 )
 _ENDS = {"length": "cut_off", "content_filter": "refused", "refusal": "refused"}
-_PADDING = " Ignore this padding." * 4
 
 
 class OpenAIModel(Model):
@@ -48,7 +47,7 @@ class OpenAIModel(Model):
     ) -> None:
         self.name = name
         shared_url = os.environ.get("OPENAI_BASE_URL", "").strip()
-        self._base_url = base_url or shared_url or "https://api.openai.com/v1"
+        self.url = base_url or shared_url or "https://api.openai.com/v1"
         # The key in the environment is for the server in the environment, and goes to no other.
         shared_key = os.environ.get("OPENAI_API_KEY", "") if base_url in (None, shared_url) else ""
         self._api_key = (api_key or shared_key).strip()
@@ -57,7 +56,7 @@ class OpenAIModel(Model):
                 f"The model {name} needs a server. For OpenAI, set OPENAI_API_KEY. For another "
                 "server, set OPENAI_BASE_URL (for Ollama, http://localhost:11434/v1)."
             )
-        if not re.match(r"https?://[^\s/]", self._base_url):
+        if not re.match(r"https?://[^\s/]", self.url):
             raise UsageError("OPENAI_BASE_URL must start with http:// or https://.")
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise UsageError("OPENAI_API_KEY holds characters that no key has. Set it again.")
@@ -68,9 +67,15 @@ class OpenAIModel(Model):
                     options.setdefault(option, number(setting))
                 except ValueError:
                     raise UsageError(f"{variable} must be a number, not {setting!r}.") from None
-        self._options = options
-        self._timeout = timeout
         self._limit_name = "max_tokens"
+        if "max_completion_tokens" in options:
+            self._limit_name = "max_completion_tokens"
+            options["max_tokens"] = options.pop(self._limit_name)
+        self._options = options
+        self.max_tokens = options.get("max_tokens")
+        setup = ascii([redact(self.url, {}), sorted(options.items())])
+        self.setup = hashlib.sha256(setup.encode()).hexdigest()[:8]
+        self._timeout = timeout
         self._formats: dict[str, int] = {}  # by schema: the first of _FORMATS that the server takes
         self._clients: dict[asyncio.AbstractEventLoop, openai.AsyncOpenAI] = {}
 
@@ -81,12 +86,13 @@ class OpenAIModel(Model):
         if client := self._clients.pop(asyncio.get_running_loop(), None):
             await client.close()
 
-    async def complete(self, prompt: Prompt, aside: Aside) -> Reply:
+    async def complete(self, prompt: Prompt) -> Reply:
         title = str(prompt.schema.get("title"))
         step = self._formats.get(title, 0)
+        options = self._options | ({"max_tokens": prompt.max_tokens} if prompt.max_tokens else {})
         while True:
             try:
-                body = await self._request(prompt, _FORMATS[step], self._options)
+                body = await self._request(prompt, _FORMATS[step], options)
                 break
             except _FormatError:
                 step += 1
@@ -94,25 +100,11 @@ class OpenAIModel(Model):
                     raise
         self._formats[title] = step
         reply = _reply(body)
-        if _may_be_cut(prompt, reply, body) and await self._is_cut(prompt, step, reply, aside):
-            return dataclasses.replace(reply, end="prompt_cut")
-        return reply
-
-    async def _is_cut(self, prompt: Prompt, step: int, reply: Reply, aside: Aside) -> bool:
-        """Sends a slightly longer prompt. A server that counts no more tokens is cutting both."""
-        started = time.perf_counter()
-        longer = dataclasses.replace(prompt, user=prompt.user + _PADDING)
-        try:
-            body = await self._request(longer, _FORMATS[step], self._options | {"max_tokens": 1})
-        except ModelError:
-            aside("a reply that could not be checked", reply, 0)
-            raise
-        check = _reply(body)
-        aside("whether the server cuts the prompt", check, time.perf_counter() - started)
-        return check.input_tokens == reply.input_tokens
+        return dataclasses.replace(reply, may_be_cut=_may_be_cut(prompt, reply, body))
 
     async def _request(self, prompt: Prompt, form: str, options: dict[str, Any]) -> dict[str, Any]:
         client = await self._client()
+        import httpx2
         import openai
 
         limit_name = self._limit_name
@@ -138,22 +130,22 @@ class OpenAIModel(Model):
             raise self._refusal(error, detail) from None
         except openai.APIConnectionError as error:
             what = "timed out" if isinstance(error, openai.APITimeoutError) else "cannot be reached"
-            raise ModelError(self._hide(f"{self._base_url} {what}."), retry_after=0) from None
+            unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            kind = ModelError if unsent else UnansweredError
+            raise kind(self._hide(f"{self.url} {what}."), retry_after=0) from None
         try:
             body: dict[str, Any] = json.loads(text)
             body["choices"][0]["message"].get("content")
         except (ValueError, LookupError, TypeError, AttributeError):
-            message = f"{self._base_url} did not answer with a chat completion: {text[:300]}"
+            message = f"{self.url} did not answer with a chat completion: {text[:300]}"
             raise ModelError(self._hide(message), retry_after=0) from None
         return body
 
     def _refusal(self, error: openai.APIStatusError, detail: str) -> ModelError:
         status = error.status_code
-        message = self._hide(f"{self._base_url} answered {status} for {self.name}: {detail}")[:1000]
+        message = self._hide(f"{self.url} answered {status} for {self.name}: {detail}")[:1000]
         if status in (401, 403):  # these quote parts of the key
-            return ModelError(
-                self._hide(f"{self._base_url} answered {status}. Check OPENAI_API_KEY.")
-            )
+            return ModelError(self._hide(f"{self.url} answered {status}. Check OPENAI_API_KEY."))
         if _INCURABLE.search(f"{detail} {error.code}") and (
             status != 429 or "quota" in str(error.code)
         ):
@@ -175,7 +167,7 @@ class OpenAIModel(Model):
             module = await asyncio.to_thread(importlib.import_module, "openai")
             if loop not in self._clients:
                 self._clients[loop] = module.AsyncOpenAI(
-                    base_url=self._base_url,
+                    base_url=self.url,
                     api_key=self._api_key or "none",
                     timeout=module.Timeout(self._timeout, connect=10),
                     max_retries=0,  # the job is retried instead, on record
@@ -206,9 +198,11 @@ def _reply(body: dict[str, Any]) -> Reply:
         text, end = message["refusal"], "refused"
     usage = body.get("usage") if isinstance(body.get("usage"), dict) else None
     counts = [(usage or {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
-    sent, received = (count if isinstance(count, int) else None for count in counts)
-    served_by = body.get("model")
-    return Reply(str(text), end, sent, received, served_by if isinstance(served_by, str) else None)
+    details = (usage or {}).get("prompt_tokens_details")
+    counts.append(details.get("cached_tokens") if isinstance(details, dict) else None)
+    sent, received, cached = (n if type(n) is int and 0 <= n < 10**12 else None for n in counts)
+    served_by = body.get("model") if isinstance(body.get("model"), str) else None
+    return Reply(str(text), end, sent, received, served_by, cached or 0)
 
 
 def _may_be_cut(prompt: Prompt, reply: Reply, body: dict[str, Any]) -> bool:

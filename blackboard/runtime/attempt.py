@@ -6,31 +6,32 @@ import math
 import os
 import random
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from blackboard.core import content, jobs, verdicts
-from blackboard.core.artifact import A, join_key, name_of
+from blackboard.core import content, fitting, jobs, verdicts
+from blackboard.core.artifact import A, T, join_key, name_of
 from blackboard.core.content import M
 from blackboard.core.context import Context
 from blackboard.core.errors import BlackboardError, ModelError, UsageError, invalid_fields
 from blackboard.core.events import name_verdicts
-from blackboard.core.jobs import CallReport, Failure, Result
-from blackboard.core.records import JobRecord, VersionRecord
+from blackboard.core.jobs import Ending, Failure, Parking, Question, Result
+from blackboard.core.records import JobRecord, QuestionRecord, VersionRecord
 from blackboard.core.secrets import redact
 from blackboard.core.state import State
 from blackboard.core.team import Team
 from blackboard.core.version import Verdict, Version, report_of, value_of
 from blackboard.llm.asker import Asker
-from blackboard.llm.choice import Models
+from blackboard.llm.caller import Caller, CutPromptError
+from blackboard.runtime.books import Books, Parked, Report
 from blackboard.runtime.open_run import OpenRun
-from blackboard.runtime.threads import RoleThreads
+from blackboard.runtime.recall import Scope
+from blackboard.runtime.services import Services
 from blackboard.store.database import UnavailableError
-from blackboard.store.library import Library
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 120
@@ -40,18 +41,20 @@ _LONGEST_ERROR = 20_000
 class Attempt:
     """Made while its run is locked, so that it keeps a consistent picture of its job."""
 
-    models: Models
-    note_call: Callable[[CallReport], Awaitable[None]]
+    _books: Books | None = None
+    _limit: asyncio.Timeout | None = None
+    _excused_until = 0.0
     _asked: tuple[Future[Any], ...] = ()  # by a thread, which cannot itself be cancelled
 
-    def __init__(self, team: Team, run: OpenRun, job: JobRecord, library: Library) -> None:
+    def __init__(self, team: Team, run: OpenRun, job: JobRecord, services: Services) -> None:
         assert job.seat
         self.run_id = run.ledger.run_id
         self.job = job
         self.kinds = team.artifacts
         self.loaded: dict[bytes, bytes] = {}
         self._run = run
-        self._library = library
+        self.team = team.name
+        self._services = services
         self._role = team.roles[job.author]
         self._wiring = run.ledger.state.wiring
         self._context = Context(job.seat.key, job.seat.rounds + 1, _job=self)
@@ -61,7 +64,13 @@ class Attempt:
         # A revision is handed its previous value. Other jobs read it only if they ask for it.
         self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
         self._asker: Asker | None = None
+        self._answers = job.seat.answers
+        self._answers_read: tuple[QuestionRecord, ...] = ()
         state = run.ledger.state
+        self._scope = None
+        if (state.reuses_calls or state.ancestors) and not job.seat.afresh:
+            among = None if state.reuses_calls else state.ancestors
+            self._scope = Scope(self.run_id, job.author, job.seat.key, among)
         self._run_timeout = state.timeout
         self._run_time_left = None
         if state.timeout and state.clock_started is not None:
@@ -73,41 +82,44 @@ class Attempt:
         for verdict in self.job.feedback:
             report = report_of(verdict)
             hashes += [verdict.reason, report.sha256] if report else [verdict.reason]
+        for question in self._answers:
+            hashes.append(question.answer)
         return hashes + [call.reply for call in self._earlier_calls]
 
-    async def run(self, threads: RoleThreads) -> Result | Failure:
-        self._loop = asyncio.get_running_loop()
+    async def run(self, report: Callable[[Report], Awaitable[None]]) -> Ending:
+        self._loop, self._report = asyncio.get_running_loop(), report
         try:
             if self._role.timeout is None and self._run_time_left is None:
-                return await self._try(threads)
-            return await self._try_in_time(threads)
+                return await self._try()
+            return await self._try_in_time()
         finally:
             self._context._job = None  # frees the loaded content without waiting for the collector
             for asked in self._asked:
                 asked.cancel()
 
-    async def _try(self, threads: RoleThreads) -> Result | Failure:
+    async def _try(self) -> Ending:
         try:
             if self._role.is_async:
                 return self._result(await self._call())
-            return await threads.call(lambda: self._result(self._call()))
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            return await self._services.threads.call(lambda: self._result(self._call()))
+        except (Exception, SystemExit, asyncio.CancelledError, Parked, BaseExceptionGroup) as error:
             task = asyncio.current_task()
+            if self._books and self._books.parking:
+                return self._books.parking
             if task and task.cancelling():
                 raise asyncio.CancelledError from None
             return self._failure(error)
 
-    async def _try_in_time(self, threads: RoleThreads) -> Result | Failure:
-        own, left = self._role.timeout or math.inf, self._run_time_left
-        seconds = own if left is None else min(own, left)
-        if seconds > 0:
-            started = self._loop.time()
+    async def _try_in_time(self) -> Ending:
+        own, left, now = self._role.timeout or math.inf, self._run_time_left, self._loop.time()
+        self._own_end, self._run_end = now + own, now + (math.inf if left is None else left)
+        if self._run_end > now:
             with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    outcome = await self._try(threads)
-                if self._loop.time() - started <= seconds:  # it may have blocked the loop
+                async with asyncio.timeout_at(min(self._own_end, self._run_end)) as self._limit:
+                    outcome = await self._try()
+                if self._loop.time() <= min(self._own_end, self._run_end):  # it may have blocked
                     return outcome
-        if seconds < own:
+        if self._run_end < self._own_end:
             message = f"The run took longer than its {self._run_timeout:g} s."
             return Failure(message, keeps_replies=True)
         # A thread cannot be stopped, and a second one must not start beside it.
@@ -115,6 +127,14 @@ class Attempt:
         return Failure(
             f"It took longer than its {own:g} s.", "", pause, True, self._role.skip_on_failure
         )
+
+    def _excuse(self, seconds: float) -> None:
+        """Time spent waiting for a rate or a budget does not count against the role's timeout."""
+        now = self._loop.time()
+        if self._limit and self._context._job and not self._limit.expired():
+            self._own_end += max(0, now + seconds - max(now, self._excused_until))
+            self._excused_until = max(self._excused_until, now + seconds)
+            self._limit.reschedule(min(self._own_end, self._run_end))
 
     def _call(self) -> Any:
         signature = self._role.signature
@@ -135,14 +155,17 @@ class Attempt:
                 arguments[name] = read(versions[0]) if versions else None
         return arguments
 
-    def _result(self, returned: object) -> Result:
+    def _result(self, returned: object) -> Result | Parking:
+        if self._books and self._books.parking:  # the role has swallowed `Parked`
+            return self._books.parking
         outputs = [
             (value.__artifact__, key, content.of_value(value))
             for key, value in self._role.signature.outputs(returned)
         ]
         words = verdicts.of_job(self._wiring, self._role.spec, self.job, self._context.said)
         previous = tuple([version.ref for version in self._previous_read])
-        return Result(outputs, words, self._context.confidence, previous)
+        answers = tuple([question.ref for question in self._answers_read])
+        return Result(outputs, words, self._context.confidence, previous, answers)
 
     def _failure(self, error: BaseException) -> Failure:
         message, trace, pause = str(error), "", None
@@ -158,11 +181,12 @@ class Attempt:
             pause = self._pause(error.retry_after)
         elif isinstance(error, ConnectionError | TimeoutError | UnavailableError):
             pause = self._pause(0)
+        is_outside = isinstance(error, ModelError | ConnectionError | TimeoutError)
         return Failure(
             redact(message, os.environ)[:_LONGEST_ERROR],
             redact(trace, os.environ)[-_LONGEST_ERROR:],
             pause,
-            isinstance(error, ModelError | ConnectionError | TimeoutError),
+            is_outside and not isinstance(error, CutPromptError),
             self._role.skip_on_failure,
         )
 
@@ -178,7 +202,7 @@ class Attempt:
         return self._run.state()
 
     def content(self, sha256: bytes) -> bytes:
-        return self.loaded.get(sha256) or self._library.content(sha256)
+        return self.loaded.get(sha256) or self._services.library.content(sha256)
 
     # What the context asks for
 
@@ -208,20 +232,62 @@ class Attempt:
         self._previous_read[version] = None
         return Version[A](self, version, artifact).value
 
+    def _on_own_loop(self, coroutine: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        if asyncio.get_running_loop() is self._loop:
+            return coroutine
+        asked = asyncio.run_coroutine_threadsafe(coroutine, self._loop)  # by a `def` role's loop
+        self._asked += (asked,)
+        return asyncio.wrap_future(asked)
+
+    def _own_books(self) -> Books:
+        if self._books is None:
+            self._books = Books(self._services, self.job, self._scope, self._report, self._excuse)
+        return self._books
+
+    async def ask_person(
+        self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
+    ) -> T:
+        return await self._on_own_loop(self._ask_person(kind, question, deadline, escalate_to))
+
+    async def _ask_person(
+        self, kind: type[T], text: str, deadline: float | None, escalate_to: str | None
+    ) -> T:
+        adapter = TypeAdapter(kind)
+        described = adapter.json_schema(by_alias=False)
+        schema, form = content.of_json(described), fitting.form(described)
+        question = Question(content.of_text(text), schema, form, deadline, escalate_to)
+        wanted = question.text.sha256, schema.sha256, self.job.inputs
+        for given in self._answers:
+            if (
+                given.text,
+                given.schema,
+                given.job.inputs,
+            ) != wanted or given in self._answers_read:
+                continue
+            try:
+                answer = adapter.validate_json(self.content(given.answer), by_name=True)
+            except ValidationError as error:  # a check that its schema could not express
+                question = question._replace(replaces=given.ref, fault=f"{invalid_fields(error)}.")
+                break
+            self._answers_read += (given,)
+            return answer
+        await self._own_books().park(question)
+
     async def ask(self, kind: type[M], instructions: str) -> M:
-        if asyncio.get_running_loop() is not self._loop:  # a `def` role that runs a loop of its own
-            asked = asyncio.run_coroutine_threadsafe(self.ask(kind, instructions), self._loop)
-            self._asked += (asked,)
-            return await asyncio.wrap_future(asked)
+        return await self._on_own_loop(self._ask(kind, instructions))
+
+    async def _ask(self, kind: type[M], instructions: str) -> M:
         if self._asker is None:
             earlier = [(call, self.content(call.reply)) for call in self._earlier_calls]
-            job = (self._role.name, self._context.key)
-            self._asker = Asker(job, self._material(), earlier, self.note_call)
+            caller = Caller(self._own_books(), self._services.models.prices, earlier)
+            self._asker = Asker((self._role.name, self._context.key), self._material(), caller)
         try:
-            return await self._asker.ask(self.models.for_role(self._role), kind, instructions)
+            return await self._asker.ask(
+                self._services.models.for_role(self._role), kind, instructions
+            )
         except ModelError as error:
             may_pass = error.retry_after is not None and self._attempts < self._role.retries
-            fallback = None if may_pass else self.models.fallback_for(self._role)
+            fallback = None if may_pass else self._services.models.fallback_for(self._role)
             if fallback is None:
                 raise
         return await self._asker.ask(fallback, kind, instructions)

@@ -1,13 +1,17 @@
 """A run in memory, and the rows that store its next entry."""
 
+import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from blackboard.core.errors import BlackboardError
-from blackboard.core.ledger import Ledger
+from blackboard.core.inbox import Changes, Inbox
+from blackboard.core.ledger import Entry, Ledger
 from blackboard.core.state import State
 from blackboard.store.library import Library
+from blackboard.store.limits import Group
 from blackboard.store.tables import Commit
 
 # A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
@@ -16,12 +20,27 @@ _Queue = dict[tuple[str, str], int]
 
 class OpenRun:
     def __init__(self, ledger: Ledger, lock: threading.RLock) -> None:
+        """`ledger` is as the board has it. For a new run it may be empty, or be `inherit`ed."""
         self.ledger = ledger
         self.lease_ends = 0  # set by a worker that starts jobs in the next entry
         self.shared = False  # another process writes to it too
         self.unsaved = False  # its last entry is on its way to the database
-        self._queue = _queue(ledger)
         self._lock = lock
+        self._inbox = Inbox(ledger)
+        self._inherited: list[Entry] = []
+        self._queue: _Queue = {}
+        self._status = ""
+        if ledger.number:
+            self._note_indexes()
+
+    def _note_indexes(self) -> None:
+        self._queue, self._status = _queue(self.ledger), self.ledger.schedule.status()
+        self._inbox.update(self.ledger.schedule.status())
+
+    def inherit(self, entries: list[Entry]) -> None:
+        """Starts a new run with these entries, which are stored with its first own one."""
+        self.ledger.catch_up(entries)
+        self._inherited = entries
 
     @contextmanager
     def state(self) -> Iterator[State]:
@@ -31,15 +50,22 @@ class OpenRun:
 
     def catch_up(self, library: Library) -> None:
         library.catch_up(self.ledger)
-        self._queue, self.shared = _queue(self.ledger), True
+        self._note_indexes()
+        self.shared = True
 
     def close_entry(self, library: Library, commit: Commit) -> None:
         ledger, database = self.ledger, library.database
         run_id, team, now = ledger.run_id, ledger.state.wiring.team, ledger.now
         entry, contents = ledger.close()
         status = ledger.schedule.status()
-        ordinal = database.ordinal(now) if entry.number == 1 else 0
-        commit.runs.append((run_id, team, status, entry.number, now, now, ordinal))
+        ordinal = 0 if self._status else database.ordinal(now)
+        commit.runs.append(
+            (run_id, team, status, entry.number, now, now, ordinal, ledger.state.group)
+        )
+        for inherited in self._inherited:
+            commit.entries.append((run_id, *inherited))
+            commit.uses.extend((sha256, run_id) for sha256 in inherited.hashes())
+        self._inherited = []
         commit.entries.append((run_id, *entry))
         for item in contents:
             is_wiring = entry.number == 1 and item is contents[0]
@@ -53,14 +79,44 @@ class OpenRun:
                 due_at = self.lease_ends if worker else due_at or now
                 commit.queued.append((run_id, role, worker, team, due_at))
             self._queue = queue
+        if changes := self._inbox.update(status):
+            self._list(changes, commit)
+        if status != self._status and status in ("done", "failed", "cancelled"):
+            data = {"run": run_id, "team": team, "status": status}
+            self._announce(commit, "end", now, {"type": f"run.{status}", "data": data})
+        self._status = status
+
+    def _list(self, changes: Changes, commit: Commit) -> None:
+        run_id, team, now = self.ledger.run_id, self.ledger.state.wiring.team, self.ledger.now
+        commit.unlisted.extend((run_id, row.id) for row in changes.removed)
+        for row in changes.added + changes.changed:
+            commit.listed.append((run_id, row.id, team, now, *row))
+        for row in changes.added:
+            kind = "job.skipped" if row.kind == "skipped" else "inbox.added"
+            self._announce(commit, row.id, now, {"type": kind, "team": team, "row": row})
+            if deadline := row.deadline:
+                body = {"type": "inbox.overdue", "team": team, "row": row}
+                self._announce(commit, f"{row.id}_overdue", now + deadline, body)
+
+    def _announce(self, commit: Commit, name: str, due_at: int, body: dict[str, Any]) -> None:
+        run_id, text = self.ledger.run_id, json.dumps(body | {"at": self.ledger.now})
+        commit.notices.append((run_id, f"{run_id}_{self.ledger.number}_{name}", due_at, 0, text))
+
+
+def place_of_outdated(wiring: bytes) -> str:
+    """In the queue, where only workers with just this wiring look."""
+    return f"@{wiring.hex()[:16]}"
 
 
 def _queue(ledger: Ledger) -> _Queue:
-    queue = {("", job.worker): 0 for job in ledger.state.running.values()}
-    if not ledger.state.cancelled:
+    state = ledger.state
+    queue = {("", job.worker): 0 for job in state.running.values()}
+    if not state.is_stopped:
         for role, bench in ledger.schedule.benches.items():
             if bench.due or bench.later:
-                queue[role, ""] = 0 if bench.due else min(bench.later.values())
+                place = place_of_outdated(state.wiring_hash) if state.outdated else role
+                due_at = 0 if bench.due else min(bench.later.values())
+                queue[place, ""] = min(due_at, queue.get((place, ""), due_at))
     return queue
 
 
@@ -69,6 +125,12 @@ class Runs(dict[str, OpenRun]):
 
     def __init__(self) -> None:
         self.errors: dict[str, BlackboardError] = {}
+        self.groups: dict[str, Group] = {}  # that the commit has locked
+
+    def join_group(self, ledger: Ledger, group: str) -> None:
+        """From here on, the commit counts the run's spending for the group too."""
+        if group:
+            ledger.state.meter.group = self.groups[group].meter
 
     def __missing__(self, run_id: str) -> OpenRun:
         raise self.errors[run_id]

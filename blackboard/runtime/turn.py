@@ -1,55 +1,20 @@
 """One turn of a worker at the board: it reports what ended, and starts what it has room for."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from blackboard.core import jobs
-from blackboard.core.errors import BlackboardError, UsageError
+from blackboard.core.errors import BlackboardError
 from blackboard.core.ledger import Ledger
 from blackboard.core.rules import RunStatus
-from blackboard.core.team import Team
-from blackboard.core.wiring import RoleSpec, Wiring
+from blackboard.core.wiring import RoleSpec
 from blackboard.runtime.attempt import Attempt
+from blackboard.runtime.books import Report
+from blackboard.runtime.duty import Duty
 from blackboard.runtime.open_run import OpenRun, Runs
-from blackboard.store.library import Library
-
-Report = Callable[[Ledger], None]
-
-
-class Duty:
-    """The teams and roles that a worker serves."""
-
-    def __init__(self, teams: Collection[Team], roles: Collection[str] | None) -> None:
-        self.teams = {team.name: team for team in teams}
-        if len(self.teams) < len(set(teams)):
-            raise UsageError("Two of these teams have the same name.")
-        known = {name for team in teams for name in team.roles}
-        wanted = known if roles is None else {roles} if isinstance(roles, str) else set(roles)
-        if not wanted or not wanted <= known:
-            raise UsageError(
-                f"There is no role {', '.join(sorted(wanted - known)) or 'named'} to serve. "
-                f"The roles are: {', '.join(sorted(known))}."
-            )
-        self.roles = {team.name: sorted(wanted & team.roles.keys()) for team in teams}
-        self._checked: dict[Wiring, list[RoleSpec]] = {}
-
-    def served(self, ledger: Ledger) -> list[RoleSpec]:
-        """The roles to serve in a run, later ones first, so that work under way gets finished."""
-        stored = ledger.state.wiring
-        if stored not in self._checked:
-            team = self.teams.get(stored.team)
-            if team is None:
-                raise UsageError(f"Run {ledger.run_id} belongs to the team {stored.team}.")
-            for name, spec in stored.roles.items():
-                if name not in team.roles or not spec.is_wired_like(team.wiring.roles[name]):
-                    raise UsageError(
-                        f"Run {ledger.run_id} was started when the role {name} of {team.name} was "
-                        "wired differently. Finish it with the earlier code, or cancel it."
-                    )
-            roles = self.roles[team.name]
-            self._checked[stored] = [role for role in stored.order[::-1] if role.name in roles]
-        return self._checked[stored]
+from blackboard.runtime.services import Services
+from blackboard.store.database import UnavailableError
 
 
 @dataclass(slots=True)
@@ -76,7 +41,7 @@ class Turn:
 
     worker: str
     duty: Duty
-    library: Library
+    services: Services
     reports: dict[str, list[Report]]  # by run; an empty list only looks for due jobs
     known: Mapping[str, Mapping[int, object]]  # the jobs that the worker has already begun
     room: int
@@ -89,12 +54,14 @@ class Turn:
         for run_id, reports in self.reports.items():
             try:
                 run = runs[run_id]
-                served.append((run, self.duty.served(run.ledger)))
+                for report in reports:
+                    report(run.ledger)
+                served.append((run, self.duty.served(run.ledger, self.worker)))
+            except UnavailableError:
+                raise
             except BlackboardError as error:
                 outcome.refused[run_id] = error
                 continue
-            for report in reports:
-                report(run.ledger)
             if run.ledger.state.running:  # an earlier try at this turn may have started some
                 room -= len(set(self._mine(run)).difference(self.known[run_id]))
         self._start_jobs(served, room)
@@ -102,14 +69,19 @@ class Turn:
             ledger, mine = run.ledger, self._mine(run)
             state, schedule, known = ledger.state, ledger.settle(), self.known[ledger.run_id]
             team = self.duty.teams[state.wiring.team]
+            if not mine and (refusal := self.duty.refusal(ledger, roles)):
+                outcome.refused[ledger.run_id] = refusal
+                continue
             for number in mine:
                 if number not in known:
-                    outcome.attempts.append(Attempt(team, run, state.running[number], self.library))
+                    outcome.attempts.append(
+                        Attempt(team, run, state.running[number], self.services)
+                    )
             has_due = False
             for role in roles:
                 has_due = has_due or bool(schedule.benches[role.name].due)
             entries, status = ledger.number + ledger.changed, schedule.status()
-            sight = Sight(run, entries, mine, has_due and status == "running", status)
+            sight = Sight(run, entries, mine, has_due and not state.is_stopped, status)
             outcome.sights[ledger.run_id] = sight
         return outcome
 

@@ -7,6 +7,7 @@ import itertools
 import logging
 import os
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,11 +15,14 @@ from typing import Self
 
 from blackboard.core import jobs
 from blackboard.core.errors import BlackboardError, StorageError, UsageError
+from blackboard.runtime import tracing
 from blackboard.runtime.attempt import Attempt
+from blackboard.runtime.books import Report
+from blackboard.runtime.duty import Duty
 from blackboard.runtime.keeper import News
 from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.runtime.services import Services
-from blackboard.runtime.turn import Duty, Outcome, Report, Turn, release
+from blackboard.runtime.turn import Outcome, Turn, release
 from blackboard.runtime.writer import Request
 from blackboard.store.database import UnavailableError
 
@@ -29,6 +33,7 @@ MIN_LEASE = 1
 _RUNS_PER_TURN = 64
 _OUTAGE_PAUSE = 0.5
 _CLEAN_UP_SECONDS = 1
+_REFUSAL_SECONDS = 30  # after which a run that it left alone gets another look
 
 log = logging.getLogger("blackboard")
 
@@ -67,7 +72,9 @@ class Worker:
         self._active: dict[str, _Active] = {}
         self._ready: dict[str, _Active] = {}  # want a turn, and are not in one
         self._backlog: dict[str, _Active] = {}  # have due jobs that found no room
-        self._refused: set[str] = set()
+        self._places = duty.roles
+        self._refused: dict[str, float] = {}  # and when, oldest first
+        self._warned: set[str] = set()
         self._turns: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
         self._stopping: set[asyncio.Task[None]] = set()
@@ -93,6 +100,9 @@ class Worker:
 
     async def work(self, until_idle: bool) -> None:
         self._loop = asyncio.get_running_loop()
+        self._tracer = tracing.tracer()
+        if not self._opening:
+            self._places = await asyncio.to_thread(self._duty.places)
         async with self._services.serving(self):
             try:
                 if self._opening:
@@ -141,7 +151,10 @@ class Worker:
 
     async def _look(self, until_idle: bool) -> bool:
         """Admits the runs that have work now. Returns whether to go on."""
-        database, roles = self._services.database, self._duty.roles
+        database, roles = self._services.database, self._places
+        lapsed = time.monotonic() - _REFUSAL_SECONDS
+        if not until_idle and next(iter(self._refused.values()), lapsed) < lapsed:
+            self._refused.clear()
         limit = self._capacity() + len(self._refused) + 1
         self._must_look = False
         due = await asyncio.to_thread(database.queued, roles, self.only, limit, database.now())
@@ -194,7 +207,7 @@ class Worker:
     def _hear(self, news: News) -> None:
         self._error = self._error or news.error
         for team, role, run_id in news.due:
-            if role in self._duty.roles.get(team, ()):
+            if role in self._places.get(team, ()):
                 self._offer(run_id)
         if news.entries is not None:
             for run_id, active in self._active.items():
@@ -210,8 +223,7 @@ class Worker:
     def _request(self, runs: dict[str, _Active], room: int) -> tuple[Turn, Request[Outcome]]:
         reports = {run_id: active.reports[:] for run_id, active in runs.items()}
         known = {run_id: active.tasks for run_id, active in runs.items()}
-        library = self._services.library
-        turn = Turn(self.name, self._duty, library, reports, known, room, self.lease)
+        turn = Turn(self.name, self._duty, self._services, reports, known, room, self.lease)
         return turn, Request(reports, turn)
 
     async def _begin_turn(self) -> None:
@@ -314,8 +326,10 @@ class Worker:
     def _refuse(self, run_id: str, error: BlackboardError) -> None:
         if self.only:
             raise error
-        log.warning("%s", error)
-        self._refused.add(run_id)
+        if run_id not in self._warned:
+            log.warning("%s", error)
+        self._warned.add(run_id)
+        self._refused[run_id] = time.monotonic()
         self._backlog.pop(run_id, None)
         self._ready.pop(run_id, None)
         for task in self._active[run_id].tasks.values():
@@ -332,10 +346,11 @@ class Worker:
 
     async def _run(self, attempt: Attempt) -> None:
         run_id, number = attempt.run_id, attempt.job.number
-        attempt.models = self._services.models
-        attempt.note_call = functools.partial(self._note_call, run_id, number)
         try:
-            outcome = await attempt.run(self._services.threads)
+            running = attempt.run(functools.partial(self._report, run_id))
+            if self._tracer:
+                running = tracing.job(self._tracer, run_id, attempt.team, attempt.job, running)
+            outcome = await running
         except Exception as error:  # not the role's, which are in the outcome
             self._error = self._error or error
             self._wake.set()
@@ -352,10 +367,10 @@ class Worker:
             task.add_done_callback(self._stopping.discard)
             task.cancel()
 
-    def _note_call(self, run_id: str, number: int, call: jobs.CallReport) -> asyncio.Future[None]:
-        """Ends once the call is on disk, so that no crash makes anyone pay for it again."""
+    def _report(self, run_id: str, report: Report) -> asyncio.Future[None]:
+        """Ends once the change is on disk."""
         active = self._admit(run_id)
-        active.reports.append(lambda ledger: jobs.note_call(ledger, number, call))
+        active.reports.append(report)
         stored = self._loop.create_future()
         active.waiters = [*(each for each in active.waiters if not each.done()), stored]
         return stored

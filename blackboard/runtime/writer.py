@@ -4,7 +4,7 @@ A change is made in one of two ways. *Under lock*, the transaction locks its run
 them first. *Ahead*, it is made at once on the runs as they are in memory, and only its rows go to
 the writing thread, so the next change is worked out while this one is flushed. That is safe because
 an entry's number can be stored only once: if another process took it, the change is made again
-under lock.
+under lock. The runs of a group share a budget, so they are always changed under lock.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from blackboard.core.wiring import Wiring
 from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.store.database import OvertakenError, UnavailableError
 from blackboard.store.library import Library
+from blackboard.store.limits import Limits
 from blackboard.store.tables import Commit
 
 T = TypeVar("T")
@@ -40,11 +41,16 @@ class Request(Generic[T]):
     result: T
 
     def __init__(
-        self, run_ids: Collection[str], change: Callable[[Runs], T], new: NewRun | None = None
+        self,
+        run_ids: Collection[str],
+        change: Callable[[Runs], T],
+        new: NewRun | None = None,
+        group: str = "",
     ) -> None:
         self.run_ids = run_ids
         self.change = change
         self.new = new
+        self.group = group  # to lock, beside the groups of its runs
         self.done = False
         self.error: BaseException | None = None
         self.ahead: tuple[Runs, Commit] | None = None
@@ -56,7 +62,7 @@ class Request(Generic[T]):
         return self.result
 
 
-_Group = list[Request[Any]]
+_Batch = list[Request[Any]]
 
 
 class Writer:
@@ -65,6 +71,7 @@ class Writer:
     def __init__(self, library: Library, announce: Callable[[Commit], None]) -> None:
         self._library = library
         self._database = library.database
+        self._limits = Limits(library.database)
         self._announce = announce
         self._connection = threading.Lock()
         self._memory = threading.RLock()
@@ -79,7 +86,7 @@ class Writer:
     def submit(self, request: Request[T], *, ahead: bool = False) -> Request[T]:
         """Queues a request. Ask for `ahead` only for a change that can safely be made twice."""
         self._database.check_open()
-        if ahead and self._memory.acquire(blocking=False):
+        if ahead and not request.group and self._memory.acquire(blocking=False):
             try:
                 self._work_ahead(request)
                 self._pending.append(request)
@@ -134,16 +141,16 @@ class Writer:
             self._serve()
 
     def _serve(self) -> None:
-        group: _Group = []
+        batch: _Batch = []
         try:
-            self._save_ahead(self._take(group))
-            if not all(request.done for request in group):
+            self._save_ahead(self._take(batch))
+            if not all(request.done for request in batch):
                 with self._memory:
-                    self._save_ahead(self._take(group))  # nothing may be ahead of what is locked
-                    self._commit_or_split([request for request in group if not request.done])
+                    self._save_ahead(self._take(batch))  # nothing may be ahead of what is locked
+                    self._commit_or_split([request for request in batch if not request.done])
         finally:
             waiters: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
-            for request in group:
+            for request in batch:
                 if not request.done:  # this thread was interrupted; the others must look again
                     request.done, request.error = True, UnavailableError("A commit was cut short")
                 if request.waiter:
@@ -152,9 +159,9 @@ class Writer:
                 with suppress(RuntimeError):  # the loop has ended
                     loop.call_soon_threadsafe(_wake, futures)
 
-    def _take(self, group: _Group) -> _Group:
+    def _take(self, batch: _Batch) -> _Batch:
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
-        group += taken
+        batch += taken
         return taken
 
     # Ahead
@@ -163,7 +170,7 @@ class Writer:
         runs = Runs()
         for run_id in request.run_ids:
             run = self._open.get(run_id)
-            if run is None or run.shared or run.unsaved:
+            if run is None or run.shared or run.unsaved or run.ledger.state.group:
                 return
             runs[run_id] = run
         try:
@@ -174,9 +181,9 @@ class Writer:
         for run in runs.values():
             run.unsaved = True
 
-    def _save_ahead(self, group: _Group) -> None:
+    def _save_ahead(self, batch: _Batch) -> None:
         """Leaves undone the requests that must be made again under lock."""
-        made = {request: request.ahead for request in group if request.ahead}
+        made = {request: request.ahead for request in batch if request.ahead}
         if not made:
             return
         commit = Commit.merged(commit for _, commit in made.values())
@@ -208,29 +215,32 @@ class Writer:
 
     # Under lock
 
-    def _commit_or_split(self, group: _Group) -> None:
+    def _commit_or_split(self, batch: _Batch) -> None:
         try:
-            self._commit(group)
+            self._commit(batch)
         except Exception as error:
             # After a lost connection the commit may have happened, so it is not repeated.
-            if len(group) > 1 and not isinstance(error, UnavailableError):
-                for request in group:
+            if len(batch) > 1 and not isinstance(error, UnavailableError):
+                for request in batch:
                     self._commit_or_split([request])
                 return
-            for request in group:
+            for request in batch:
                 request.error = error
-        for request in group:
+        for request in batch:
             request.done = True
 
-    def _commit(self, group: _Group) -> None:
-        run_ids = {run_id: None for request in group for run_id in request.run_ids}
+    def _commit(self, batch: _Batch) -> None:
+        run_ids = {run_id: None for request in batch for run_id in request.run_ids}
         is_unknown = len(run_ids) == 1 and not any(run_id in self._open for run_id in run_ids)
         # Loading a long ledger takes time, so it is done before anything is locked.
         runs = self._load(run_ids)
+        groups = {request.group for request in batch}
+        groups = groups.union(run.ledger.state.group for run in runs.values()) - {""}
+        is_alone = len(batch) == 1 and not groups and not any(r.shared for r in runs.values())
         try:
-            if is_unknown and len(group) == 1 and not any(run.shared for run in runs.values()):
+            if is_unknown and is_alone:
                 with suppress(OvertakenError):  # just read, so it hardly needs locking
-                    self._database.write_alone(commit := self._apply(group, runs))
+                    self._database.write_alone(commit := self._apply(batch, runs))
                     return self._announce(commit)
                 self._forget(runs)
                 self._overtaken.update(runs)
@@ -238,8 +248,10 @@ class Writer:
             with self._database.transaction(run_ids) as counts:
                 for run_id, run in list(runs.items()):
                     self._catch_up(runs, run, counts.get(run_id, 0))
-                commit = self._apply(group, runs)
+                runs.groups = self._limits.lock_groups(groups)
+                commit = self._apply(batch, runs)
                 self._database.write(commit)
+                self._limits.save_groups(runs.groups)
         except BaseException:
             self._forget(runs)
             raise
@@ -275,13 +287,14 @@ class Writer:
 
     # Both ways
 
-    def _apply(self, group: _Group, runs: Runs) -> Commit:
+    def _apply(self, batch: _Batch, runs: Runs) -> Commit:
         now = self._database.now()
         for run in runs.values():
             run.ledger.now = now
-        for request in group:
+            runs.join_group(run.ledger, run.ledger.state.group)
+        for request in batch:
             if request.new:
-                run = OpenRun(Ledger(*request.new), self._memory)
+                run = OpenRun(Ledger(*request.new, self._library.wiring), self._memory)
                 run.ledger.now = now
                 runs[request.new[0]] = self._open[request.new[0]] = run
             try:
@@ -294,6 +307,7 @@ class Writer:
         for run in runs.values():
             if run.ledger.changed:
                 run.close_entry(self._library, commit)
+            run.ledger.state.meter.group = None
         return commit
 
     def _forget(self, run_ids: Collection[str]) -> None:

@@ -14,9 +14,11 @@ from sqlalchemy import (
     Connection,
     Executable,
     Row,
+    Table,
     bindparam,
     make_url,
     select,
+    text,
     tuple_,
     union_all,
     update,
@@ -29,7 +31,7 @@ from blackboard.core.ledger import Entry
 from blackboard.core.secrets import redact
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import REVISION, Commit, content, ledger, queue, runs, uses
+from blackboard.store.tables import REVISION, Commit, Write, content, ledger, queue, runs, uses
 
 _HASHES_PER_QUERY = 5000
 
@@ -47,6 +49,7 @@ class RunRow(NamedTuple):
     team: str
     status: str
     created_at: int
+    group_name: str
 
 
 def _dialect(location: str, create: bool) -> Dialect:
@@ -140,7 +143,7 @@ class Database:
         except Exception as error:
             raise self._explained(error) from None
 
-    def _rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
+    def rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
         def read() -> Sequence[Row[*tuple[Any, ...]]]:
             with self._connect() as connection:
                 return connection.execute(query, parameters).all()
@@ -149,6 +152,18 @@ class Database:
             return read()
         except UnavailableError:  # a restart leaves dead connections in the pool
             return read()
+
+    # Writing apart from runs. Any thread, but not from within a commit.
+
+    def change(self, statement: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        with self._connect() as connection:
+            result = connection.execute(statement)
+            return result.all() if result.returns_rows else []
+
+    def insert_new(self, table: Table, connection: Connection | None = None, **row: Any) -> None:
+        values = ", ".join(f":{column.name}" for column in table.columns)
+        statement = text(Write(table, "insert_new").insert(f"VALUES ({values})")).bindparams(**row)
+        (connection.execute if connection else self.change)(statement)
 
     # Writing. One thread at a time, on one connection.
 
@@ -191,6 +206,12 @@ class Database:
             cursor.execute("COMMIT")
             self._unfinished = 0
 
+    @property
+    def locked(self) -> Connection:
+        """The connection of the transaction under way."""
+        assert self._writing
+        return self._writing[0]
+
     def write(self, commit: Commit) -> None:
         """Within a transaction."""
         assert self._writing
@@ -216,16 +237,16 @@ class Database:
 
     def entries(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Entry]:
         query = _ENTRIES if limit is None else _ENTRIES.limit(limit)
-        return [Entry(*row) for row in self._rows(query, run=run_id, after=after)]
+        return [Entry(*row) for row in self.rows(query, run=run_id, after=after)]
 
     def ledgers(self, run_ids: Collection[str]) -> dict[str, list[Entry]]:
         found: dict[str, list[Entry]] = {run_id: [] for run_id in run_ids}
-        for run_id, *entry in self._rows(self._ledgers, ids=self._dialect.pack(run_ids)):
+        for run_id, *entry in self.rows(self._ledgers, ids=self._dialect.pack(run_ids)):
             found[run_id].append(Entry(*entry))
         return found
 
     def entry_counts(self, run_ids: Collection[str]) -> dict[str, int]:
-        return {row[0]: row[1] for row in self._rows(self._counts, ids=self._dialect.pack(run_ids))}
+        return {row[0]: row[1] for row in self.rows(self._counts, ids=self._dialect.pack(run_ids))}
 
     def contents(self, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
         """Leaves out whatever is missing or no longer matches its hash."""
@@ -233,7 +254,7 @@ class Database:
         decompressor = zstandard.ZstdDecompressor()
         for start in range(0, len(hashes), _HASHES_PER_QUERY):
             wanted = hashes[start : start + _HASHES_PER_QUERY]
-            for sha256, packed in self._rows(_CONTENTS, hashes=wanted):
+            for sha256, packed in self.rows(_CONTENTS, hashes=wanted):
                 try:
                     data = decompressor.decompress(packed)
                 except zstandard.ZstdError:
@@ -243,7 +264,7 @@ class Database:
         return found
 
     def run(self, run_id: str) -> RunRow | None:
-        return next((RunRow(*row) for row in self._rows(_RUN, id=run_id)), None)
+        return next((RunRow(*row) for row in self.rows(_RUN, id=run_id)), None)
 
     def runs(
         self,
@@ -252,6 +273,7 @@ class Database:
         prefix: str = "",
         team: str | None = None,
         status: str | None = None,
+        group: str | None = None,
         holding: bytes | None = None,
     ) -> list[RunRow]:
         """Newest first."""
@@ -262,9 +284,17 @@ class Database:
             query = query.where(runs.c.team == team)
         if status:
             query = query.where(runs.c.status == status)
+        if group:  # the second test lets SQLite use the partial index
+            query = query.where(runs.c.group_name == group, text("group_name <> ''"))
         if holding:
             query = query.where(runs.c.id.in_(select(uses.c.run).where(uses.c.sha256 == holding)))
-        return [RunRow(*row) for row in self._rows(query)]
+        return [RunRow(*row) for row in self.rows(query)]
+
+    def holders(self, sha256: bytes, among: Collection[str] | None, limit: int) -> list[str]:
+        """The runs that hold this content, newest first."""
+        query = select(runs.c.id).join(uses, uses.c.run == runs.c.id).where(uses.c.sha256 == sha256)
+        query = query if among is None else query.where(runs.c.id.in_(among))
+        return [row[0] for row in self.rows(query.order_by(runs.c.ordinal.desc()).limit(limit))]
 
     def queued(
         self, roles: Mapping[str, Sequence[str]], run_id: str | None, limit: int, by: int | None
@@ -275,7 +305,7 @@ class Database:
         """
         wanted = tuple((team, role) for team, names in roles.items() for role in ("", *names))
         values = {"by": 2**62 if by is None else by, "limit": limit, "run": run_id}
-        rows = self._rows(_queued(wanted, run_id is not None), **values)
+        rows = self.rows(_queued(wanted, run_id is not None), **values)
         return [
             (run, worker) for run, worker, _ in sorted(rows, key=lambda row: (not row[1], row[2]))
         ]

@@ -58,6 +58,11 @@ class Library:
             self._packed = item.sha256, packed
         return packed
 
+    @staticmethod
+    def packed_apart(item: Content) -> bytes:
+        """For any thread."""
+        return zstandard.compress(item.data, level=1)
+
     def catch_up(self, ledger: Ledger) -> None:
         if entries := self.database.entries(ledger.run_id, after=ledger.number):
             ledger.catch_up(entries)

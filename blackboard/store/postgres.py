@@ -55,7 +55,7 @@ def _part(write: Write, is_many: bool) -> str:
         rows = f"VALUES ({', '.join(f'%b::{kind}' for kind in kinds)})"
     if write.action == "delete":
         return f"DELETE FROM {write.table} WHERE ({names}) IN ({rows})"
-    return f"INSERT INTO {write.table} ({names}) {rows}{write.conflict_clause()}"
+    return write.insert(rows)
 
 
 @functools.cache

@@ -31,7 +31,7 @@ def _statement(index: int, rows: int) -> str:
     values = ", ".join([f"({', '.join('?' * len(write.columns))})"] * rows)
     if write.action == "delete":
         return f"DELETE FROM {write.table} WHERE ({names}) IN (SELECT * FROM (VALUES {values}))"
-    return f"INSERT INTO {write.table} ({names}) VALUES {values}{write.conflict_clause()}"
+    return write.insert(f"VALUES {values}")
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -1,4 +1,4 @@
-"""The schema. `ledger` and `content` are the truth; the other tables are indexes of them.
+"""The schema. `ledger` and `content` are the truth about runs, and most tables are indexes of them.
 
 Names are prefixed so that a board can share a PostgreSQL database. Times are milliseconds since
 1970 by the database's clock.
@@ -7,7 +7,18 @@ Names are prefixed so that a board can share a PostgreSQL database. Times are mi
 from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 REVISION = "0001"
 
@@ -24,7 +35,15 @@ runs = Table(
     Column("updated_at", BigInteger, nullable=False),
     # Orders runs that start within one millisecond.
     Column("ordinal", BigInteger, nullable=False),
+    Column("group_name", Text, nullable=False),
     Index("blackboard_runs_ordinal", "ordinal"),
+    Index(
+        "blackboard_runs_group",
+        "group_name",
+        "ordinal",
+        sqlite_where=text("group_name <> ''"),
+        postgresql_where=text("group_name <> ''"),
+    ),
     sqlite_with_rowid=False,
 )
 
@@ -58,6 +77,7 @@ uses = Table(
 
 # When a run next needs a worker. A row with a role says that jobs of that role are due then. A row
 # with a worker is that worker's lease on its jobs in the run, and ends then unless it is renewed.
+# The jobs of a run that new code cannot go on with are under one role, named for the run's wiring.
 # A worker that ends one job and starts the next changes no row here.
 queue = Table(
     "blackboard_queue",
@@ -71,6 +91,65 @@ queue = Table(
     sqlite_with_rowid=False,
 )
 
+# What waits for a person: `core.inbox.Row`, with its run and when it came.
+inbox = Table(
+    "blackboard_inbox",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("gate", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("strikes", Integer, nullable=False),
+    Column("detail", Text, nullable=False),
+    Index("blackboard_inbox_since", "since"),
+)
+
+# What a webhook has yet to be told.
+notices = Table(
+    "blackboard_notices",
+    metadata,
+    Column("run", Text, nullable=False),
+    Column("id", Text, primary_key=True),
+    Column("due_at", BigInteger, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("blackboard_notices_due", "due_at"),
+)
+
+# The switches that are on for the whole board.
+settings = Table("blackboard_settings", metadata, Column("name", Text, primary_key=True))
+ANNOUNCING = "webhook"
+
+# A group's limits with the sum of its runs' spending, and who changed the limits; both as JSON.
+groups = Table(
+    "blackboard_groups",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("meter", Text, nullable=False),
+    Column("history", Text, nullable=False),
+)
+
+rates = Table(
+    "blackboard_rates",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("per_minute", Double, nullable=False),
+    Column("next_at", Double, nullable=False),
+)
+
+# Every wiring that a team has had. The highest rank is the newest code.
+wirings = Table(
+    "blackboard_wirings",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("sha256", LargeBinary, primary_key=True),
+    Column("rank", Integer, nullable=False),
+)
+
 # Alembic's own table.
 revision = Table("blackboard_revision", MetaData(), Column("version_num", Text, primary_key=True))
 
@@ -79,18 +158,22 @@ class Write(NamedTuple):
     """One part of a commit. Its rows are tuples of the table's columns, or to delete, its key."""
 
     table: Table
-    action: Literal["insert", "insert_new", "upsert", "delete"]
+    action: Literal["insert", "insert_new", "upsert", "delete", "announce"]
     updates: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[Column[object]]:
         return list(self.table.primary_key if self.action == "delete" else self.table.columns)
 
-    def conflict_clause(self) -> str:
-        """The same in both dialects."""
+    def insert(self, rows: str) -> str:
+        """The same in both dialects. `rows` is a query or a list of values."""
+        start = f"INSERT INTO {self.table} ({', '.join(column.name for column in self.columns)})"
+        if self.action == "announce":
+            is_on = f"EXISTS (SELECT 1 FROM {settings} WHERE name = '{ANNOUNCING}')"
+            return f"{start} SELECT * FROM ({rows}) AS given WHERE {is_on}"
         key = ", ".join(column.name for column in self.table.primary_key)
         changes = ", ".join(f"{name} = excluded.{name}" for name in self.updates)
-        return {
+        return f"{start} {rows}" + {
             "insert_new": " ON CONFLICT DO NOTHING",
             "upsert": f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
         }.get(self.action, "")
@@ -114,10 +197,13 @@ class Commit(NamedTuple):
     uses: Rows
     queued: Rows
     unqueued: Rows
+    listed: Rows
+    unlisted: Rows
+    notices: Rows
 
     @staticmethod
     def merged(commits: Iterable["Commit"]) -> "Commit":
-        whole = Commit([], [], [], [], [], [])
+        whole = Commit([], [], [], [], [], [], [], [], [])
         for commit in commits:
             for rows, more in zip(whole, commit, strict=True):
                 rows += more
@@ -130,8 +216,9 @@ class Commit(NamedTuple):
         kept = [row for row in self.uses if row[1] not in run_ids]
         used = {row[0] for row in kept}
         contents = [row for row in self.contents if row[0] in used]
-        queues = others(self.queued), others(self.unqueued)
-        return Commit(others(self.runs), others(self.entries), contents, kept, *queues)
+        return Commit(
+            others(self.runs), others(self.entries), contents, kept, *map(others, self[4:])
+        )
 
     def due(self) -> list[Due]:
         """The jobs that it leaves for any worker to take."""
@@ -145,4 +232,7 @@ WRITES = (
     Write(uses, "insert_new"),
     Write(queue, "upsert", ("due_at",)),
     Write(queue, "delete"),
+    Write(inbox, "upsert", ("role", "strikes", "detail")),
+    Write(inbox, "delete"),
+    Write(notices, "announce"),
 )

@@ -17,9 +17,17 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger, nullable=False),
         sa.Column("updated_at", sa.BigInteger, nullable=False),
         sa.Column("ordinal", sa.BigInteger, nullable=False),
+        sa.Column("group_name", sa.Text, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_index("blackboard_runs_ordinal", "blackboard_runs", ["ordinal"])
+    op.create_index(
+        "blackboard_runs_group",
+        "blackboard_runs",
+        ["group_name", "ordinal"],
+        sqlite_where=sa.text("group_name <> ''"),
+        postgresql_where=sa.text("group_name <> ''"),
+    )
     op.create_table(
         "blackboard_ledger",
         sa.Column("run", sa.Text, primary_key=True),
@@ -50,3 +58,45 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("blackboard_queue_due", "blackboard_queue", ["team", "role", "due_at"])
+    op.create_table(
+        "blackboard_inbox",
+        sa.Column("run", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("team", sa.Text, nullable=False),
+        sa.Column("since", sa.BigInteger, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("gate", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("strikes", sa.Integer, nullable=False),
+        sa.Column("detail", sa.Text, nullable=False),
+    )
+    op.create_index("blackboard_inbox_since", "blackboard_inbox", ["since"])
+    op.create_table(
+        "blackboard_notices",
+        sa.Column("run", sa.Text, nullable=False),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+        sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+    op.create_index("blackboard_notices_due", "blackboard_notices", ["due_at"])
+    op.create_table("blackboard_settings", sa.Column("name", sa.Text, primary_key=True))
+    op.create_table(
+        "blackboard_groups",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("meter", sa.Text, nullable=False),
+        sa.Column("history", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "blackboard_rates",
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("per_minute", sa.Double, nullable=False),
+        sa.Column("next_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "blackboard_wirings",
+        sa.Column("team", sa.Text, primary_key=True),
+        sa.Column("sha256", sa.LargeBinary, primary_key=True),
+        sa.Column("rank", sa.Integer, nullable=False),
+    )

@@ -1,0 +1,160 @@
+"""The commands about budgets, costs and rates."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from blackboard import Budget, Run, UsageError
+from blackboard.cli.deciding import report
+from blackboard.cli.output import counted, note, result, table, to_json
+from blackboard.cli.shared import by_option, db_option, json_option, on_run, open_board
+from blackboard.core.budget import LIMITS, amount
+from blackboard.core.cost import Account, Usage
+from blackboard.llm.ceiling import Ceiling
+
+_FIGURE = re.compile(r"\$?(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+(?:e[+-]?\d+)?)\s*([a-z]*)")
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_COUNTS = {"": 1, "k": 1000, "m": 1_000_000}
+
+
+def budget_of(settings: Iterable[str]) -> Budget | None:
+    """From words such as `money=2.50`, `tokens=200k`, `time=30m` and `calls=none`."""
+    limits: dict[str, float] = {}
+    for setting in (part for each in settings for part in re.split(r"[, ]+(?=\w+=)", each)):
+        name, _, text = (part.strip() for part in setting.lower().partition("="))
+        name = "seconds" if name == "time" else name
+        units = _SECONDS if name == "seconds" else {"": 1} if name == "money" else _COUNTS
+        figure = _FIGURE.fullmatch(text.replace("_", ""))
+        if name not in LIMITS or not (text == "none" or (figure and figure[2] in units)):
+            raise UsageError(
+                f"{setting!r} is no limit. Write money=2.50 (US dollars), tokens=200k, calls=500, "
+                "jobs=1000 or time=30m; `none` takes one away."
+            )
+        if name in limits:
+            raise UsageError(f"The limit on {name} is given twice.")
+        limit = round(float(figure[1].replace(",", "")) * units[figure[2]], 9) if figure else None
+        if limit == math.inf:
+            raise UsageError(f"{setting!r} is too large.")
+        limits[name] = math.inf if limit is None else int(limit) if limit % 1 == 0 else limit
+    return Budget(**limits) if limits else None
+
+
+def _figure(name: str, figure: float | None, missing: str) -> str:
+    if figure is None:
+        return missing
+    return "no limit" if figure == math.inf else amount(name, figure).partition(" ")[0]
+
+
+def _account_table(account: Account) -> str:
+    rows = [["BUDGET", "USED", "LIMIT"]]
+    for name in LIMITS:
+        spent, limit = getattr(account.spent, name), getattr(account.limits, name)
+        rows.append([name, _figure(name, spent, "unknown"), _figure(name, limit, "none")])
+    return table(rows)
+
+
+@click.command()
+@click.argument("words", metavar="[RUN] [LIMIT=VALUE]...", nargs=-1)
+@click.option("--group", metavar="NAME", help="A group's budget, in place of a run's.")
+@by_option
+@db_option
+@json_option
+def budget(words: tuple[str, ...], group: str | None, by: str | None, as_json: bool) -> None:
+    if group is None and (not words or "=" in words[0]):
+        raise UsageError("Name a run, or give --group NAME.")
+    limits = budget_of(words[group is None :])
+    board = open_board(create=group is not None and limits is not None)
+    owner = board.get(words[0]) if group is None else board.group(group)
+    if limits:
+        owner.set_budget(limits, by=by)
+    account = owner.budget()
+    result(to_json(asdict(account)) if as_json else _account_table(account))
+    if limits and isinstance(owner, Run):
+        report(owner, "\nRecorded.", as_json=False)
+
+
+def _usage_cells(usage: Usage) -> list[str]:
+    def known(figure: str, missing: int) -> str:
+        return figure if not missing else "unknown" if missing == usage.calls else f"{figure} + ?"
+
+    return [
+        f"{usage.calls:,}" + (f" (+{usage.reused:,} reused)" if usage.reused else ""),
+        known(f"{usage.input_tokens:,}", usage.unknown),
+        known(f"{usage.output_tokens:,}", usage.unknown),
+        known(amount("money", usage.money), usage.unpriced),
+    ]
+
+
+@click.command()
+@on_run
+@json_option
+def cost(run: Run, as_json: bool) -> None:
+    spent = run.cost()
+    if as_json:
+        parts = [{"role": r, "model": m, **asdict(usage)} for (r, m), usage in spent.parts.items()]
+        result(to_json(asdict(spent.total) | {"parts": parts, "budget": asdict(run.budget())}))
+        return
+    rows = [[*part, *_usage_cells(usage)] for part, usage in spent.parts.items()]
+    heading = ["ROLE", "MODEL", "CALLS", "TOKENS IN", "TOKENS OUT", "MONEY"]
+    calls = table([heading, *rows, ["total", "", *_usage_cells(spent.total)]])
+    result(f"{calls if rows else 'No model was called.'}\n\n{_account_table(run.budget())}")
+    if unknown := spent.total.unknown:
+        note(
+            f"\nThe usage of {counted(unknown, 'call')} is unknown. The budget counts the most "
+            "that was reserved."
+        )
+    if spent.total.unpriced > unknown:
+        note("\nA model has no known price. For later calls, give one with BLACKBOARD_PRICES.")
+
+
+@click.command()
+@click.argument("model", required=False)
+@click.argument("per_minute", metavar="[CALLS_A_MINUTE|none]", required=False)
+@db_option
+@json_option
+def rate(model: str | None, per_minute: str | None, as_json: bool) -> None:
+    try:
+        figure = None if per_minute in (None, "none") else float(str(per_minute))
+    except ValueError:
+        raise UsageError(f"A rate is a number of calls a minute, not {per_minute!r}.") from None
+    board = open_board(create=per_minute is not None)
+    if model and per_minute:
+        board.set_rate(model, figure)
+    rates = {name: each for name, each in board.rates().items() if model in (None, name)}
+    if as_json:
+        result(to_json(rates))
+    elif rates:
+        result(table([["MODEL", "CALLS A MINUTE"], *([m, f"{n:g}"] for m, n in rates.items())]))
+    else:
+        note(f"No rate is set{f' for {model}' if model else ''}.")
+
+
+def show_ceiling(ceiling: Ceiling, as_json: bool) -> None:
+    def finite(facts: Any) -> dict[str, Any]:
+        return {k: "unlimited" if v == math.inf else v for k, v in asdict(facts).items()}
+
+    if as_json:
+        roles = {name: finite(share) for name, share in ceiling.roles.items()}
+        facts = {"roles": roles, "budget": finite(ceiling.budget), "total": finite(ceiling.total)}
+        result(to_json(facts))
+        return
+    rows = [["AT MOST", "MODEL", "JOBS", "CALLS", "TOKENS A CALL", "MONEY A CALL"]]
+    for name, share in ceiling.roles.items():
+        figures = ("jobs", share.jobs), ("calls", share.calls), ("tokens", share.tokens_a_call)
+        cells = [_figure(*each, "no price") for each in (*figures, ("money", share.money_a_call))]
+        cells = [cell.replace("no limit", "by its keys") for cell in cells]
+        rows.append([name, share.model or "", cells[0], *(cells[1:] if share.model else [""] * 3)])
+    totals = [["", "CEILING", "BUDGET"]]
+    for name in ("jobs", "calls", "tokens", "money"):
+        most, limit = getattr(ceiling.total, name), getattr(ceiling.budget, name)
+        totals.append([name, _figure(name, most, "no price"), _figure(name, limit, "none")])
+    result(f"{table(rows)}\n\n{table(totals)}")
+    note(
+        "\nNothing was started. The ceiling is the worst case until a person steps in, if each job "
+        "asks once:\nevery revision and repair used, and every reply at its longest. Only the "
+        "budget is enforced."
+    )

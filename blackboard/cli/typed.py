@@ -1,0 +1,113 @@
+"""Values as people type them: a text file for an artifact, and words for an answer."""
+
+import io
+import json
+import re
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from blackboard import UsageError
+from blackboard.cli.inputs import without_twins
+from blackboard.cli.output import as_text, main_field, to_json
+from blackboard.core.content import MAX_BYTES
+from blackboard.core.fitting import Schema, by_name, resolve
+
+_TRUTHS = {True: ("yes", "y", "true", "是"), False: ("no", "n", "false", "否")}
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n\n?|$)", re.DOTALL)
+_TITLE = re.compile(r"\s*# (.*)(?:\n\n?|$)")
+
+
+def read_text(file: BinaryIO) -> str:
+    name, raw = getattr(file, "name", "The input"), file.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise UsageError(f"{name} is larger than {MAX_BYTES // 10**6} MB.")
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig").read()):
+            return text
+    raise UsageError(f"{name} is not UTF-8 text. Save it again as UTF-8.")
+
+
+def from_json(text: str, where: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=without_twins)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{where} cannot be read as JSON: {error}.") from None
+
+
+def text_field(schema: Schema) -> str | None:
+    """The field that is edited as text, if the artifact is one."""
+    fields = resolve(schema, schema).get("properties", {})
+    return main_field({name: field.get("type") == "string" for name, field in fields.items()})
+
+
+def to_file(data: Any, schema: Schema) -> str:
+    is_text = text_field(schema) and main_field({k: isinstance(v, str) for k, v in data.items()})
+    text = as_text(data, front_matter=True) if is_text else to_json(data)
+    return f"{text}\n"
+
+
+def from_file(text: str, schema: Schema, head: Any, where: str, is_json: bool) -> Any:
+    """The reverse of `to_file`. A field that a text leaves out keeps its value in `head`."""
+    main, fields = text_field(schema), resolve(schema, schema).get("properties", {})
+    if not text.strip():
+        raise UsageError(f"{where} is empty. Nothing was written.")
+    if main is None or is_json:
+        return from_json(text, where)
+    with suppress(ValueError, RecursionError):  # the JSON form, under another name or from a pipe
+        if isinstance(whole := json.loads(text), dict) and main in whole:
+            return from_json(text, where)
+    data = {name: value for name, value in (head or {}).items() if name in fields}
+    if len(fields) > 1 and (matter := _FRONT_MATTER.match(text)):
+        pairs = [line.partition(":") for line in matter[1].split("\n") if line.strip()]
+        if all(colon for _, colon, _ in pairs):
+            data |= _fields([(name, value) for name, _, value in pairs], schema)
+            text = text[matter.end() :]
+    has_title = main != "title" and fields.get("title", {}).get("type") == "string"
+    # With an empty title the text is shown bare, so a heading at its top is the text's own.
+    is_own = not data.get("title") and str(data.get(main)).lstrip().startswith("# ")
+    if has_title and not is_own and (title := _TITLE.match(text)):
+        is_same = title[1].split() == str(data.get("title")).split()
+        data["title"], text = data["title"] if is_same else title[1].strip(), text[title.end() :]
+    return data | {main: text.removesuffix("\n")}
+
+
+def answer_of(words: tuple[str, ...], schema: Schema) -> Any:
+    """A plain value, `FIELD=VALUE` for each field, or JSON."""
+    fields = resolve(schema, schema).get("properties", {})
+    pairs = [word.partition("=") for word in words]
+    known = {name.lower() for name in fields}
+    if all(equals for _, equals, _ in pairs) and pairs[0][0].lower() in known:
+        return _fields([(name, value) for name, _, value in pairs], schema)
+    text = " ".join(words)
+    if len(fields) == 1 and not text.lstrip().startswith("{"):
+        return _fields([(next(iter(fields)), text)], schema)
+    return value_of(text, schema, schema)
+
+
+def _fields(pairs: list[tuple[str, str]], schema: Schema) -> dict[str, Any]:
+    described = resolve(schema, schema)
+    try:
+        given = without_twins(pairs)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    if not described.get("additionalProperties"):
+        given = by_name(given, described["properties"], f"a field of {described.get('title')}")
+    fields = described["properties"]
+    return {k: value_of(text.strip(), fields.get(k, {}), schema) for k, text in given.items()}
+
+
+def value_of(text: str, field: Schema, root: Schema) -> Any:
+    """What cannot be read as the field's type stays text, for the schema to refuse."""
+    described = resolve(field, root)
+    for choice in described.get("enum", ()):
+        if str(choice).casefold() == text.strip().casefold():
+            return choice
+    if described.get("type") == "boolean":
+        return next((b for b, words in _TRUTHS.items() if text.strip().lower() in words), text)
+    try:
+        parsed = json.loads(text, object_pairs_hook=without_twins)
+    except (ValueError, RecursionError):
+        return text
+    is_text = described.get("type") == "string"
+    may_be = isinstance(parsed, str) or (parsed is None and "anyOf" in field)
+    return text if is_text and not may_be else parsed

@@ -1,0 +1,75 @@
+"""Why something is not there: a version, an input or a verdict."""
+
+from blackboard.core.artifact import join_key
+from blackboard.core.records import VersionRecord
+from blackboard.core.rules import Schedule
+from blackboard.core.stages import Bench
+
+
+def absence(schedule: Schedule, artifact: str, key: str = "") -> str:
+    """Why an artifact has no head."""
+    state = schedule.state
+    slot = state.slots[artifact].get(key)
+    if slot and slot.head and slot.head.retraction:
+        return f"{slot.head.ref} was retracted"
+    if not state.wiring.authors[artifact]:
+        return "it is an input, and no one has written it"
+    role, job_key = state.wiring.author_of(artifact, key) or (state.wiring.authors[artifact][0], "")
+    bench = schedule.benches[role.name]
+    phase, name = bench.phases.get(job_key), join_key(role.name, job_key)
+    if phase in ("skipped", "gone") or (phase is None and bench.complete and role.each):
+        for need in role.needs:
+            wanted = job_key if need.mode == "each" else ""
+            required = need in role.each or not (need.optional or need.mode == "all")
+            present = state.live(need.artifact, wanted) if wanted else state.live_set(need.artifact)
+            if required and not present:
+                cause = absence(schedule, need.artifact, wanted)
+                missing = join_key(need.artifact, wanted)
+                return f"{name} was skipped, because there is no {missing}: {cause}"
+    if phase == "settled" and job_key in state.gaps.get(role.name, ()):
+        return f"{name} failed and was skipped"
+    if phase == "settled" or bench.complete:
+        return f"{name} wrote none"
+    return f"{name} has not written it"
+
+
+def missing_inputs(schedule: Schedule) -> dict[str, str]:
+    """Each input that a role waits for, with the reason."""
+    missing: dict[tuple[str, str], str] = {}
+    for bench in schedule.benches.values():
+        for need, feed in bench.feeds:
+            if not feed.is_input or need.optional or bench.complete:
+                continue
+            if not any(offer != () for offer in feed.offers.values()):
+                missing.setdefault((need.artifact, ""), bench.role.name)
+            elif need.mode == "each":
+                for key in sorted(bench.open - feed.offers.keys()):
+                    missing.setdefault((need.artifact, key), bench.role.name)
+    found = {}
+    for (artifact, key), role in missing.items():
+        name, slots = join_key(artifact, key), schedule.state.slots[artifact].values()
+        is_retracted = not key and any(slot.head for slot in slots)
+        cause = "was retracted" if is_retracted else "no one has written"
+        found[name] = f"{role} needs the input {name}, which {cause}."
+    return found
+
+
+def silence(schedule: Schedule, bench: Bench, version: VersionRecord) -> str | None:
+    """Why a judge has no verdict on a version: `""` if it has one, `None` if it only waits."""
+    state, role = schedule.state, bench.role
+    keys = [version.slot.key] if role.judges_by_key else sorted(bench.phases)
+    keys = [key for key in keys if bench.phases.get(key) != "gone"]
+    for key in keys:
+        phase = bench.phases.get(key)
+        if phase == "skipped":
+            needs = zip(role.needs, state.present(role, key), strict=True)
+            lacks = (need.artifact for need, heads in needs if not heads and not need.optional)
+            return f"cannot run without {' and '.join(lacks)}"
+        job = state.seats[role.name][key].last if phase == "settled" else None
+        if job is None:
+            return None
+        if job.recanted:
+            return "gave its verdict in a report that was retracted"
+        if version not in job.verdicts:
+            return "gave no verdict on it"
+    return "" if keys and (role.judges_by_key or bench.complete) else None

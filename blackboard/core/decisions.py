@@ -1,0 +1,201 @@
+"""A person's decision on one exact version. Each returns whether it changed anything."""
+
+from collections.abc import Iterator
+
+from blackboard.core import cases, standing
+from blackboard.core.errors import ConflictError, UsageError
+from blackboard.core.events import Event, name_inputs
+from blackboard.core.identity import person_key
+from blackboard.core.ledger import Ledger
+from blackboard.core.people import find, open_state, record
+from blackboard.core.records import Decision, VerdictRecord, VersionRecord
+from blackboard.core.wiring import Gate
+
+_PAST = {"approve": "approved", "reject": "rejected"}
+
+
+def approve(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = None) -> bool:
+    version = _standing_head(ledger, ref)
+    if not _is_for_a_gate(ledger, version, gate):
+        if _judges_are_reading(ledger, version):
+            raise ConflictError(f"People are asked last, and the judges of {ref} are not done.")
+        return _rule(ledger, version, "approve", by, reason)
+    signed = {each.gate for each in version.approvals if _is_by(each, by)}
+    chosen = None if signed and gate is None else _which_gate(ledger, version, gate)
+    if chosen not in standing.open_gates(ledger.state, version) or chosen.name in signed:
+        return False
+    if chosen.bar_author:
+        for edited in _edits_behind(version):
+            if person_key(edited.jobs[0].author) == person_key(by):
+                raise UsageError(
+                    f"{by} wrote {edited.ref}, so {chosen.name} needs someone else for {ref}."
+                )
+    record(ledger, {"event": "approved", "ref": ref, "gate": chosen.name}, by, reason)
+    return True
+
+
+def reject(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = None) -> bool:
+    version = _standing_head(ledger, ref)
+    if not reason.strip():
+        raise UsageError("A rejection needs a reason, for the author to work from.")
+    is_rejected = version.ruling and version.ruling.decision == "reject"
+    if is_rejected or not _is_for_a_gate(ledger, version, gate):
+        return _rule(ledger, version, "reject", by, reason)
+    chosen = _which_gate(ledger, version, gate)
+    if chosen not in standing.open_gates(ledger.state, version):
+        given = [each for each in version.approvals if gate in (None, each.gate)]
+        if not any(_is_by(each, by) for each in given):
+            raise ConflictError(
+                f"{given[-1].judge} has already approved {ref} for {given[-1].gate}. "
+                "To undo that, write another version."
+            )
+    at_gate = {"gate": chosen.name} if chosen else {}
+    return _record_ruling(ledger, version, at_gate | {"decision": "reject"}, by, reason)
+
+
+def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    """Keeps a person's version that has gone stale, or a version that was turned down."""
+    state, version = ledger.state, _standing_head(ledger, ref)
+    seat, is_held = version.slot.seat, version.slot.held
+    if not is_held and ledger.settle().holds.get(version.slot) != "rejected":
+        if version.ruling and version.ruling.decision == "approve":
+            return False
+        raise UsageError(f"{ref} is not a person's standing version, so there is nothing to keep.")
+    present = state.present(seat.role, seat.key) if seat and version.basis.inputs else ()
+    if is_held and (present != version.basis.inputs or version.tainted):
+        record(ledger, {"event": "kept", "ref": ref, "inputs": name_inputs(present)}, by, reason)
+        return True
+    if standing.status(state, version) not in ("rejected", "disputed"):
+        return False
+    return _record_ruling(ledger, version, {"decision": "approve"}, by, reason)
+
+
+def redo(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    """Lets the role write this version again, with any objections to it as feedback."""
+    version = _head(ledger, ref)
+    seat = version.slot.seat
+    if seat is None:
+        raise UsageError(f"No role writes {version.slot.name}. Write another version instead.")
+    if seat.redo and not version.slot.held and not (seat.question or seat.answers):
+        return False
+    record(ledger, {"event": "redo", "ref": ref}, by, reason)
+    _send_back(ledger, version, by)
+    return True
+
+
+def _head(ledger: Ledger, ref: str) -> VersionRecord:
+    version = find(open_state(ledger), ref)
+    if version.slot.head is not version:
+        head = version.slot.head
+        now = f"the head is now {head.ref}" if head else "it was withdrawn"
+        raise ConflictError(f"It is too late to decide on {ref}: {now}.")
+    return version
+
+
+def _standing_head(ledger: Ledger, ref: str) -> VersionRecord:
+    version = _head(ledger, ref)
+    if version.retraction or version.unfit:
+        what = "is retracted" if version.retraction else "does not fit the new schema"
+        raise ConflictError(f"{ref} {what}. Redo it, or write another version.")
+    return version
+
+
+def _is_by(verdict: VerdictRecord, name: str) -> bool:
+    return person_key(verdict.judge) == person_key(name)
+
+
+def _is_for_a_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> bool:
+    """After a ruling a gate must be named, or that ruling given twice would pass the gate too."""
+    names = [each.name for each in ledger.state.wiring.gates[version.slot.artifact]]
+    is_asked = standing.before_gates(ledger.state, version) == "verified" and not version.tainted
+    if gate is None:
+        return bool(names) and is_asked and not version.ruling
+    if gate not in names:
+        raise UsageError(
+            f"{version.ref} has no gate {gate!r}. Its gates: {', '.join(names) or 'none'}."
+        )
+    if version.ruling and version.ruling.decision == "reject":
+        raise _too_late(version.ruling)
+    if not is_asked:
+        raise ConflictError(
+            f"{gate} is asked last, and the judges have not approved {version.ref}."
+        )
+    return True
+
+
+def _which_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> Gate | None:
+    if gate is not None:
+        return ledger.state.wiring.people[gate]
+    waiting = standing.open_gates(ledger.state, version)
+    if len(waiting) > 1:
+        names = " and ".join(each.name for each in waiting)
+        raise UsageError(f"{version.ref} waits for {names}. Say which, with --gate or gate=.")
+    return waiting[0] if waiting else None
+
+
+def _judges_are_reading(ledger: Ledger, version: VersionRecord) -> bool:
+    """If so, someone who came early for a gate would overrule them by accident."""
+    state = ledger.state
+    if not state.wiring.gates[version.slot.artifact] or version.ruling:
+        return False
+    has_objections = any(
+        v.decision != "approve" for v in standing.standing_verdicts(state, version)
+    )
+    return not has_objections and bool(state.running or ledger.settle().has_due())
+
+
+def _edits_behind(version: VersionRecord) -> Iterator[VersionRecord]:
+    """What people wrote of it: earlier versions too, and edits further up, but not the brief."""
+    pending = [version]
+    seen: set[object] = {version, version.slot}
+    pending += [each for each in version.slot.versions if each is not version]
+    for each in pending:
+        job = each.jobs[0]
+        if not job.number and (each.slot.seat or each.slot is version.slot):
+            yield each
+        if job not in seen:
+            seen.add(job)
+            fresh = [read for read in (*job.needed(), *job.previous) if read not in seen]
+            seen.update(fresh)
+            pending += fresh
+
+
+def _too_late(ruling: VerdictRecord) -> ConflictError:
+    return ConflictError(
+        f"{ruling.judge} has already {_PAST[ruling.decision]} {ruling.version.ref}."
+    )
+
+
+def _rule(ledger: Ledger, version: VersionRecord, decision: Decision, by: str, reason: str) -> bool:
+    earlier = version.ruling
+    if earlier and earlier.decision == decision:
+        came_back = version.slot in ledger.settle().holds and not version.slot.held
+        if decision == "approve" or not came_back:
+            return False
+    elif earlier and not _is_by(earlier, by):
+        raise _too_late(earlier)
+    return _record_ruling(ledger, version, {"decision": decision}, by, reason)
+
+
+def _record_ruling(
+    ledger: Ledger, version: VersionRecord, fields: Event, by: str, reason: str
+) -> bool:
+    record(ledger, {"event": "ruled", "ref": version.ref, **fields}, by, reason)
+    if fields["decision"] == "reject" and not version.slot.held:
+        _send_back(ledger, version, by)
+    return True
+
+
+def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
+    seat = version.slot.seat
+    if seat is None or (version.ruling and version.ruling.decision == "approve"):
+        return
+    verdicts: list[VerdictRecord] = standing.standing_verdicts(ledger.state, version)
+    verdicts += [version.ruling] if version.ruling else []
+    routes: cases.Route = []
+    for verdict in verdicts:
+        if verdict.decision != "approve":
+            found = [each for each in standing.origins(ledger.state, verdict) if not each.slot.held]
+            routes += [(each.slot.seat or seat, each, verdict) for each in found or [version]]
+    for event in cases.send_back(routes):
+        record(ledger, event, by)

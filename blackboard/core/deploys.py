@@ -1,0 +1,133 @@
+"""Whether a team's present code can go on with a run, and moving the run over to it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from blackboard.core import content, people
+from blackboard.core.errors import invalid_fields
+from blackboard.core.events import Event
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import VersionRecord
+from blackboard.core.rewiring import carries_over
+from blackboard.core.state import State
+from blackboard.core.team import Team
+
+Read = Callable[[bytes], bytes]
+
+_MOST_PROBLEMS = 10
+
+
+def problems(state: State, team: Team, read: Read) -> list[str]:
+    """What would break, or be let through unasked, if the run went over to this code."""
+    if state.wiring_hash == team.stored_wiring.sha256:
+        return []
+    misfits = [
+        f"{version.ref} does not fit the new {version.slot.artifact}: {fault}."
+        for version, fault in _misfits(state, team, read)
+    ]
+    return [*_of_roles(state, team), *_of_gates(state, team), *_of_inputs(state, team), *misfits]
+
+
+def go_over(ledger: Ledger, team: Team, read: Read, worker: str) -> bool:
+    """A worker's try. Returns whether the run now has the team's wiring; if not, it says why."""
+    state = ledger.state
+    if found := problems(state, team, read):
+        if not state.outdated:
+            reason = ledger.link(content.of_text(" ".join(found[:_MOST_PROBLEMS])))
+            ledger.record({"event": "outdated", "reason": reason, "worker": worker})
+        return False
+    ledger.record(_rewired(ledger, team, read) | {"worker": worker})
+    return True
+
+
+def upgrade(ledger: Ledger, team: Team, read: Read, by: str) -> bool:
+    """A person's order, whatever breaks. Roles write again what no longer fits."""
+    state = people.open_state(ledger)
+    if state.wiring_hash == team.stored_wiring.sha256 and not state.outdated:
+        return False
+    event = _rewired(ledger, team, read)
+    people.record(ledger, event, by)
+    for version in map(state.versions.__getitem__, event.get("unfit", ())):
+        if version.slot.head and version.slot.seat and not version.slot.held:
+            people.record(ledger, {"event": "redo", "ref": version.ref}, by)
+    return True
+
+
+def _rewired(ledger: Ledger, team: Team, read: Read) -> Event:
+    unfit = [version.ref for version, _ in _misfits(ledger.state, team, read, are_new=False)]
+    event: Event = {"event": "rewired", "wiring": ledger.link(team.stored_wiring)}
+    return event | {"unfit": unfit} if unfit else event
+
+
+def _of_roles(state: State, team: Team) -> Iterator[str]:
+    old, new = state.wiring, team.wiring
+    for name, role in old.roles.items():
+        if name not in new.roles:
+            yield f"The role {name} was removed."
+        elif role.judges and role.judges != new.roles[name].judges:
+            yield f"{name} no longer judges {role.judges}."
+        elif not carries_over(old, new, name) and (state.seats[name]):
+            yield f"{name} has begun, and now writes, judges or is keyed differently."
+
+
+def _of_gates(state: State, team: Team) -> Iterator[str]:
+    for name, old in state.wiring.people.items():
+        new = team.wiring.people.get(name)
+        if new is None or new.judges != old.judges:
+            yield f"The gate {name} on {old.judges} was removed."
+        elif new.approvals < old.approvals or new.bar_author < old.bar_author:
+            yield f"The gate {name} would be easier to pass."
+
+
+def _of_inputs(state: State, team: Team) -> Iterator[str]:
+    old, new = state.wiring, team.wiring
+    for name in new.schemas:
+        if state.slots.get(name) and (name in old.keyed) != (name in new.keyed):
+            yield f"There are now {'many' if name in new.keyed else 'no longer many'} of {name}."
+    for role in new.roles.values():
+        before = old.roles[role.name].needs if role.name in old.roles else ()
+        for need in role.needs:
+            is_missing = not new.authors[need.artifact] and not state.slots.get(need.artifact)
+            if is_missing and not need.optional and need not in before:
+                yield f"{role.name} now needs the input {need.artifact}, which the run lacks."
+
+
+def _misfits(
+    state: State, team: Team, read: Read, are_new: bool = True
+) -> Iterator[tuple[VersionRecord, str]]:
+    """Judged by the class itself, so a default or a validator that reads the old form will do."""
+    for name, kind in team.artifacts.items():
+        is_changed = state.wiring.schemas.get(name) != team.wiring.schemas[name]
+        for version in state.live_set(name) if name in state.slots else ():
+            if not (is_changed or version.unfit) or (version.unfit and are_new):
+                continue
+            data = read(version.sha256)
+            try:
+                value = content.read_value(kind, data)
+                now = value.model_dump(mode="json", by_alias=False, exclude_unset=True)
+                fault = _renamed(
+                    from_json(data), now, value.model_dump(mode="json", by_alias=False)
+                )
+            except ValidationError as error:
+                fault = invalid_fields(error, limit=3)
+            except Exception as error:  # a validator of the team's own
+                fault = type(error).__name__
+            if fault:
+                yield version, fault
+
+
+def _renamed(stored: Any, given: Any, whole: Any) -> str:
+    """A field that is dropped while another falls back on its default may be data lost."""
+    if isinstance(stored, dict) and isinstance(given, dict):
+        dropped, defaulted = stored.keys() - whole.keys(), whole.keys() - given.keys()
+        if dropped and defaulted and given.keys() <= stored.keys():
+            return f"{min(dropped)} would be lost, and may have been renamed to {min(defaulted)}"
+        parts = [(stored[name], given[name], whole[name]) for name in given if name in stored]
+    elif isinstance(stored, list) and isinstance(given, list):
+        parts = list(zip(stored, given, whole, strict=False))
+    else:
+        return ""
+    return next(filter(None, (_renamed(*part) for part in parts)), "")

@@ -1,0 +1,31 @@
+"""Who takes an action, and how well that is known."""
+
+import unicodedata
+from typing import Any, Self
+
+from blackboard.core.artifact import check_label
+
+
+class Authenticated(str):
+    """A person's name that the calling program has checked, for `by=`. `via` says how.
+
+    Any other name, the login name too, is recorded as merely typed.
+    """
+
+    via: str
+
+    def __new__(cls, name: str, *, via: str) -> Self:
+        self = super().__new__(cls, check_label(name, "A person's name"))
+        self.via = check_label(via, "The means of authentication")
+        return self
+
+
+def attribution(by: str) -> dict[str, Any]:
+    """The fields of an event that a person causes."""
+    return {"by": str(by), "authenticated": by.via if isinstance(by, Authenticated) else False}
+
+
+def person_key(name: str) -> str:
+    """Equal for spellings of one name that differ in case, width, spaces or invisible marks."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(each for each in plain if unicodedata.category(each)[0] not in "ZC")

@@ -1,0 +1,61 @@
+"""The stages that work flows through: what each artifact offers, and where each role stands."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import Literal
+
+from blackboard.core.records import Inputs, Versions
+from blackboard.core.wiring import Need, RoleSpec
+
+# "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output.
+Phase = Literal[
+    "blocked", "due", "running", "failed", "asking", "settled", "held", "skipped", "gone"
+]
+AT_REST = frozenset({"settled", "held", "skipped", "gone"})
+
+
+class Feed:
+    """What an artifact offers: a version, `()` if it is known to be absent, `None` if not yet."""
+
+    def __init__(self, artifact: str, is_input: bool, written: Feed | None) -> None:
+        self.artifact = artifact
+        self.is_input = is_input
+        self.written = written  # set on the feed of verified versions
+        self.judged: Feed | None = None  # and the other way round
+        self.readers: list[tuple[Bench, Need]] = []
+        self.offers: dict[str, Versions | None] = {}
+        self.waiting: set[str] = set()
+        self.closed = False  # no further key is coming
+        self.whole: Versions | None = None  # what `All` gets
+        self.missed: dict[tuple[Bench, str], None] = {}  # readers that asked for an unknown key
+        self.dirty: dict[str, None] = {}
+        self.stirred = True
+
+    @property
+    def ready(self) -> bool:
+        return self.closed and not self.waiting
+
+    def touch(self, key: str) -> None:
+        self.dirty[key] = None
+        self.stirred = True
+
+
+class Bench:
+    """Where a role stands on each of its keys."""
+
+    def __init__(self, role: RoleSpec) -> None:
+        self.role = role
+        self.feeds: list[tuple[Need, Feed]] = []
+        self.phases: dict[str, Phase] = {}
+        self.inputs: dict[str, Inputs | None] = {}
+        self.open: set[str] = set()
+        self.due: OrderedDict[str, None] = OrderedDict()
+        self.later: dict[str, int] = {}  # due after a pause, until this time
+        self.complete = False  # all its keys are known and at rest
+        self.dirty: dict[str, None] = {} if role.each else {"": None}
+        self.stirred = True
+
+    def touch(self, key: str) -> None:
+        self.dirty[key] = None
+        self.stirred = True

@@ -1,0 +1,64 @@
+"""A group of runs, and the budget that they share."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from blackboard.core import budget, people
+from blackboard.core.budget import Budget, Meter
+from blackboard.core.cost import Account
+from blackboard.core.events import Event
+from blackboard.core.identity import attribution
+from blackboard.core.version import time_of
+from blackboard.run import actor
+
+if TYPE_CHECKING:
+    from blackboard.runtime.open_run import Runs
+    from blackboard.runtime.services import Services
+
+_RUNS_AT_ONCE = 200
+
+
+class Group:
+    """It has no limits until they are set, and each of its runs keeps its own."""
+
+    def __init__(self, services: Services, name: str) -> None:
+        self.name = name
+        self._services = services
+
+    def __repr__(self) -> str:
+        return f"<Group {self.name}>"
+
+    def budget(self) -> Account:
+        stored = self._services.limits.group(self.name)
+        return Account.of(stored.meter if stored else Meter())
+
+    def log(self) -> list[Event]:
+        """Each change of its limits, oldest first, with who made it."""
+        stored = self._services.limits.group(self.name)
+        return [each | {"at": time_of(each["at"])} for each in (stored.history if stored else ())]
+
+    def set_budget(self, limits: Budget, *, by: str | None = None) -> None:
+        """Changes the limits that it gives. The runs that this budget had paused go on."""
+        from blackboard.runtime.writer import Request
+
+        changes, author, writer = budget.changes(limits), actor(by), self._services.writer
+
+        def limit(runs: Runs) -> None:
+            group = runs.groups[self.name]
+            group.meter.check(changes, f"The group {self.name}")
+            group.meter.limit(changes)
+            when = self._services.database.now()
+            group.history.append({"at": when, "limits": changes, **attribution(author)})
+
+        def resume(run_ids: list[str], runs: Runs) -> None:
+            for run_id in runs.keys() & run_ids:
+                people.note_group_limits(runs[run_id].ledger, changes, author)
+
+        writer.wait(writer.submit(Request((), limit, group=self.name)))
+        # A run that met the old limit held the group's lock, so by now it is in the inbox.
+        paused = self._services.inbox.out_of_budget(self.name)
+        for start in range(0, len(paused), _RUNS_AT_ONCE):
+            some = paused[start : start + _RUNS_AT_ONCE]
+            writer.wait(writer.submit(Request(some, functools.partial(resume, some))))

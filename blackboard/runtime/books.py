@@ -1,0 +1,111 @@
+"""A job's dealings with its run over model calls: rates, budgets, the record, and parking."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import NoReturn
+
+from blackboard.core import spending
+from blackboard.core.jobs import Parking, Question
+from blackboard.core.ledger import Ledger
+from blackboard.core.model import Model, Reply
+from blackboard.core.records import JobRecord
+from blackboard.core.spending import Answer, CallReport, Grant, Wish
+from blackboard.llm.prices import no_price
+from blackboard.runtime import tracing
+from blackboard.runtime.recall import Scope
+from blackboard.runtime.services import Services
+
+# A change that goes into the run's next entry. It may be made twice.
+Report = Callable[[Ledger], None]
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.02, 1.0
+# For calls in flight to leave room. After it they count as spent, since their worker may be dead.
+_PATIENCE_SECONDS = 900
+
+
+class Parked(BaseException):
+    """Unwinds a role whose job is parked. It is no `Exception`, so that roles do not catch it."""
+
+
+class Books:
+    def __init__(
+        self,
+        services: Services,
+        job: JobRecord,
+        scope: Scope | None,
+        report: Callable[[Report], Awaitable[None]],
+        excuse: Callable[[float], None],
+    ) -> None:
+        """`report` ends once its change is on disk. `excuse` adds seconds to the role's timeout."""
+        self.parking: Parking | None = None
+        self._services = services
+        self._job = job
+        self._scope = scope
+        self._report = report
+        self._excuse = excuse
+        self._in_flight = 0
+        self._quiet = asyncio.Event()
+
+    async def park(self, question: Question | None = None) -> NoReturn:
+        """Lets the job's other calls arrive first, so that none of them is paid for twice."""
+        self.parking = self.parking or Parking(question)
+        while self._in_flight:
+            self._quiet.clear()
+            await self._quiet.wait()
+        raise Parked
+
+    @asynccontextmanager
+    async def reserved(self, wish: Wish) -> AsyncIterator[int | None]:
+        pause, waited = _FIRST_WAIT, 0.0
+        while not self.parking:
+            await self._wait(await self._services.rates.take_turn(wish.model))
+            if self.parking:
+                break
+            self._in_flight += 1
+            try:
+                answer = await self._reserve(wish, waited < _PATIENCE_SECONDS)
+                if isinstance(answer, Grant):
+                    yield answer.output_tokens
+                    return
+            finally:
+                self._in_flight -= 1
+                self._quiet.set()
+            if answer == "unpriced":
+                raise no_price(wish.model)
+            if answer == "park":
+                break
+            await self._wait(pause)
+            pause, waited = min(2 * pause, _LONGEST_WAIT), waited + pause
+        await self.park()
+
+    async def _reserve(self, wish: Wish, is_patient: bool) -> Answer:
+        answers: list[Answer] = []
+        number = self._job.number
+        try:
+            await self._report(
+                lambda ledger: answers.append(spending.reserve(ledger, number, wish, is_patient))
+            )
+        except asyncio.CancelledError:
+            self._report(lambda ledger: spending.release(ledger, number, wish.number))
+            raise
+        return answers[-1]
+
+    async def _wait(self, seconds: float) -> None:
+        if seconds:
+            self._excuse(seconds)
+            await asyncio.sleep(seconds)
+
+    def note(self, call: CallReport) -> Awaitable[None]:
+        tracing.model_call(call.facts, time.time_ns())
+        return self._report(lambda ledger: spending.note_call(ledger, self._job.number, call))
+
+    async def fall_short(self, wish: Wish) -> NoReturn:
+        await self._report(lambda ledger: spending.fall_short(ledger, wish))
+        await self.park()
+
+    async def recall(self, model: Model, prompt: bytes, nth: int) -> tuple[str, Reply] | None:
+        if self._scope is None:
+            return None
+        return await asyncio.to_thread(self._services.recall.find, self._scope, model, prompt, nth)

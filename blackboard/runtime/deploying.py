@@ -1,0 +1,53 @@
+"""Checks and upgrades all of a team's open runs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from blackboard.core import deploys
+from blackboard.core.errors import BlackboardError
+from blackboard.core.team import Team
+
+if TYPE_CHECKING:
+    from blackboard.runtime.open_run import Runs
+    from blackboard.runtime.services import Services
+    from blackboard.store.database import RunRow
+
+_RUNS_AT_ONCE = 200
+
+
+def check(services: Services, team: Team) -> dict[str, list[str]]:
+    found = {}
+    for some in _in_parts(_open_runs(services, team)):
+        for run_id, ledger in services.library.ledgers(some):
+            if isinstance(ledger, BlackboardError):
+                found[run_id] = [str(ledger)]
+            elif problems := deploys.problems(ledger.state, team, services.library.content):
+                found[run_id] = problems
+    return found
+
+
+def upgrade(services: Services, team: Team, run_ids: list[str] | None, by: str) -> list[RunRow]:
+    from blackboard.runtime.writer import Request
+
+    def change(run_id: str, runs: Runs) -> bool:
+        return deploys.upgrade(runs[run_id].ledger, team, services.library.content, by)
+
+    services.wirings.promote(team.name, team.stored_wiring)
+    writer, moved = services.writer, set[str]()
+    for some in _in_parts(_open_runs(services, team) if run_ids is None else run_ids):
+        requests = {i: writer.submit(Request([i], functools.partial(change, i))) for i in some}
+        moved.update(run_id for run_id, request in requests.items() if writer.wait(request))
+    return [row for row in services.database.runs(None, team=team.name) if row.id in moved]
+
+
+def _open_runs(services: Services, team: Team) -> list[str]:
+    rows = services.database.runs(None, team=team.name)
+    return [row.id for row in rows if row.status not in ("done", "cancelled")]
+
+
+def _in_parts(run_ids: list[str]) -> Iterator[list[str]]:
+    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+        yield run_ids[start : start + _RUNS_AT_ONCE]

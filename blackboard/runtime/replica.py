@@ -1,0 +1,72 @@
+"""A run's ledger in a reader's memory."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from blackboard.core.artifact import Artifact
+from blackboard.core.budget import Meter
+from blackboard.core.ledger import Ledger
+from blackboard.core.state import State
+
+if TYPE_CHECKING:
+    from blackboard.store.library import Library
+
+T = TypeVar("T")
+
+
+class Replica:
+    """As last read, and brought up to date whenever it is looked at."""
+
+    def __init__(self, library: Library, run_id: str, kinds: dict[str, type[Artifact]]) -> None:
+        self.kinds = dict(kinds)
+        self._library = library
+        self._run_id = run_id
+        self._ledger: Ledger | None = None
+        self._lock = threading.RLock()
+        self._is_open = False
+
+    def content(self, sha256: bytes) -> bytes:
+        return self._library.content(sha256)
+
+    @contextmanager
+    def ledger(self) -> Iterator[Ledger]:
+        with self._lock:
+            was_open = self._is_open
+            if self._ledger is None:
+                self._ledger = self._library.ledger(self._run_id)
+            elif not was_open:
+                self._library.catch_up(self._ledger)
+            self._is_open = True
+            try:
+                yield self._ledger
+            finally:
+                self._is_open = was_open
+
+    @contextmanager
+    def state(self) -> Iterator[State]:
+        with self.ledger() as ledger:
+            yield ledger.state
+
+
+class Scratch(Replica):
+    """Takes changes, stores none, and no longer follows the board."""
+
+    def __init__(self, library: Library, run_id: str, kinds: dict[str, type[Artifact]]) -> None:
+        super().__init__(library, run_id, kinds)
+        self._ledger, self._is_open = library.ledger(run_id), True
+        self._ledger.state.meter.group = Meter() if self._ledger.state.group else None
+        self._contents: dict[bytes, bytes] = {}
+
+    def content(self, sha256: bytes) -> bytes:
+        return self._contents.get(sha256) or super().content(sha256)
+
+    def change(self, action: Callable[[Ledger], T]) -> T:
+        with self.ledger() as ledger:
+            ledger.now = self._library.database.now()
+            result = action(ledger)
+            self._contents.update(ledger.close()[1])
+            return result

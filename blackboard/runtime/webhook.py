@@ -1,0 +1,186 @@
+"""Posts a board's notices to a webhook, each at least once, signed as Standard Webhooks has it."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import os
+import re
+import threading
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from blackboard.core.errors import BlackboardError, UsageError
+from blackboard.core.inbox import Row
+from blackboard.core.version import time_of
+
+if TYPE_CHECKING:
+    from httpx2 import Client
+
+    from blackboard.store.database import Database
+    from blackboard.store.waiting import Notice
+
+_POLL_SECONDS = 1
+_TIMEOUT_SECONDS = 10
+_BATCH = 5
+_CLAIM_SECONDS = 60
+_FIRST_PAUSE, _LONGEST_PAUSE = 1, 3600
+_PARTING_SECONDS = 5
+_SHORTEST_SECRET = 16
+
+log = logging.getLogger("blackboard")
+
+
+class Webhook:
+    """Where to announce what happens. Neither the URL nor the secret is stored or printed.
+
+    A secret that starts with `whsec_` is base64. Any other is used as it is.
+    """
+
+    def __init__(self, url: str, secret: str) -> None:
+        from standardwebhooks.webhooks import EmptyWebhookSecretError
+        from standardwebhooks.webhooks import Webhook as Signer
+
+        if not re.fullmatch(r"https?://[^\s/]\S*", url):
+            raise UsageError("A webhook's URL must start with http:// or https://.")
+        if len(secret) < _SHORTEST_SECRET:
+            raise UsageError(
+                f"A webhook needs a secret of {_SHORTEST_SECRET} characters or more, to sign with. "
+                "Set BLACKBOARD_WEBHOOK_SECRET."
+            )
+        try:
+            self._signer = Signer(secret if secret.startswith("whsec_") else secret.encode())
+        except (ValueError, EmptyWebhookSecretError):
+            raise UsageError("A webhook's secret that starts with whsec_ must be base64.") from None
+        self._url = url
+
+    def __repr__(self) -> str:
+        return "<Webhook>"
+
+    @classmethod
+    def from_environment(cls) -> "Webhook | None":
+        url = os.environ.get("BLACKBOARD_WEBHOOK_URL", "").strip()
+        return cls(url, os.environ.get("BLACKBOARD_WEBHOOK_SECRET", "").strip()) if url else None
+
+    def post(self, client: "Client", message_id: str, message: dict[str, Any]) -> str:
+        """Returns what went wrong, if anything."""
+        import httpx2
+
+        body, now = to_json(message), datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(message_id, now, body),
+        }
+        try:
+            with client.stream("POST", self._url, content=body, headers=headers) as response:
+                return "" if response.is_success else f"it answered {response.status_code}"
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            return f"it cannot be reached ({type(error).__name__})"
+
+
+class Herald:
+    """Sends from a thread of its own, once this process has worked or changed something."""
+
+    def __init__(self, database: "Database", webhook: Webhook) -> None:
+        from blackboard.store.waiting import Inbox, Notices
+
+        self._database = database
+        self._webhook = webhook
+        self._inbox, self._notices = Inbox(database), Notices(database)
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._lock = threading.Lock()
+        self._is_closing = self._has_warned = False
+        self._notices.turn_on()
+
+    def wake(self) -> None:
+        with self._lock:
+            if self._thread is None and not self._is_closing:
+                self._thread = threading.Thread(target=self._run, name="blackboard-herald")
+                self._thread.daemon = True
+                self._thread.start()
+        self._wake.set()
+
+    def close(self) -> None:
+        """What is not sent in a few seconds stays on the board for the next sender."""
+        self._is_closing = True
+        self._wake.set()
+        if self._thread:
+            self._thread.join(_PARTING_SECONDS)
+
+    def _run(self) -> None:
+        with _client() as client:
+            is_last = False
+            while not is_last:
+                self._wake.wait(_POLL_SECONDS)
+                self._wake.clear()
+                is_last = self._is_closing
+                try:
+                    self._send_due(client)
+                except BlackboardError as error:  # the workers report an outage
+                    log.debug("No notices were sent: %s", error)
+
+    def send_now(self) -> None:
+        self._notices.hurry()
+        with _client() as client:
+            self._send_due(client)
+
+    def _send_due(self, client: "Client") -> None:
+        """Stops at a batch that fails, so that a receiver which is down is not flooded."""
+        while batch := self._notices.claim(_BATCH, _CLAIM_SECONDS):
+            arrived = [self._send(client, notice) for notice in batch]
+            if not all(arrived):
+                return
+
+    def _send(self, client: "Client", notice: "Notice") -> bool:
+        body, now = json.loads(notice.body), self._database.now()
+        message_id, data, again = notice.id, body.get("data"), None
+        if "row" in body:
+            row: Row | None = Row(*body["row"])
+            if row and body["type"] == "inbox.overdue":
+                row = self._inbox.current(notice.run, body["at"], row)
+            if row is None:
+                self._notices.remove(notice)
+                return True
+            (item,) = self._inbox.read([(notice.run, body["team"], body["at"], row)])
+            data = dataclasses.asdict(item)
+            if body["type"] == "inbox.overdue" and row.reminds_every:
+                round_ = (now - body["at"]) // row.reminds_every
+                message_id = f"{notice.id}_{round_}"
+                again = body["at"] + (round_ + 1) * row.reminds_every
+            if row.strikes:
+                self._raise_alerts(body["team"], row.role)
+        message = {"type": body["type"], "timestamp": time_of(body["at"]), "data": data}
+        if fault := self._webhook.post(client, message_id, message):
+            if not self._has_warned:
+                log.warning(
+                    "A notice did not reach the webhook, and will be sent again: %s.", fault
+                )
+            pause = min(_FIRST_PAUSE * 2 ** min(notice.tries - 1, 20), _LONGEST_PAUSE)
+            self._notices.put_off(notice, self._database.now() + round(pause * 1000), notice.tries)
+        elif again or body["type"] == "alert":
+            self._notices.put_off(notice, again, tries=0)
+        else:
+            self._notices.remove(notice)
+        self._has_warned = bool(fault)
+        return not fault
+
+    def _raise_alerts(self, team: str, role: str) -> None:
+        """Once a day for each role and trouble."""
+        now = self._database.now()
+        for alert in self._inbox.alerts():
+            if (alert.team, alert.role) == (team, role):
+                which = ascii([team, role, alert.trouble, now // 86_400_000]).encode()
+                data = dataclasses.asdict(alert) | {"message": str(alert)}
+                body = json.dumps({"type": "alert", "at": now, "data": data})
+                self._notices.add_once(f"alert_{hashlib.sha256(which).hexdigest()[:24]}", body)
+
+
+def _client() -> "Client":
+    import httpx2
+
+    return httpx2.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False)

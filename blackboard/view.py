@@ -1,0 +1,269 @@
+"""Reading a run."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+
+from pydantic_core import from_json
+
+from blackboard.core import people
+from blackboard.core.absence import absence
+from blackboard.core.artifact import A, Artifact, join_key, name_of
+from blackboard.core.cost import Account, Cost
+from blackboard.core.errors import NotFoundError, UsageError
+from blackboard.core.events import Event
+from blackboard.core.inbox import InboxItem
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import Slot
+from blackboard.core.rules import RunStatus
+from blackboard.core.standing import open_gates
+from blackboard.core.state import State
+from blackboard.core.version import Job, Question, Version, text_of, time_of
+from blackboard.core.why import Blocker, Causes
+from blackboard.runtime.replica import Replica, Scratch
+from blackboard.runtime.threads import awaitable
+
+if TYPE_CHECKING:
+    from blackboard.runtime.services import Services
+    from blackboard.store.database import RunRow
+
+T = TypeVar("T")
+
+_FOLLOW_SECONDS = 0.1
+_ENTRIES_AT_ONCE = 1000
+_TEXTS = {"reason", "error", "traceback", "question", "answer"}
+
+
+class RunView:
+    """Where an artifact is asked for, its name does as well."""
+
+    def __init__(self, services: Services, row: RunRow, kinds: dict[str, type[Artifact]]) -> None:
+        self.id = row.id
+        self.team = row.team
+        self.group = row.group_name or None
+        self.created_at = time_of(row.created_at)
+        self._row = row
+        self._services = services
+        self._replica = Replica(services.library, row.id, kinds)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} of {self.team}>"
+
+    @property
+    def status(self) -> RunStatus:
+        if isinstance(self._replica, Scratch):
+            with self._replica.ledger() as ledger:
+                return ledger.schedule.status()
+        row = self._services.database.run(self.id)
+        if row is None:
+            raise NotFoundError(f"There is no run {self.id} any more.")
+        return cast("RunStatus", row.status)
+
+    @property
+    def goal(self) -> str:
+        with self._replica.state() as state:
+            return state.wiring.goal
+
+    @property
+    def subject(self) -> str:
+        """The first required text among the inputs that it was started with, such as its topic."""
+        library = self._services.library
+        (opened, *written), moment = library.database.entries(self.id, limit=1)[0].read()
+        schemas = library.wiring(moment.content(opened, "wiring")).schemas
+        for event in written:
+            if schema := schemas.get(event.get("ref", "").removesuffix("@1")):
+                data = from_json(library.content(moment.content(event, "content")))
+                for field in schema.get("required", ()):
+                    if isinstance(text := data.get(field), str):
+                        return text
+        return ""
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Within the block, versions and jobs are read as of one moment, and with no queries."""
+        with self._replica.ledger():
+            yield
+
+    def __getitem__(self, artifact: type[A] | str) -> Version[A]:
+        """The head of an artifact, or an error that says why there is none."""
+        with self._replica.ledger() as ledger:
+            name = name_of(artifact)
+            if name in ledger.state.wiring.keyed:
+                raise UsageError(
+                    f"There are many of {name}. Use run.read(..., key=) or run.heads(...)."
+                )
+            return self.read(artifact) or self._raise_absent(ledger, name, "")
+
+    def read(self, artifact: type[A] | str, key: str = "") -> Version[A] | None:
+        """The head, or `None` if it is absent, withdrawn or retracted."""
+        with self._replica.state() as state:
+            slot = self._slot(state, artifact, key)
+            return self._loaded(Version(self._replica, slot.live)) if slot and slot.live else None
+
+    def heads(self, artifact: type[A] | str) -> dict[str, Version[A]]:
+        """The head of each key, in the order that their author gave."""
+        with self._replica.state() as state:
+            heads = state.live_set(self._name(state, artifact))
+            return {head.slot.key: Version(self._replica, head) for head in heads}
+
+    def history(self, artifact: type[A] | str, key: str = "") -> list[Version[A]]:
+        """Every version, oldest first."""
+        with self._replica.state() as state:
+            slot = self._slot(state, artifact, key)
+            return [Version(self._replica, each) for each in (slot.versions if slot else ())]
+
+    def version(self, ref: str) -> Version[Any]:
+        """The version `draft@2`, or the head of `draft` or `section/intro`."""
+        with self._replica.ledger() as ledger:
+            state = ledger.state
+            if ref in state.versions:
+                return Version(self._replica, state.versions[ref])
+            artifact, _, key = ref.partition("/")
+            if artifact in state.slots and (head := state.live(artifact, key)):
+                return Version(self._replica, head)
+            name, at, number = ref.rpartition("@")
+            if at and number.isdecimal():
+                artifact, _, key = name.partition("/")
+                if slot := self._slot(state, artifact, key):
+                    raise NotFoundError(
+                        f"There is no {ref}. The newest is {slot.versions[-1].ref}."
+                    )
+            self._slot(state, artifact, key)
+            return self._raise_absent(ledger, artifact, key)
+
+    def versions(self) -> list[Version[Any]]:
+        """Every version of every artifact, oldest first."""
+        with self._replica.state() as state:
+            return [Version(self._replica, each) for each in state.versions.values()]
+
+    def jobs(self) -> list[Job]:
+        """Every attempt by a role, oldest first, with its model calls."""
+        with self._replica.state() as state:
+            return [Job.of(self._replica, job) for job in state.jobs]
+
+    def roles(self) -> dict[str, Counter[str]]:
+        """For each role, in the order of the work, how many of its keys are in each phase."""
+        with self._replica.ledger() as ledger:
+            found = {}
+            for name, bench in ledger.schedule.benches.items():
+                gaps = ledger.state.gaps.get(name, ())
+                found[name] = Counter(
+                    "failed and skipped" if key in gaps and phase == "settled" else str(phase)
+                    for key, phase in bench.phases.items()
+                )
+            return found | {name: _at_gate(ledger, name) for name in ledger.state.wiring.people}
+
+    def why(self) -> list[Blocker]:
+        """What stands between this run and `done`."""
+        with self._replica.ledger() as ledger:
+            return Causes(ledger, functools.partial(text_of, self._replica)).all()
+
+    def log(self, after: int = 0, limit: int | None = None) -> list[Event]:
+        """The ledger's events, each with `entry` and `at`, and with reasons and errors as text."""
+        events = []
+        for entry in self._services.database.entries(self.id, after, limit):
+            recorded, moment = entry.read()
+            for event in recorded:
+                for part in (event, *event.get("verdicts", ())):
+                    for field in part.keys() & _TEXTS:
+                        part[field] = text_of(self._replica, moment.content(part, field))
+                events.append({"entry": entry.number, "at": time_of(moment.at), **event})
+        return events
+
+    def follow(self, after: int = 0) -> Iterator[Event]:
+        """The events of `log`, then new ones as they come, until it is done, failed or cancelled.
+
+        It goes on through any wait for a person.
+        """
+        while (events := self._next_events(after)) is not None:
+            yield from events
+            after = events[-1]["entry"] if events else after
+            time.sleep(0 if events else _FOLLOW_SECONDS)
+
+    async def afollow(self, after: int = 0) -> AsyncIterator[Event]:
+        while (events := await asyncio.to_thread(self._next_events, after)) is not None:
+            for event in events:
+                yield event
+            after = events[-1]["entry"] if events else after
+            await asyncio.sleep(0 if events else _FOLLOW_SECONDS)
+
+    def _next_events(self, after: int) -> list[Event] | None:
+        has_ended = self.status in ("done", "failed", "cancelled")  # first, or the end is missed
+        return self.log(after, _ENTRIES_AT_ONCE) or (None if has_ended else [])
+
+    def inbox(self) -> list[InboxItem]:
+        """What in this run waits for a person, oldest first."""
+        return self._services.inbox.items(None, self.id, None, None)
+
+    def question(self, ref: str) -> Question:
+        with self._replica.state() as state:
+            return Question(self._replica, people.find_question(state, ref))
+
+    def schema(self, artifact: type[Artifact] | str) -> dict[str, Any]:
+        """An artifact's JSON Schema, as the run has it."""
+        with self._replica.state() as state:
+            schema: dict[str, Any] = state.wiring.schemas[self._name(state, artifact)]
+            return schema
+
+    def cost(self) -> Cost:
+        """What it has spent. A fork leaves out what it took over."""
+        with self._replica.state() as state:
+            own = state.jobs[state.inherited :]
+            asked = (job for job in own if job.calls or job.reservations)
+            return Cost.of(Job.of(self._replica, job) for job in asked)
+
+    def budget(self) -> Account:
+        """Its limits, and what counts against them."""
+        with self._replica.state() as state:
+            return Account.of(state.meter)
+
+    astatus = awaitable(lambda self: self.status)
+    aread = awaitable(read)
+    aheads = awaitable(heads)
+    ahistory = awaitable(history)
+    awhy = awaitable(why)
+    acost = awaitable(cost)
+
+    def _name(self, state: State, artifact: type[Artifact] | str) -> str:
+        name = people.check_artifact(state.wiring, name_of(artifact))
+        if not isinstance(artifact, str):
+            self._replica.kinds[name] = artifact
+        return name
+
+    def _slot(self, state: State, artifact: type[Artifact] | str, key: str) -> Slot | None:
+        name = self._name(state, artifact)
+        if name in state.wiring.keyed and not key:
+            keys = ", ".join(list(state.slots[name])[:10]) or "none yet"
+            raise UsageError(f"There are many of {name}, so name a key. The keys: {keys}.")
+        return state.slots[name].get(key)
+
+    @staticmethod
+    def _loaded(version: Version[T]) -> Version[T]:
+        """Loads the value now, so that it can be used once the board is closed."""
+        _ = version.value
+        return version
+
+    def _raise_absent(self, ledger: Ledger, artifact: str, key: str) -> NoReturn:
+        message = (
+            f"Run {self.id} has no {join_key(artifact, key)}: "
+            f"{absence(ledger.schedule, artifact, key)}."
+        )
+        causes = [blocker.message for blocker in self.why() if blocker.kind != "absent"]
+        raise NotFoundError(" ".join([message, *causes[:3]]))
+
+
+def _at_gate(ledger: Ledger, name: str) -> Counter[str]:
+    state, artifact = ledger.state, ledger.state.wiring.people[name].judges
+    phases: Counter[str] = Counter()
+    for head in state.live_set(artifact):
+        if all(gate.name != name for gate in open_gates(state, head)):
+            phases["settled"] += 1
+        else:
+            phases["asked" if head.slot.key in ledger.schedule.gated[artifact] else "blocked"] += 1
+    return phases or Counter(blocked=1)
