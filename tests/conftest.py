@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from blackboard import Board
+from blackboard.store.database import Database
 from tests import postgres
 from tests.model_server import ModelServer
 
@@ -47,6 +48,17 @@ def url(request, tmp_path):
 def board(url):
     with Board(url) as board:
         yield board
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    """Moves the boards' clock on by so many seconds."""
+
+    def skip(seconds):
+        now = Database.now
+        monkeypatch.setattr(Database, "now", lambda self: now(self) + round(seconds * 1000))
+
+    return skip
 
 
 @pytest.fixture

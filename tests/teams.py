@@ -1,8 +1,10 @@
 """Artifacts and small teams that many tests share."""
 
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
-from blackboard import All, Artifact, Context, Each, Team, role
+from blackboard import All, Artifact, BlackboardError, Context, Each, Team, role
 
 
 class Brief(Artifact):
@@ -110,3 +112,25 @@ def job_counts(run):
 
 def causes(run):
     return [(blocker.kind, blocker.subject) for blocker in run.why()]
+
+
+def waiting(source):
+    """The inbox of a board or a run."""
+    return [
+        (item.kind, item.subject, item.gate)[: 3 if item.gate else 2] for item in source.inbox()
+    ]
+
+
+def at_once(*actions):
+    """Runs these in threads from one instant. Gives what each returned or raised."""
+    start = threading.Barrier(len(actions))
+
+    def act(action):
+        start.wait()
+        try:
+            return action()
+        except BlackboardError as error:
+            return error
+
+    with ThreadPoolExecutor(len(actions)) as pool:
+        return list(pool.map(act, actions))

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from blackboard.cli import main
+from tests.commands import blackboard, data, suggested
 from tests.model_server import completion, error
 
 DIGEST = "run digest --topic composting --sources builtin:samples"
@@ -56,20 +56,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path("echo.py").write_text(TEAM)
-
-
-def blackboard(line, code=0, stdin=None):
-    result = CliRunner().invoke(main, shlex.split(line), input=stdin, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result
-
-
-def data(line, code=0):
-    return json.loads(blackboard(f"{line} --json", code).stdout)
-
-
-def suggested(result):
-    return re.findall(r"\$ blackboard (.*?)(?: +#.*)?$", result.output, re.MULTILINE)
 
 
 def test_a_run_and_every_way_to_look_at_it(url):

@@ -129,7 +129,7 @@ def assert_sound_end(ledger):
         assert not standing.stale(state, version)
         if version.slot.artifact in state.wiring.judged:
             assert_verified(state, version)
-        rests_on += version.basis.needed()
+        rests_on += version.basis.needed() if version.slot.seat else ()
 
 
 @settings(max_examples=EXAMPLES)

@@ -88,12 +88,12 @@ def lacks_a_judge(state: State, version: VersionRecord, *, at_present: bool) -> 
 
 def stale(state: State, version: VersionRecord) -> bool:
     """Whether what it was last confirmed from has changed, or is stale itself."""
-    job = version.basis
+    job, seat = version.basis, version.slot.seat
+    if seat is None:  # an input, or what a deploy has left with no role to write it
+        return job.tainted
     if job not in state.stale:
-        seat = job.seat if job.number else version.slot.seat
-        if seat and seat.retired and not state.wiring.authors[version.slot.artifact]:
-            return job.tainted  # it has become an input
-        moved = seat and job.inputs and job.inputs != state.present(seat.role, seat.key)
+        seat = job.seat if job.number and job.seat else seat
+        moved = job.inputs and job.inputs != state.present(seat.role, seat.key)
         state.stale[job] = bool(
             moved or job.tainted or any(stale(state, read) for read in job.needed())
         )
