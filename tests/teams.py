@@ -116,9 +116,8 @@ def causes(run):
 
 def waiting(source):
     """The inbox of a board or a run."""
-    return [
-        (item.kind, item.subject, item.gate)[: 3 if item.gate else 2] for item in source.inbox()
-    ]
+    items = source.inbox()
+    return [(item.kind, item.subject, *filter(None, [item.gate])) for item in items]
 
 
 def at_once(*actions):

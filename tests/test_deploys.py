@@ -11,6 +11,7 @@ from tests.teams import (
     Draft,
     Final,
     Outline,
+    ReviewReport,
     Rubric,
     article,
     at_once,
@@ -36,9 +37,9 @@ def with_draft(kind):
         return kind(**dict.fromkeys(kind.model_fields, "new"))
 
     @role(name="reviewer", judges=kind)
-    def reviewing(draft: kind, ctx: Context) -> OLD.artifacts["review_report"]:
+    def reviewing(draft: kind, ctx: Context) -> ReviewReport:
         ctx.approve()
-        return OLD.artifacts["review_report"](problems=[])
+        return ReviewReport(problems=[])
 
     @role(name="publisher")
     def publishing(draft: kind) -> Final:
@@ -150,7 +151,7 @@ def demanding(draft: Draft, rubric: Rubric) -> Final:
     ],
 )
 def test_a_run_that_new_code_would_break_is_named_beforehand_and_waits(board, new, problem):
-    finished, run = approved(board), None
+    finished = approved(board)
     board.work(OLD)
     run = approved(board)
     ((run_id, (found,)),) = board.check(new).items()

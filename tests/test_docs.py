@@ -1,11 +1,15 @@
 """Every example, and every Python block in the docs, is run."""
 
+import os
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from blackboard import Board
 from blackboard.cli import main
 from tests.model_server import completion
 
@@ -48,3 +52,18 @@ def test_links_lead_somewhere():
 def test_every_command_is_documented():
     page = (ROOT / "docs" / "command.md").read_text(encoding="utf-8")
     assert [name for name in main.list_commands(None) if not re.search(f"`{name}[ `]", page)] == []
+
+
+def test_a_run_of_weeks_with_a_new_process_at_every_step(url):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    settings = os.environ | {"BLACKBOARD_DB": url, "PATH": path}
+    printed = subprocess.check_output(["sh", ROOT / "examples/weeks/steps.sh"], env=settings)
+    with Board(url) as board:
+        run = board.get("last")
+        story = [event["event"] for event in run.log() if "job" not in event]
+        final = {"text": "The kettle is built to last for years.", "words": 8}
+        assert (run.status, run["final"].value, board.inbox()) == ("done", final, [])
+    assert " ".join(story) == (
+        "opened wrote approved ruled sent_back rewired wrote exhausted limited approved approved"
+    )
+    assert f"$ blackboard budget {run.id} jobs=8" in printed.decode()

@@ -25,11 +25,9 @@ def note(text: str = "") -> None:
 
 
 def to_json(data: object, indent: int | None = 2) -> str:
-    def plain(value: object) -> str:
-        assert isinstance(value, datetime)
-        return value.isoformat(timespec="milliseconds")
+    import pydantic_core  # not needed for --help
 
-    return safe(json.dumps(data, ensure_ascii=False, indent=indent, default=plain))
+    return safe(pydantic_core.to_json(data, indent=indent).decode())
 
 
 def one_line(text: str, limit: int = 160) -> str:

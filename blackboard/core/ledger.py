@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
-from blackboard.core import events
+from blackboard.core import fold
 from blackboard.core.content import Content
 from blackboard.core.errors import StorageError
 from blackboard.core.events import Event, Moment
@@ -74,7 +74,7 @@ class Ledger:
             _check(self.run_id, self.number + 1, self.hash, entry)
             recorded, moment = entry.read()
             for event in recorded:
-                events.apply(self.state, event, moment)
+                fold.apply(self.state, event, moment)
             self.number, self.hash = entry.number, entry.hash
         self._evaluate()
 
@@ -106,7 +106,7 @@ class Ledger:
     def record(self, event: Event, *, follows: bool = True) -> None:
         """`follows` is whether anything may follow from it by the wake rules."""
         self._events.append(event)
-        events.apply(self.state, event, Moment(self.now, self._salted))
+        fold.apply(self.state, event, Moment(self.now, self._salted))
         if follows:
             self._settled = False
 

@@ -21,7 +21,7 @@ from blackboard.core.wiring import RoleSpec, Wiring
 
 
 class State:
-    """Changed only by the events in `events.py`."""
+    """Changed only by events, in `fold/`."""
 
     def __init__(self, wiring: Wiring, wiring_of: Callable[[bytes], Wiring]) -> None:
         self.wiring = wiring

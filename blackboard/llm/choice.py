@@ -62,7 +62,7 @@ class Models:
     def check(self, team: Team, roles: Collection[str], must_be_priced: bool = False) -> None:
         for spec in team.wiring.order:
             role = team.roles[spec.name]
-            if role.name in roles and (role.asks or role.model):
+            if role.name in roles and (role.may_ask if must_be_priced else role.asks or role.model):
                 for model in filter(None, [self.for_role(role), self.fallback_for(role)]):
                     if must_be_priced:
                         self.prices.check(model)

@@ -1,0 +1,53 @@
+"""Model calls, and what they count against a budget."""
+
+from blackboard.core.events import Event, Moment
+from blackboard.core.records import CallRecord, Reservation
+from blackboard.core.state import State
+
+
+def reserved(state: State, event: Event, moment: Moment) -> None:
+    held = Reservation(
+        event["model"], event["tokens"], event.get("money"), event.get("output_tokens")
+    )
+    state.running[event["job"]].reservations[event["call"]] = held
+    state.meter.add(held.tokens, held.money or 0, calls=1, in_flight=1)
+    if held.money is None:
+        state.meter.note_unpriced(held.model)
+
+
+def unreserved(state: State, event: Event, moment: Moment) -> None:
+    job = state.jobs[event["job"] - 1]
+    held = job.reservations.pop(event["call"])
+    state.meter.add(-held.tokens, -(held.money or 0), -1, -(job.outcome == "running"))
+
+
+def called(state: State, event: Event, moment: Moment) -> None:
+    job = state.jobs[event["job"] - 1]
+    call = CallRecord(
+        event["call"],
+        event["model"],
+        event["setup"],
+        moment.content(event, "prompt"),
+        moment.content(event, "reply"),
+        event["end"],
+        event["usable"],
+        event.get("input_tokens"),
+        event.get("output_tokens"),
+        event["milliseconds"],
+        event.get("served_by"),
+        event.get("money"),
+        "may_be_cut" in event,
+        event.get("reused_from"),
+    )
+    job.calls += (call,)
+    if held := job.reservations.pop(call.number, None):
+        sent, received = call.input_tokens, call.output_tokens
+        tokens = 0 if sent is None or received is None else sent + received - held.tokens
+        money = 0 if call.money is None else call.money - (held.money or 0)
+        state.meter.add(tokens, money, in_flight=-(job.outcome == "running"))
+    seat = job.seat
+    if seat and not (seat.last and seat.last.number >= job.number):
+        seat.calls += (call,)
+
+
+HANDLERS = (reserved, unreserved, called)

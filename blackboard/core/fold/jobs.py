@@ -1,0 +1,135 @@
+"""A job's start and end, and what the wake rules make of them."""
+
+from blackboard.core.events import Event, Moment
+from blackboard.core.fold.steps import (
+    add_verdict,
+    add_version,
+    end_job,
+    feedback_of,
+    forget_failure,
+    inputs_of,
+    seat_of,
+    settle,
+    slot_named,
+    take_effect,
+)
+from blackboard.core.records import JobRecord, QuestionRecord, Slot
+from blackboard.core.state import State
+
+
+def started(state: State, event: Event, moment: Moment) -> None:
+    seat = seat_of(state, event)
+    job = JobRecord(event["job"], seat.role.name, seat, inputs_of(state, event), moment.at)
+    job.worker, job.code, job.feedback = event["worker"], event["code"], feedback_of(state, event)
+    job.due_at = max(seat.since, state.opened_at)
+    for read in job.needed():
+        judged_at = read.verdicts[-1].created_at if read.verdicts else 0
+        job.due_at = max(job.due_at, read.jobs[-1].ended_at or read.jobs[-1].started_at, judged_at)
+    if state.gaps:
+        job.gaps = state.gaps_above(seat.role, seat.key)
+    if state.clock_started is None:
+        state.clock_started = moment.at
+    if not state.running:
+        state.timed_until = moment.at
+    seat.question = None
+    state.meter.add_job()
+    state.jobs.append(job)
+    state.running[job.number] = seat.running = job
+
+
+def done(state: State, event: Event, moment: Moment) -> None:
+    job, seat = end_job(state, event["job"], "done", moment)
+    job.confidence = event.get("confidence")
+    job.previous = tuple([state.versions[ref] for ref in event.get("previous", ())])
+    slots: dict[Slot, None] = {}
+    outputs, fresh = [], []
+    for output in event.get("outputs", ()):
+        slot = slot_named(state, output.get("held") or output["ref"].rpartition("@")[0])
+        slots[slot] = None
+        slot.seat = seat
+        if "held" in output:
+            continue
+        if "content" in output:
+            version = add_version(state, slot, output, job, moment)
+            fresh.append(version)
+        else:
+            version = slot.versions[-1]
+            version.jobs.append(job)
+        slot.withdrawn = False
+        version.repeats = state.versions.get(output.get("repeats", ""))
+        if "retracted_as" in output:
+            version.retraction = state.versions[output["retracted_as"]].retraction
+        job.recanted |= version.retraction is not None
+        outputs.append(version)
+    job.outputs = tuple(outputs)
+    for verdict in event.get("verdicts", ()):
+        for version in map(state.versions.__getitem__, verdict["on"]):
+            added = add_verdict(version, job.author, verdict, job, moment)
+            job.verdicts.setdefault(version, []).append(added)
+    seat.rounds, seat.failures, job.replies = seat.rounds + 1, 0, seat.calls
+    if "answers" in event:
+        job.answers = tuple(state.questions[ref] for ref in event["answers"])
+    settle(state, seat, job, slots)
+    take_effect(state, job, fresh)
+
+
+def failed(state: State, event: Event, moment: Moment) -> None:
+    job, seat = end_job(state, event["job"], "failed", moment)
+    job.error, job.traceback = moment.content(event, "error"), moment.content(event, "traceback")
+    seat.failures += 1
+    if "retry_at" in event:
+        seat.attempts += 1
+        seat.not_before = event["retry_at"]
+        return
+    # Replies that may have caused the failure are not reused, or a retry would only repeat it.
+    calls = tuple(call for call in seat.calls if call.usable and event["keeps_replies"])
+    if "skipped" in event:
+        settle(state, seat, job, {})
+        take_effect(state, job, [])
+        state.gaps.setdefault(seat.role.name, set()).add(seat.key)
+    else:
+        forget_failure(seat)
+        seat.failure = job
+    seat.calls, seat.afresh = calls, seat.afresh or not event["keeps_replies"]
+
+
+def parked(state: State, event: Event, moment: Moment) -> None:
+    job, seat = end_job(state, event["job"], "parked", moment)
+    seat.deaths = seat.not_before = 0
+    if "question" in event:
+        text, schema, fault = (moment.content(event, x) for x in ("question", "schema", "error"))
+        terms = event["form"], event.get("deadline"), event.get("escalate_to")
+        seat.question = QuestionRecord(job, text, schema, fault, *terms)
+        state.questions[seat.question.ref] = seat.question
+        seat.answers = tuple(each for each in seat.answers if each.ref != event.get("replaces"))
+
+
+def superseded(state: State, event: Event, moment: Moment) -> None:
+    forget_failure(end_job(state, event["job"], "superseded", moment)[1])
+
+
+def released(state: State, event: Event, moment: Moment) -> None:
+    if event["died"]:  # no one knows for how long the job really ran
+        state.timed_until = moment.at
+    end_job(state, event["job"], "released", moment)[1].deaths += event["died"]
+
+
+def skipped(state: State, event: Event, moment: Moment) -> None:
+    settle(state, seat_of(state, event), None, {})
+
+
+def sent_back(state: State, event: Event, moment: Moment) -> None:
+    seat = seat_of(state, event)
+    for verdict in feedback_of(state, event):
+        verdict.woke += (seat,)
+    seat.since = moment.at
+    seat.feedback = tuple(dict.fromkeys(seat.feedback + feedback_of(state, event)))
+    for version in map(state.versions.__getitem__, event["versions"]):
+        version.slot.sent_back[version.sha256] = (version, version.basis.inputs)
+    if "by" not in event:
+        seat.revisions += 1
+        state.revised.add(seat)
+    forget_failure(seat)
+
+
+HANDLERS = (started, done, failed, parked, superseded, released, skipped, sent_back)

@@ -1,0 +1,71 @@
+"""What happens to a run as a whole."""
+
+from blackboard.core.budget import Meter
+from blackboard.core.events import Event, Moment
+from blackboard.core.fold.steps import (
+    end_job,
+)
+from blackboard.core.records import (
+    Signed,
+)
+from blackboard.core.rewiring import rewire
+from blackboard.core.state import State
+
+
+def opened(state: State, event: Event, moment: Moment) -> None:
+    state.opened_at, state.timeout = moment.at, event.get("timeout")
+    state.wiring_hash = moment.content(event, "wiring")
+    state.group, state.reuses_calls = event.get("group", ""), "reuses_calls" in event
+    state.meter.limit(event["limits"])
+
+
+def paused(state: State, event: Event, moment: Moment) -> None:
+    state.paused = Signed(event["by"], moment.content(event, "reason"))
+
+
+def resumed(state: State, event: Event, moment: Moment) -> None:
+    state.paused = None
+
+
+def cancelled(state: State, event: Event, moment: Moment) -> None:
+    state.cancelled = True
+    for number in list(state.running):
+        end_job(state, number, "cancelled", moment)
+
+
+def exhausted(state: State, event: Event, moment: Moment) -> None:
+    state.exhausted = event
+
+
+def limited(state: State, event: Event, moment: Moment) -> None:
+    if "group" not in event:
+        state.meter.limit(event["limits"])
+    if state.exhausted and state.exhausted.get("group") == event.get("group"):
+        state.exhausted = None
+
+
+def outdated(state: State, event: Event, moment: Moment) -> None:
+    state.outdated = Signed(event["worker"], moment.content(event, "reason"))
+
+
+def rewired(state: State, event: Event, moment: Moment) -> None:
+    state.wiring_hash, state.outdated = moment.content(event, "wiring"), None
+    rewire(state, state.wiring_of(state.wiring_hash))
+    unfit = set(event.get("unfit", ()))
+    for slots in state.slots.values():
+        for slot in slots.values():
+            slot.versions[-1].unfit = slot.versions[-1].ref in unfit
+
+
+def forked(state: State, event: Event, moment: Moment) -> None:
+    group, state.meter.group = state.meter.group, None  # the other run pays for its own jobs
+    for number in list(state.running):
+        state.timed_until = moment.at
+        end_job(state, number, "released", moment)
+    state.meter = Meter(state.meter.limits, group=group)
+    state.cancelled, state.paused, state.exhausted, state.outdated = False, None, None, None
+    state.ancestors, state.inherited = (event["run"], *state.ancestors), len(state.jobs)
+    state.opened_at = moment.at
+
+
+HANDLERS = (opened, paused, resumed, cancelled, exhausted, limited, outdated, rewired, forked)

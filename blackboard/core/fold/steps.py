@@ -1,0 +1,115 @@
+"""The steps that several events share."""
+
+from blackboard.core.events import Event, Moment
+from blackboard.core.records import (
+    Inputs,
+    JobRecord,
+    Outcome,
+    Seat,
+    Slot,
+    VerdictRecord,
+    VersionRecord,
+)
+from blackboard.core.standing import lacks_a_judge
+from blackboard.core.state import State
+
+
+def inputs_of(state: State, event: Event) -> Inputs:
+    find = state.versions.__getitem__
+    return tuple([tuple(map(find, refs)) for refs in event.get("inputs", ())])
+
+
+def feedback_of(state: State, event: Event) -> tuple[VerdictRecord, ...]:
+    return tuple([state.versions[ref].verdicts[index] for ref, index in event.get("feedback", ())])
+
+
+def seat_of(state: State, event: Event) -> Seat:
+    seat = state.seat(state.wiring.roles[event["role"]], event.get("key", ""))
+    state.touched_seats[seat] = None
+    return seat
+
+
+def slot_named(state: State, name: str) -> Slot:
+    artifact, _, key = name.partition("/")
+    slots = state.slots[artifact]
+    if key not in slots:
+        slots[key] = Slot(artifact, key, None)
+    state.touch(slots[key])
+    return slots[key]
+
+
+def add_version(
+    state: State, slot: Slot, event: Event, job: JobRecord, moment: Moment
+) -> VersionRecord:
+    if slot.versions:
+        slot.versions[-1].unheard = lacks_a_judge(state, slot.versions[-1], at_present=False)
+        slot.versions[-1].wiring = state.wiring
+        state.touch(slot)  # forgets what that look-up cached
+    sha256 = moment.content(event, "content")
+    version = VersionRecord(slot, len(slot.versions) + 1, event["ref"], sha256, moment.at, [job])
+    slot.versions.append(version)
+    state.versions[version.ref] = version
+    return version
+
+
+def add_verdict(
+    version: VersionRecord, judge: str, event: Event, job: JobRecord | None, moment: Moment
+) -> VerdictRecord:
+    reason = moment.content(event, "reason")
+    verdict = VerdictRecord(
+        version, len(version.verdicts), judge, event["decision"], reason, moment.at, job
+    )
+    verdict.send_to, verdict.send_key = event.get("send_to"), event.get("send_key")
+    verdict.is_repeated = "repeated" in event
+    if job is None:
+        verdict.gate, verdict.authenticated = event.get("gate", ""), event["authenticated"] or ""
+    version.verdicts.append(verdict)
+    return verdict
+
+
+def take_effect(state: State, job: JobRecord, fresh: list[VersionRecord]) -> None:
+    state.finished.append(job)
+    for node in state.taint.add(job, fresh) if state.taint else ():
+        if isinstance(node, VersionRecord):
+            state.touch(node.slot)
+            state.touched_seats |= {seat: None for each in node.verdicts for seat in each.woke}
+        elif node.seat:
+            state.touched_seats[node.seat] = None
+            for verdicts in node.verdicts.values():
+                state.touched_seats |= {seat: None for each in verdicts for seat in each.woke}
+
+
+def end_job(state: State, number: int, outcome: Outcome, moment: Moment) -> tuple[JobRecord, Seat]:
+    job = state.running.pop(number)
+    assert job.seat
+    job.outcome, job.ended_at, job.seat.since = outcome, moment.at, moment.at
+    job.seat.running = None
+    state.touched_seats[job.seat] = None
+    state.meter.add_time(max(0, moment.at - state.timed_until))
+    state.timed_until = moment.at
+    if job.reservations:  # they stay charged at their ceilings, unless their usage is yet reported
+        state.meter.add(in_flight=-len(job.reservations))
+    return job, job.seat
+
+
+def settle(state: State, seat: Seat, job: JobRecord | None, slots: dict[Slot, None]) -> None:
+    """The seat now holds `slots`. What else it wrote is withdrawn, unless a person holds it."""
+    for slot in seat.slots:
+        if slot in slots:
+            continue
+        if slot.held:
+            slots[slot] = None
+        else:
+            slot.withdrawn = True
+            state.touch(slot)
+    if len(seat.slots) > 1 and list(slots) != list(seat.slots):
+        state.touched_order = True
+    seat.slots, seat.last, seat.feedback, seat.calls, seat.redo = slots, job, (), (), False
+    seat.question, seat.afresh = None, False
+    forget_failure(seat)
+    if state.gaps:
+        state.gaps.get(seat.role.name, set()).discard(seat.key)
+
+
+def forget_failure(seat: Seat) -> None:
+    seat.failure, seat.attempts, seat.deaths, seat.not_before = None, 0, 0, 0
