@@ -26,6 +26,7 @@ WORKLOADS = {
     "hand_off": (100, _ALL),
     "import": (1, _ALL),
     "asking": (1000, ("blackboard", "openai")),
+    "waiting": (10_000, ("inbox",)),
     "big_board": (100_000, ("full", "empty")),
 }
 _ONLY_ON = {"hand_off": "postgresql", "import": "sqlite"}

@@ -195,7 +195,10 @@ class Run(RunView):
         return services.writer.wait(services.writer.submit(request))
 
     def trial(self) -> Self:
-        """A copy in memory, to try writes and decisions on and see what they would change."""
+        """A copy in memory, to try writes and decisions on and see what they would change.
+
+        Its `log`, `inbox` and `fork` are still those of the stored run.
+        """
         scratch = copy.copy(self)
         scratch._replica = Scratch(self._services.library, self.id, self._replica.kinds)
         return scratch

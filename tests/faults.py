@@ -20,7 +20,14 @@ LEASE = 1
 # Forked from a process that has done the slow imports, so that thousands can be started.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["tests.faults", "blackboard.runtime.worker", "openai", "psycopg", "sqlalchemy.dialects.sqlite"]
+    [
+        "tests.faults",
+        "blackboard.runtime.worker",
+        "sqlalchemy.dialects.sqlite",
+        "psycopg",
+        "openai",
+        "genai_prices.data",
+    ]
 )
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from blackboard import Board, Team, role
+from blackboard import Board, Budget, Team, role
 from blackboard.core import jobs
 from tests import faults, postgres
 from tests.conftest import require
@@ -70,6 +70,29 @@ def test_kill_9_at_random_moments(url, stage):
     print(dict(seen))
     assert seen["released"]
     assert seen["reused"]
+
+
+def test_a_group_s_budget_holds_through_kills(url, stage):
+    scene, rng, limit = stage(url), random.Random(0), 60
+    scene.server.answer = lambda request: time.sleep(0.1) or faults.answer(request)
+    with Board(url) as board:
+        group = board.group("week")
+        group.set_budget(Budget(calls=limit))
+        runs = [board.start(team, brief(), group="week") for _ in range(30)]
+        while board.runs(status="running", limit=1) and len(scene.server.requests) < limit - 20:
+            workers = [scene.worker(), scene.worker()]
+            scene.wait_for_calls(rng.randint(2, 12))
+            for worker in workers:
+                scene.kill(worker)
+        scene.worker()
+        scene.wait_until_done()
+        calls = [call for run in runs for job in run.jobs() for call in job.calls]
+        assert len(scene.server.requests) <= len(calls) == limit == group.budget().spent.calls
+        assert "lost" in {call.end for call in calls}
+        assert group.budget().spent.tokens == sum(run.budget().spent.tokens for run in runs)
+        group.set_budget(Budget(calls=1000))
+        scene.wait_until_done()
+        assert {run.status for run in runs} == {"done"}
 
 
 def test_a_worker_frozen_past_its_lease_publishes_nothing_when_it_wakes(url, stage):

@@ -242,6 +242,8 @@ def test_a_gate_that_makes_no_sense_is_refused(options):
         person("legal", **{"judges": Draft} | options)
 
 
-def test_a_gate_and_a_role_cannot_share_a_name():
+def test_a_gate_needs_a_name_of_its_own_and_something_to_judge():
+    with pytest.raises(WiringError, match="no role writes or needs"):
+        article(person("legal", judges=Section))
     with pytest.raises(WiringError, match="named writer"):
         article(person("writer", judges=Draft))

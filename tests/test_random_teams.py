@@ -140,7 +140,7 @@ def test_runs_end_with_sound_inputs_and_evaluate_the_same_from_scratch(seed):
 
 def test_the_simulation_reaches_every_kind_of_event_and_end():
     seen = Counter()
-    for seed in range(150):
+    for seed in range(250):
         simulation = simulate(seed)
         seen += simulation.seen
         seen[simulation.ledger.schedule.status()] += 1

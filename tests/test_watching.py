@@ -169,6 +169,7 @@ def test_the_webhook_hears_of_items_failures_ends_and_alerts(url, receiver):
 @pytest.mark.parametrize("status", [500, 307])
 def test_a_notice_is_kept_until_it_arrives_whoever_caused_it(url, receiver, caplog, status):
     receiver.status = status
+    caplog.set_level("INFO")
     with Board(url, webhook=receiver.webhook) as board:
         run = board.run(article(person("legal", judges=Final)), BRIEF)
     with Board(url) as unaware:

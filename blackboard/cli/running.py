@@ -79,6 +79,13 @@ def _terms(given: dict[str, Any]) -> Starting:
     )
 
 
+def _check_group(board: Board, terms: Starting) -> None:
+    """A misspelt name would otherwise pass for a budget."""
+    if (name := terms["group"]) and not board.group(name).log():
+        how = command_line("budget", "--group", name, "money=DOLLARS")
+        note(f"The group {name} has no budget. To give it one:\n  $ {how}")
+
+
 class _TeamCommand(click.Command):
     """Loads TEAM before parsing, because the team's input models add options."""
 
@@ -212,6 +219,7 @@ def run(
             f"  $ {go_on(earlier)}\nTo start another all the same, add --new."
         )
     current = board.get(resume) if resume else board.start(team, *inputs, **terms)
+    _check_group(board, terms)
     with suppress(KeyboardInterrupt, click.Abort), _heeding_signals(board):
         note(f"Run {short(current)} of {team.name}. {team.description}".strip())
         with progress.shown(current, is_new=not resume):
@@ -300,7 +308,9 @@ def start(
 ) -> None:
     inputs = ctx.meta["inputs"].build(given, file)
     terms = _terms(given) | Starting(by=by)
-    started = open_board(create=True).start(ctx.meta["team"], *inputs, **terms)
+    board = open_board(create=True)
+    started = board.start(ctx.meta["team"], *inputs, **terms)
+    _check_group(board, terms)
     result(to_json({"id": started.id, "status": started.status}) if as_json else started.id)
     note(f"A worker will do it:\n  $ {command_line('worker', spec, '--until-idle')}")
 

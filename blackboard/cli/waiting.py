@@ -8,7 +8,7 @@ import click
 
 from blackboard import BlackboardError, InboxItem
 from blackboard.cli.output import clock, counted, duration, note, one_line, result, to_json
-from blackboard.cli.shared import db_option, json_option, on_board, open_board
+from blackboard.cli.shared import command_line, db_option, json_option, on_board, open_board
 
 _SHOWN = 50
 
@@ -54,6 +54,8 @@ def _lines(item: InboxItem) -> Iterator[str]:
         marks.append(f"escalated to {item.to}")
     yield f"{item.run[:8]}  {item.team}  {item.kind}, {', '.join(marks)}"
     yield f"  {one_line(item.message, 600)}"
+    if item.subject.rpartition("@")[2].isdecimal() and item.kind not in ("failed", "input"):
+        yield f"  To read it: {command_line('show', item.run[:8], item.subject)}"
     yield from (f"  $ {on_board(command)}" for command in item.commands)
 
 

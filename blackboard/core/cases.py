@@ -29,6 +29,9 @@ class Cases:
         self._objections: dict[_Batch, dict[str, list[VerdictRecord]]] = {}
         self._dirty: dict[_Batch, None] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._objections)
+
     def forget(self, artifact: str, key: str) -> None:
         batch = self._filed.pop((artifact, key), None)
         if batch is None:

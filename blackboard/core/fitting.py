@@ -1,5 +1,7 @@
 """Checks plain data against a schema on the board, where the class is not at hand."""
 
+import itertools
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -17,9 +19,7 @@ def resolve(schema: Schema, root: Schema) -> Schema:
     """Looks through a reference, and through `| None`."""
     choices = [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]
     schema = schema | choices[0] if len(choices) == 1 else schema
-    if "$ref" not in schema:
-        return schema
-    named: Schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    named: Schema = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"), {})
     return named | schema
 
 
@@ -49,14 +49,19 @@ def fitted(data: Any, schema: Schema, what: str) -> Content:
 
 def check(data: Any, schema: Schema, what: str) -> None:
     from jsonschema import Draft202012Validator as Validator  # slow to import
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
+    # With a registry of its own, it fetches no schema from the network.
+    validator = Validator(schema, format_checker=Validator.FORMAT_CHECKER, registry=Registry())
     problems = []
-    for error in Validator(schema, format_checker=Validator.FORMAT_CHECKER).iter_errors(data):
-        where = ".".join(map(str, error.absolute_path))
-        message = error.message.replace(repr(error.instance), f"{error.instance!r:.40}")
-        problems.append(f"{where}: {message}" if where else message)
-        if len(problems) == _MOST_PROBLEMS:
-            break
+    try:
+        for error in itertools.islice(validator.iter_errors(data), _MOST_PROBLEMS):
+            where = ".".join(map(str, error.absolute_path))
+            message = error.message.replace(repr(error.instance), f"{error.instance!r:.40}")
+            problems.append(f"{where}: {message}" if where else message)
+    except (re.error, Unresolvable) as fault:
+        raise UsageError(f"Only its class can check {what} ({fault}). Use Python.") from None
     if problems:
         raise UsageError(f"This does not fit {what}: {'; '.join(problems)}.")
 

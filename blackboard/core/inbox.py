@@ -85,8 +85,9 @@ class Row(NamedTuple):
         return round((from_json(self.detail)[2] or 0) * 1000)
 
     @property
-    def reminds_every(self) -> int:
-        return 0 if from_json(self.detail)[3] else self.deadline
+    def reminds(self) -> bool:
+        """Whether its deadline repeats, for want of someone to escalate to."""
+        return not from_json(self.detail)[3]
 
 
 def _quote(sha256: bytes) -> str:
@@ -141,6 +142,8 @@ class Inbox:
         schedule = self._ledger.schedule
         is_new, self._schedule = schedule is not self._schedule, schedule
         is_quiet = status in ("running", "done") and _RUN not in self._rows
+        if schedule.slot_news and not self._rows and not schedule.holds_any_version():
+            schedule.slot_news.clear()  # such as a rejection that went back to its author
         has_news = schedule.slot_news or schedule.seat_news or (is_new and self._rows)
         if is_quiet and not has_news and not schedule.state.is_stopped:
             return None

@@ -14,6 +14,8 @@ def carries_over(old: Wiring, new: Wiring, role: str) -> bool:
 
 def serves(stored: Wiring, code: Wiring, role: str) -> bool:
     """Whether code with one wiring can do this role's jobs in a run with another."""
+    if stored is code:
+        return True
     if not carries_over(stored, code, role) or stored.roles[role].needs != code.roles[role].needs:
         return False
     spec = stored.roles[role]

@@ -20,6 +20,8 @@ RunStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 # Why a version goes to no reader, not even its judges, until a person decides.
 Hold = Literal["retracted", "rejected", "stale", "repeated", "unfit"]
 
+_STUCK = ("failed", "asking")
+
 
 class Schedule:
     def __init__(self, state: State) -> None:
@@ -113,6 +115,9 @@ class Schedule:
     def has_due(self) -> bool:
         return any(bench.due or bench.later for bench in self.benches.values())
 
+    def holds_any_version(self) -> bool:
+        return bool(self.holds or self.cases or any(self.gated.values()))
+
     def _goal_is_met(self) -> bool:
         goal = self.written[self.wiring.goal]
         pending = list(self.state.live_set(goal.artifact))
@@ -180,15 +185,13 @@ class Schedule:
             bench.later[key] = seat.not_before
         elif before == "due":
             bench.later.pop(key, None)
-        if phase in ("failed", "asking"):
-            self.stuck[role.name, key] = phase
-        elif before in ("failed", "asking"):
-            del self.stuck[role.name, key]
-        if (
-            before in ("failed", "asking")
-            or (seat and (seat.failures or seat.question))
-            or role.name in self.state.gaps
-        ):
+        if seat and (seat.failures or seat.question or before in _STUCK):
+            self.seat_news.add((role.name, key))
+            if phase in _STUCK:
+                self.stuck[role.name, key] = phase
+            else:
+                self.stuck.pop((role.name, key), None)
+        elif role.name in self.state.gaps:
             self.seat_news.add((role.name, key))
         moved = (before in AT_REST) != (phase in AT_REST) or (before is None) != (phase is None)
         for slot in seat.slots if seat else ():

@@ -39,6 +39,11 @@ class Team:
         self._add_artifact(goal, "the goal")
         for member in roles:
             self._add_role(member)
+        used = {kind for member in self.roles.values() for kind in member.signature.kinds}
+        for gate in self.people.values():
+            if gate.judges not in used:
+                judged = gate.judges.__artifact__
+                raise WiringError(f"{gate.name} judges {judged}, which no role writes or needs.")
         schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
         specs = [member.spec for member in self.roles.values()]
         gates = [member.gate for member in self.people.values()]

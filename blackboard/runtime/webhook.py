@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import threading
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,10 @@ _PARTING_SECONDS = 5
 _SHORTEST_SECRET = 16
 
 log = logging.getLogger("blackboard")
+
+# The HTTP library logs each request's URL, and a webhook's often holds a key.
+_is_posting = ContextVar("is_posting", default=False)
+logging.getLogger("httpx2").addFilter(lambda _: not _is_posting.get())
 
 
 class Webhook:
@@ -75,11 +80,14 @@ class Webhook:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(message_id, now, body),
         }
+        posting = _is_posting.set(True)
         try:
             with client.stream("POST", self._url, content=body, headers=headers) as response:
                 return "" if response.is_success else f"it answered {response.status_code}"
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             return f"it cannot be reached ({type(error).__name__})"
+        finally:
+            _is_posting.reset(posting)
 
 
 class Herald:
@@ -137,37 +145,46 @@ class Herald:
                 return
 
     def _send(self, client: "Client", notice: "Notice") -> bool:
-        body, now = json.loads(notice.body), self._database.now()
-        message_id, data, again = notice.id, body.get("data"), None
-        if "row" in body:
-            row: Row | None = Row(*body["row"])
-            if row and body["type"] == "inbox.overdue":
-                row = self._inbox.current(notice.run, body["at"], row)
-            if row is None:
+        body = json.loads(notice.body)
+        message_id, again = notice.id, None
+        if body["type"] == "inbox.overdue":
+            row = self._inbox.current(notice.run, body["at"], Row(*body["row"]))
+            if row is None or not row.deadline:  # answered in time
                 self._notices.remove(notice)
                 return True
-            (item,) = self._inbox.read([(notice.run, body["team"], body["at"], row)])
-            data = dataclasses.asdict(item)
-            if body["type"] == "inbox.overdue" and row.reminds_every:
-                round_ = (now - body["at"]) // row.reminds_every
-                message_id = f"{notice.id}_{round_}"
-                again = body["at"] + (round_ + 1) * row.reminds_every
-            if row.strikes:
-                self._raise_alerts(body["team"], row.role)
-        message = {"type": body["type"], "timestamp": time_of(body["at"]), "data": data}
-        if fault := self._webhook.post(client, message_id, message):
-            if not self._has_warned:
-                log.warning(
-                    "A notice did not reach the webhook, and will be sent again: %s.", fault
-                )
-            pause = min(_FIRST_PAUSE * 2 ** min(notice.tries - 1, 20), _LONGEST_PAUSE)
-            self._notices.put_off(notice, self._database.now() + round(pause * 1000), notice.tries)
+            rounds = (self._database.now() - body["at"]) // row.deadline
+            again = body["at"] + (rounds + 1) * row.deadline
+            if not rounds:  # a deploy has put the deadline off
+                self._notices.put_off(notice, again, tries=0)
+                return True
+            body["row"] = row
+            message_id, again = (
+                (f"{notice.id}_{rounds}", again) if row.reminds else (notice.id, None)
+            )
+        message = {"type": body["type"], "timestamp": time_of(body["at"])}
+        fault = self._webhook.post(client, message_id, message | {"data": self._data(notice, body)})
+        if fault:
+            self._try_later(notice, fault)
         elif again or body["type"] == "alert":
             self._notices.put_off(notice, again, tries=0)
         else:
             self._notices.remove(notice)
         self._has_warned = bool(fault)
         return not fault
+
+    def _data(self, notice: "Notice", body: dict[str, Any]) -> object:
+        if "row" not in body:
+            return body["data"]
+        row = Row(*body["row"])
+        if row.strikes:
+            self._raise_alerts(body["team"], row.role)
+        return self._inbox.read([(notice.run, body["team"], body["at"], row)])[0]
+
+    def _try_later(self, notice: "Notice", fault: str) -> None:
+        if not self._has_warned:
+            log.warning("A notice did not reach the webhook, and will be sent again: %s.", fault)
+        pause = min(_FIRST_PAUSE * 2 ** min(notice.tries - 1, 20), _LONGEST_PAUSE)
+        self._notices.put_off(notice, self._database.now() + round(pause * 1000), notice.tries)
 
     def _raise_alerts(self, team: str, role: str) -> None:
         """Once a day for each role and trouble."""
