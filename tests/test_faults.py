@@ -79,9 +79,9 @@ def test_a_group_s_budget_holds_through_kills(url, stage):
         group = board.group("week")
         group.set_budget(Budget(calls=limit))
         runs = [board.start(team, brief(), group="week") for _ in range(30)]
-        while board.runs(status="running", limit=1) and len(scene.server.requests) < limit - 20:
+        while group.budget().spent.calls < limit / 2:
             workers = [scene.worker(), scene.worker()]
-            scene.wait_for_calls(rng.randint(2, 12))
+            scene.wait_for_calls(rng.randint(2, 8))
             for worker in workers:
                 scene.kill(worker)
         scene.worker()

@@ -156,6 +156,8 @@ def test_json_with_a_default_left_out_is_the_same_version():
     blackboard("run notice.py --topic x", 3)
     Path("brief.json").write_text('{"Topic": "x"}')
     assert not data("write last brief --file brief.json")["changed"]
+    Path("brief.json").write_text('{"words": 100.0, "topic": "x"}')
+    assert not data("write last brief --file brief.json")["changed"]
 
 
 class Page(Artifact):

@@ -8,6 +8,7 @@ import click
 from blackboard import BlackboardError, Board, Budget, InboxItem, Run
 from blackboard.cli import editing, spending, typed
 from blackboard.cli.output import as_text, note, safe
+from blackboard.core.fitting import Schema, resolve
 
 _LATER = "later"
 _HELD_UP: tuple[str, ...] = ("waiting", "failed")
@@ -54,7 +55,7 @@ def _act(board: Board, run: Run, item: InboxItem, verb: str, by: str | None) -> 
         case "approve":
             run.approve(ref, by=by, gate=item.gate or None)
         case "reject":
-            run.reject(ref, by=by, gate=item.gate or None, reason=_ask("Why?"))
+            run.reject(ref, by=by, gate=item.gate or None, reason=_ask("Reason"))
         case "keep" | "redo":
             getattr(run, verb)(ref, by=by)
         case "retry" | "resume":
@@ -66,6 +67,16 @@ def _act(board: Board, run: Run, item: InboxItem, verb: str, by: str | None) -> 
             owner = board.group(run.group) if run.group and "--group" in words else run
             owner.set_budget(limits, by=by)
         case "answer":
-            fields = [word.partition("=")[0] for word in words[4:] if "=" in word]
-            given = [f"{field}={_ask(field)}" for field in fields] or [_ask(words[4].capitalize())]
-            run.answer(ref, typed.answer_of(tuple(given), run.question(ref).schema), by=by)
+            schema = run.question(ref).schema
+            run.answer(ref, typed.answer_of(_filled_in(words[4:], schema), schema), by=by)
+
+
+def _filled_in(form: list[str], schema: Schema) -> tuple[str, ...]:
+    """Asks for each word of a form, such as `price=NUMBER`."""
+    fields, filled = resolve(schema, schema).get("properties", {}), []
+    for word in form:
+        name, equals, blank = word.rpartition("=")
+        choices = resolve(fields.get(name, schema), schema).get("enum", ())
+        hint = ", ".join(map(str, choices)) or blank.lower().replace("_", " ")
+        filled.append(name + equals + _ask(f"{name or 'Answer'} ({hint})"))
+    return tuple(filled)

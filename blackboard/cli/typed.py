@@ -21,10 +21,13 @@ def read_text(file: BinaryIO) -> str:
     name, raw = getattr(file, "name", "The input"), file.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{name} is larger than {MAX_BYTES // 10**6} MB.")
-    with suppress(UnicodeDecodeError):
-        if "\0" not in (text := io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig").read()):
-            return text
-    raise UsageError(f"{name} is not UTF-8 text. Save it again as UTF-8.")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(raw), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8. Save it again as UTF-8.") from None
+    if "\0" in text:
+        raise UsageError(f"{name} holds a NUL character. Save it again as plain text, in UTF-8.")
+    return text
 
 
 def from_json(text: str, where: str) -> Any:

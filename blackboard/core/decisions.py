@@ -65,7 +65,8 @@ def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     if is_held and (present != version.basis.inputs or version.tainted):
         record(ledger, {"event": "kept", "ref": ref, "inputs": name_inputs(present)}, by, reason)
         return True
-    if standing.status(state, version) not in ("rejected", "disputed"):
+    is_escalated = ledger.settle().cases.objections(version)
+    if not is_escalated and standing.status(state, version) not in ("rejected", "disputed"):
         return False
     return _record_ruling(ledger, version, {"decision": "approve"}, by, reason)
 

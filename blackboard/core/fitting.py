@@ -85,6 +85,8 @@ def _shaped(data: Any, schema: Schema, root: Schema, depth: int) -> Any:
         raise ValueError("JSON has no NaN or infinity")
     if not (data is None or isinstance(data, str | int | float)):
         raise ValueError(f"JSON has no {type(data).__name__}")
+    if type(data) is float and data.is_integer() and schema.get("type") == "integer":
+        return int(data)
     return float(data) if type(data) is int and schema.get("type") == "number" else data
 
 

@@ -247,7 +247,7 @@ class Causes:
         seat, strikes = version.slot.seat, ("", 0)
         if seat and cause in ("limit", "repeated", "same_complaint"):
             strikes = seat.role.name, seat.revisions + 1
-        commands = self._verbs(version, "approve", "redo", "edit")
+        commands = self._verbs(version, "keep" if version.slot.held else "approve", "redo", "edit")
         return Blocker(cause, version.ref, message, commands, strikes=strikes)
 
 
