@@ -27,6 +27,7 @@ WORKLOADS = {
     "import": (1, _ALL),
     "asking": (1000, ("blackboard", "openai")),
     "waiting": (10_000, ("inbox",)),
+    "auditing": (1_000_000, ("audit",)),
     "big_board": (100_000, ("full", "empty")),
 }
 _ONLY_ON = {"hand_off": "postgresql", "import": "sqlite"}

@@ -28,13 +28,13 @@ async def _fill(url, count):
             await board.awork(team, concurrency=200)
 
 
-def _seconds(call):
+def seconds(call):
     return statistics.median(timeit.repeat(call, number=1, repeat=5))
 
 
-def _command(url, *words):
+def command_seconds(url, *words):
     line = [sys.executable, "-m", "blackboard", *words, "--db", url]
-    return _seconds(lambda: subprocess.run(line, check=True, capture_output=True))
+    return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
 def _idle_share(board):
@@ -54,8 +54,8 @@ def inbox(url, count):
     with Board(url) as board:
         assert len(board.inbox()) == count
         return {
-            "s for board.inbox()": _seconds(board.inbox),
-            "s for the command": _command(url, "inbox"),
-            "s for all as JSON": _command(url, "inbox", "--json"),
+            "s for board.inbox()": seconds(board.inbox),
+            "s for the command": command_seconds(url, "inbox"),
+            "s for all as JSON": command_seconds(url, "inbox", "--json"),
             "% of a core for an idle worker": _idle_share(board) * 100,
         }

@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+from blackboard.auditing import BoardAudit
 from blackboard.core import budget as budgets
 from blackboard.core import content, people
 from blackboard.core.artifact import Artifact, check_label, join_key
@@ -15,6 +17,7 @@ from blackboard.core.budget import Budget
 from blackboard.core.content import Content
 from blackboard.core.errors import NotFoundError, UsageError
 from blackboard.core.inbox import Alert, InboxItem
+from blackboard.core.ledger import PRUNED
 from blackboard.core.model import Model
 from blackboard.core.role import check_timeout
 from blackboard.core.rules import RunStatus
@@ -29,6 +32,7 @@ from blackboard.runtime.threads import awaitable, block
 from blackboard.runtime.webhook import Webhook
 
 if TYPE_CHECKING:
+    from blackboard.audit.impact import Affected
     from blackboard.runtime.open_run import Runs
     from blackboard.runtime.worker import Worker
     from blackboard.runtime.writer import Request
@@ -55,7 +59,7 @@ class Working(TypedDict, total=False):
     run: Run | None  # works only this one
 
 
-class Board:
+class Board(BoardAudit):
     """A database of runs. One board serves any number of threads and event loops.
 
     url: a file's path, a `sqlite:///` or `postgresql://` URL, or `":memory:"` for a board that
@@ -164,6 +168,8 @@ class Board:
             raise NotFoundError(f"There {which} on {self.name}.")
         if len(rows) > 1:
             raise UsageError(f"Several runs start with {run_id}: {rows[0].id}, {rows[1].id}, ...")
+        if rows[0].status == PRUNED:
+            self._services.library.ledger(rows[0].id)  # raises, and says by whom
         return self._handle(rows[0])
 
     def runs(
@@ -211,12 +217,12 @@ class Board:
     def rates(self) -> dict[str, float]:
         return self._services.limits.rates()
 
-    def set_rate(self, model: str, per_minute: float | None) -> None:
+    def set_rate(self, model: str, per_minute: float | None, *, by: str | None = None) -> None:
         """Limits the calls to a model by all workers together. `None` takes the limit away."""
         is_rate = isinstance(per_minute, int | float) and 0.01 <= per_minute <= 10**9
         if per_minute is not None and not is_rate:
             raise UsageError(f"A rate is from 0.01 to 1e9 calls a minute, not {per_minute!r}.")
-        self._services.rates.set(check_label(model, "A model's name"), per_minute)
+        self._services.rates.set(check_label(model, "A model's name"), per_minute, actor(by))
 
     def ceiling(self, team: Team, *inputs: Input, budget: Budget | None = None) -> Ceiling:
         """The most that such a run could spend. It stores nothing and asks no model."""
@@ -239,6 +245,32 @@ class Board:
             _check_belongs(run, [team])
         run_ids = None if runs is None else [run.id for run in runs]
         return list(map(self._handle, deploying.upgrade(self._services, team, run_ids, actor(by))))
+
+    def retract(
+        self, affected: Iterable[Affected], *, reason: str, by: str | None = None
+    ) -> list[Affected]:
+        """Retracts each version of an `impact` that holds the content. Returns those that stood."""
+        holding = [each for each in affected if each.relation == "holds"]
+        return [e for e in holding if self.get(e.run).retract(e.ref, by=by, reason=reason)]
+
+    def import_bundle(self, path: str | os.PathLike[str]) -> list[str]:
+        """Loads all of a sound bundle, or nothing. Returns the ids of the runs new here."""
+        from blackboard.runtime import importing
+
+        return importing.load(self._services, path)
+
+    def prune(
+        self, older_than: timedelta, *, by: str | None = None, dry_run: bool = False
+    ) -> list[str]:
+        """Removes the done and cancelled runs that have not changed for so long. Returns their ids.
+
+        It spares those that an open fork came from, and content that any other run holds.
+        """
+        from blackboard.runtime import erasing
+
+        if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+            raise UsageError(f"older_than is a timedelta of 0 or more, not {older_than!r}.")
+        return erasing.prune(self._services, older_than.total_seconds(), actor(by), dry_run)
 
     def unfinished(self, team: Team, *inputs: Input) -> Run | None:
         """The newest run that was started with just these inputs and still has work to do."""
@@ -296,7 +328,8 @@ class Board:
         def change(runs: Runs) -> Run:
             opened = runs[run_id]
             runs.join_group(opened.ledger, group)
-            people.open_run(opened.ledger, team.stored_wiring, values, author, terms)
+            placed = terms | {"ordinal": services.database.ordinal(opened.ledger.now)}
+            people.open_run(opened.ledger, team.stored_wiring, values, author, placed)
             services.writer.keep(opened)
             if worker:
                 worker.open_with(run_id, runs)

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from blackboard.core import budget, people
-from blackboard.core.budget import Budget, Meter
+from blackboard.core.budget import Budget
 from blackboard.core.cost import Account
 from blackboard.core.events import Event
 from blackboard.core.identity import attribution
@@ -24,20 +24,21 @@ class Group:
     """It has no limits until they are set, and each of its runs keeps its own."""
 
     def __init__(self, services: Services, name: str) -> None:
-        self.name = name
+        from blackboard.store.limits import GROUP
+
+        self.name, self._ledger_id = name, GROUP + name
         self._services = services
 
     def __repr__(self) -> str:
         return f"<Group {self.name}>"
 
     def budget(self) -> Account:
-        stored = self._services.limits.group(self.name)
-        return Account.of(stored.meter if stored else Meter())
+        return Account.of(self._services.limits.group(self.name))
 
     def log(self) -> list[Event]:
         """Each change of its limits, oldest first, with who made it."""
-        stored = self._services.limits.group(self.name)
-        return [each | {"at": time_of(each["at"])} for each in (stored.history if stored else ())]
+        entries = (entry.read() for entry in self._services.database.entries(self._ledger_id))
+        return [event | {"at": time_of(moment.at)} for (event,), moment in entries]
 
     def set_budget(self, limits: Budget, *, by: str | None = None) -> None:
         """Changes the limits that it gives. The runs that this budget had paused go on."""
@@ -46,11 +47,10 @@ class Group:
         changes, author, writer = budget.changes(limits), actor(by), self._services.writer
 
         def limit(runs: Runs) -> None:
-            group = runs.groups[self.name]
-            group.meter.check(changes, f"The group {self.name}")
-            group.meter.limit(changes)
-            when = self._services.database.now()
-            group.history.append({"at": when, "limits": changes, **attribution(author)})
+            runs.groups[self.name].check(changes, f"The group {self.name}")
+            runs.groups[self.name].limit(changes)
+            event = {"event": "limited", "limits": changes, **attribution(author)}
+            self._services.limits.record(self._services.database.locked, self._ledger_id, event)
 
         def resume(run_ids: list[str], runs: Runs) -> None:
             for run_id in runs.keys() & run_ids:

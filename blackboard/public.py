@@ -1,5 +1,7 @@
 """The public names. Import them from `blackboard`."""
 
+from blackboard.audit.bundle import verify_bundle
+from blackboard.audit.seals import Seal
 from blackboard.board import Board
 from blackboard.core.artifact import All, Artifact, Each, Unverified
 from blackboard.core.budget import Budget
@@ -38,6 +40,7 @@ __all__ = [
     "NotFoundError",
     "OpenAIModel",
     "Run",
+    "Seal",
     "StorageError",
     "Team",
     "Unverified",
@@ -48,4 +51,5 @@ __all__ = [
     "WiringError",
     "person",
     "role",
+    "verify_bundle",
 ]

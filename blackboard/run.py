@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pydantic import BaseModel
 from pydantic_core import from_json
 
+from blackboard.auditing import Ref, RunAudit
 from blackboard.core import budget, content, decisions, fitting, people
 from blackboard.core.artifact import A, Artifact, check_label, join_key, name_of, schema_of
 from blackboard.core.budget import Budget
-from blackboard.core.errors import UsageError
-from blackboard.core.ledger import Ledger, rechained
-from blackboard.core.version import Version, text_of
-from blackboard.runtime.replica import Scratch
+from blackboard.core.errors import ConflictError, UsageError
+from blackboard.core.ledger import Ledger, first_wiring, rechained
+from blackboard.core.version import Version
+from blackboard.runtime.replica import Scratch, check_at
 from blackboard.runtime.threads import awaitable
-from blackboard.view import RunView
 
 if TYPE_CHECKING:
+    from blackboard.runtime.erasing import Erasure
     from blackboard.runtime.open_run import Runs
 
 T = TypeVar("T")
-Ref = Version[Any] | str
 
 
 @functools.cache
@@ -45,7 +45,7 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
-class Run(RunView):
+class Run(RunAudit):
     """One piece of work on a board.
 
     `by` names who acts, by default the login name. A decision returns whether it changed anything.
@@ -103,12 +103,16 @@ class Run(RunView):
         number: int | None = None,
         by: str | None = None,
         reason: str = "",
-    ) -> None:
-        """Marks a version, by default the newest, as wrong, and wakes what rested on it."""
+    ) -> bool:
+        """Marks a version as wrong, and wakes what rested on it. It takes an exact ref, or an
+        artifact with any key and number; by default the newest.
+        """
+        if isinstance(artifact, str) and people.split_ref(artifact)[1]:
+            return self._decide(people.retract, artifact, by, reason)
         if number is None:
             number = len(self.history(artifact, key)) or 1
         ref = f"{join_key(name_of(artifact), key)}@{number}"
-        self._decide(people.retract, ref, by, reason)
+        return self._decide(people.retract, ref, by, reason)
 
     # Decisions
 
@@ -127,8 +131,12 @@ class Run(RunView):
         return self._decide(functools.partial(decisions.reject, gate=gate), ref, by, reason)
 
     def keep(self, ref: Ref, *, by: str | None = None, reason: str = "") -> bool:
-        """Keeps a person's version that has gone stale, or a version that was rejected."""
+        """Keeps a version that is challenged, doubted, rejected, or a person's and stale."""
         return self._decide(decisions.keep, ref, by, reason)
+
+    def challenge(self, ref: Ref, *, reason: str, by: str | None = None) -> bool:
+        """Disputes a version. Its role is woken with the reason; else it waits for a person."""
+        return self._decide(decisions.challenge, ref, by, reason)
 
     def redo(self, ref: Ref, *, by: str | None = None, reason: str = "") -> bool:
         """Lets its role write this version again, with a fresh count of revisions."""
@@ -174,30 +182,48 @@ class Run(RunView):
 
         services, run_id, author = self._services, new_id(), actor(by)
         entries = services.database.entries(self.id)
-        if at is not None and not (isinstance(at, int) and 1 <= at <= len(entries)):
-            raise UsageError(f"Run {self.id} has the entries 1 to {len(entries)}, not {at!r}.")
-        parent = Ledger.load(self.id, entries, services.library.wiring)
-        (opened, *_), moment = entries[0].read()
-        first_wiring = services.library.wiring(moment.content(opened, "wiring"))
+        check_at(self.id, entries, at)
+        parent = Ledger.load(self.id, entries, services.library)
         inherited = rechained(run_id, entries[:at])
 
         def change(runs: Runs) -> Run:
             ledger = runs[run_id].ledger
+            if len(runs[self.id].ledger.state.erasures) != len(parent.state.erasures):
+                raise ConflictError(f"Content of run {self.id} was erased just now. Try again.")
             runs[run_id].inherit(inherited)
             runs.join_group(ledger, ledger.state.group)
-            people.fork(ledger, parent, author, functools.partial(text_of, self._replica))
+            people.fork(ledger, parent, inherited, services.database.ordinal(ledger.now), author)
             if paused:
                 people.pause(ledger, author, "")
             row = self._row._replace(id=run_id, created_at=ledger.now)
             return Run(services, row, self._replica.kinds)
 
-        request = Request((), change, (run_id, first_wiring), parent.state.group)
+        new = run_id, first_wiring(self.id, entries, services.library)
+        request = Request([self.id], change, new)  # the lock keeps its content from being deleted
         return services.writer.wait(services.writer.submit(request))
+
+    def erase(
+        self,
+        ref: Ref | None = None,
+        *,
+        by: str | None = None,
+        reason: str = "",
+        dry_run: bool = False,
+    ) -> Erasure:
+        """Removes one exact version's content for good, with the texts that quote it.
+
+        With no `ref` it removes all the run's content, and cancels the run if it is open.
+        """
+        from blackboard.runtime import erasing
+
+        dry_run = dry_run or isinstance(self._replica, Scratch)
+        exact = None if ref is None else _ref(ref)
+        return erasing.erase(self._services, self.id, exact, actor(by), reason, dry_run)
 
     def trial(self) -> Self:
         """A copy in memory, to try writes and decisions on and see what they would change.
 
-        Its `log`, `inbox` and `fork` are still those of the stored run.
+        Its `log`, `inbox` and `fork`, and audits that span the board, are the stored run's.
         """
         scratch = copy.copy(self)
         scratch._replica = Scratch(self._services.library, self.id, self._replica.kinds)
@@ -209,6 +235,7 @@ class Run(RunView):
     aapprove = awaitable(approve)
     areject = awaitable(reject)
     akeep = awaitable(keep)
+    achallenge = awaitable(challenge)
     aredo = awaitable(redo)
     aanswer = awaitable(answer)
     aretry = awaitable(retry)

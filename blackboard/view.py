@@ -17,9 +17,9 @@ from blackboard.core.absence import absence
 from blackboard.core.artifact import A, Artifact, join_key, name_of
 from blackboard.core.cost import Account, Cost
 from blackboard.core.errors import NotFoundError, UsageError
-from blackboard.core.events import Event
+from blackboard.core.events import ERASED, Event, content_fields
 from blackboard.core.inbox import InboxItem
-from blackboard.core.ledger import Ledger
+from blackboard.core.ledger import PRUNED, Ledger
 from blackboard.core.records import Slot
 from blackboard.core.rules import RunStatus
 from blackboard.core.standing import open_gates
@@ -61,8 +61,8 @@ class RunView:
             with self._replica.ledger() as ledger:
                 return ledger.schedule.status()
         row = self._services.database.run(self.id)
-        if row is None:
-            raise NotFoundError(f"There is no run {self.id} any more.")
+        if row is None or row.status == PRUNED:
+            raise NotFoundError(f"Run {self.id} has been pruned, or is gone.")
         return cast("RunStatus", row.status)
 
     @property
@@ -77,7 +77,8 @@ class RunView:
         (opened, *written), moment = library.database.entries(self.id, limit=1)[0].read()
         schemas = library.wiring(moment.content(opened, "wiring")).schemas
         for event in written:
-            if schema := schemas.get(event.get("ref", "").removesuffix("@1")):
+            schema = schemas.get(event.get("ref", "").removesuffix("@1"))
+            if schema and moment.content(event, "content") != ERASED:
                 data = from_json(library.content(moment.content(event, "content")))
                 for field in schema.get("required", ()):
                     if isinstance(text := data.get(field), str):
@@ -167,11 +168,14 @@ class RunView:
     def log(self, after: int = 0, limit: int | None = None) -> list[Event]:
         """The ledger's events, each with `entry` and `at`, and with reasons and errors as text."""
         events = []
+        if isinstance(self._replica, Scratch):
+            left = max(0, self._replica.stored_entries - after)
+            limit = left if limit is None else min(limit, left)
         for entry in self._services.database.entries(self.id, after, limit):
             recorded, moment = entry.read()
             for event in recorded:
-                for part in (event, *event.get("verdicts", ())):
-                    for field in part.keys() & _TEXTS:
+                for part, field in content_fields(event):
+                    if field in _TEXTS:
                         part[field] = text_of(self._replica, moment.content(part, field))
                 events.append({"entry": entry.number, "at": time_of(moment.at), **event})
         return events
@@ -246,7 +250,7 @@ class RunView:
     @staticmethod
     def _loaded(version: Version[T]) -> Version[T]:
         """Loads the value now, so that it can be used once the board is closed."""
-        _ = version.value
+        _ = version.erased or version.value
         return version
 
     def _raise_absent(self, ledger: Ledger, artifact: str, key: str) -> NoReturn:

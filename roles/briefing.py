@@ -7,6 +7,7 @@ from blackboard.roles import checks, text
 from blackboard.roles.artifacts import Problem
 from blackboard.roles.ranking import Passage
 from blackboard.roles.sources import Source, blocks
+from blackboard.text import one_line
 
 # The notice, the heading of the references, and the summary.
 _WORDING = {
@@ -60,7 +61,7 @@ def misquotations(body: str, sources: dict[str, Source]) -> Iterator[Problem]:
             places[reference[1]] = reference[2], int(reference[3])
         elif block.kind not in ("quote", "heading") and block.text not in notices:
             yield _problem(block.text, "It is not a quotation.")
-    keys = {text.one_line(key): key for key in sources}
+    keys = {one_line(key): key for key in sources}
     cited = {name for name, _ in places.values() if name in keys}
     paragraphs = {
         (name, block.line): block.text

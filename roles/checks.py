@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from blackboard.roles import text
 from blackboard.roles.artifacts import Article, Outline, Problem
 from blackboard.roles.text import Block
+from blackboard.text import UNIT, fold, sentences
 
 LENGTH_TOLERANCE = 0.2
 _SAME_SHARE = 0.7
@@ -68,7 +69,7 @@ def complete(article: Article) -> Iterator[Problem]:
 
 def language(prose: str, wanted: str) -> Iterator[Problem]:
     """Tells Chinese from English by script. Other languages are left to the reviewer."""
-    name, share = text.fold(wanted), text.han_share(prose)
+    name, share = fold(wanted), text.han_share(prose)
     is_chinese = name.startswith("zh") or any(
         word in name for word in ("chinese", "mandarin", "中文", "汉语", "漢語")
     )
@@ -105,7 +106,7 @@ class Said:
 def repeats(passages: Iterable[str]) -> Iterator[Problem]:
     said = Said()
     for passage in passages:
-        for sentence in text.sentences(passage):
+        for sentence in sentences(passage):
             if found := said.repeated(sentence):
                 problem = f"It repeats “{opening(found[1])}”."
                 yield Problem(place=f"“{opening(found[0])}”", problem=problem, fix="Say it once.")
@@ -119,7 +120,7 @@ def opening(sentence: str) -> str:
 
 
 def _units(passage: str) -> tuple[str, ...]:
-    return tuple(text.UNIT.findall(text.fold(passage)))
+    return tuple(UNIT.findall(fold(passage)))
 
 
 def _parts(passage: str) -> Iterator[tuple[str, set[tuple[str, str]], set[str]]]:
@@ -127,7 +128,7 @@ def _parts(passage: str) -> Iterator[tuple[str, set[tuple[str, str]], set[str]]]
 
     Two sentences that differ in those last disagree, and must both be kept.
     """
-    for sentence in text.sentences(passage):
+    for sentence in sentences(passage):
         units = _units(sentence)
         if len(units) >= _SHORTEST_REPEAT:
             facts = {unit for unit in units if _NEGATION.fullmatch(unit) or unit[0].isnumeric()}

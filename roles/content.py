@@ -72,8 +72,8 @@ async def reviewer(
 
 
 @role
-def publisher(polished: Polished, ctx: Context) -> Final:
-    return publish(polished, ctx)
+def publisher(polished: Polished) -> Final:
+    return publish(polished)
 
 
 def _paragraphs(article: Article) -> list[str]:

@@ -6,6 +6,7 @@ from blackboard.roles.artifacts import Draft, Final, Outline, ReviewReport, Sect
 from blackboard.roles.publisher import publish
 from blackboard.roles.ranking import Passage, Query, rank
 from blackboard.roles.sources import Source
+from blackboard.text import one_line
 
 _SPARE = 3  # times the length wanted, so that a revision has passages to choose from
 _MOST_SECTIONS = 20
@@ -44,7 +45,7 @@ def planner(brief: Topic, evidence: Evidence, ctx: Context) -> Outline:
     leads = {section.heading: evidence.passages[section.points[0]] for section in sections}
     sources = list(dict.fromkeys(lead.source for lead in leads.values()))
     sections.sort(key=lambda s: (sources.index(leads[s.heading].source), leads[s.heading].line))
-    title = text.one_line(brief.topic)
+    title = one_line(brief.topic)
     ctx.confidence = evidence.coverage
     return Outline(title=title[:1].upper() + title[1:], sections=sections)
 
@@ -93,8 +94,8 @@ def reviewer(draft: Draft, brief: Topic, sources: All[Source], ctx: Context) -> 
 
 
 @role
-def publisher(draft: Draft, ctx: Context) -> Final:
-    return publish(draft, ctx)
+def publisher(draft: Draft) -> Final:
+    return publish(draft)
 
 
 team = Team(

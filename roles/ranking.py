@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from blackboard import BlackboardError
 from blackboard.roles import text
 from blackboard.roles.sources import Source, blocks
+from blackboard.text import HAN, fold, one_line, sentences
 
 _PASSAGE_LENGTH = 60
 _LONGEST_SENTENCE = 1000  # characters
@@ -31,7 +32,7 @@ _STOP_WORDS = frozenset(
 _STOP_HAN = re.compile(
     "为什么|是什么|什么|如何|怎么样|怎么|怎样|关于|哪些|以及|介绍|指南|方法|[的吗呢与]"
 )
-_WORD = re.compile(rf"[{text.HAN}]+|[^\W_{text.HAN}]+")
+_WORD = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
 
 
 class Passage(BaseModel):
@@ -58,7 +59,7 @@ class Query:
         self.words: list[str] = []
         self._pairs: set[str] = set()
         self._stems: set[str] = set()
-        words = _WORD.findall(_STOP_HAN.sub(" ", re.sub(r"['’]s\b", "", text.fold(topic))))
+        words = _WORD.findall(_STOP_HAN.sub(" ", re.sub(r"['’]s\b", "", fold(topic))))
         for word in dict.fromkeys([each for each in words if each not in _STOP_WORDS] or words):
             self.words.append(word)
             if text.han_share(word):
@@ -72,11 +73,11 @@ class Query:
         # A stem's last letter may not be the word's: "city" gives "citi".
         starts = sorted({stem[: max(1, min(4, len(stem) - 1))] for stem in self._stems})
         self._candidate = re.compile(
-            rf"(?<![^\W_{text.HAN}])(?:{'|'.join(starts) or '(?!)'})[^\W_{text.HAN}]*"
+            rf"(?<![^\W_{HAN}])(?:{'|'.join(starts) or '(?!)'})[^\W_{HAN}]*"
         )
 
     def counts(self, passage: str) -> Counter[str]:
-        folded = text.fold(passage)
+        folded = fold(passage)
         stems = map(_stem, self._candidate.findall(folded))
         found = Counter(stem for stem in stems if stem in self._stems)
         found.update({pair: folded.count(pair) for pair in self._pairs if pair in folded})
@@ -104,7 +105,7 @@ def rank(query: Query, sources: dict[str, Source]) -> tuple[list[Passage], float
     mentioned: set[str] = set()
     paragraphs = 0
     for key, source in sources.items():
-        mentioned |= (terms := set(query.counts(text.one_line(source.text))))
+        mentioned |= (terms := set(query.counts(one_line(source.text))))
         if query.coverage(terms) > 0.5:
             found, count = _matches(query, key, source)
             if query.coverage({term for match in found for term in match.weights}) > 0.5:
@@ -125,7 +126,7 @@ def rank(query: Query, sources: dict[str, Source]) -> tuple[list[Passage], float
     distinct: dict[str, Passage] = {}
     for passage in ranked:
         if passage.score >= _WEAKEST_SHARE * ranked[0].score:
-            distinct.setdefault(text.fold(passage.text), passage)
+            distinct.setdefault(fold(passage.text), passage)
     return list(distinct.values()), query.coverage(set(holders))
 
 
@@ -148,7 +149,7 @@ def _matches(query: Query, key: str, source: Source) -> tuple[list[_Match], int]
     def wanted(paragraph: str) -> bool:
         nonlocal paragraphs
         paragraphs += 1
-        return bool(above or query.counts(text.one_line(paragraph)))
+        return bool(above or query.counts(one_line(paragraph)))
 
     for block in blocks(key, source, wanted):
         if block.kind == "heading":
@@ -167,7 +168,7 @@ def _matches(query: Query, key: str, source: Source) -> tuple[list[_Match], int]
 
 def _cut(paragraph: str) -> Iterator[tuple[str, int]]:
     pending, size = "", 0
-    for sentence in text.sentences(paragraph):
+    for sentence in sentences(paragraph):
         pieces = [sentence]
         if len(sentence) > _LONGEST_SENTENCE:  # text without punctuation, such as a transcript
             pieces = re.findall(r".{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|\S+", sentence)

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, create_model, model_validator
 
-from blackboard.roles import text
 from blackboard.roles.artifacts import Brief, Outline, Problems, Section, Words
+from blackboard.text import one_line
 
 _SHORTEST_SECTION = 100
 
 Confidence = Annotated[float, Field(ge=0, le=1)]
-Line = Annotated[str, AfterValidator(text.one_line)]
+Line = Annotated[str, AfterValidator(one_line)]
 Lines = Annotated[
     list[Line],
     AfterValidator(lambda lines: list(dict.fromkeys(filter(None, lines)))),

@@ -39,9 +39,14 @@ def postgres_server(postgres_programs):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/board.db"
-    return request.getfixturevalue("postgres_server").new_schema()
+    """Whatever a test does through Blackboard, the board must verify afterwards."""
+    address = f"sqlite:///{tmp_path}/board.db"
+    if request.param == "postgresql":
+        address = request.getfixturevalue("postgres_server").new_schema()
+    yield address
+    if not request.node.get_closest_marker("tampers"):
+        with Board(address) as board:
+            assert board.verify().problems == []
 
 
 @pytest.fixture

@@ -125,7 +125,7 @@ class Scene:
         seen = Counter()
         with Board(self.url) as board:
             runs = {run.id: run for run in board.runs()}
-            assert runs
+            assert runs and board.verify().problems == []
             for line in self.acknowledged.read_text().splitlines():
                 run_id, ref = line.split()
                 assert runs[run_id].version(ref).data

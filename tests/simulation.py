@@ -21,7 +21,7 @@ from blackboard.core.ledger import Ledger, rechained
 
 KEYS = ["a", "b", "c"]
 ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
-ACTIONS += ["approve", "redo_role", "pause", "limit", "deploy", "upgrade", "fork"]
+ACTIONS += ["approve", "redo_role", "pause", "limit", "deploy", "upgrade", "fork", "challenge"]
 PEOPLE = ["ana", "bo", "cy"]
 KINDS = [type(f"A{n}", (Artifact,), {"__annotations__": {"n": int}}) for n in range(9)]
 
@@ -61,7 +61,9 @@ def _draw_team(rng, behave):
         hints["ctx"] = Context
         returns = tuple[*parts] if len(parts) > 1 else parts[0] if parts else None
         function = _function(f"r{index}", hints, returns, behave)
-        roles.append(role(function, judges=judges, max_revisions=rng.choice([None, 0, 1, 2])))
+        demands = {kind: 0.5 for kind in sources if rng.random() < 0.1}
+        limit = rng.choice([None, 0, 1, 2])
+        roles.append(role(function, judges=judges, max_revisions=limit, min_confidence=demands))
     if not written:
         raise WiringError("no goal")
     used = [kind for member in roles for kind in member.signature.kinds]
@@ -69,7 +71,9 @@ def _draw_team(rng, behave):
         if rng.random() < 0.3:
             terms = {"approvals": rng.choice([1, 2]), "bar_author": rng.random() < 0.3}
             roles.append(person(name, judges=rng.choice(used), **terms))
-    return Team("random", roles, goal=written[-1])
+    judged = Counter(member.judges for member in roles if member.name[0] == "r")
+    claims = {kind: KINDS[1] for kind, count in judged.items() if kind and count > 1}
+    return Team("random", roles, goal=written[-1], corroborate=claims if rng.random() < 0.7 else {})
 
 
 def changed_team(rng, team):
@@ -156,24 +160,30 @@ class Simulation:
         self._begin([])
         inputs = random_inputs(rng, self.team)
         values = [(value.__artifact__, key, content.of_value(value)) for key, value in inputs]
-        people.open_run(self.ledger, self.team.stored_wiring, values, "ana", {"limits": {}})
+        people.open_run(
+            self.ledger, self.team.stored_wiring, values, "ana", {"limits": {}, "ordinal": 1}
+        )
         self.commit()
 
     def _begin(self, entries):
         self.entries = entries
-        self.ledger = (
-            self.loaded() if entries else Ledger("run", self.team.wiring, self.wirings.get)
-        )
+        self.ledger = self.loaded() if entries else Ledger("run", self.team.wiring, self)
         self.inbox, self.rows = Inbox(self.ledger), {}
 
+    def wiring(self, sha256):
+        return self.wirings[sha256]
+
+    def content(self, sha256):
+        return self.contents[sha256]
+
     def loaded(self):
-        return Ledger.load("run", self.entries, self.wirings.get)
+        return Ledger.load("run", self.entries, self)
 
     def commit(self):
         """Keeps `rows` as the inbox table would be."""
         if not self.ledger.changed:
             return
-        entry, contents = self.ledger.close()
+        entry, contents, _ = self.ledger.close()
         self.entries.append(entry)
         self.contents.update(contents)
         self.seen.update(event["event"] for event in entry.read()[0])
@@ -186,9 +196,10 @@ class Simulation:
     def step(self):
         """Starts or ends one job. Returns whether there was any to start or end."""
         ledger = self.ledger
+        may_start = jobs.next_due(ledger, ledger.state.wiring.order)
         benches = ledger.settle().benches.values()
-        due = [(bench.role, key) for bench in benches for key in bench.due]
-        due = due if jobs.next_due(ledger, ledger.state.wiring.order) else []
+        due = [(b.role, key) for b in benches for key in b.due if not b.role.demands_confidence]
+        due = [*due, may_start] if may_start else []
         running = list(ledger.state.running.values())
         if due and (not running or self.rng.random() < 0.5):
             self.on_start(ledger.state, jobs.start(ledger, *self.rng.choice(due), "", ""))
@@ -198,13 +209,15 @@ class Simulation:
 
     def answer(self):
         """Gives one item that the run was bound to wait for its answer. Returns whether it did."""
-        kinds = ("approval", "question", "paused", "budget")
+        kinds = ("low_confidence", "challenged", "approval", "question", "paused", "budget")
         if not (rows := [row for row in self.rows.values() if row.kind in kinds]):
             return False
         row, ledger = self.rng.choice(rows), self.ledger
         if row.kind == "approval":
             name = f"signer{ledger.number}"
             assert decisions.approve(ledger, row.subject, name, "", row.gate)
+        elif row.kind in ("low_confidence", "challenged"):
+            assert decisions.keep(ledger, row.subject, "bo", "")
         elif row.kind == "question":
             assert people.answer(ledger, row.subject, content.of_text("yes"), "bo")
         elif row.kind == "paused":
@@ -232,7 +245,9 @@ class Simulation:
         outputs = [(value.__artifact__, key, content.of_value(value)) for key, value in returned]
         words = verdicts.of_job(self.team.wiring, member.spec, job, ctx.said)
         previous = tuple(v.ref for v in jobs.previous(job.seat) if rng.random() < 0.5)
-        return jobs.finish(self.ledger, job.number, jobs.Result(outputs, words, None, previous))
+        challenges = tuple((v.ref, "wrong") for v in job.needed() if rng.random() < 0.02)
+        result = jobs.Result(outputs, words, rng.choice([None, 0.3, 0.9]), previous, (), challenges)
+        return jobs.finish(self.ledger, job.number, result)
 
     def edit(self):
         """A person does something, sensible or not."""
@@ -272,12 +287,12 @@ class Simulation:
     def _deploy(self, team, is_forced):
         self.wirings[team.stored_wiring.sha256] = team.wiring
         self.teams[team.stored_wiring.sha256] = team
-        if is_forced or not deploys.problems(self.ledger.state, team, self.contents.get):
-            deploys.upgrade(self.ledger, team, self.contents.get, "ana")
+        if is_forced or not deploys.problems(self.ledger.state, team):
+            deploys.upgrade(self.ledger, team, "ana")
             self.team = team
 
     def _fork(self, at):
         parent = self.ledger
         self._begin(rechained("run", self.entries[:at]))
         self.team = self.teams[self.ledger.state.wiring_hash]
-        people.fork(self.ledger, parent, "ana", lambda _: "")
+        people.fork(self.ledger, parent, self.entries, 2, "ana")

@@ -63,7 +63,8 @@ def test_the_final_is_exactly_the_verified_text_and_every_role_gives_its_confide
     assert final.model_dump() == polished.value.model_dump()
     assert (final.summary, final.tags, final.pictures) == ("In short.", ["soil"], ["A heap"])
     kinds = (Outline, Draft, Polished, ReviewReport, Final)
-    assert [run[kind].confidence for kind in kinds] == [0.9, 0.8, 0.7, 0.6, 0.6]
+    assert [run[kind].confidence for kind in kinds] == [0.9, 0.8, 0.7, 0.6, None]
+    assert run[kinds[-1]].derived_confidence == 0.6
     for prompt in model.prompts:
         assert all(part in prompt.system for part in ("Your duty", "Not your duty", "When unsure"))
 

@@ -9,6 +9,7 @@ from blackboard.roles import briefing, text
 from blackboard.roles.artifacts import Draft, Final, ReviewReport, Topic
 from blackboard.roles.digest import team
 from blackboard.roles.sources import SAMPLES, Source
+from blackboard.text import one_line, sentences
 from tests.teams import statuses
 
 
@@ -114,7 +115,7 @@ def test_markup_is_dropped_from_markdown_and_never_added_to_plain_text(board):
     assert r"\<b\>or\</b\> !\[so\](x)" in run[Final].value.body
 
 
-@given(st.text("ab 1.)#>*_-+`[]()<>&!|~=\\:", min_size=1, max_size=20).map(text.one_line))
+@given(st.text("ab 1.)#>*_-+`[]()<>&!|~=\\:", min_size=1, max_size=20).map(one_line))
 def test_escaped_text_reads_back_as_itself(plain):
     for form in ("> {} [1]", "## {}"):
         blocks = list(text.markdown_blocks(form.format(text.escape(plain))))
@@ -123,7 +124,7 @@ def test_escaped_text_reads_back_as_itself(plain):
 
 @given(st.text("aB 1.!?。”", max_size=40))
 def test_sentences_lose_nothing(prose):
-    assert "".join(text.sentences(prose)) == prose
+    assert "".join(sentences(prose)) == prose
 
 
 def test_files_as_people_save_them_read_the_same(tmp_path):

@@ -15,6 +15,7 @@ from tests.model_server import completion
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+VERIFIER = ROOT / "examples" / "verify_bundle.py"  # run on bundles, by their tests
 PRINTS = {
     "article.py": "draft@1 by writer: rejected\ndraft@2 by writer: verified\n"
     "draft@3 by editor: verified\ndone: What composting is. How to start. Why to bother.\n",
@@ -26,7 +27,9 @@ def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted(set(ROOT.glob("examples/*.py")) - {VERIFIER}), ids=lambda path: path.name
+)
 def test_example(path, capsys):
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out == PRINTS[path.name]

@@ -9,7 +9,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blackboard.core import standing, why
+from blackboard.core import confidence, standing, why
 from blackboard.core.inbox import Inbox
 from tests.simulation import (
     Simulation,
@@ -31,7 +31,9 @@ def assert_sound_inputs(state, job):
         assert versions or need.optional or need.mode == "all"
         for version in versions:
             assert not standing.stale(state, version)
-            assert not version.tainted
+            assert not version.tainted and not version.challenges
+            if need.min_confidence and not version.is_trusted:
+                assert confidence.derived(state, version) >= need.min_confidence
             judged = need.artifact in state.wiring.judged
             if judged and not need.unverified and role.judges != need.artifact:
                 assert_verified(state, version)
@@ -114,6 +116,10 @@ def from_scratch(simulation):
     for version in ledger.state.versions.values():  # all can be read, whatever wiring wrote them
         assert standing.status(ledger.state, version)
         standing.gaps(ledger.state, version)
+        own = confidence.derived(ledger.state, version)
+        for read in version.basis.needed():
+            figure = confidence.derived(ledger.state, read)
+            assert figure is None or own <= figure
     return picture(ledger)
 
 
@@ -146,6 +152,7 @@ def test_the_simulation_reaches_every_kind_of_event_and_end():
         seen[simulation.ledger.schedule.status()] += 1
     events = "skipped sent_back superseded released wrote kept ruled redo retracted retried"
     events += " approved parked answered paused resumed exhausted limited rewired forked"
+    events += " challenged dismissed doubted trusted"
     assert {*events.split(), "done", "waiting", "failed"} <= seen.keys()
 
 

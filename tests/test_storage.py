@@ -3,22 +3,15 @@
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from blackboard import Board, NotFoundError, StorageError, UsageError
 from blackboard.store import schema, tables
+from tests.audited import connect
 from tests.teams import Brief, Final, article, judge
-
-
-@contextmanager
-def connect(url):
-    engine = sa.create_engine(url)
-    with engine.begin() as connection:
-        yield connection
-    engine.dispose()
 
 
 def test_a_run_is_read_back_without_the_teams_code(url):
@@ -57,6 +50,7 @@ def test_content_is_stored_once_and_the_ledger_holds_no_text_or_bare_hash(url):
     assert (stored, queued) == (len(hashes) + 2, [])  # with the wiring, and one reason
 
 
+@pytest.mark.tampers
 def test_an_altered_ledger_or_value_is_not_shown_as_true(url):
     with Board(url) as board:
         first, second = (board.run(article(), Brief(topic=topic)) for topic in "ab")
@@ -89,6 +83,7 @@ def test_the_migrations_give_the_declared_schema(url):
         assert board.run(article(), Brief(topic="x")).status == "done"
 
 
+@pytest.mark.tampers
 def test_a_board_from_a_newer_release_is_refused_untouched(url):
     Board(url).close()
     with connect(url) as connection:

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import keyword
 import logging
 import os
 import sys
@@ -28,14 +29,14 @@ _SECTIONS = {
         "why": ("reading", "Say why a run is not done, and what would help."),
         "log": ("reading", "Print everything that happened in a run, in order."),
         "diff": ("reading", "Compare two versions, line by line."),
-        "trace": ("reading", "Draw where a version came from; by default, the result."),
     },
     "Decide": {
         "inbox": ("waiting", "List what waits for a person, with the commands that answer it."),
         "approve": ("deciding", "Approve one exact version, at a gate or over its judges."),
         "reject": ("deciding", "Send one exact version back to its author, with a reason."),
         "answer": ("deciding", "Answer a role's question."),
-        "keep": ("deciding", "Keep a version that went stale or was rejected."),
+        "challenge": ("deciding", "Dispute one exact version, and tell its author."),
+        "keep": ("deciding", "Keep a version that is stale, rejected, challenged or doubted."),
         "redo": ("deciding", "Let a role write one exact version again, or all its work."),
     },
     "Step in": {
@@ -47,6 +48,16 @@ _SECTIONS = {
         "cancel": ("deciding", "Stop a run for good."),
         "fork": ("deciding", "Start a new run from any point of another."),
     },
+    "Audit": {
+        "trace": ("tracing", "Draw where a version came from, down to prompts and replies."),
+        "blame": ("tracing", "Say who introduced each sentence, or one pasted sentence."),
+        "impact": ("tracing", "List all that came from a version or a file, across all runs."),
+        "retract": ("removing", "Mark a version as wrong, and wake what rested on it."),
+        "verify": ("proving", "Check that a run, the board or a bundle is unaltered."),
+        "seal": ("proving", "Print the head of a run, or of each, to keep elsewhere."),
+        "export": ("proving", "Write a run as a report, a bundle or PROV-JSON."),
+        "erase": ("removing", "Remove a version's content, or all of a run's, for good."),
+    },
     "Spend": {
         "cost": ("spending", "Break a run's spending down by role and model."),
         "budget": ("spending", "Show or change limits, such as money=2.50 tokens=200k time=30m."),
@@ -57,6 +68,8 @@ _SECTIONS = {
         "upgrade": ("deploying", "Move runs over to this code; by default, all open ones."),
         "alerts": ("waiting", "List the roles that keep failing or being rejected."),
         "webhook": ("waiting", "Send the notices that are due, or stop keeping them."),
+        "import": ("proving", "Load a bundle into this board."),
+        "prune": ("removing", "Remove old runs that have ended, for good."),
         "db": ("project", "Look after the database: db upgrade."),
     },
 }
@@ -79,14 +92,15 @@ class _Main(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module, summary = _COMMANDS[cmd_name]
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), cmd_name)
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), name)
         command.help = summary
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
-                rows = [(f"{name:8}", summary) for name, (_, summary) in commands.items()]
+                rows = [(f"{name:9}", summary) for name, (_, summary) in commands.items()]
                 formatter.write_dl(rows)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:

@@ -60,6 +60,16 @@ def keep(run: Run, ref: str, reason: str, by: str | None, as_json: bool) -> None
 
 @click.command()
 @on_run
+@click.argument("ref")
+@click.option("--reason", required=True, help="What is wrong with it.")
+@by_option
+@json_option
+def challenge(run: Run, ref: str, reason: str, by: str | None, as_json: bool) -> None:
+    _recorded(run, run.challenge(ref, by=by, reason=reason), as_json)
+
+
+@click.command()
+@on_run
 @click.argument("ref", required=False)
 @click.option("--role", metavar="NAME", help="All that this role has done, in place of REF.")
 @_reason_option

@@ -106,7 +106,7 @@ def _newest(run: Run, ref: str) -> Version[Any] | None:
 
 
 def _base(newest: Version[Any] | None) -> Any:
-    return newest.data if newest else None
+    return newest.data if newest and not newest.erased else None
 
 
 def _store(run: Run, ref: str, data: Any, dry_run: bool, by: str | None) -> dict[str, Any]:

@@ -10,7 +10,11 @@ from blackboard.core.events import Event
 
 # Told only in JSON: the call that follows says it all.
 UNTOLD = ("reserved", "unreserved")
-_ENDS = {"abandoned": ", abandoned", "over_budget": ", cut off by the budget"}
+_ENDS = {
+    "abandoned": ", abandoned",
+    "over_budget": ", cut off by the budget",
+    "erased": ", not stored",
+}
 
 
 class Narrator:
@@ -62,6 +66,15 @@ def _what(event: Event, seat: str) -> str:
         case "rewired":
             unfit = f"; no longer fitting: {some(event['unfit'])}" if "unfit" in event else ""
             return f"moved the run over to new code's wiring{unfit}"
+        case "doubted":
+            refs = [each["ref"] for each in event["shortfalls"]]
+            return f"did not start: {some(refs)} has less confidence than it demands"
+        case "dismissed":
+            return f"dismissed the challenges to {ref}{reason}"
+        case "erased" if "in" in event:
+            return f"left out what has been erased from run {event['in'][:8]}"
+        case "erased":
+            return f"erased {ref or 'all content'} ({len(event['links'])} places){reason}"
         case "outdated":
             return f"new code cannot go on with the run{reason}"
         case "forked":
@@ -113,3 +126,5 @@ def _results(event: Event) -> Iterator[str]:
             yield f"{verb} {some(refs)}"
     for verdict in event.get("verdicts", ()):
         yield f"{PAST[verdict['decision']]} {some(verdict['on'])}{because(verdict.get('reason'))}"
+    for challenge in event.get("challenges", ()):
+        yield f"challenged {challenge['ref']}{because(challenge['reason'])}"

@@ -7,8 +7,9 @@ import click
 
 from blackboard import BlackboardError, Board, Budget, InboxItem, Run
 from blackboard.cli import editing, spending, typed
-from blackboard.cli.output import as_text, note, safe
+from blackboard.cli.output import note, safe
 from blackboard.core.fitting import Schema, resolve
+from blackboard.core.prose import as_text
 
 _LATER = "later"
 _HELD_UP: tuple[str, ...] = ("waiting", "failed")
@@ -31,7 +32,7 @@ def settle(board: Board, run: Run, by: str | None) -> bool:
         verbs += ["edit"] if item.kind == "approval" else []
         if not (offered := [verb for verb in verbs if verb in _OFFERED]):
             continue
-        if _ABOUT_A_VERSION.intersection(offered):
+        if _ABOUT_A_VERSION.intersection(offered) and not run.version(item.subject).erased:
             note(f"\n{item.subject}:\n\n{as_text(run.version(item.subject).data)}")
         note(f"\n{item.message}")
         while (

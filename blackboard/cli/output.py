@@ -1,11 +1,9 @@
 """Printing. Whatever a user or a model wrote stays text: it can never steer the terminal."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
 
 import click
 
@@ -64,44 +62,3 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.1f} s"
-
-
-def main_field(is_text: dict[str, bool]) -> str | None:
-    """The field that makes a value a text: its only one, or its `body` or `text`."""
-    return next(
-        (n for n in (is_text if len(is_text) == 1 else ("body", "text")) if is_text.get(n)), None
-    )
-
-
-def as_text(data: Any, *, front_matter: bool = False) -> str:
-    """A value for reading: a lone text as it is, a titled body as Markdown, else as an outline."""
-    if not isinstance(data, dict):
-        return "\n".join(_outline(data))
-    main = main_field({name: isinstance(value, str) for name, value in data.items()})
-    if main is None:
-        return "\n".join(_outline(data))
-    rest = {name: value for name, value in data.items() if name != main and value not in ("", [])}
-    title = rest.pop("title") if isinstance(rest.get("title"), str) else ""
-    text = f"# {' '.join(title.split())}\n\n{data[main]}" if title else str(data[main])
-    if not rest:
-        return text
-    if front_matter:
-        lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in rest.items())
-        return "\n".join(["---", *lines, "---", "", text])
-    return "\n".join([text, "", "---", *_outline(rest)])
-
-
-def _outline(data: Any) -> Iterator[str]:
-    if isinstance(data, dict) and data:
-        for name, value in data.items():
-            first, *more = lines = list(_outline(value))
-            if more or (isinstance(value, dict | list) and value):
-                yield from (f"{name}:", *(f"  {line}" for line in lines))
-            else:
-                yield f"{name}: {first}"
-    elif isinstance(data, list) and data:
-        for item in data:
-            first, *more = _outline(item)
-            yield from (f"- {first}", *(f"  {line}" for line in more))
-    else:
-        yield from data.split("\n") if isinstance(data, str) else [json.dumps(data)]

@@ -15,8 +15,9 @@ from blackboard import BlackboardError, Board, Run, Team, UsageError, Version
 from blackboard.board import DEFAULT_CONCURRENCY, DEFAULT_LEASE, Starting
 from blackboard.cli import on_the_spot, progress, spending, story, teams
 from blackboard.cli.inputs import Inputs
-from blackboard.cli.output import as_text, note, result, table, to_json
+from blackboard.cli.output import note, result, table, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board, short
+from blackboard.core.prose import as_text
 from blackboard.llm.choice import Models
 
 _EXIT_CODES = {"done": 0, "waiting": 3}

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from blackboard import Board, Run
+from blackboard import Board
 from blackboard.core.secrets import redact
 from blackboard.llm.choice import Choice
+from blackboard.view import RunView
 
 db_option = click.option(
     "--db",
@@ -46,7 +47,7 @@ def on_run(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def short(run: Run) -> str:
+def short(run: RunView) -> str:
     return run.id[:8]
 
 

@@ -114,16 +114,17 @@ def cost(run: Run, as_json: bool) -> None:
 @click.command()
 @click.argument("model", required=False)
 @click.argument("per_minute", metavar="[CALLS_A_MINUTE|none]", required=False)
+@by_option
 @db_option
 @json_option
-def rate(model: str | None, per_minute: str | None, as_json: bool) -> None:
+def rate(model: str | None, per_minute: str | None, by: str | None, as_json: bool) -> None:
     try:
         figure = None if per_minute in (None, "none") else float(str(per_minute))
     except ValueError:
         raise UsageError(f"A rate is a number of calls a minute, not {per_minute!r}.") from None
     board = open_board(create=per_minute is not None)
     if model and per_minute:
-        board.set_rate(model, figure)
+        board.set_rate(model, figure, by=by)
     rates = {name: each for name, each in board.rates().items() if model in (None, name)}
     if as_json:
         result(to_json(rates))

@@ -4,20 +4,26 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from blackboard import Run
 from blackboard.cli.output import counted, duration, one_line, table
 from blackboard.cli.shared import command_line, on_board, short
 from blackboard.core.cost import Usage
 from blackboard.core.version import Job
 from blackboard.core.why import Blocker
+from blackboard.view import RunView
 
-PAST = {"approve": "approved", "reject": "rejected", "escalate": "escalated"}
+PAST = {
+    "approve": "approved",
+    "reject": "rejected",
+    "escalate": "escalated",
+    "challenge": "challenged",
+}
 _PHASES = {
     "blocked": "waiting",
     "settled": "done",
     "held": "written by a person",
     "asking": "asks a person",
     "asked": "in the inbox",
+    "doubting": "doubts an input",
 }
 _MOST_NAMED = 4
 _MOST_BLOCKERS = 10
@@ -39,7 +45,7 @@ def phase_text(phases: Counter[str]) -> str:
     return ", ".join(f"{count} {phase}" for phase, count in sorted(shown.items()))
 
 
-def role_facts(run: Run) -> list[dict[str, Any]]:
+def role_facts(run: RunView) -> list[dict[str, Any]]:
     jobs: dict[str, list[Job]] = {}
     for job in run.jobs():
         jobs.setdefault(job.role, []).append(job)
@@ -75,7 +81,7 @@ def blocker_facts(blocker: Blocker) -> dict[str, Any]:
     return facts | {"commands": list(map(on_board, blocker.commands))}
 
 
-def explain(run: Run, blockers: list[Blocker], limit: int | None = _MOST_BLOCKERS) -> str:
+def explain(run: RunView, blockers: list[Blocker], limit: int | None = _MOST_BLOCKERS) -> str:
     lines = []
     for blocker in blockers[:limit]:
         lines.append(blocker.message.replace("\n", "\n  "))

@@ -2,19 +2,17 @@
 
 import io
 import json
-import re
 from contextlib import suppress
 from typing import Any, BinaryIO
 
 from blackboard import UsageError
 from blackboard.cli.inputs import without_twins
-from blackboard.cli.output import as_text, main_field, to_json
+from blackboard.cli.output import to_json
 from blackboard.core.content import MAX_BYTES
 from blackboard.core.fitting import Schema, by_name, resolve
+from blackboard.core.prose import FRONT_MATTER, TITLE, as_text, main_field
 
 _TRUTHS = {True: ("yes", "y", "true", "是"), False: ("no", "n", "false", "否")}
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n\n?|$)", re.DOTALL)
-_TITLE = re.compile(r"\s*# (.*)(?:\n\n?|$)")
 
 
 def read_text(file: BinaryIO) -> str:
@@ -60,7 +58,7 @@ def from_file(text: str, schema: Schema, head: Any, where: str, is_json: bool) -
         if isinstance(whole := json.loads(text), dict) and main in whole:
             return from_json(text, where)
     data = {name: value for name, value in (head or {}).items() if name in fields}
-    if len(fields) > 1 and (matter := _FRONT_MATTER.match(text)):
+    if len(fields) > 1 and (matter := FRONT_MATTER.match(text)):
         pairs = [line.partition(":") for line in matter[1].split("\n") if line.strip()]
         if all(colon for _, colon, _ in pairs):
             data |= _fields([(name, value) for name, _, value in pairs], schema)
@@ -68,7 +66,7 @@ def from_file(text: str, schema: Schema, head: Any, where: str, is_json: bool) -
     has_title = main != "title" and fields.get("title", {}).get("type") == "string"
     # With an empty title the text is shown bare, so a heading at its top is the text's own.
     is_own = not data.get("title") and str(data.get(main)).lstrip().startswith("# ")
-    if has_title and not is_own and (title := _TITLE.match(text)):
+    if has_title and not is_own and (title := TITLE.match(text)):
         is_same = title[1].split() == str(data.get("title")).split()
         data["title"], text = data["title"] if is_same else title[1].strip(), text[title.end() :]
     return data | {main: text.removesuffix("\n")}

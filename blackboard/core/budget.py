@@ -98,6 +98,13 @@ class Meter:
         if self.group:
             self.group.add(tokens, money, calls, in_flight)
 
+    def absorb(self, other: Meter) -> None:
+        """Counts all that another has spent."""
+        self.add(other.tokens, other.money, int(other.calls), other.in_flight)
+        self.jobs += other.jobs
+        self.seconds += other.seconds
+        self.unpriced = self.unpriced or other.unpriced
+
     def note_unpriced(self, model: str) -> None:
         self.unpriced = model
         if self.group:

@@ -101,6 +101,17 @@ def send_back(routes: Route) -> list[Event]:
     ]
 
 
+def tell_author(state: State, version: VersionRecord) -> list[Event]:
+    """Sends the newest challenge to the role that wrote a head, while its limit allows."""
+    seat, challenge = version.slot.seat, version.challenges[-1]
+    if seat is None or version.slot.held or version.slot.head is not version:
+        return []
+    challenger = challenge.job.seat if challenge.job else None
+    if challenger and seat.revisions >= revision_limit(seat.role, challenger.role):
+        return []
+    return send_back([(seat, version, challenge)])
+
+
 def route(state: State, objections: list[VerdictRecord]) -> Route | Cause:
     """Whom the objections to one version wake, or why a person must decide."""
     if any(verdict.decision == "escalate" for verdict in objections):

@@ -1,6 +1,6 @@
 """What a role knows of its job, and how it speaks: `ctx`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ class Said(NamedTuple):
     reason: str
     key: str | None = None
     send_to: str | None = None
+    evidence: tuple[str, ...] | None = None
 
 
 class Assignment(Protocol):
@@ -74,8 +75,12 @@ class Context:
         """This role's own last value. A role that returns a dict names the key in it."""
         return self._job.previous(artifact, key) if self._job else None
 
-    def approve(self, reason: str = "", *, key: str | None = None) -> None:
-        self._say(Said("approve", reason, key))
+    def approve(
+        self, reason: str = "", *, key: str | None = None, evidence: Iterable[str] | None = None
+    ) -> None:
+        """`evidence` names the keys of the sources that it rests on; by default, all it read."""
+        keys = (evidence,) if isinstance(evidence, str) else evidence
+        self._say(Said("approve", reason, key, None, None if keys is None else tuple(keys)))
 
     def reject(
         self, reason: str, *, send_to: type[Artifact] | None = None, key: str | None = None
@@ -86,6 +91,10 @@ class Context:
     def escalate(self, reason: str, *, key: str | None = None) -> None:
         """Leaves the decision to a person."""
         self._say(Said("escalate", reason, key))
+
+    def challenge(self, artifact: type[Artifact], reason: str, *, key: str | None = None) -> None:
+        """Disputes a version that this job read. Any role may. Its author is told, or a person."""
+        self._say(Said("challenge", reason, key, name_of(artifact)))
 
     async def ask(self, kind: type[M], instructions: str) -> M:
         """A validated `kind` from the model, which is shown this job's inputs and nothing else.

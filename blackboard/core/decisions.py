@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blackboard.core import cases, standing
 from blackboard.core.errors import ConflictError, UsageError
-from blackboard.core.events import Event, name_inputs
+from blackboard.core.events import ERASED, Event, name_inputs
 from blackboard.core.identity import person_key
 from blackboard.core.ledger import Ledger
 from blackboard.core.people import find, open_state, record
@@ -16,6 +16,10 @@ _PAST = {"approve": "approved", "reject": "rejected"}
 
 def approve(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = None) -> bool:
     version = _standing_head(ledger, ref)
+    if version.challenges:
+        raise ConflictError(
+            f"{version.challenges[-1].judge} has challenged {ref}. To dismiss that, keep it."
+        )
     if not _is_for_a_gate(ledger, version, gate):
         if _judges_are_reading(ledger, version):
             raise ConflictError(f"People are asked last, and the judges of {ref} are not done.")
@@ -54,11 +58,19 @@ def reject(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = No
 
 
 def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
-    """Keeps a person's version that has gone stale, or a version that was turned down."""
-    state, version = ledger.state, _standing_head(ledger, ref)
+    """Keeps a version that is challenged, doubted, turned down, or a person's and stale."""
+    state, version = ledger.state, find(open_state(ledger), ref)
+    if version.challenges:
+        record(ledger, {"event": "dismissed", "ref": ref}, by, reason)
+        return True
+    _standing_head(ledger, ref)
+    if ledger.settle().doubted.get((version.slot.artifact, version.slot.key)):
+        record(ledger, {"event": "trusted", "ref": ref}, by, reason)
+        return True
     seat, is_held = version.slot.seat, version.slot.held
     if not is_held and ledger.settle().holds.get(version.slot) != "rejected":
-        if version.ruling and version.ruling.decision == "approve":
+        was_challenged = any(each.decision == "challenge" for each in version.verdicts)
+        if version.is_trusted or was_challenged or version.ruling:
             return False
         raise UsageError(f"{ref} is not a person's standing version, so there is nothing to keep.")
     present = state.present(seat.role, seat.key) if seat and version.basis.inputs else ()
@@ -69,6 +81,18 @@ def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     if not is_escalated and standing.status(state, version) not in ("rejected", "disputed"):
         return False
     return _record_ruling(ledger, version, {"decision": "approve"}, by, reason)
+
+
+def challenge(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    version = find(ledger.state, ref)
+    if not reason.strip():
+        raise UsageError("A challenge needs a reason, for the author to work from.")
+    if any(each.job is None and _is_by(each, by) for each in version.challenges):
+        return False
+    record(ledger, {"event": "challenged", "ref": ref}, by, reason)
+    for event in () if ledger.state.cancelled else cases.tell_author(ledger.state, version):
+        record(ledger, event, by)
+    return True
 
 
 def redo(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
@@ -95,6 +119,8 @@ def _head(ledger: Ledger, ref: str) -> VersionRecord:
 
 def _standing_head(ledger: Ledger, ref: str) -> VersionRecord:
     version = _head(ledger, ref)
+    if version.sha256 == ERASED:
+        raise ConflictError(f"{ref} was erased. Redo it, or write another version.")
     if version.retraction or version.unfit:
         what = "is retracted" if version.retraction else "does not fit the new schema"
         raise ConflictError(f"{ref} {what}. Redo it, or write another version.")
@@ -137,7 +163,8 @@ def _which_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> Gat
 def _judges_are_reading(ledger: Ledger, version: VersionRecord) -> bool:
     """If so, someone who came early for a gate would overrule them by accident."""
     state = ledger.state
-    if not state.wiring.gates[version.slot.artifact] or version.ruling:
+    artifact, key = version.slot.artifact, version.slot.key
+    if not state.wiring.gates[artifact] or version.ruling or key in ledger.settle().gated[artifact]:
         return False
     has_objections = any(
         v.decision != "approve" for v in standing.standing_verdicts(state, version)
@@ -189,10 +216,12 @@ def _record_ruling(
 
 def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
     seat = version.slot.seat
-    if seat is None or (version.ruling and version.ruling.decision == "approve"):
+    if seat is None:
         return
-    verdicts: list[VerdictRecord] = standing.standing_verdicts(ledger.state, version)
-    verdicts += [version.ruling] if version.ruling else []
+    verdicts: list[VerdictRecord] = [*version.challenges]
+    if not (version.ruling and version.ruling.decision == "approve"):
+        verdicts += standing.standing_verdicts(ledger.state, version)
+        verdicts += [version.ruling] if version.ruling else []
     routes: cases.Route = []
     for verdict in verdicts:
         if verdict.decision != "approve":

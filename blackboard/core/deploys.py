@@ -1,6 +1,6 @@
 """Whether a team's present code can go on with a run, and moving the run over to it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,47 +8,45 @@ from pydantic_core import from_json
 
 from blackboard.core import content, people
 from blackboard.core.errors import invalid_fields
-from blackboard.core.events import Event
+from blackboard.core.events import ERASED, Event
 from blackboard.core.ledger import Ledger
 from blackboard.core.records import VersionRecord
 from blackboard.core.rewiring import carries_over
 from blackboard.core.state import State
 from blackboard.core.team import Team
 
-Read = Callable[[bytes], bytes]
-
 _MOST_PROBLEMS = 10
 
 
-def problems(state: State, team: Team, read: Read) -> list[str]:
+def problems(state: State, team: Team) -> list[str]:
     """What would break, or be let through unasked, if the run went over to this code."""
     if state.wiring_hash == team.stored_wiring.sha256:
         return []
     misfits = [
         f"{version.ref} does not fit the new {version.slot.artifact}: {fault}."
-        for version, fault in _misfits(state, team, read)
+        for version, fault in _misfits(state, team)
     ]
     return [*_of_roles(state, team), *_of_gates(state, team), *_of_inputs(state, team), *misfits]
 
 
-def go_over(ledger: Ledger, team: Team, read: Read, worker: str) -> bool:
+def go_over(ledger: Ledger, team: Team, worker: str) -> bool:
     """A worker's try. Returns whether the run now has the team's wiring; if not, it says why."""
     state = ledger.state
-    if found := problems(state, team, read):
+    if found := problems(state, team):
         if not state.outdated:
             reason = ledger.link(content.of_text(" ".join(found[:_MOST_PROBLEMS])))
             ledger.record({"event": "outdated", "reason": reason, "worker": worker})
         return False
-    ledger.record(_rewired(ledger, team, read) | {"worker": worker})
+    ledger.record(_rewired(ledger, team) | {"worker": worker})
     return True
 
 
-def upgrade(ledger: Ledger, team: Team, read: Read, by: str) -> bool:
+def upgrade(ledger: Ledger, team: Team, by: str) -> bool:
     """A person's order, whatever breaks. Roles write again what no longer fits."""
     state = people.open_state(ledger)
     if state.wiring_hash == team.stored_wiring.sha256 and not state.outdated:
         return False
-    event = _rewired(ledger, team, read)
+    event = _rewired(ledger, team)
     people.record(ledger, event, by)
     for version in map(state.versions.__getitem__, event.get("unfit", ())):
         if version.slot.head and version.slot.seat and not version.slot.held:
@@ -56,8 +54,8 @@ def upgrade(ledger: Ledger, team: Team, read: Read, by: str) -> bool:
     return True
 
 
-def _rewired(ledger: Ledger, team: Team, read: Read) -> Event:
-    unfit = [version.ref for version, _ in _misfits(ledger.state, team, read, are_new=False)]
+def _rewired(ledger: Ledger, team: Team) -> Event:
+    unfit = [version.ref for version, _ in _misfits(ledger.state, team, are_new=False)]
     event: Event = {"event": "rewired", "wiring": ledger.link(team.stored_wiring)}
     return event | {"unfit": unfit} if unfit else event
 
@@ -80,6 +78,8 @@ def _of_gates(state: State, team: Team) -> Iterator[str]:
             yield f"The gate {name} on {old.judges} was removed."
         elif new.approvals < old.approvals or new.bar_author < old.bar_author:
             yield f"The gate {name} would be easier to pass."
+    for artifact in sorted(state.wiring.corroborated.keys() - team.wiring.corroborated.keys()):
+        yield f"A {artifact} would no longer need two judges on independent evidence."
 
 
 def _of_inputs(state: State, team: Team) -> Iterator[str]:
@@ -95,16 +95,16 @@ def _of_inputs(state: State, team: Team) -> Iterator[str]:
                 yield f"{role.name} now needs the input {need.artifact}, which the run lacks."
 
 
-def _misfits(
-    state: State, team: Team, read: Read, are_new: bool = True
-) -> Iterator[tuple[VersionRecord, str]]:
+def _misfits(state: State, team: Team, are_new: bool = True) -> Iterator[tuple[VersionRecord, str]]:
     """Judged by the class itself, so a default or a validator that reads the old form will do."""
     for name, kind in team.artifacts.items():
         is_changed = state.wiring.schemas.get(name) != team.wiring.schemas[name]
         for version in state.live_set(name) if name in state.slots else ():
-            if not (is_changed or version.unfit) or (version.unfit and are_new):
+            if version.sha256 == ERASED or not (is_changed or version.unfit):
                 continue
-            data = read(version.sha256)
+            if version.unfit and are_new:
+                continue
+            data = state.shelf.content(version.sha256)
             try:
                 value = content.read_value(kind, data)
                 now = value.model_dump(mode="json", by_alias=False, exclude_unset=True)

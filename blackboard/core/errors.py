@@ -30,6 +30,10 @@ class StorageError(BlackboardError):
     """The database cannot be used, or holds something that is not a sound board."""
 
 
+class UnavailableError(StorageError):
+    """The database cannot be reached at present, or is locked."""
+
+
 class ModelError(BlackboardError):
     """A model gave no usable reply.
 

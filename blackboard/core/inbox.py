@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from pydantic_core import from_json
 
 from blackboard.core import why
+from blackboard.core.events import ERASED, ERASED_TEXT
 from blackboard.core.ledger import Ledger
 from blackboard.core.rules import RunStatus, Schedule
 from blackboard.core.version import time_of
@@ -92,6 +93,8 @@ class Row(NamedTuple):
 
 def _quote(sha256: bytes) -> str:
     """Free text is content, which may be erased, so a row holds only its hash."""
+    if sha256 == ERASED:
+        return ERASED_TEXT
     return f"\x1f{sha256.hex()}" if sha256 else ""
 
 
@@ -110,7 +113,7 @@ def items(
     for (run, team, since, row), (message, commands, deadline, escalate_to) in details:
         due = since + round(deadline * 1000) if deadline else None
         overdue = due is not None and due <= now
-        message = _QUOTED.sub(lambda each: texts.get(each[1], "(missing)"), message).strip()
+        message = _QUOTED.sub(lambda each: texts.get(each[1], ERASED_TEXT), message).strip()
         to = escalate_to if overdue and escalate_to else row.gate
         times = time_of(since), time_of(due) if due else None
         listed.append(InboxItem(run, team, *row[:3], to, message, tuple(commands), *times, overdue))

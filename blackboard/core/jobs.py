@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blackboard.core import content, spending, standing
+from blackboard.core import cases, confidence, content, evidence, spending, standing
 from blackboard.core.artifact import join_key
 from blackboard.core.content import Content
-from blackboard.core.events import Event, name_inputs, name_verdicts
+from blackboard.core.events import ERASED, Event, name_inputs, name_verdicts
 from blackboard.core.ledger import Ledger
 from blackboard.core.records import Decision, JobRecord, Seat, VersionRecord
 from blackboard.core.taint import reads
@@ -23,6 +23,7 @@ class Word(NamedTuple):
     on: list[str]
     send_to: str | None = None
     send_key: str | None = None
+    evidence: list[str] | None = None
 
 
 @dataclass(slots=True)
@@ -32,6 +33,7 @@ class Result:
     confidence: float | None = None
     previous: tuple[str, ...] = ()  # refs of its own earlier output that it read
     answers: tuple[str, ...] = ()  # refs of the questions whose answers it read
+    challenges: tuple[tuple[str, str], ...] = ()  # a ref and a reason
 
 
 @dataclass(slots=True)
@@ -64,15 +66,26 @@ Ending = Result | Failure | Parking
 
 
 def next_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | None:
-    """The first job of these roles that may start."""
+    """The first job of these roles that may start. Notes on the way those that may not."""
+    while (due := _first_due(ledger, roles)) and due[0].demands_confidence:
+        role, key = due
+        inputs = ledger.schedule.benches[role.name].inputs[key] or ()
+        if not (shortfalls := confidence.shortfalls(ledger.state, role, inputs)):
+            break
+        event = {"event": "doubted", "role": role.name, "key": key, "shortfalls": shortfalls}
+        ledger.record(event | {"inputs": name_inputs(inputs)})
+    return due if due and spending.may_start(ledger) else None
+
+
+def _first_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | None:
     benches = ledger.settle().benches
     for role in () if ledger.state.is_stopped else roles:
         bench = benches[role.name]
         for key in bench.due:
-            return (role, key) if spending.may_start(ledger) else None
+            return role, key
         for key, time in bench.later.items():
             if time <= ledger.now:
-                return (role, key) if spending.may_start(ledger) else None
+                return role, key
     return None
 
 
@@ -98,8 +111,9 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
 
 
 def previous(seat: Seat) -> list[VersionRecord]:
-    """What a role last wrote for this key, less anything tainted or unfit."""
-    return [head for slot in seat.slots if (head := slot.live) and not (head.tainted or head.unfit)]
+    """What a role last wrote for this key, less anything tainted, unfit or erased."""
+    heads = filter(None, [slot.live for slot in seat.slots])
+    return [head for head in heads if not (head.tainted or head.unfit or head.sha256 == ERASED)]
 
 
 def release(ledger: Ledger, number: int, *, died: bool) -> None:
@@ -194,17 +208,45 @@ def _clash(ledger: Ledger, job: JobRecord, result: Result) -> str | None:
 
 def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
     event: Event = {"event": "done", "job": job.number}
+    copied = [_copies(ledger, word) for word in result.verdicts]  # first, since it may raise
     if result.outputs:
         event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
     if result.verdicts:
-        event["verdicts"] = [_verdict(ledger, job, word, result) for word in result.verdicts]
+        event["verdicts"] = [
+            _verdict(ledger, job, word, result) | copies
+            for word, copies in zip(result.verdicts, copied, strict=True)
+        ]
     if result.confidence is not None:
         event["confidence"] = result.confidence
     if result.previous:
         event["previous"] = result.previous
     if result.answers:
         event["answers"] = result.answers
-    ledger.record(event)
+    challenged = _challenges(ledger, job, result) if result.challenges else []
+    ledger.record(event | {"challenges": challenged} if challenged else event)
+    for each in challenged:
+        for sent_back in cases.tell_author(ledger.state, ledger.state.versions[each["ref"]]):
+            ledger.record(sent_back)
+
+
+def _challenges(ledger: Ledger, job: JobRecord, result: Result) -> list[Event]:
+    """A role challenges a version only once, so that what a person has dismissed stays so."""
+    found = []
+    for ref, reason in result.challenges:
+        said = ledger.state.versions[ref].verdicts
+        if not any(each.decision == "challenge" and each.judge == job.author for each in said):
+            found.append({"ref": ref, "reason": ledger.link(content.of_text(reason))})
+    return found
+
+
+def _copies(ledger: Ledger, word: Word) -> Event:
+    if not word.evidence:
+        return {}
+    own, judged = (
+        [ledger.state.versions[ref] for ref in refs] for refs in (word.evidence, word.on)
+    )
+    copied = evidence.copies(own, judged, ledger.state.shelf.content)
+    return {"copy_of": copied} if copied else {}
 
 
 def _output(ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Content) -> Event:

@@ -8,24 +8,31 @@ beside the entry, outside the chain, where they can be erased.
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pydantic_core import from_json
 
 from blackboard.core import fold
 from blackboard.core.content import Content
-from blackboard.core.errors import StorageError
-from blackboard.core.events import Event, Moment
+from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.core.events import Event, Moment, content_fields
 from blackboard.core.rules import Schedule
-from blackboard.core.state import State
+from blackboard.core.state import Shelf, State
 from blackboard.core.wiring import Wiring
 
+# The one event, and the status, that stay of a run: the audit can tell it from one deleted.
+PRUNED = "pruned"
+
 _SALT = 16
-_LINK = _SALT + 32
+LINK_BYTES = _SALT + 32
 _encode = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), sort_keys=True, check_circular=False
 ).encode
+
+
+# The hash of some content, and whether a person wrote it into the run.
+Use = tuple[bytes, bool]
 
 
 class Entry(NamedTuple):
@@ -36,12 +43,33 @@ class Entry(NamedTuple):
 
     def read(self) -> tuple[list[Event], Moment]:
         body = from_json(self.body)
-        links = (self.links[start : start + _LINK] for start in range(0, len(self.links), _LINK))
-        return body["events"], Moment(body["at"], {_salted(link): link[_SALT:] for link in links})
+        links = {_salted(link): link[_SALT:] for link in self._each_link()}
+        return body["events"], Moment(body["at"], links)
 
-    def hashes(self) -> list[bytes]:
-        """Of the content that it names."""
-        return list(self.read()[1].links.values())
+    def uses(self) -> list[Use]:
+        events, moment = self.read()
+        return _uses(events, moment.links)
+
+    def without(self, hashes: Collection[bytes]) -> "Entry":
+        kept = (link for link in self._each_link() if link[_SALT:] not in hashes)
+        return self._replace(links=b"".join(kept))
+
+    def lacking(self) -> list[str]:
+        """The salted hashes that it has no link for."""
+        events, moment = self.read()
+        named = (part[field] for event in events for part, field in content_fields(event))
+        return [salted for salted in named if salted not in moment.links]
+
+    def _each_link(self) -> Iterator[bytes]:
+        return (
+            self.links[start : start + LINK_BYTES]
+            for start in range(0, len(self.links), LINK_BYTES)
+        )
+
+
+def _uses(events: list[Event], links: Mapping[str, bytes]) -> list[Use]:
+    given = {event["content"] for event in events if event["event"] == "wrote"}
+    return [(sha256, salted in given) for salted, sha256 in links.items()]
 
 
 def _salted(link: bytes) -> str:
@@ -49,9 +77,9 @@ def _salted(link: bytes) -> str:
 
 
 class Ledger:
-    def __init__(self, run_id: str, wiring: Wiring, wiring_of: Callable[[bytes], Wiring]) -> None:
+    def __init__(self, run_id: str, wiring: Wiring, shelf: Shelf) -> None:
         self.run_id = run_id
-        self.state = State(wiring, wiring_of)
+        self.state = State(wiring, shelf)
         self.schedule = Schedule(self.state)
         self.number = 0
         self.hash = run_id.encode()
@@ -59,19 +87,19 @@ class Ledger:
         self._begin()
 
     @classmethod
-    def load(
-        cls, run_id: str, entries: list[Entry], wiring_of: Callable[[bytes], Wiring]
-    ) -> "Ledger":
-        _check(run_id, 1, run_id.encode(), entries[0] if entries else None)
-        (opened, *_), moment = entries[0].read()
-        ledger = cls(run_id, wiring_of(moment.content(opened, "wiring")), wiring_of)
+    def load(cls, run_id: str, entries: list[Entry], shelf: Shelf) -> "Ledger":
+        ledger = cls(run_id, first_wiring(run_id, entries, shelf), shelf)
         ledger.catch_up(entries)
         return ledger
+
+    def reload(self, entries: list[Entry]) -> None:
+        """After an erasure, so that no hash of the erased content stays in its state."""
+        vars(self).update(vars(self.load(self.run_id, entries, self.state.shelf)), now=self.now)
 
     def catch_up(self, entries: Iterable[Entry]) -> None:
         """Folds in entries that were committed elsewhere."""
         for entry in entries:
-            _check(self.run_id, self.number + 1, self.hash, entry)
+            check_entry(self.run_id, self.number + 1, self.hash, entry)
             recorded, moment = entry.read()
             for event in recorded:
                 fold.apply(self.state, event, moment)
@@ -118,15 +146,31 @@ class Ledger:
                 self.record(event)
         return self.schedule
 
-    def close(self) -> tuple[Entry, list[Content]]:
+    def close(self) -> tuple[Entry, list[Content], list[Use]]:
         """Ends the entry, and gives it to be stored with its content."""
         self.settle()
         body = _encode({"at": self.now, "events": self._events})
         self.number += 1
         self.hash = _chain(self.hash, body)
-        closed = Entry(self.number, body, self.hash, b"".join(self._links)), self._contents
+        entry = Entry(self.number, body, self.hash, b"".join(self._links))
+        closed = entry, self._contents, _uses(self._events, self._salted)
         self._begin()
         return closed
+
+
+def first_wiring(run_id: str, entries: list[Entry], shelf: Shelf) -> Wiring:
+    check_entry(run_id, 1, run_id.encode(), entries[0] if entries else None)
+    (first, *_), moment = entries[0].read()
+    if first["event"] == PRUNED:
+        raise NotFoundError(f"Run {run_id} was pruned by {first['by']}.")
+    return shelf.wiring(moment.content(first, "wiring"))
+
+
+def entry_after(ledger_id: str, last: Entry | None, at: int, event: Event) -> Entry:
+    """For a ledger that is no run's and names no content, such as that of a group's limits."""
+    body = _encode({"at": at, "events": [event]})
+    number, previous = (last.number, last.hash) if last else (0, ledger_id.encode())
+    return Entry(number + 1, body, _chain(previous, body), b"")
 
 
 def rechained(run_id: str, entries: Iterable[Entry]) -> list[Entry]:
@@ -139,6 +183,6 @@ def _chain(previous: bytes, body: str) -> bytes:
     return hashlib.sha256(previous + body.encode()).digest()
 
 
-def _check(run_id: str, number: int, previous: bytes, entry: Entry | None) -> None:
+def check_entry(run_id: str, number: int, previous: bytes, entry: Entry | None) -> None:
     if entry is None or entry.number != number or entry.hash != _chain(previous, entry.body):
         raise StorageError(f"Entry {number} in the ledger of run {run_id} is missing or altered.")

@@ -1,7 +1,5 @@
 """What people do to a run. Each action is checked in full before it records anything."""
 
-from collections.abc import Callable
-
 from blackboard.core import content
 from blackboard.core.artifact import check_label, join_key
 from blackboard.core.budget import Changes
@@ -9,9 +7,10 @@ from blackboard.core.content import Content
 from blackboard.core.errors import ConflictError, NotFoundError, UsageError
 from blackboard.core.events import Event, name_inputs
 from blackboard.core.identity import attribution
-from blackboard.core.ledger import Ledger
+from blackboard.core.ledger import Entry, Ledger
 from blackboard.core.records import QuestionRecord, VersionRecord
 from blackboard.core.state import State
+from blackboard.core.version import text_of
 from blackboard.core.wiring import Wiring
 
 
@@ -91,9 +90,11 @@ def write(
     return ref
 
 
-def retract(ledger: Ledger, ref: str, by: str, reason: str) -> None:
-    if not find(ledger.state, ref).retraction:
-        record(ledger, {"event": "retracted", "ref": ref}, by, reason)
+def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    if find(ledger.state, ref).retraction:
+        return False
+    record(ledger, {"event": "retracted", "ref": ref}, by, reason)
+    return True
 
 
 def retry(ledger: Ledger, by: str) -> int:
@@ -184,14 +185,24 @@ def redo_role(ledger: Ledger, role: str, by: str, reason: str) -> int:
     return len(keys)
 
 
-def fork(ledger: Ledger, parent: Ledger, by: str, reason_of: Callable[[bytes], str]) -> None:
-    """`ledger` holds the parent's first entries. What has been retracted since stays retracted."""
+def fork(ledger: Ledger, parent: Ledger, inherited: list[Entry], ordinal: int, by: str) -> None:
+    """`ledger` holds the parent's first entries. What was retracted or erased since stays so."""
     event = {"event": "forked", "run": parent.run_id, "entries": ledger.number}
-    record(ledger, event, by)
+    record(ledger, event | {"ordinal": ordinal}, by)
+    known = {salted for erasure in ledger.state.erasures for salted in erasure["links"]}
+    if lacking := [
+        salted for each in inherited for salted in each.lacking() if salted not in known
+    ]:
+        record(ledger, {"event": "erased", "links": lacking, "in": parent.run_id}, by)
     for ref, version in ledger.state.versions.items():
         if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
             reason = f"Retracted in run {parent.run_id} by {retraction.by}."
-            retract(ledger, ref, by, f"{reason} {reason_of(retraction.reason)}".strip())
+            retract(
+                ledger,
+                ref,
+                by,
+                f"{reason} {text_of(ledger.state.shelf, retraction.reason)}".strip(),
+            )
 
 
 def open_state(ledger: Ledger) -> State:

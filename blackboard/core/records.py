@@ -9,7 +9,7 @@ from typing import Literal
 from blackboard.core.artifact import join_key
 from blackboard.core.wiring import RoleSpec, Wiring
 
-Decision = Literal["approve", "reject", "escalate"]
+Decision = Literal["approve", "reject", "escalate", "challenge"]
 Outcome = Literal["running", "done", "failed", "parked", "superseded", "released", "cancelled"]
 
 # The versions that meet one need; none if it is absent. `Inputs` has one for each need, in order.
@@ -66,6 +66,7 @@ class Seat:
     afresh: bool = False  # its next job must not take replies from other runs
     question: QuestionRecord | None = None  # that waits for an answer
     answers: tuple[QuestionRecord, ...] = ()
+    doubt: Doubt | None = None
     retired: bool = False  # its role is not in the run's present wiring
 
     @property
@@ -124,6 +125,8 @@ class VersionRecord:
     verdicts: list[VerdictRecord] = field(default_factory=list)
     ruling: VerdictRecord | None = None
     approvals: tuple[VerdictRecord, ...] = ()  # at gates, since any person last rejected it
+    challenges: tuple[VerdictRecord, ...] = ()  # that no person has dismissed
+    is_trusted: bool = False  # by a person, whatever confidence its readers demand
     retraction: Signed | None = None
     repeats: VersionRecord | None = None  # rejected content that a revision gave again
     tainted: bool = False
@@ -152,6 +155,8 @@ class VerdictRecord:
     woke: tuple[Seat, ...] = ()
     gate: str = ""
     authenticated: str = ""
+    evidence: frozenset[VersionRecord] = frozenset()
+    copied: frozenset[VersionRecord] = frozenset()  # others' evidence, of which its own is a copy
     is_repeated: bool = False  # the judge made this very complaint of the version before
 
     @property
@@ -187,6 +192,14 @@ class QuestionRecord:
     @property
     def ref(self) -> str:
         return f"q{self.job.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a job did not start on these inputs: some have this confidence, and it demands that."""
+
+    inputs: Inputs
+    shortfalls: dict[VersionRecord, tuple[float | None, float]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,8 +46,10 @@ def rewire(state: State, wiring: Wiring) -> None:
     state.seats = {name: state.seats[name] if name in kept else {} for name in new.roles}
     state.gaps = {name: keys for name, keys in state.gaps.items() if name in kept}
     state.revised = {seat for seat in state.revised if not seat.retired}
+    state.doubting = set()
     for name, seats in state.seats.items():
         for seat in seats.values():
+            seat.doubt = None
             seat.role = new.roles[name]
             seat.feedback = tuple(each for each in seat.feedback if not each.is_retired)
     for artifact in new.schemas:

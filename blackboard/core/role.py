@@ -5,7 +5,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import CodeType
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     fallback: str | Model | None
     asks: bool
     skip_on_failure: bool
+    min_confidence: Mapping[type[Artifact], float]
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class Role(Generic[P, R]):
     fallback: str | Model | None = None
     asks: bool = False
     skip_on_failure: bool = False
+    min_confidence: Mapping[type[Artifact], float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not inspect.isroutine(self.function):
@@ -65,6 +67,12 @@ class Role(Generic[P, R]):
             if not isinstance(count, int) or count < 0:
                 raise WiringError(f"{option}= of {self.name} must be a whole number, 0 or more.")
         check_timeout(self.timeout, self.name)
+        demands = self.min_confidence
+        if not isinstance(demands, Mapping) or not all(
+            is_artifact(kind) and isinstance(least, int | float) and 0 <= least <= 1
+            for kind, least in demands.items()
+        ):
+            raise WiringError(f"min_confidence= of {self.name} must be such as {{Draft: 0.8}}.")
         if self.judges and self.skip_on_failure:
             raise WiringError(f"{self.name} is a judge, so it cannot be skipped on failure.")
 
@@ -77,7 +85,11 @@ class Role(Generic[P, R]):
 
     @functools.cached_property
     def spec(self) -> RoleSpec:
-        needs, writes = tuple(self.signature.needs.values()), tuple(self.signature.writes)
+        demands = {kind.__artifact__: least for kind, least in self.min_confidence.items()}
+        plain, writes = self.signature.needs.values(), tuple(self.signature.writes)
+        if unread := demands.keys() - {need.artifact for need in plain}:
+            raise WiringError(f"{self.name} demands a confidence of {min(unread)}, but needs none.")
+        needs = tuple(replace(need, min_confidence=demands.get(need.artifact)) for need in plain)
         judges = self.judges.__artifact__ if self.judges else None
         return RoleSpec(self.name, needs, writes, judges, self.max_revisions)
 
@@ -120,6 +132,7 @@ def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Option
     model: the model behind `ctx.ask`, where it is not the board's.
     fallback: the model to ask when that one has failed for good.
     skip_on_failure: if it fails, the run goes on without it, and what follows is degraded.
+    min_confidence: by artifact, the least derived confidence that it takes without a person's word.
     asks: says that it calls `ctx.ask`, so that a missing model is found before a run starts.
     """
     if unknown := options.keys() - Options.__optional_keys__:

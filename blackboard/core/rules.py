@@ -9,18 +9,26 @@ from typing import Literal
 
 from blackboard.core.cases import Cases
 from blackboard.core.events import Event
-from blackboard.core.records import Inputs, Seat, Slot, VerdictRecord, VersionRecord, Versions
+from blackboard.core.records import (
+    Doubt,
+    Inputs,
+    Seat,
+    Slot,
+    VerdictRecord,
+    VersionRecord,
+    Versions,
+)
 from blackboard.core.stages import AT_REST, Bench, Feed, Phase
-from blackboard.core.standing import open_gates
+from blackboard.core.standing import is_corroborated, open_gates
 from blackboard.core.state import State
 from blackboard.core.wiring import Need, RoleSpec
 
 RunStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 
 # Why a version goes to no reader, not even its judges, until a person decides.
-Hold = Literal["retracted", "rejected", "stale", "repeated", "unfit"]
+Hold = Literal["retracted", "rejected", "stale", "repeated", "unfit", "challenged"]
 
-_STUCK = ("failed", "asking")
+_STUCK = ("failed", "asking", "doubting")
 
 
 class Schedule:
@@ -32,7 +40,9 @@ class Schedule:
         self.seat_news: set[tuple[str, str]] = set()
         self.cases = Cases(state, self.slot_news)
         self.gated: dict[str, set[str]] = {name: set() for name in wiring.judged}
-        self.stuck: dict[tuple[str, str], Phase] = {}  # has failed, or asks a person
+        self.stuck: dict[tuple[str, str], Phase] = {}  # has failed, or waits for a person
+        self.doubted: dict[tuple[str, str], dict[Seat, None]] = {}  # by artifact and key
+        self._doubts: dict[Seat, Doubt] = {}
         self.benches: dict[str, Bench] = {}
         self.written: dict[str, Feed] = {}
         self.holds: dict[Slot, Hold] = {}
@@ -116,7 +126,7 @@ class Schedule:
         return any(bench.due or bench.later for bench in self.benches.values())
 
     def holds_any_version(self) -> bool:
-        return bool(self.holds or self.cases or any(self.gated.values()))
+        return bool(self.holds or self.cases or self._doubts or any(self.gated.values()))
 
     def _goal_is_met(self) -> bool:
         goal = self.written[self.wiring.goal]
@@ -185,7 +195,8 @@ class Schedule:
             bench.later[key] = seat.not_before
         elif before == "due":
             bench.later.pop(key, None)
-        if seat and (seat.failures or seat.question or before in _STUCK):
+        if seat and (seat.failures or seat.question or seat.doubt or before in _STUCK):
+            self._note_doubt(seat, seat.doubt if phase == "doubting" else None)
             self.seat_news.add((role.name, key))
             if phase in _STUCK:
                 self.stuck[role.name, key] = phase
@@ -201,6 +212,17 @@ class Schedule:
             if not output.many:
                 name = output.artifact
                 self.written[name].touch(self.wiring.output_key(role, name, key))
+
+    def _note_doubt(self, seat: Seat, doubt: Doubt | None) -> None:
+        for each in filter(None, [self._doubts.pop(seat, None), doubt]):
+            for version in each.shortfalls:
+                slot = version.slot.artifact, version.slot.key
+                self.slot_news.add(slot)
+                seats = self.doubted.setdefault(slot, {})
+                if each is doubt:
+                    seats[seat], self._doubts[seat] = None, each
+                else:
+                    del seats[seat]
 
     def _offer_to(self, bench: Bench, key: str, need: Need, feed: Feed) -> Versions | None:
         if need.mode == "all":
@@ -249,6 +271,8 @@ class Schedule:
             return "settled"
         if seat.running:
             return "running"
+        if seat.doubt and seat.doubt.inputs == inputs:
+            return "doubting"
         asked = seat.question and seat.question.job
         if asked and asked.inputs == inputs and asked.feedback == seat.awaiting:
             return "asking"
@@ -349,6 +373,7 @@ class Schedule:
         offer = feed.written.offers.get(key)
         if not offer:
             return key in feed.written.offers, offer
+        lacks_evidence = False
         if not offer[0].ruling:
             verdicts, silent = self._hear(offer[0])
             objections = verdicts and [each for each in verdicts if each.decision != "approve"]
@@ -356,7 +381,12 @@ class Schedule:
                 self.cases.file(offer[0], objections)
             if objections or verdicts is None or silent:
                 return True, None
-        if self.wiring.gates[feed.artifact] and open_gates(self.state, offer[0]):
+            lacks_evidence = feed.artifact in self.wiring.corroborated and not is_corroborated(
+                verdicts
+            )
+        if lacks_evidence or (
+            self.wiring.gates[feed.artifact] and open_gates(self.state, offer[0])
+        ):
             gated.add(key)
             self.slot_news.add((feed.artifact, key))
             return True, None
@@ -398,6 +428,10 @@ def _hold(head: VersionRecord) -> Hold | None:
         return "retracted"
     if head.unfit:
         return "unfit"
+    if head.ruling and head.ruling.decision == "reject":
+        return "rejected"
+    if head.challenges:
+        return "challenged"
     if head.ruling:
-        return "rejected" if head.ruling.decision == "reject" else None
+        return None
     return "repeated" if head.repeats and head.repeats is not head else None

@@ -57,7 +57,12 @@ def reserve(ledger: Ledger, number: int, wish: Wish, is_patient: bool = True) ->
     job = state.running.get(number)
     if job and wish.number in job.reservations:  # the fate of an earlier commit was unknown
         return Grant(job.reservations[wish.number].output_tokens)
-    if job is None or state.paused or not _has_room(ledger, "calls"):
+    if (
+        job is None
+        or state.paused
+        or number <= state.erased_before
+        or not _has_room(ledger, "calls")
+    ):
         return "park"
     limits = [
         (m, name) for m in _meters(ledger) for name in ("tokens", "money") if name in m.limits
@@ -102,7 +107,9 @@ def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
     job = ledger.state.jobs[number - 1]
     if call.number not in job.reservations and any(c.number == call.number for c in job.calls):
         return
-    linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
+    linked: Event = {"end": "erased", "usable": False}  # it may quote what has been erased since
+    if number > ledger.state.erased_before:
+        linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
     event = {"event": "called", "job": number, "call": call.number, **call.facts, **linked}
     ledger.record(event, follows=False)
 

@@ -10,7 +10,16 @@ from blackboard.core.wiring import Need, RoleSpec
 
 # "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output.
 Phase = Literal[
-    "blocked", "due", "running", "failed", "asking", "settled", "held", "skipped", "gone"
+    "blocked",
+    "due",
+    "running",
+    "failed",
+    "asking",
+    "doubting",
+    "settled",
+    "held",
+    "skipped",
+    "gone",
 ]
 AT_REST = frozenset({"settled", "held", "skipped", "gone"})
 

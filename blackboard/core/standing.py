@@ -1,5 +1,6 @@
 """How a version stands: which verdicts hold, its status, and whether it is stale."""
 
+import itertools
 from typing import Literal
 
 from blackboard.core.records import JobRecord, VerdictRecord, VersionRecord
@@ -25,6 +26,8 @@ def before_gates(state: State, version: VersionRecord) -> Status:
     """Its status, if every gate were passed."""
     if version.retraction:
         return "retracted"
+    if version.challenges and not (version.ruling and version.ruling.decision == "reject"):
+        return "disputed"
     if version.ruling:
         return "verified" if version.ruling.decision == "approve" else "rejected"
     verdicts = standing_verdicts(state, version)
@@ -37,14 +40,26 @@ def before_gates(state: State, version: VersionRecord) -> Status:
         return "verified"
     if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
         return "unverified"
+    if version.slot.artifact in wiring.corroborated and not is_corroborated(verdicts):
+        return "unverified"
     is_head = version.slot.head is version
     unheard = lacks_a_judge(state, version, at_present=True) if is_head else version.unheard
     return "unverified" if unheard else "verified"
 
 
+def is_corroborated(approvals: list[VerdictRecord]) -> bool:
+    """Whether two judges have approved on evidence that has no source in common."""
+    return any(
+        one.judge != other.judge
+        and one.evidence.isdisjoint(other.evidence | other.copied)
+        and other.evidence.isdisjoint(one.copied)
+        for one, other in itertools.combinations([v for v in approvals if v.evidence], 2)
+    )
+
+
 def standing_verdicts(state: State, version: VersionRecord) -> list[VerdictRecord]:
     """The judges' verdicts that have not lapsed. A replaced version keeps each judge's last."""
-    latest = {verdict.job.seat: verdict.job for verdict in version.verdicts if verdict.job}
+    latest = {v.job.seat: v.job for v in version.verdicts if v.job and v.decision != "challenge"}
     if version.slot.head is version:
         jobs = [job for job in latest.values() if _is_current(state, job) and not job.recanted]
         return [verdict for job in jobs for verdict in job.verdicts[version]]
@@ -90,7 +105,7 @@ def stale(state: State, version: VersionRecord) -> bool:
     """Whether what it was last confirmed from has changed, or is stale itself."""
     job, seat = version.basis, version.slot.seat
     if seat is None:  # an input, or what a deploy has left with no role to write it
-        return job.tainted
+        return version.tainted
     if job not in state.stale:
         seat = job.seat if job.number and job.seat else seat
         moved = job.inputs and job.inputs != state.present(seat.role, seat.key)

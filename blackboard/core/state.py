@@ -1,8 +1,7 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from blackboard.core.artifact import join_key
 from blackboard.core.budget import Meter
@@ -20,13 +19,20 @@ from blackboard.core.taint import Taint
 from blackboard.core.wiring import RoleSpec, Wiring
 
 
+class Shelf(Protocol):
+    """Where content is kept."""
+
+    def content(self, sha256: bytes, /) -> bytes: ...
+    def wiring(self, sha256: bytes, /) -> Wiring: ...
+
+
 class State:
     """Changed only by events, in `fold/`."""
 
-    def __init__(self, wiring: Wiring, wiring_of: Callable[[bytes], Wiring]) -> None:
+    def __init__(self, wiring: Wiring, shelf: Shelf) -> None:
         self.wiring = wiring
         self.wiring_hash = b""
-        self.wiring_of = wiring_of
+        self.shelf = shelf
         self.slots: dict[str, dict[str, Slot]] = {name: {} for name in wiring.schemas}
         self.seats: dict[str, dict[str, Seat]] = {name: {} for name in wiring.roles}
         self.versions: dict[str, VersionRecord] = {}
@@ -48,6 +54,10 @@ class State:
         self.ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
         self.inherited = 0  # jobs that they paid for
         self.opened_at = 0
+        self.ordinal = 0  # its place among the board's runs
+        self.erasures: list[dict[str, Any]] = []  # the events
+        self.erased_before = 0  # jobs up to this one may store no more content
+        self.doubting: set[Seat] = set()
         self.timeout: float | None = None
         self.clock_started: int | None = None  # at the first job since a person last stepped in
         self.gaps: dict[str, set[str]] = {}  # by role, the keys that were skipped on failure

@@ -1,11 +1,11 @@
 """A team: roles and a goal, checked when it is made."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 from blackboard.core import content
-from blackboard.core.artifact import Artifact, check_name, is_artifact, schema_of
+from blackboard.core.artifact import Artifact, check_name, is_artifact, name_of, schema_of
 from blackboard.core.budget import DEFAULT_LIMITS, Budget, changes
 from blackboard.core.errors import WiringError
 from blackboard.core.gate import Person
@@ -14,7 +14,10 @@ from blackboard.core.wiring import Wiring
 
 
 class Team:
-    """Roles that work towards one artifact. Their order means nothing."""
+    """Roles that work towards one artifact. Their order means nothing.
+
+    corroborate: `{Claim: Source}` holds a claim until two judges approve on different sources.
+    """
 
     def __init__(
         self,
@@ -25,6 +28,7 @@ class Team:
         description: str = "",
         timeout: float | None = None,
         budget: Budget | None = None,
+        corroborate: Mapping[type[Artifact], type[Artifact]] | None = None,
     ) -> None:
         self.name = check_name(name, "a team")
         self.goal = goal
@@ -47,7 +51,8 @@ class Team:
         schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
         specs = [member.spec for member in self.roles.values()]
         gates = [member.gate for member in self.people.values()]
-        self.wiring = Wiring(name, specs, gates, goal.__artifact__, schemas)
+        pairs = {name_of(claim): name_of(source) for claim, source in (corroborate or {}).items()}
+        self.wiring = Wiring(name, specs, gates, goal.__artifact__, schemas, pairs)
 
     def __repr__(self) -> str:
         return f"<Team {self.name}: {', '.join(self.roles)}>"

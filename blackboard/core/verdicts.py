@@ -1,5 +1,6 @@
 """Turns what a judge said during a job into verdicts on exact versions."""
 
+from blackboard.core import evidence
 from blackboard.core.context import Said
 from blackboard.core.errors import UsageError
 from blackboard.core.jobs import Word
@@ -11,6 +12,8 @@ _SEVERITY = {"approve": 0, "reject": 1, "escalate": 2}
 
 def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> list[Word]:
     """Where several verdicts cover one version, the most severe count."""
+    if said:
+        said = [each for each in said if each.decision != "challenge"]
     if role.judges is None:
         if said:
             raise UsageError(
@@ -19,6 +22,11 @@ def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> 
         return []
     judged = {read.slot.key: read.ref for read in job.needed() if read.slot.artifact == role.judges}
     words = [_word(wiring, role, judged, each) for each in dict.fromkeys(said)]
+    if kind := wiring.corroborated.get(role.judges):
+        for index, each in enumerate(dict.fromkeys(said)):
+            if each.decision == "approve":
+                found = evidence.of_job(job, role.judges, kind, each.evidence)
+                words[index] = words[index]._replace(evidence=found)
     worst: dict[str, int] = {}
     for word in words:
         for ref in word.on:
@@ -33,6 +41,22 @@ def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> 
     for word in words:
         word.on[:] = [ref for ref in word.on if worst[ref] == _SEVERITY[word.decision]]
     return [word for word in words if word.on]
+
+
+def challenges(job: JobRecord, said: list[Said]) -> tuple[tuple[str, str], ...]:
+    """The ref and the reason of each."""
+    found = {}
+    for each in said:
+        if each.decision == "challenge":
+            read = [version for version in job.needed() if version.slot.artifact == each.send_to]
+            named = [version for version in read if each.key in (None, version.slot.key)]
+            if len(named) != 1 or not each.reason.strip():
+                raise UsageError(
+                    f"To challenge {each.send_to}, {job.author} must give a reason, and name one "
+                    "version that it read, with key= if it read several."
+                )
+            found[named[0].ref] = each.reason
+    return tuple(found.items())
 
 
 def _word(wiring: Wiring, role: RoleSpec, judged: dict[str, str], said: Said) -> Word:

@@ -11,10 +11,11 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from blackboard.core import standing
+from blackboard.core import confidence, standing
 from blackboard.core.artifact import Artifact
 from blackboard.core.content import read_value
-from blackboard.core.errors import UsageError, invalid_fields
+from blackboard.core.errors import NotFoundError, UsageError, invalid_fields
+from blackboard.core.events import ERASED, ERASED_TEXT
 from blackboard.core.records import (
     CallRecord,
     Decision,
@@ -29,20 +30,27 @@ from blackboard.core.state import State
 T_co = TypeVar("T_co", covariant=True)
 
 
-class Source(Protocol):
+class Store(Protocol):
+    def content(self, sha256: bytes, /) -> bytes: ...
+
+
+class Source(Store, Protocol):
     """Where a version finds its run, its content and its class."""
 
     kinds: dict[str, type[Artifact]]
 
     def state(self) -> AbstractContextManager[State]: ...
-    def content(self, sha256: bytes) -> bytes: ...
 
 
-def text_of(source: Source, sha256: bytes) -> str:
+def text_of(source: Store, sha256: bytes) -> str:
+    if sha256 == ERASED:
+        return ERASED_TEXT
     return from_json(source.content(sha256)) if sha256 else ""
 
 
 def value_of(source: Source, version: VersionRecord, kind: type[Artifact] | None) -> Any:
+    if version.sha256 == ERASED:
+        raise NotFoundError(f"{version.ref} was erased. Retract it, or write another version.")
     data = source.content(version.sha256)
     try:
         return read_value(kind, data) if kind else from_json(data)
@@ -70,6 +78,7 @@ class Version(Generic[T_co]):
         self.artifact = record.slot.artifact
         self.key = record.slot.key
         self.number = record.number
+        self.is_by_person = not record.jobs[0].number
 
     def __repr__(self) -> str:
         return f"<Version {self.ref} by {self.author}>"
@@ -93,11 +102,15 @@ class Version(Generic[T_co]):
     @property
     def data(self) -> Any:
         """The value as plain JSON data."""
-        return from_json(self._source.content(self._record.sha256))
+        return value_of(self._source, self._record, None)
 
     @property
     def sha256(self) -> str:
-        return self._record.sha256.hex()
+        return "" if self.erased else self._record.sha256.hex()
+
+    @property
+    def erased(self) -> bool:
+        return self._record.sha256 == ERASED
 
     @property
     def created_at(self) -> datetime:
@@ -116,6 +129,12 @@ class Version(Generic[T_co]):
     def confidence(self) -> float | None:
         """What its author stated, if anything."""
         return self._record.jobs[0].confidence
+
+    @property
+    def derived_confidence(self) -> float | None:
+        """A heuristic: the lowest figure stated for it or for anything that it came from."""
+        with self._source.state() as state:
+            return confidence.derived(state, self._record)
 
     @property
     def inputs(self) -> list[Version[Any]]:
@@ -148,6 +167,7 @@ class Version(Generic[T_co]):
         with self._source.state() as state:
             stand = {*standing.standing_verdicts(state, self._record), self._record.ruling}
             stand.update(() if self._record.tainted else self._record.approvals)
+            stand.update(self._record.challenges)
             return [
                 Verdict(self._source, verdict, lapsed=verdict not in stand)
                 for verdict in self._record.verdicts
@@ -171,8 +191,11 @@ class Verdict:
         self.judge = record.judge
         self.decision: Decision = record.decision
         self.send_to = record.send_to
+        self.is_by_person = record.job is None
         self.gate = record.gate
-        self.ruling = record.job is None and not record.gate
+        self.ruling = record.job is None and not record.gate and record.decision != "challenge"
+        self.evidence = sorted(version.ref for version in record.evidence)
+        self.created_at = time_of(record.created_at)
         self.authenticated = record.authenticated  # how a person's name was checked, if it was
         self.lapsed = lapsed
 
@@ -196,7 +219,9 @@ class Verdict:
 
 def report_of(verdict: VerdictRecord) -> VersionRecord | None:
     """Of a judge's several reports, the one with the judged version's key."""
-    outputs = verdict.job.outputs if verdict.job else ()
+    is_report = verdict.job and verdict.decision != "challenge"
+    written = verdict.job.outputs if verdict.job and is_report else ()
+    outputs = [report for report in written if report.sha256 != ERASED]
     keyed = (report for report in outputs if report.slot.key == verdict.version.slot.key)
     return next(keyed, outputs[0]) if outputs else None
 
@@ -323,4 +348,4 @@ class Question:
 
 
 def _data(source: Source, sha256: bytes) -> Any:
-    return from_json(source.content(sha256)) if sha256 else None
+    return from_json(source.content(sha256)) if sha256 not in (b"", ERASED) else None

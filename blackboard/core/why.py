@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,7 +16,7 @@ from blackboard.core.stages import Bench
 
 Kind = Literal[
     "cancelled", "running", "due", "failed", "skipped", "input", "unjudged", "absent",
-    "approval", "question", "paused", "budget", "outdated",
+    "approval", "question", "paused", "budget", "outdated", "low_confidence", "uncorroborated",
 ]  # fmt: skip
 Text = Callable[[bytes], str]
 
@@ -67,7 +67,8 @@ class Causes:
         slots += sorted(schedule.cases.objected())
         slots += sorted((name, key) for name, keys in schedule.gated.items() for key in keys)
         found += [each for seat in schedule.stuck for each in self.of_seat(*seat)]
-        found += [each for slot in slots for each in self.of_slot(*slot)]
+        slots += sorted(slot for slot, seats in schedule.doubted.items() if seats)
+        found += [each for slot in dict.fromkeys(slots) for each in self.of_slot(*slot)]
         found += self._missing_inputs() if status == "running" else ()
         return [*self.of_run(status), *found]
 
@@ -195,6 +196,8 @@ class Causes:
         if slot is None:
             return
         version = slot.versions[-1]
+        if seats := schedule.doubted.get((artifact, key)):
+            yield self._doubted(version, min(seats, key=lambda seat: seat.name))
         if slot in schedule.holds:
             yield self._held(version, schedule.holds[slot])
         elif key in schedule.gated.get(artifact, ()):
@@ -217,6 +220,9 @@ class Causes:
         elif version.ruling and hold == "rejected":
             what = f"was rejected by {version.ruling.judge}: {text(version.ruling.reason)}"
             verbs.append("keep")
+        elif hold == "challenged":
+            what = f"is challenged. {self._quoted(version.challenges)}"
+            verbs.insert(0, "keep")
         elif version.repeats and hold == "repeated":
             what = f"repeats {version.repeats.ref}, which was rejected."
             verbs.insert(0, "approve")
@@ -226,7 +232,24 @@ class Causes:
         message = f"{version.ref} {what}".strip()
         return Blocker(hold, version.ref, message, self._verbs(version, *verbs))
 
+    def _quoted(self, verdicts: Iterable[VerdictRecord]) -> str:
+        return " ".join(f"{each.judge}: {self._text(each.reason)}" for each in verdicts)
+
+    def _doubted(self, version: VersionRecord, seat: Seat) -> Blocker:
+        assert seat.doubt
+        figure, least = seat.doubt.shortfalls[version]
+        has = "an unknown confidence" if figure is None else f"a confidence of {figure:.3g}"
+        message = f"{version.ref} has {has}, and {seat.role.name} demands {least:g}."
+        commands = self._verbs(version, "keep", "redo", "edit")
+        return Blocker("low_confidence", version.ref, message, commands)
+
     def _gates(self, version: VersionRecord) -> Iterator[Blocker]:
+        if standing.before_gates(self._state, version) != "verified":
+            kind = self._state.wiring.corroborated[version.slot.artifact]
+            message = f"{version.ref} is approved, but by no two judges on a {kind} of their own."
+            commands = self._verbs(version, "approve", "redo", "edit")
+            yield Blocker("uncorroborated", version.ref, message, commands)
+            return
         for gate in standing.open_gates(self._state, version):
             message = f"{version.ref} waits for the approval of {gate.name}"
             given = [each.judge for each in version.approvals if each.gate == gate.name]
@@ -242,8 +265,7 @@ class Causes:
     def _case(
         self, version: VersionRecord, cause: cases.Cause, objections: list[VerdictRecord]
     ) -> Blocker:
-        said = " ".join(f"{each.judge}: {self._text(each.reason)}" for each in objections)
-        message = f"{version.ref} {_CASES[cause]}. {said}"
+        message = f"{version.ref} {_CASES[cause]}. {self._quoted(objections)}"
         seat, strikes = version.slot.seat, ("", 0)
         if seat and cause in ("limit", "repeated", "same_complaint"):
             strikes = seat.role.name, seat.revisions + 1

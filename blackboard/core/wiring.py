@@ -19,6 +19,7 @@ class Need:
     mode: Literal["one", "each", "all"] = "one"
     optional: bool = False
     unverified: bool = False
+    min_confidence: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class RoleSpec:
         """The needs whose keys make this role's jobs: the required `Each`, if it has any."""
         each = tuple(need for need in self.needs if need.mode == "each")
         return tuple(need for need in each if not need.optional) or each
+
+    @cached_property
+    def demands_confidence(self) -> bool:
+        return any(need.min_confidence is not None for need in self.needs)
 
     @cached_property
     def judges_by_key(self) -> bool:
@@ -69,7 +74,9 @@ class Wiring:
         gates: Iterable[Gate],
         goal: str,
         schemas: dict[str, Any],
+        corroborated: dict[str, str],
     ) -> None:
+        self.corroborated = dict(sorted(corroborated.items()))  # each with its kind of evidence
         self.team = team
         self.goal = goal
         self.schemas = dict(sorted(schemas.items()))
@@ -91,12 +98,13 @@ class Wiring:
         self.stages = self._sort()
         self.order = [self.roles[name] for kind, name in self.stages if kind == "role"]
         self.upstream = self._trace_upstream()
+        self._check_evidence()
 
     def to_json(self) -> dict[str, Any]:
         roles = [asdict(role) for role in self.roles.values()]
         gates = [asdict(gate) for gate in self.people.values()]
         parts = {"gates": gates, "goal": self.goal, "roles": roles, "schemas": self.schemas}
-        return parts | {"team": self.team}
+        return {"corroborated": self.corroborated, **parts, "team": self.team}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -106,7 +114,7 @@ class Wiring:
             writes = tuple(Output(**output) for output in role["writes"])
             roles.append(RoleSpec(**role | {"needs": needs, "writes": writes}))
         gates = [Gate(**gate) for gate in data["gates"]]
-        return cls(data["team"], roles, gates, data["goal"], data["schemas"])
+        return cls(data["team"], roles, gates, data["goal"], data["schemas"], data["corroborated"])
 
     def keeping(self, earlier: "Wiring") -> "Wiring":
         """This wiring, with the artifacts that only an earlier one has."""
@@ -114,7 +122,8 @@ class Wiring:
         if not dropped:
             return self
         schemas = earlier.schemas | self.schemas
-        wiring = Wiring(self.team, self.roles.values(), self.people.values(), self.goal, schemas)
+        members = self.roles.values(), self.people.values()
+        wiring = Wiring(self.team, *members, self.goal, schemas, self.corroborated)
         wiring.keyed |= dropped & earlier.keyed
         return wiring
 
@@ -163,6 +172,14 @@ class Wiring:
                 )
             for need in role.needs:
                 self._check_need(role, need)
+
+    def _check_evidence(self) -> None:
+        for artifact, evidence in self.corroborated.items():
+            able = [j for j in self.judges.get(artifact, ()) if evidence in self.upstream[j.name]]
+            if len(able) < 2:
+                raise WiringError(
+                    f"To corroborate {artifact}, two of its judges must read {evidence}."
+                )
 
     def _check_need(self, role: RoleSpec, need: Need) -> None:
         authors = " and ".join(author.name for author in self.authors[need.artifact])

@@ -17,8 +17,14 @@ from blackboard.core import content, fitting, jobs, verdicts
 from blackboard.core.artifact import A, T, join_key, name_of
 from blackboard.core.content import M
 from blackboard.core.context import Context
-from blackboard.core.errors import BlackboardError, ModelError, UsageError, invalid_fields
-from blackboard.core.events import name_verdicts
+from blackboard.core.errors import (
+    BlackboardError,
+    ModelError,
+    UnavailableError,
+    UsageError,
+    invalid_fields,
+)
+from blackboard.core.events import ERASED, name_verdicts
 from blackboard.core.jobs import Ending, Failure, Parking, Question, Result
 from blackboard.core.records import JobRecord, QuestionRecord, VersionRecord
 from blackboard.core.secrets import redact
@@ -31,7 +37,6 @@ from blackboard.runtime.books import Books, Parked, Report
 from blackboard.runtime.open_run import OpenRun
 from blackboard.runtime.recall import Scope
 from blackboard.runtime.services import Services
-from blackboard.store.database import UnavailableError
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 120
@@ -59,12 +64,12 @@ class Attempt:
         self._wiring = run.ledger.state.wiring
         self._context = Context(job.seat.key, job.seat.rounds + 1, _job=self)
         self._attempts = job.seat.attempts
-        self._earlier_calls = job.seat.calls
+        self._earlier_calls = [call for call in job.seat.calls if call.reply not in (b"", ERASED)]
         self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.seat)}
         # A revision is handed its previous value. Other jobs read it only if they ask for it.
         self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
         self._asker: Asker | None = None
-        self._answers = job.seat.answers
+        self._answers = [given for given in job.seat.answers if given.answer != ERASED]
         self._answers_read: tuple[QuestionRecord, ...] = ()
         state = run.ledger.state
         self._scope = None
@@ -165,7 +170,8 @@ class Attempt:
         words = verdicts.of_job(self._wiring, self._role.spec, self.job, self._context.said)
         previous = tuple([version.ref for version in self._previous_read])
         answers = tuple([question.ref for question in self._answers_read])
-        return Result(outputs, words, self._context.confidence, previous, answers)
+        challenges = verdicts.challenges(self.job, self._context.said)
+        return Result(outputs, words, self._context.confidence, previous, answers, challenges)
 
     def _failure(self, error: BaseException) -> Failure:
         message, trace, pause = str(error), "", None

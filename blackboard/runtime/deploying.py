@@ -24,7 +24,7 @@ def check(services: Services, team: Team) -> dict[str, list[str]]:
         for run_id, ledger in services.library.ledgers(some):
             if isinstance(ledger, BlackboardError):
                 found[run_id] = [str(ledger)]
-            elif problems := deploys.problems(ledger.state, team, services.library.content):
+            elif problems := deploys.problems(ledger.state, team):
                 found[run_id] = problems
     return found
 
@@ -33,7 +33,7 @@ def upgrade(services: Services, team: Team, run_ids: list[str] | None, by: str) 
     from blackboard.runtime.writer import Request
 
     def change(run_id: str, runs: Runs) -> bool:
-        return deploys.upgrade(runs[run_id].ledger, team, services.library.content, by)
+        return deploys.upgrade(runs[run_id].ledger, team, by)
 
     services.wirings.promote(team.name, team.stored_wiring)
     writer, moved = services.writer, set[str]()

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from blackboard.core import deploys, rewiring
 from blackboard.core.errors import UsageError
 from blackboard.core.ledger import Ledger
+from blackboard.core.queue import place_of_outdated
 from blackboard.core.team import Team
 from blackboard.core.wiring import RoleSpec
-from blackboard.runtime.open_run import place_of_outdated
 from blackboard.runtime.services import Services
 
 
@@ -51,8 +51,7 @@ class Duty:
         state, team = ledger.state, self.teams[ledger.state.wiring.team]
         if state.wiring_hash != team.stored_wiring.sha256 and self._is_newer(team, ledger):
             has_work = ledger.settle().has_due() and not state.is_stopped
-            read = self._services.library.content
-            if not (has_work and deploys.go_over(ledger, team, read, worker)):
+            if not (has_work and deploys.go_over(ledger, team, worker)):
                 return []
         if state.wiring_hash not in self._served:
             self._served[state.wiring_hash] = [

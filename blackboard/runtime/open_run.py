@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from blackboard.core.budget import Meter
 from blackboard.core.errors import BlackboardError
 from blackboard.core.inbox import Changes, Inbox
 from blackboard.core.ledger import Entry, Ledger
+from blackboard.core.queue import Queue, queue_of
 from blackboard.core.state import State
 from blackboard.store.library import Library
-from blackboard.store.limits import Group
 from blackboard.store.tables import Commit
-
-# A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
-_Queue = dict[tuple[str, str], int]
 
 
 class OpenRun:
@@ -28,13 +26,13 @@ class OpenRun:
         self._lock = lock
         self._inbox = Inbox(ledger)
         self._inherited: list[Entry] = []
-        self._queue: _Queue = {}
+        self._queue: Queue = {}
         self._status = ""
         if ledger.number:
             self._note_indexes()
 
     def _note_indexes(self) -> None:
-        self._queue, self._status = _queue(self.ledger), self.ledger.schedule.status()
+        self._queue, self._status = queue_of(self.ledger), self.ledger.schedule.status()
         self._inbox.update(self.ledger.schedule.status())
 
     def inherit(self, entries: list[Entry]) -> None:
@@ -54,25 +52,25 @@ class OpenRun:
         self.shared = True
 
     def close_entry(self, library: Library, commit: Commit) -> None:
-        ledger, database = self.ledger, library.database
-        run_id, team, now = ledger.run_id, ledger.state.wiring.team, ledger.now
-        entry, contents = ledger.close()
+        ledger, state = self.ledger, self.ledger.state
+        run_id, team, now = ledger.run_id, state.wiring.team, ledger.now
+        entry, contents, uses = ledger.close()
         status = ledger.schedule.status()
-        ordinal = 0 if self._status else database.ordinal(now)
         commit.runs.append(
-            (run_id, team, status, entry.number, now, now, ordinal, ledger.state.group)
+            (run_id, team, status, entry.number, state.opened_at, now, state.ordinal, state.group)
         )
         for inherited in self._inherited:
             commit.entries.append((run_id, *inherited))
-            commit.uses.extend((sha256, run_id) for sha256 in inherited.hashes())
+            uses += inherited.uses()
         self._inherited = []
         commit.entries.append((run_id, *entry))
         for item in contents:
             is_wiring = entry.number == 1 and item is contents[0]
-            commit.contents.append((item.sha256, library.packed(item, recurs=is_wiring)))
-            commit.uses.append((item.sha256, run_id))
+            commit.contents.append(library.row(item, recurs=is_wiring))
+        for sha256, is_given in uses:
+            commit.uses.append((sha256, run_id, is_given))
         library.remember(contents)
-        queue = _queue(ledger)
+        queue = queue_of(ledger)
         if queue != self._queue:
             commit.unqueued.extend((run_id, *row) for row in self._queue.keys() - queue.keys())
             for (role, worker), due_at in queue.items() - self._queue.items():
@@ -103,34 +101,17 @@ class OpenRun:
         commit.notices.append((run_id, f"{run_id}_{self.ledger.number}_{name}", due_at, 0, text))
 
 
-def place_of_outdated(wiring: bytes) -> str:
-    """In the queue, where only workers with just this wiring look."""
-    return f"@{wiring.hex()[:16]}"
-
-
-def _queue(ledger: Ledger) -> _Queue:
-    state = ledger.state
-    queue = {("", job.worker): 0 for job in state.running.values()}
-    if not state.is_stopped:
-        for role, bench in ledger.schedule.benches.items():
-            if bench.due or bench.later:
-                place = place_of_outdated(state.wiring_hash) if state.outdated else role
-                due_at = 0 if bench.due else min(bench.later.values())
-                queue[place, ""] = min(due_at, queue.get((place, ""), due_at))
-    return queue
-
-
 class Runs(dict[str, OpenRun]):
     """The runs of one commit. One that cannot be loaded raises only when it is used."""
 
     def __init__(self) -> None:
         self.errors: dict[str, BlackboardError] = {}
-        self.groups: dict[str, Group] = {}  # that the commit has locked
+        self.groups: dict[str, Meter] = {}  # that the commit has locked
 
     def join_group(self, ledger: Ledger, group: str) -> None:
         """From here on, the commit counts the run's spending for the group too."""
         if group:
-            ledger.state.meter.group = self.groups[group].meter
+            ledger.state.meter.group = self.groups[group]
 
     def __missing__(self, run_id: str) -> OpenRun:
         raise self.errors[run_id]

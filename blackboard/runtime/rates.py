@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-from blackboard.store.database import UnavailableError
+from blackboard.core.errors import UnavailableError
+from blackboard.core.identity import attribution
 from blackboard.store.limits import Limits
 
 _REFRESH_SECONDS = 1
@@ -15,8 +16,9 @@ class Rates:
         self._known: dict[str, float] | None = None
         self._read_at = 0.0
 
-    def set(self, model: str, per_minute: float | None) -> None:
-        self._limits.set_rate(model, per_minute)
+    def set(self, model: str, per_minute: float | None, by: str) -> None:
+        event = {"event": "limited", "limits": {"per_minute": per_minute}, **attribution(by)}
+        self._limits.set_rate(model, event)
         self._known = None
 
     async def take_turn(self, model: str) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from blackboard.core.errors import NotFoundError
+from blackboard.core.events import ERASED
 from blackboard.core.ledger import Ledger
 from blackboard.core.model import Model, Reply
 from blackboard.core.records import JobRecord
@@ -28,11 +29,13 @@ class _Index:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._jobs: dict[tuple[str, bytes], dict[str, JobRecord]] = {}
-        self._read = 0
+        self._state, self._read = ledger.state, 0
 
     def job(self, scope: Scope, prompt: bytes) -> JobRecord | None:
         """The role's last job that sent this prompt, for the same key if there is one."""
-        finished = self.ledger.state.finished
+        if self._state is not self.ledger.state:  # it was loaded again, after an erasure
+            self._state, self._jobs, self._read = self.ledger.state, {}, 0
+        finished = self._state.finished
         for job in finished[self._read :]:
             for call in job.replies:
                 assert job.seat
@@ -62,6 +65,7 @@ class Recall:
                 for call in (job.replies if job else ())
                 if (call.prompt, call.model, call.setup) == (prompt, model.name, model.setup)
                 and call.end in ("complete", "cut_off")
+                and call.reply != ERASED
             ]
             if nth < len(calls):
                 reply = stored_reply(calls[nth], self._library.content(calls[nth].reply))

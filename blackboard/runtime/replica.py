@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from blackboard.core.artifact import Artifact
 from blackboard.core.budget import Meter
-from blackboard.core.ledger import Ledger
+from blackboard.core.errors import UsageError
+from blackboard.core.ledger import Entry, Ledger
 from blackboard.core.state import State
 
 if TYPE_CHECKING:
@@ -52,12 +53,22 @@ class Replica:
             yield ledger.state
 
 
+def check_at(run_id: str, entries: list[Entry], at: int | None) -> None:
+    if at is not None and not (isinstance(at, int) and 1 <= at <= len(entries)):
+        raise UsageError(f"Run {run_id} has the entries 1 to {len(entries)}, not {at!r}.")
+
+
 class Scratch(Replica):
     """Takes changes, stores none, and no longer follows the board."""
 
-    def __init__(self, library: Library, run_id: str, kinds: dict[str, type[Artifact]]) -> None:
+    def __init__(
+        self, library: Library, run_id: str, kinds: dict[str, type[Artifact]], at: int | None = None
+    ) -> None:
         super().__init__(library, run_id, kinds)
-        self._ledger, self._is_open = library.ledger(run_id), True
+        entries = library.database.entries(run_id)
+        check_at(run_id, entries, at)
+        self._ledger, self._is_open = Ledger.load(run_id, entries[:at], library), True
+        self.stored_entries = self._ledger.number
         self._ledger.state.meter.group = Meter() if self._ledger.state.group else None
         self._contents: dict[bytes, bytes] = {}
 

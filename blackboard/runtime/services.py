@@ -34,7 +34,7 @@ class Services:
         self.notices = Notices(self.database)
         self.limits = Limits(self.database)
         self.rates = Rates(self.limits)
-        self.wirings = Wirings(self.library)
+        self.wirings = Wirings(self.database)
         self.recall = Recall(self.library)
         self.herald = Herald(self.database, webhook) if webhook else None
         self.threads = RoleThreads()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from blackboard.core import jobs
-from blackboard.core.errors import BlackboardError
+from blackboard.core.errors import BlackboardError, UnavailableError
 from blackboard.core.ledger import Ledger
 from blackboard.core.rules import RunStatus
 from blackboard.core.wiring import RoleSpec
@@ -14,7 +14,6 @@ from blackboard.runtime.books import Report
 from blackboard.runtime.duty import Duty
 from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.runtime.services import Services
-from blackboard.store.database import UnavailableError
 
 
 @dataclass(slots=True)

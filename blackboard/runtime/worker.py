@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from blackboard.core import jobs
-from blackboard.core.errors import BlackboardError, StorageError, UsageError
+from blackboard.core.errors import BlackboardError, StorageError, UnavailableError, UsageError
 from blackboard.runtime import tracing
 from blackboard.runtime.attempt import Attempt
 from blackboard.runtime.books import Report
@@ -24,7 +24,6 @@ from blackboard.runtime.open_run import OpenRun, Runs
 from blackboard.runtime.services import Services
 from blackboard.runtime.turn import Outcome, Turn, release
 from blackboard.runtime.writer import Request
-from blackboard.store.database import UnavailableError
 
 MAX_CONCURRENCY = 100_000
 MIN_LEASE = 1

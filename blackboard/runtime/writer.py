@@ -10,17 +10,17 @@ under lock. The runs of a group share a budget, so they are always changed under
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from blackboard.core.errors import BlackboardError
+from blackboard.core.errors import BlackboardError, UnavailableError
 from blackboard.core.ledger import Ledger
 from blackboard.core.wiring import Wiring
 from blackboard.runtime.open_run import OpenRun, Runs
-from blackboard.store.database import OvertakenError, UnavailableError
+from blackboard.store.database import OvertakenError
 from blackboard.store.library import Library
 from blackboard.store.limits import Limits
 from blackboard.store.tables import Commit
@@ -120,6 +120,17 @@ class Writer:
             self._is_called = True
             self._thread.submit(self._answer_call)
         return waiter
+
+    @contextmanager
+    def alone(self, run_ids: Collection[str], *, deletes_content: bool = False) -> Iterator[None]:
+        """A transaction for the caller's own statements, with these runs locked."""
+        with self._connection, self._memory:
+            self._serve()
+            try:
+                with self._database.transaction(run_ids, deletes_content):
+                    yield
+            finally:
+                self._forget(run_ids)
 
     def keep(self, run: OpenRun) -> None:
         """Holds on to a run that is likely to be used again. Call it from a change."""
@@ -236,7 +247,8 @@ class Writer:
         runs = self._load(run_ids)
         groups = {request.group for request in batch}
         groups = groups.union(run.ledger.state.group for run in runs.values()) - {""}
-        is_alone = len(batch) == 1 and not groups and not any(r.shared for r in runs.values())
+        is_alone = len(batch) == 1 and not (groups or batch[0].new)
+        is_alone = is_alone and not any(run.shared for run in runs.values())
         try:
             if is_unknown and is_alone:
                 with suppress(OvertakenError):  # just read, so it hardly needs locking
@@ -277,6 +289,7 @@ class Writer:
                 run.catch_up(self._library)
             elif run.ledger.number > entries:
                 self._forget([run_id])
+                self._library.ledger(run_id)  # says so if it was pruned
                 raise UnavailableError(f"{self._database.name} has gone back to an earlier state")
         except UnavailableError:
             raise
@@ -294,7 +307,7 @@ class Writer:
             runs.join_group(run.ledger, run.ledger.state.group)
         for request in batch:
             if request.new:
-                run = OpenRun(Ledger(*request.new, self._library.wiring), self._memory)
+                run = OpenRun(Ledger(*request.new, self._library), self._memory)
                 run.ledger.now = now
                 runs[request.new[0]] = self._open[request.new[0]] = run
             try:

@@ -3,9 +3,10 @@
 import functools
 import hashlib
 import os
+import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import zstandard
@@ -26,18 +27,24 @@ from sqlalchemy import (
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from blackboard.core.errors import StorageError, UsageError
-from blackboard.core.ledger import Entry
+from blackboard.core.content import MAX_BYTES
+from blackboard.core.errors import StorageError, UnavailableError, UsageError
+from blackboard.core.ledger import PRUNED, Entry
 from blackboard.core.secrets import redact
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import REVISION, Commit, Write, content, ledger, queue, runs, uses
+from blackboard.store.tables import (
+    REVISION,
+    Commit,
+    Write,
+    content,
+    ledger,
+    queue,
+    runs,
+    uses,
+)
 
 _HASHES_PER_QUERY = 5000
-
-
-class UnavailableError(StorageError):
-    """The database cannot be reached at present, or is locked."""
 
 
 class OvertakenError(StorageError):
@@ -50,6 +57,18 @@ class RunRow(NamedTuple):
     status: str
     created_at: int
     group_name: str
+
+
+def unpacked(rows: Iterable[Sequence[Any]]) -> dict[bytes, bytes]:
+    """Of rows that start with a hash and packed bytes, those that still match."""
+    found, decompressor = {}, zstandard.ZstdDecompressor()
+    for sha256, packed, *_ in rows:
+        with suppress(zstandard.ZstdError, TypeError):
+            if zstandard.frame_content_size(packed) <= MAX_BYTES:
+                data = decompressor.decompress(packed, allow_extra_data=False)
+                if hashlib.sha256(data).digest() == sha256:
+                    found[sha256] = data
+    return found
 
 
 def _dialect(location: str, create: bool) -> Dialect:
@@ -79,6 +98,7 @@ class Database:
         self._writing: tuple[Connection, DBAPICursor] | None = None
         self._unfinished = 0  # transactions in a row
         self._closed = False
+        self._pinned = threading.local()
         try:
             with self._connect() as connection:
                 self.formats = schema.prepare(dialect, connection, create), REVISION
@@ -138,10 +158,44 @@ class Database:
     def _connect(self) -> Iterator[Connection]:
         self.check_open()
         try:
-            with self._dialect.engine.connect() as connection:
+            pinned: Connection | None = getattr(self._pinned, "connection", None)
+            with nullcontext(pinned) if pinned else self._dialect.engine.connect() as connection:
                 yield connection
         except Exception as error:
             raise self._explained(error) from None
+
+    @contextmanager
+    def _within(self, begin: Callable[[DBAPICursor], None]) -> Iterator[Connection]:
+        with self._connect() as connection:
+            try:
+                with closing(connection.connection.cursor()) as cursor:
+                    begin(cursor)
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            except BaseException:
+                connection.invalidate()
+                raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within the block, this thread reads the board as it was at one instant."""
+        if getattr(self._pinned, "connection", None):
+            yield
+            return
+        with self._within(self._dialect.begin_snapshot) as self._pinned.connection:
+            try:
+                yield
+            finally:
+                self._pinned.connection = None
+
+    def apart(self) -> AbstractContextManager[Connection]:
+        """A transaction that changes no run, for any thread."""
+        return self._within(lambda cursor: self._dialect.begin(cursor, self.stall_limit))
+
+    def scrub(self) -> None:
+        """Leaves nothing of deleted rows in the files, as far as the database allows."""
+        with self._connect() as connection:
+            self._dialect.scrub(connection)
 
     def rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
         def read() -> Sequence[Row[*tuple[Any, ...]]]:
@@ -192,12 +246,16 @@ class Database:
             connection.close()
 
     @contextmanager
-    def transaction(self, run_ids: Collection[str]) -> Iterator[dict[str, int]]:
+    def transaction(
+        self, run_ids: Collection[str], deletes_content: bool = False
+    ) -> Iterator[dict[str, int]]:
         """Locks these runs, in id order, and gives the number of entries in each."""
         with self._writer() as (connection, cursor):
             # The limit is for a frozen process. One that is only slow gets longer at each try.
             self._dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))
             self._unfinished += 1
+            if deletes_content:
+                self._dialect.lock_content(cursor)
             counts: dict[str, int] = {}
             if run_ids:
                 locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
@@ -215,8 +273,8 @@ class Database:
     def write(self, commit: Commit) -> None:
         """Within a transaction."""
         assert self._writing
-        if commit.entries:
-            once = commit._replace(contents=list(dict(commit.contents).items()))
+        if commit.entries or commit.contents:
+            once = commit._replace(contents=list({row[0]: row for row in commit.contents}.values()))
             self._dialect.write(self._writing[1], once)
 
     def write_alone(self, commit: Commit) -> None:
@@ -250,17 +308,10 @@ class Database:
 
     def contents(self, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
         """Leaves out whatever is missing or no longer matches its hash."""
-        found = {}
-        decompressor = zstandard.ZstdDecompressor()
+        found: dict[bytes, bytes] = {}
         for start in range(0, len(hashes), _HASHES_PER_QUERY):
             wanted = hashes[start : start + _HASHES_PER_QUERY]
-            for sha256, packed in self.rows(_CONTENTS, hashes=wanted):
-                try:
-                    data = decompressor.decompress(packed)
-                except zstandard.ZstdError:
-                    continue
-                if hashlib.sha256(data).digest() == sha256:
-                    found[sha256] = data
+            found |= unpacked(self.rows(_CONTENTS, hashes=wanted))
         return found
 
     def run(self, run_id: str) -> RunRow | None:
@@ -282,6 +333,8 @@ class Database:
             query = query.where(runs.c.id.between(prefix, prefix + "f" * 32))
         if team:
             query = query.where(runs.c.team == team)
+        if not prefix:
+            query = query.where(runs.c.status != PRUNED)
         if status:
             query = query.where(runs.c.status == status)
         if group:  # the second test lets SQLite use the partial index
@@ -292,7 +345,9 @@ class Database:
 
     def holders(self, sha256: bytes, among: Collection[str] | None, limit: int) -> list[str]:
         """The runs that hold this content, newest first."""
-        query = select(runs.c.id).join(uses, uses.c.run == runs.c.id).where(uses.c.sha256 == sha256)
+        query = select(runs.c.id).where(
+            runs.c.id.in_(select(uses.c.run).where(uses.c.sha256 == sha256))
+        )
         query = query if among is None else query.where(runs.c.id.in_(among))
         return [row[0] for row in self.rows(query.order_by(runs.c.ordinal.desc()).limit(limit))]
 
@@ -329,6 +384,8 @@ _ENTRIES = (
     .where(ledger.c.run == bindparam("run"), ledger.c.number > bindparam("after"))
     .order_by(ledger.c.number)
 )
-_CONTENTS = select(content).where(content.c.sha256.in_(bindparam("hashes", expanding=True)))
+_CONTENTS = select(content.c.sha256, content.c.zstd).where(
+    content.c.sha256.in_(bindparam("hashes", expanding=True))
+)
 _RUNS = select(*(runs.c[name] for name in RunRow._fields))
 _RUN = _RUNS.where(runs.c.id == bindparam("id"))

@@ -29,6 +29,17 @@ class Dialect(ABC):
         """Starts a transaction that no other change of the schema can overlap."""
 
     @abstractmethod
+    def begin_snapshot(self, cursor: DBAPICursor) -> None:
+        """Starts a transaction that only reads, and holds up no writer."""
+
+    @abstractmethod
+    def lock_content(self, cursor: DBAPICursor) -> None:
+        """Keeps other commits from coming to rely on content that this one may delete."""
+
+    @abstractmethod
+    def scrub(self, connection: Connection) -> None: ...
+
+    @abstractmethod
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         """Readies the database to hold a board, or refuses it untouched."""
 

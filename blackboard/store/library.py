@@ -9,10 +9,13 @@ from cachetools import FIFOCache
 from pydantic_core import from_json
 
 from blackboard.core.content import Content
-from blackboard.core.errors import BlackboardError, NotFoundError, StorageError
+from blackboard.core.errors import BlackboardError, NotFoundError, StorageError, UnavailableError
 from blackboard.core.ledger import Entry, Ledger
+from blackboard.core.prose import text_key_of
 from blackboard.core.wiring import Wiring
-from blackboard.store.database import Database, UnavailableError
+from blackboard.store.database import Database
+
+ContentRow = tuple[bytes, bytes, int | None]
 
 _CACHE_BYTES = 16_000_000
 _BYTES_PER_ITEM = 300
@@ -27,9 +30,9 @@ class Library:
         self.database = database
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._compressor = zstandard.ZstdCompressor(level=1)
-        self._packed = b"", b""
+        self._recurring: ContentRow = b"", b"", None
         self._lock = threading.Lock()
-        self.wiring = functools.lru_cache(maxsize=64)(self._read_wiring)
+        self._wirings = functools.lru_cache(maxsize=64)(self._read_wiring)
 
     def ledger(self, run_id: str) -> Ledger:
         return self._fold(run_id, self.database.entries(run_id))
@@ -47,25 +50,28 @@ class Library:
     def _fold(self, run_id: str, entries: list[Entry]) -> Ledger:
         if not entries:
             raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
-        return Ledger.load(run_id, entries, self.wiring)
+        return Ledger.load(run_id, entries, self)
 
-    def packed(self, item: Content, *, recurs: bool) -> bytes:
+    def row(self, item: Content, *, recurs: bool = False) -> ContentRow:
         """For one thread at a time. What `recurs`, such as a wiring, is packed only once."""
-        if item.sha256 == self._packed[0]:
-            return self._packed[1]
-        packed = self._compressor.compress(item.data)
+        if item.sha256 == self._recurring[0]:
+            return self._recurring
+        row = item.sha256, self._compressor.compress(item.data), text_key_of(item.data)
         if recurs:
-            self._packed = item.sha256, packed
-        return packed
-
-    @staticmethod
-    def packed_apart(item: Content) -> bytes:
-        """For any thread."""
-        return zstandard.compress(item.data, level=1)
+            self._recurring = row
+        return row
 
     def catch_up(self, ledger: Ledger) -> None:
+        erasures = len(ledger.state.erasures)
         if entries := self.database.entries(ledger.run_id, after=ledger.number):
             ledger.catch_up(entries)
+        if len(ledger.state.erasures) > erasures:
+            self.forget()
+            ledger.reload(self.database.entries(ledger.run_id))
+
+    def forget(self) -> None:
+        with self._lock:
+            self._cache.clear()
 
     def remember(self, items: Iterable[Content]) -> None:
         with self._lock:
@@ -94,6 +100,9 @@ class Library:
         if not found:
             raise StorageError(f"The content {sha256.hex()[:16]} is missing or altered.")
         return found[sha256]
+
+    def wiring(self, sha256: bytes) -> Wiring:
+        return self._wirings(sha256)
 
     def _read_wiring(self, sha256: bytes) -> Wiring:
         return Wiring.from_json(from_json(self.content(sha256)))

@@ -1,50 +1,56 @@
-"""Queries on the limits that runs share: the budgets of groups, and the rates of models."""
+"""Queries on the limits that runs share: the budgets of groups, and the rates of models.
+
+Each group and each rate has a ledger of its own, with the changes to its limits.
+"""
 
 import json
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
 
-from sqlalchemy import case, delete, select, update
+from sqlalchemy import Connection, case, delete, select, update
 
 from blackboard.core.budget import Meter
+from blackboard.core.events import Event
+from blackboard.core.ledger import Entry, entry_after
 from blackboard.store.database import Database
-from blackboard.store.tables import groups, rates
+from blackboard.store.tables import groups, ledger, rates
 
-
-@dataclass
-class Group:
-    meter: Meter
-    history: list[dict[str, Any]]  # each change of its limits, with who made it
-
-    @classmethod
-    def of(cls, meter: str, history: str) -> "Group":
-        return cls(Meter(**json.loads(meter)), json.loads(history))
+GROUP, RATE = "group:", "rate:"
 
 
 class Limits:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def group(self, name: str) -> Group | None:
-        rows = self._database.rows(select(groups).where(groups.c.name == name))
-        return next((Group.of(*row[1:]) for row in rows), None)
+    def group(self, name: str) -> Meter:
+        rows = self._database.rows(select(groups.c.meter).where(groups.c.name == name))
+        return Meter(**json.loads(rows[0][0])) if rows else Meter()
 
-    def lock_groups(self, names: Collection[str]) -> dict[str, Group]:
+    def lock_groups(self, names: Iterable[str]) -> dict[str, Meter]:
         """Within a transaction, after its runs are locked. A group is made on first use."""
         found, connection = {}, self._database.locked
         for name in sorted(names):
-            lock = select(groups).where(groups.c.name == name).with_for_update()
-            if (row := connection.execute(lock).first()) is None:
-                self._database.insert_new(groups, connection, name=name, meter="{}", history="[]")
-                row = connection.execute(lock).one()
-            found[name] = Group.of(*row[1:])
+            lock = select(groups.c.meter).where(groups.c.name == name).with_for_update()
+            if (meter := connection.scalar(lock)) is None:
+                self._database.insert_new(groups, connection, name=name, meter="{}")
+                meter = connection.execute(lock).scalar_one()
+            found[name] = Meter(**json.loads(meter))
         return found
 
-    def save_groups(self, changed: dict[str, Group]) -> None:
-        for name, group in changed.items():
-            row = {"meter": json.dumps(group.meter.to_json()), "history": json.dumps(group.history)}
-            self._database.locked.execute(update(groups).where(groups.c.name == name).values(row))
+    def save_groups(self, changed: dict[str, Meter]) -> None:
+        for name, meter in changed.items():
+            change = update(groups).where(groups.c.name == name)
+            self._database.locked.execute(change.values(meter=json.dumps(meter.to_json())))
+
+    def record(self, connection: Connection, ledger_id: str, event: Event) -> None:
+        """Within a transaction that has locked the row which the event changes."""
+        columns = (ledger.c[name] for name in Entry._fields)
+        query = select(*columns).where(ledger.c.run == ledger_id).order_by(ledger.c.number.desc())
+        last = connection.execute(query.limit(1)).first()
+        entry = entry_after(ledger_id, Entry(*last) if last else None, self._database.now(), event)
+        self.store(connection, ledger_id, entry)
+
+    def store(self, connection: Connection, ledger_id: str, entry: Entry) -> None:
+        connection.execute(ledger.insert().values(run=ledger_id, **entry._asdict()))
 
     def rates(self) -> dict[str, float]:
         rows = self._database.rows(
@@ -52,14 +58,15 @@ class Limits:
         )
         return {row[0]: row[1] for row in rows}
 
-    def set_rate(self, model: str, per_minute: float | None) -> None:
-        if per_minute is None:
-            self._database.change(delete(rates).where(rates.c.model == model))
-            return
-        self._database.insert_new(rates, model=model, per_minute=per_minute, next_at=0)
-        self._database.change(
-            update(rates).where(rates.c.model == model).values(per_minute=per_minute)
-        )
+    def set_rate(self, model: str, event: Event) -> None:
+        with self._database.apart() as connection:
+            self.apply_rate(connection, model, event["limits"]["per_minute"])
+            self.record(connection, RATE + model, event)
+
+    def apply_rate(self, connection: Connection, model: str, per_minute: float | None) -> None:
+        self._database.insert_new(rates, connection, model=model, per_minute=1, next_at=0)
+        change = update(rates).values(per_minute=per_minute) if per_minute else delete(rates)
+        connection.execute(change.where(rates.c.model == model))
 
     def take_turn(self, model: str) -> float:
         """Takes the model's next free moment. Returns the seconds until then."""

@@ -29,7 +29,13 @@ from blackboard.store.dialect import Dialect
 from blackboard.store.tables import WRITES, Commit, Due, Write
 
 _SCHEMA_LOCK = 0x626C61636B626F61
-_TYPES = {"Text": "text", "Integer": "bigint", "BigInteger": "bigint", "LargeBinary": "bytea"}
+_TYPES = {
+    "Boolean": "boolean",
+    "Text": "text",
+    "Integer": "bigint",
+    "BigInteger": "bigint",
+    "LargeBinary": "bytea",
+}
 # Boards in different schemas of one database must not hear each other.
 _CHANNEL = f"'blackboard_' || '{tables.runs}'::regclass::oid"
 _LONGEST_NOTICE = 7900  # the server refuses 8000 bytes
@@ -68,7 +74,9 @@ def _statement(sizes: tuple[int, ...], notifies: bool) -> str:
         _part(write, size > 1) for write, size in zip(WRITES, sizes, strict=True) if size
     ]
     steps = ", ".join(f"step{index} AS ({part})" for index, part in enumerate(rest))
-    return f"WITH {steps} {main}" + (f" RETURNING pg_notify({_CHANNEL}, %s)" if notifies else "")
+    return (f"WITH {steps} {main}" if rest else main) + (
+        f" RETURNING pg_notify({_CHANNEL}, %s)" if notifies else ""
+    )
 
 
 class Postgres(Dialect):
@@ -117,6 +125,18 @@ class Postgres(Dialect):
     def begin_schema_change(self, cursor: DBAPICursor) -> None:
         self.begin(cursor, stall_limit=60)
         cursor.execute(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+
+    def begin_snapshot(self, cursor: DBAPICursor) -> None:
+        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def lock_content(self, cursor: DBAPICursor) -> None:
+        # It gives way well before the server would look for a deadlock and pick another victim.
+        cursor.execute(
+            f"SET LOCAL lock_timeout = 500; LOCK TABLE {tables.content} IN SHARE ROW EXCLUSIVE MODE"
+        )
+
+    def scrub(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"VACUUM {tables.content}, {tables.ledger}, {tables.uses}")
 
     @property
     def writes_in_one_statement(self) -> bool:

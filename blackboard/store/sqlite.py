@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import os
 import sqlite3
 import tempfile
 import time
@@ -59,8 +60,16 @@ class SQLite(Dialect):
         # SQLite takes a file of one byte for an empty database, and would write over it.
         if path.exists() and path.stat().st_size == 1:
             raise self.not_a_board()
+        address = URL.create("sqlite", database=str(path))
+        # Reading in WAL mode makes files beside the board. Where this user could not, and no
+        # process has the board open, it is read as it is.
+        self._is_sealed = path.exists() and not Path(f"{path}-wal").exists()
+        self._is_sealed &= not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+        if self._is_sealed:
+            query = {"uri": "true", "mode": "ro", "immutable": "1"}
+            address = URL.create("sqlite", database=path.as_uri(), query=query)
         self.engine = create_engine(
-            URL.create("sqlite", database=str(path)),
+            address,
             isolation_level="AUTOCOMMIT",
             connect_args={"timeout": _BUSY_SECONDS},
             hide_parameters=True,
@@ -77,9 +86,26 @@ class SQLite(Dialect):
     def begin_schema_change(self, cursor: DBAPICursor) -> None:
         self.begin(cursor, 0)
 
+    def begin_snapshot(self, cursor: DBAPICursor) -> None:
+        cursor.execute("BEGIN")
+
+    def lock_content(self, cursor: DBAPICursor) -> None:
+        """There is only ever one writer."""
+
+    def scrub(self, connection: Connection) -> None:
+        # Pages keep stale copies of rows that were moved, so only writing the file anew will do.
+        connection.exec_driver_sql("VACUUM")
+        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+            raise StorageError(
+                f"It is gone from the board, but a long reader keeps it in {self.name}-wal. "
+                "Run the command again when that has ended."
+            )
+
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         if tables and not is_board:
             raise self.not_a_board()
+        if self._is_sealed:
+            return
         if not tables:
             # A compressed page of prose is a little over 2 KB, and would waste half of a 4 KB page.
             connection.exec_driver_sql("PRAGMA page_size = 2048")

@@ -9,16 +9,20 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     text,
 )
+
+from blackboard.core.ledger import PRUNED
 
 REVISION = "0001"
 
@@ -62,16 +66,26 @@ content = Table(
     metadata,
     Column("sha256", LargeBinary, primary_key=True),
     Column("zstd", LargeBinary, nullable=False),
+    # `prose.text_key` of a value that is a text, to find it under any name.
+    Column("text_key", BigInteger),
+    Index(
+        "blackboard_content_text",
+        "text_key",
+        sqlite_where=text("text_key IS NOT NULL"),
+        postgresql_where=text("text_key IS NOT NULL"),
+    ),
     # Already compressed: PostgreSQL should not try again, nor move it out of line if it fits.
     postgresql_with={"toast_tuple_target": 8160},
 )
 
-# Which runs hold which content.
+# Which runs hold which content, and whether a person wrote it into them.
 uses = Table(
     "blackboard_uses",
     metadata,
-    Column("sha256", LargeBinary, primary_key=True),
-    Column("run", Text, primary_key=True),
+    Column("sha256", LargeBinary),
+    Column("run", Text),
+    Column("given", Boolean(create_constraint=False)),
+    PrimaryKeyConstraint("sha256", "given", "run"),
     sqlite_with_rowid=False,
 )
 
@@ -124,15 +138,15 @@ notices = Table(
 settings = Table("blackboard_settings", metadata, Column("name", Text, primary_key=True))
 ANNOUNCING = "webhook"
 
-# A group's limits with the sum of its runs' spending, and who changed the limits; both as JSON.
+# A group's limits with the sum of its runs' spending, as JSON. Its ledger is `group:NAME`.
 groups = Table(
     "blackboard_groups",
     metadata,
     Column("name", Text, primary_key=True),
     Column("meter", Text, nullable=False),
-    Column("history", Text, nullable=False),
 )
 
+# A model's rate. Its ledger is `rate:MODEL`.
 rates = Table(
     "blackboard_rates",
     metadata,
@@ -173,6 +187,9 @@ class Write(NamedTuple):
             return f"{start} SELECT * FROM ({rows}) AS given WHERE {is_on}"
         key = ", ".join(column.name for column in self.table.primary_key)
         changes = ", ".join(f"{name} = excluded.{name}" for name in self.updates)
+        if self.table is runs:  # a late commit to a pruned run fails, for want of a status
+            kept = f"CASE WHEN {runs}.status <> '{PRUNED}' THEN excluded.status END"
+            changes += f", status = {kept}"
         return f"{start} {rows}" + {
             "insert_new": " ON CONFLICT DO NOTHING",
             "upsert": f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
@@ -226,7 +243,7 @@ class Commit(NamedTuple):
 
 
 WRITES = (
-    Write(runs, "upsert", ("status", "entries", "updated_at")),
+    Write(runs, "upsert", ("entries", "updated_at")),
     Write(ledger, "insert"),
     Write(content, "insert_new"),
     Write(uses, "insert_new"),

@@ -1,16 +1,17 @@
 """The order in which a team's wirings came to the board, which tells new code from old."""
 
+import zstandard
 from sqlalchemy import func, select, update
 
 from blackboard.core.content import Content
-from blackboard.store.library import Library
+from blackboard.core.prose import text_key_of
+from blackboard.store.database import Database
 from blackboard.store.tables import content, wirings
 
 
 class Wirings:
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        self._database = library.database
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self.registered: set[bytes] = set()
 
     def of(self, team: str) -> list[bytes]:
@@ -22,12 +23,27 @@ class Wirings:
     def register(self, team: str, wiring: Content) -> None:
         """One that the board has not seen before becomes the newest."""
         if wiring.sha256 not in self.registered and wiring.sha256 not in self.of(team):
-            packed = self._library.packed_apart(wiring)
-            self._database.insert_new(content, sha256=wiring.sha256, zstd=packed)
-            self._database.insert_new(
-                wirings, team=team, sha256=wiring.sha256, rank=self._next(team)
-            )
+            rank, packed = self._next(team), zstandard.compress(wiring.data)
+            with self._database.apart() as connection:
+                row = {
+                    "sha256": wiring.sha256,
+                    "zstd": packed,
+                    "text_key": text_key_of(wiring.data),
+                }
+                self._database.insert_new(content, connection, **row)
+                self._database.insert_new(
+                    wirings, connection, team=team, sha256=wiring.sha256, rank=rank
+                )
         self.registered.add(wiring.sha256)
+
+    def add_older(self, found: list[tuple[str, bytes]]) -> None:
+        """Within a transaction. Wirings from elsewhere, oldest first, go before all known here."""
+        connection = self._database.locked
+        lowest = connection.scalar(select(func.min(wirings.c.rank))) or 0
+        for age, (team, sha256) in enumerate(reversed(found), 1):
+            self._database.insert_new(
+                wirings, connection, team=team, sha256=sha256, rank=lowest - age
+            )
 
     def promote(self, team: str, wiring: Content) -> None:
         """Makes one the newest, as after a rollback."""

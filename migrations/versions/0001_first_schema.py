@@ -40,12 +40,22 @@ def upgrade() -> None:
         "blackboard_content",
         sa.Column("sha256", sa.LargeBinary, primary_key=True),
         sa.Column("zstd", sa.LargeBinary, nullable=False),
+        sa.Column("text_key", sa.BigInteger),
         postgresql_with={"toast_tuple_target": 8160},
+    )
+    op.create_index(
+        "blackboard_content_text",
+        "blackboard_content",
+        ["text_key"],
+        sqlite_where=sa.text("text_key IS NOT NULL"),
+        postgresql_where=sa.text("text_key IS NOT NULL"),
     )
     op.create_table(
         "blackboard_uses",
-        sa.Column("sha256", sa.LargeBinary, primary_key=True),
-        sa.Column("run", sa.Text, primary_key=True),
+        sa.Column("sha256", sa.LargeBinary),
+        sa.Column("run", sa.Text),
+        sa.Column("given", sa.Boolean),
+        sa.PrimaryKeyConstraint("sha256", "given", "run"),
         sqlite_with_rowid=False,
     )
     op.create_table(
@@ -86,7 +96,6 @@ def upgrade() -> None:
         "blackboard_groups",
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("meter", sa.Text, nullable=False),
-        sa.Column("history", sa.Text, nullable=False),
     )
     op.create_table(
         "blackboard_rates",

@@ -2,18 +2,20 @@
 
 from blackboard.core.events import Event, Moment
 from blackboard.core.fold.steps import (
+    add_challenge,
     add_verdict,
     add_version,
     end_job,
     feedback_of,
     forget_failure,
     inputs_of,
+    reconsider_doubts,
     seat_of,
     settle,
     slot_named,
     take_effect,
 )
-from blackboard.core.records import JobRecord, QuestionRecord, Slot
+from blackboard.core.records import Doubt, JobRecord, QuestionRecord, Slot
 from blackboard.core.state import State
 
 
@@ -31,7 +33,7 @@ def started(state: State, event: Event, moment: Moment) -> None:
         state.clock_started = moment.at
     if not state.running:
         state.timed_until = moment.at
-    seat.question = None
+    seat.question = seat.doubt = None
     state.meter.add_job()
     state.jobs.append(job)
     state.running[job.number] = seat.running = job
@@ -64,8 +66,12 @@ def done(state: State, event: Event, moment: Moment) -> None:
     job.outputs = tuple(outputs)
     for verdict in event.get("verdicts", ()):
         for version in map(state.versions.__getitem__, verdict["on"]):
-            added = add_verdict(version, job.author, verdict, job, moment)
+            added = add_verdict(state, version, job.author, verdict, job, moment)
             job.verdicts.setdefault(version, []).append(added)
+    for challenge in event.get("challenges", ()):
+        add_challenge(state, challenge, job.author, job, moment)
+    if state.doubting:
+        reconsider_doubts(state, [*outputs, *job.verdicts])
     seat.rounds, seat.failures, job.replies = seat.rounds + 1, 0, seat.calls
     if "answers" in event:
         job.answers = tuple(state.questions[ref] for ref in event["answers"])
@@ -114,6 +120,13 @@ def released(state: State, event: Event, moment: Moment) -> None:
     end_job(state, event["job"], "released", moment)[1].deaths += event["died"]
 
 
+def doubted(state: State, event: Event, moment: Moment) -> None:
+    seat = seat_of(state, event)
+    found = {state.versions[e["ref"]]: (e["confidence"], e["least"]) for e in event["shortfalls"]}
+    seat.doubt = Doubt(inputs_of(state, event), found)
+    state.doubting.add(seat)
+
+
 def skipped(state: State, event: Event, moment: Moment) -> None:
     settle(state, seat_of(state, event), None, {})
 
@@ -132,4 +145,4 @@ def sent_back(state: State, event: Event, moment: Moment) -> None:
     forget_failure(seat)
 
 
-HANDLERS = (started, done, failed, parked, superseded, released, skipped, sent_back)
+HANDLERS = (started, done, failed, parked, superseded, released, doubted, skipped, sent_back)

@@ -2,10 +2,12 @@
 
 from blackboard.core.events import Event, Moment
 from blackboard.core.fold.steps import (
+    add_challenge,
     add_verdict,
     add_version,
     forget_failure,
     inputs_of,
+    reconsider_doubts,
     seat_of,
     slot_named,
     take_effect,
@@ -71,7 +73,7 @@ def kept(state: State, event: Event, moment: Moment) -> None:
 
 def ruled(state: State, event: Event, moment: Moment) -> None:
     version = state.versions[event["ref"]]
-    version.ruling = add_verdict(version, event["by"], event, None, moment)
+    version.ruling = add_verdict(state, version, event["by"], event, None, moment)
     if event["decision"] == "approve":
         _drop_feedback(state, version)
     else:
@@ -82,8 +84,28 @@ def ruled(state: State, event: Event, moment: Moment) -> None:
 def approved(state: State, event: Event, moment: Moment) -> None:
     version = state.versions[event["ref"]]
     event = event | {"decision": "approve"}
-    version.approvals += (add_verdict(version, event["by"], event, None, moment),)
+    version.approvals += (add_verdict(state, version, event["by"], event, None, moment),)
     state.touch(version.slot)
+
+
+def challenged(state: State, event: Event, moment: Moment) -> None:
+    add_challenge(state, event, event["by"], None, moment)
+
+
+def dismissed(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    for challenge in version.challenges:
+        for seat in challenge.woke:
+            seat.feedback = tuple(other for other in seat.feedback if other is not challenge)
+            state.touched_seats[seat] = None
+    version.challenges = ()
+    _step_in(state, version.slot)
+
+
+def trusted(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.is_trusted = True
+    reconsider_doubts(state, [version])
 
 
 def answered(state: State, event: Event, moment: Moment) -> None:
@@ -133,4 +155,16 @@ def retried(state: State, event: Event, moment: Moment) -> None:
     seat.redo = seat.redo or seat.key in state.gaps.get(seat.role.name, ())
 
 
-HANDLERS = (wrote, kept, ruled, approved, answered, redo, retracted, retried)
+HANDLERS = (
+    wrote,
+    kept,
+    ruled,
+    approved,
+    challenged,
+    dismissed,
+    trusted,
+    answered,
+    redo,
+    retracted,
+    retried,
+)

@@ -17,6 +17,7 @@ def opened(state: State, event: Event, moment: Moment) -> None:
     state.wiring_hash = moment.content(event, "wiring")
     state.group, state.reuses_calls = event.get("group", ""), "reuses_calls" in event
     state.meter.limit(event["limits"])
+    state.ordinal = event["ordinal"]
 
 
 def paused(state: State, event: Event, moment: Moment) -> None:
@@ -50,7 +51,7 @@ def outdated(state: State, event: Event, moment: Moment) -> None:
 
 def rewired(state: State, event: Event, moment: Moment) -> None:
     state.wiring_hash, state.outdated = moment.content(event, "wiring"), None
-    rewire(state, state.wiring_of(state.wiring_hash))
+    rewire(state, state.shelf.wiring(state.wiring_hash))
     unfit = set(event.get("unfit", ()))
     for slots in state.slots.values():
         for slot in slots.values():
@@ -65,7 +66,25 @@ def forked(state: State, event: Event, moment: Moment) -> None:
     state.meter = Meter(state.meter.limits, group=group)
     state.cancelled, state.paused, state.exhausted, state.outdated = False, None, None, None
     state.ancestors, state.inherited = (event["run"], *state.ancestors), len(state.jobs)
-    state.opened_at = moment.at
+    state.opened_at, state.ordinal = moment.at, event["ordinal"]
 
 
-HANDLERS = (opened, paused, resumed, cancelled, exhausted, limited, outdated, rewired, forked)
+def erased(state: State, event: Event, moment: Moment) -> None:
+    state.erasures.append(event | {"at": moment.at})
+    state.erased_before = len(state.jobs)
+    for job in state.running.values():
+        job.overtaken = "content was erased"
+
+
+HANDLERS = (
+    opened,
+    paused,
+    resumed,
+    cancelled,
+    exhausted,
+    limited,
+    outdated,
+    rewired,
+    forked,
+    erased,
+)

@@ -1,5 +1,7 @@
 """The steps that several events share."""
 
+from collections.abc import Collection
+
 from blackboard.core.events import Event, Moment
 from blackboard.core.records import (
     Inputs,
@@ -53,7 +55,12 @@ def add_version(
 
 
 def add_verdict(
-    version: VersionRecord, judge: str, event: Event, job: JobRecord | None, moment: Moment
+    state: State,
+    version: VersionRecord,
+    judge: str,
+    event: Event,
+    job: JobRecord | None,
+    moment: Moment,
 ) -> VerdictRecord:
     reason = moment.content(event, "reason")
     verdict = VerdictRecord(
@@ -61,10 +68,31 @@ def add_verdict(
     )
     verdict.send_to, verdict.send_key = event.get("send_to"), event.get("send_key")
     verdict.is_repeated = "repeated" in event
+    if "evidence" in event:
+        verdict.evidence = frozenset(state.versions[ref] for ref in event["evidence"])
+        verdict.copied = frozenset(state.versions[ref] for ref in event.get("copy_of", ()))
     if job is None:
         verdict.gate, verdict.authenticated = event.get("gate", ""), event["authenticated"] or ""
     version.verdicts.append(verdict)
     return verdict
+
+
+def add_challenge(
+    state: State, event: Event, by: str, job: JobRecord | None, moment: Moment
+) -> None:
+    version = state.versions[event["ref"]]
+    version.challenges += (
+        add_verdict(state, version, by, event | {"decision": "challenge"}, job, moment),
+    )
+    state.touch(version.slot)
+
+
+def reconsider_doubts(state: State, versions: Collection[VersionRecord]) -> None:
+    """Their confidence may have changed, so the jobs that doubted them get another look."""
+    for seat in list(state.doubting):
+        if seat.doubt is None or not seat.doubt.shortfalls.keys().isdisjoint(versions):
+            seat.doubt, state.touched_seats[seat] = None, None
+            state.doubting.remove(seat)
 
 
 def take_effect(state: State, job: JobRecord, fresh: list[VersionRecord]) -> None:

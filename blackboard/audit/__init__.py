@@ -1,0 +1,1 @@
+"""Questions about finished work. All of it only reads."""

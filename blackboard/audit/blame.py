@@ -1,0 +1,122 @@
+"""For each sentence of a version, the version that first had it."""
+
+import difflib
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from blackboard.core import prose
+from blackboard.core.errors import NotFoundError
+from blackboard.core.events import ERASED
+from blackboard.core.records import VersionRecord
+from blackboard.core.state import State
+from blackboard.core.version import Source, Verdict, Version, report_of, value_of
+
+_Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Blame:
+    """`origin` introduced the sentence. `path` leads from there to the version asked about."""
+
+    sentence: str
+    field: str
+    origin: Version[Any]
+    path: list[str]
+    models: list[str]  # that the origin's job asked
+    feedback: list[Verdict]  # that woke that job
+    is_uncertain: bool  # something that the origin came from is erased, and may have had it
+
+
+class Blamer:
+    def __init__(self, source: Source, state: State) -> None:
+        self._source = source
+        self._order = {version: place for place, version in enumerate(state.versions.values())}
+        self._keys: dict[bytes, set[_Key]] = {}
+
+    def of(self, version: VersionRecord) -> list[Blame]:
+        return self._blamed(version, list(self._sentences(version)))
+
+    def find(self, text: str, first: list[VersionRecord]) -> list[Blame]:
+        """A pasted sentence or part of one, in these versions, else in the newest that has it."""
+        pieces = [_spaced(prose.words(sentence)) for sentence in prose.sentences_of(text)]
+        versions = dict.fromkeys([*first, *reversed(self._order)])
+        for version in (each for each in versions if each.sha256 != ERASED):
+            own = [(each, _spaced(each[2])) for each in self._sentences(version)]
+            matches = [[each for each, words in own if piece in words] for piece in pieces]
+            if pieces and all(matches):
+                return self._blamed(
+                    version, list(dict.fromkeys(e for some in matches for e in some))
+                )
+        known = [
+            each[1]
+            for version in first
+            if version.sha256 != ERASED
+            for each in self._sentences(version)
+        ]
+        nearest = difflib.get_close_matches(text.strip(), known, n=1)
+        hint = f" The nearest is: {nearest[0]}" if nearest else ""
+        raise NotFoundError(f"No version of this run has that text.{hint}")
+
+    def _sentences(self, version: VersionRecord) -> Iterator[tuple[str, str, _Key]]:
+        data = value_of(self._source, version, None)
+        fields = data.items() if isinstance(data, dict) else [("", data)]
+        for field, value in sorted(fields, key=lambda pair: pair[0] != "title"):
+            for text in prose.strings(value):
+                for sentence in prose.sentences_of(text):
+                    yield field, sentence, tuple(prose.words(sentence))
+
+    def _keys_of(self, version: VersionRecord) -> set[_Key]:
+        if version.sha256 not in self._keys:
+            found = () if version.sha256 == ERASED else self._sentences(version)
+            self._keys[version.sha256] = {key for _, _, key in found}
+        return self._keys[version.sha256]
+
+    def _blamed(self, version: VersionRecord, wanted: list[tuple[str, str, _Key]]) -> list[Blame]:
+        """Goes back from newer to older, through the versions that have each sentence."""
+        held = {version: {key for _, _, key in wanted}}
+        pending = [(-self._order[version], version)]
+        origin: dict[_Key, VersionRecord] = {}
+        towards: dict[tuple[VersionRecord, _Key], VersionRecord] = {}
+        while pending:
+            _, current = heapq.heappop(pending)
+            origin |= dict.fromkeys(held[current], current)
+            for parent in _parents(current):
+                if shared := held[current] & self._keys_of(parent):
+                    if parent not in held:
+                        heapq.heappush(pending, (-self._order[parent], parent))
+                    held.setdefault(parent, set()).update(shared)
+                    towards |= {(parent, key): current for key in shared}
+        return [self._blame(each, origin[each[2]], towards) for each in wanted]
+
+    def _blame(
+        self,
+        wanted: tuple[str, str, _Key],
+        origin: VersionRecord,
+        towards: dict[tuple[VersionRecord, _Key], VersionRecord],
+    ) -> Blame:
+        (field, sentence, key), path, job = wanted, [origin], origin.jobs[0]
+        while step := towards.get((path[-1], key)):
+            path.append(step)
+        return Blame(
+            sentence,
+            field,
+            Version(self._source, origin),
+            [version.ref for version in path],
+            sorted({call.model for call in job.replies if call.usable}),
+            [Verdict(self._source, verdict) for verdict in job.feedback],
+            any(parent.sha256 == ERASED for parent in _parents(origin)),
+        )
+
+
+def _parents(version: VersionRecord) -> list[VersionRecord]:
+    """What its author had at hand, and the version that it replaced."""
+    job, slot = version.jobs[0], version.slot
+    reports = filter(None, map(report_of, job.feedback))
+    earlier = slot.versions[max(0, version.number - 2) : version.number - 1]
+    return [*job.needed(), *job.previous, *reports, *earlier]
+
+
+def _spaced(words: _Key | list[str]) -> str:
+    return f" {' '.join(words)} "

@@ -1,0 +1,219 @@
+"""Bundles: ledgers with their content, in a zip file that verifies with no database."""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, TYPE_CHECKING
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
+
+from blackboard.audit import chain
+from blackboard.audit.chain import BrokenLedgerError
+from blackboard.audit.findings import Verification
+from blackboard.audit.seals import Seal, check_seals
+from blackboard.core.content import MAX_BYTES
+from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.core.ledger import Entry
+from blackboard.core.wiring import Wiring
+
+if TYPE_CHECKING:
+    from blackboard.store.database import Database
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 10_000_000_000
+MAX_LEDGER_BYTES = 500_000_000
+
+_MANIFEST = "manifest.json"
+_MEMBER = re.compile(r"manifest\.json|ledgers/[1-9]\d{0,8}\.jsonl|content/[0-9a-f]{64}")
+_HASHES_AT_ONCE = 100
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+_LIMITS = (
+    f"A bundle may unpack to {MAX_UNPACKED_BYTES // 10**9} GB, a ledger to "
+    f"{MAX_LEDGER_BYTES // 10**6} MB, and a piece of content to {MAX_BYTES // 10**6} MB."
+)
+
+
+class Listed(BaseModel, strict=True):
+    id: str = Field(pattern=r"^([0-9a-f]{16}|(group|rate):[^\x00-\x1f\x7f-\x9f]{1,500})$")
+    entries: int
+    head: str
+
+
+class _Manifest(BaseModel, strict=True):
+    format: int
+    ledgers: list[Listed]
+
+
+class _Line(BaseModel, strict=True):
+    number: int
+    body: str
+    hash: str
+    links: str
+
+
+def write(database: "Database", ledger_ids: Iterable[str], file: IO[bytes]) -> None:
+    """Call it within a snapshot."""
+    listed, written, size = [], set[bytes](), 0
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for place, ledger_id in enumerate(ledger_ids, 1):
+            entries = database.entries(ledger_id)
+            chain.events_of(ledger_id, entries)
+            lines = (
+                _Line(number=e.number, body=e.body, hash=e.hash.hex(), links=e.links.hex())
+                for e in entries
+            )
+            text = "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
+            archive.writestr(f"ledgers/{place}.jsonl", text)
+            listed.append(Listed(id=ledger_id, entries=len(entries), head=entries[-1].hash.hex()))
+            hashes = list({sha256 for entry in entries for sha256, _ in entry.uses()} - written)
+            written.update(hashes)
+            size += len(text)
+            for start in range(0, len(hashes), _HASHES_AT_ONCE):
+                found = database.contents(some := hashes[start : start + _HASHES_AT_ONCE])
+                if len(found) < len(some):
+                    raise StorageError(f"Content of run {ledger_id} is missing or altered.")
+                for sha256, data in found.items():
+                    archive.writestr(f"content/{sha256.hex()}", data)
+                    size += len(data)
+            if size > MAX_UNPACKED_BYTES or len(text) > MAX_LEDGER_BYTES:
+                raise StorageError(f"That is too much for one bundle. {_LIMITS} Export fewer runs.")
+        archive.writestr(
+            _MANIFEST, _Manifest(format=FORMAT, ledgers=listed).model_dump_json(indent=1)
+        )
+
+
+class Bundle:
+    """Nothing is ever unpacked to disk."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._wirings = functools.lru_cache(maxsize=64)(self._read_wiring)
+        members = archive.infolist()
+        for member in members:
+            if not _MEMBER.fullmatch(member.orig_filename):
+                raise StorageError(
+                    f"The bundle holds {member.orig_filename!r:.100}, which none may."
+                )
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise StorageError("The bundle is packed in a way that is not deflate.")
+            if member.file_size > (MAX_BYTES if member.filename[0] == "c" else MAX_LEDGER_BYTES):
+                raise StorageError(f"The bundle's {member.filename} is too large. {_LIMITS}")
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+            raise StorageError(f"The bundle is too large. {_LIMITS}")
+        self._names = {member.filename for member in members}
+        if len(self._names) < len(members):
+            raise StorageError("The bundle holds two files of one name.")
+        try:
+            manifest = _Manifest.model_validate_json(self._read(_MANIFEST))
+        except ValidationError:
+            raise StorageError("The bundle's manifest is damaged.") from None
+        if manifest.format != FORMAT:
+            raise StorageError(f"The bundle is in format {manifest.format}. Upgrade Blackboard.")
+        self.ledgers = {each.id: (place, each) for place, each in enumerate(manifest.ledgers, 1)}
+        if not self.ledgers or len(self.ledgers) < len(manifest.ledgers):
+            raise StorageError("The bundle's manifest is damaged.")
+
+    @classmethod
+    @contextmanager
+    def opened(cls, path: str | os.PathLike[str]) -> Iterator["Bundle"]:
+        if not os.path.isfile(path):
+            raise NotFoundError(f"There is no file {os.fspath(path)}.")
+        try:
+            archive = zipfile.ZipFile(path)
+        except (*_DAMAGE, OSError) as error:
+            raise StorageError(f"{os.fspath(path)} is damaged, or is no bundle: {error}.") from None
+        with archive:
+            yield cls(archive)
+
+    def _read(self, name: str) -> bytes:
+        if name not in self._names:
+            raise StorageError(f"The bundle lacks {name}.")
+        try:
+            with self._archive.open(name) as member:
+                # With a size, no more than that is inflated, whatever the data hold.
+                return member.read(self._archive.getinfo(name).file_size + 1)
+        except (*_DAMAGE, OSError):
+            raise StorageError(f"The bundle's {name} is damaged.") from None
+
+    def content(self, sha256: bytes) -> bytes:
+        data = self._read(f"content/{sha256.hex()}")
+        if hashlib.sha256(data).digest() != sha256:
+            raise StorageError(f"The bundle's content {sha256.hex()[:16]} has been altered.")
+        return data
+
+    def wiring(self, sha256: bytes) -> Wiring:
+        return self._wirings(sha256)
+
+    def _read_wiring(self, sha256: bytes) -> Wiring:
+        return Wiring.from_json(from_json(self.content(sha256)))
+
+    def entries(self, ledger_id: str) -> list[Entry]:
+        if ledger_id not in self.ledgers:
+            return []
+        place, listed = self.ledgers[ledger_id]
+        entries: list[Entry] = []
+        for text in self._read(f"ledgers/{place}.jsonl").splitlines():
+            try:
+                line = _Line.model_validate_json(text)
+                hashes = bytes.fromhex(line.hash), bytes.fromhex(line.links)
+            except ValueError:
+                raise BrokenLedgerError(ledger_id, len(entries) + 1, "is damaged") from None
+            entries.append(Entry(line.number, line.body, *hashes))
+        chain.events_of(ledger_id, entries)
+        if (len(entries), entries[-1].hash.hex()) != (listed.entries, listed.head):
+            last = min(len(entries) + 1, listed.entries)
+            raise BrokenLedgerError(ledger_id, last, "is not as the manifest has it")
+        return entries
+
+    def verify(self) -> Verification:
+        found, named = Verification(), {_MANIFEST}
+        for ledger_id, (place, _) in self.ledgers.items():
+            named.add(f"ledgers/{place}.jsonl")
+            try:
+                self._verify(ledger_id, named, found)
+            except StorageError as error:
+                found.add(str(error), ledger_id, getattr(error, "entry", None))
+        if found and (strays := self._names - named):
+            found.add(f"The bundle holds {min(strays)}, which no ledger names.")
+        return found
+
+    def _verify(self, ledger_id: str, named: set[str], found: Verification) -> None:
+        entries = self.entries(ledger_id)
+        found.entries += len(entries)
+        if ":" in ledger_id:
+            chain.limits_of(ledger_id, entries)
+            return
+        indexes = chain.indexes(ledger_id, entries, self)
+        found.pruned += indexes.is_pruned
+        found.runs += not indexes.is_pruned
+        found.add_erasures(ledger_id, indexes.erasures)
+        for (sha256, _), entry in indexes.uses.items():
+            if (name := f"content/{sha256.hex()}") not in named:
+                try:
+                    json.loads(self.content(sha256))
+                except (StorageError, ValueError, RecursionError):
+                    fault = "names content that is missing or altered"
+                    raise BrokenLedgerError(ledger_id, entry, fault) from None
+                named.add(name)
+                found.contents += 1
+
+
+def verify_bundle(
+    path: str | os.PathLike[str], *, seals: Iterable[Seal] = (), key: bytes | None = None
+) -> Verification:
+    """Checks a bundle with no database, and against any seals. `key` is a public one, in PEM."""
+    try:
+        with Bundle.opened(path) as bundle:
+            if found := bundle.verify():
+                check_seals(list(seals), key, bundle.entries, found)
+    except StorageError as error:
+        found = Verification()
+        found.add(str(error))
+    return found

@@ -1,0 +1,148 @@
+"""Everything that came from some content, across all runs."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic_core import from_json
+
+from blackboard.core import content, prose, standing
+from blackboard.core.errors import BlackboardError
+from blackboard.core.events import ERASED
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import JobRecord, VersionRecord
+from blackboard.core.rules import RunStatus
+from blackboard.core.state import State
+from blackboard.core.taint import Node, reads
+from blackboard.store.inspecting import Inspector
+from blackboard.store.library import Library
+
+# It "holds" the content; was "derived" from it; is a "copy", in another run, of something derived;
+# or was only "judged" with it at hand, or comes from something that was.
+Relation = Literal["holds", "derived", "copy", "judged"]
+
+_RUNS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Affected:
+    run: str
+    team: str
+    run_status: RunStatus
+    ref: str
+    author: str
+    status: standing.Status
+    relation: Relation
+    is_head: bool
+    is_result: bool  # the goal of a run that is done
+
+
+def downstream(state: State, start: dict[VersionRecord, Relation]) -> dict[VersionRecord, Relation]:
+    """With `start`, every version that was written, confirmed or approved after reading one."""
+    readers: dict[Node, list[JobRecord]] = {}
+    for job in state.finished:
+        for node in reads(job):
+            readers.setdefault(node, []).append(job)
+    found, seen = dict(start), set[JobRecord]()
+    approved: list[VersionRecord] = []
+
+    def spread(pending: list[Node], relation: Relation) -> None:
+        for node in pending:
+            for job in readers.get(node, ()):
+                if job not in seen:
+                    seen.add(job)
+                    fresh = [output for output in job.outputs if output not in found]
+                    found.update(dict.fromkeys(fresh, relation))
+                    pending += [job, *fresh]
+                    approved.extend(
+                        v for v, said in job.verdicts.items() if said[0].decision == "approve"
+                    )
+
+    spread(list(start), "derived")
+    while fresh := [version for version in dict.fromkeys(approved) if version not in found]:
+        found.update(dict.fromkeys(fresh, "judged"))
+        spread(list(fresh), "judged")
+    return found
+
+
+class Impact:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._inspector = Inspector(library.database)
+
+    def alike(self, hashes: Collection[bytes], texts: Collection[str] = ()) -> set[bytes]:
+        """With these hashes, those of all values that are the same text, or one of `texts`."""
+        keys = {prose.text_key(text) for text in texts}.union(self._inspector.text_keys(hashes))
+        return {*hashes, *self._inspector.same_text([key for key in keys if key is not None])}
+
+    def of(self, hashes: set[bytes]) -> list[Affected]:
+        """Finished results first, then other heads; within those, the newest run first."""
+        found: dict[str, tuple[int, list[Affected]]] = {}
+        derived: set[bytes] = set()
+        pending = self._inspector.holders(hashes)
+        while pending:
+            fresh: set[bytes] = set()
+            for ledger in self._ledgers(sorted(pending)):
+                reached = self._reached(ledger.state, hashes, derived)
+                found[ledger.run_id] = ledger.state.ordinal, list(_described(ledger, reached))
+                fresh |= {v.sha256 for v, how in reached.items() if how == "derived"}
+            # Someone may have carried a result into another run, as its input.
+            fresh = self.alike(fresh - derived - {ERASED}) - derived - hashes
+            derived |= fresh
+            pending = self._inspector.holders(fresh, given=True)
+        ranked = [(ordinal, each) for ordinal, some in found.values() for each in some]
+        ranked.sort(key=lambda pair: (not pair[1].is_result, not pair[1].is_head, -pair[0]))
+        return [each for _, each in ranked]
+
+    def _ledgers(self, run_ids: list[str]) -> Iterator[Ledger]:
+        for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+            for _, ledger in self._library.ledgers(run_ids[start : start + _RUNS_AT_ONCE]):
+                if isinstance(ledger, BlackboardError):  # leaving it out would look like an answer
+                    raise ledger
+                yield ledger
+
+    @staticmethod
+    def _reached(
+        state: State, hashes: set[bytes], derived: set[bytes]
+    ) -> dict[VersionRecord, Relation]:
+        start: dict[VersionRecord, Relation] = {}
+        for version in state.versions.values():
+            if version.sha256 in hashes:
+                start[version] = "holds"
+            elif version.sha256 in derived and not version.jobs[0].number:
+                start[version] = "copy"
+        return downstream(state, start)
+
+
+def _described(ledger: Ledger, reached: dict[VersionRecord, Relation]) -> Iterator[Affected]:
+    state, run_status = ledger.state, ledger.schedule.status()
+    for version in state.versions.values():
+        if relation := reached.get(version):
+            is_head = version.slot.head is version
+            is_goal = version.slot.live is version and version.slot.artifact == state.wiring.goal
+            yield Affected(
+                ledger.run_id,
+                state.wiring.team,
+                run_status,
+                version.ref,
+                version.jobs[0].author,
+                standing.status(state, version),
+                relation,
+                is_head,
+                is_goal and run_status == "done",
+            )
+
+
+def texts_in(file: str) -> tuple[list[str], list[bytes]]:
+    """What a file may be on the board: as it is, the body of a result, or a JSON value."""
+    text = file.removeprefix("\ufeff").replace("\r\n", "\n")
+    body = prose.FRONT_MATTER.sub("", text, count=1)
+    texts = [text, body, prose.TITLE.sub("", body, count=1)]
+    try:
+        value = from_json(text)
+    except ValueError:
+        return texts, []
+    # A model's fields are stored sorted, and a dict's keys as they came.
+    forms = value, from_json(json.dumps(value, sort_keys=True))
+    return [*texts, prose.main_text(value)], [content.of_json(form).sha256 for form in forms]

@@ -1,0 +1,132 @@
+"""Where a version came from: as a tree down to the model calls, and as a graph to draw."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from blackboard.core import standing
+from blackboard.core.records import JobRecord, VersionRecord
+from blackboard.core.state import State
+from blackboard.core.version import Call, Job, Source, Version
+
+_MOST_OF_A_KIND = 6
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One version. Where it or its job is met again, that is a `repeated` leaf with no details."""
+
+    version: Version[Any]
+    repeated: bool
+    job: Job | None
+    calls: list[Call]  # that led to it, with those of its job's earlier attempts
+    confirmations: list[Job]
+    inputs: list["Trace"]
+
+
+def trace(source: Source, version: VersionRecord, seen: set[object]) -> Trace:
+    if version in seen:
+        return Trace(Version(source, version), True, None, [], [], [])
+    first, *later = version.jobs
+    # The outputs of one job share their inputs, which a large fan-out must not list for each.
+    is_new = first not in seen
+    confirmations = [job for job in later if (job, "confirms") not in seen]
+    seen.update((version, first, *((job, "confirms") for job in later)))
+    return Trace(
+        Version(source, version),
+        False,
+        Job.of(source, first) if is_new else None,
+        [Call.of(source, call) for call in first.replies] if is_new else [],
+        [Job.of(source, job) for job in confirmations],
+        [trace(source, read, seen) for read in first.needed()] if is_new else [],
+    )
+
+
+class Node(NamedTuple):
+    name: str
+    detail: str
+    status: standing.Status
+
+
+Kind = Literal["input", "revised"]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes are in the order of their writing, and edges join their places in it.
+
+    Many versions of one artifact are one node.
+    """
+
+    nodes: list[Node]
+    edges: list[tuple[int, int, Kind]]
+
+    def mermaid(self) -> str:
+        def text(label: str) -> str:
+            return "".join(c if c.isalnum() or c in " @/._,-" else f"#{ord(c)};" for c in label)
+
+        lines = ["flowchart LR"]
+        for place, node in enumerate(self.nodes):
+            lines.append(f'  n{place}["{text(node.name)}<br>{text(node.detail)}"]')
+        arrows = {"input": "-->", "revised": "-. revised .->"}
+        return "\n".join(lines + [f"  n{a} {arrows[kind]} n{b}" for a, b, kind in self.edges])
+
+    def dot(self) -> str:
+        def text(label: str) -> str:
+            return label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+        lines = ["digraph lineage {", "  rankdir=LR; node [shape=box];"]
+        for place, node in enumerate(self.nodes):
+            lines.append(f'  n{place} [label="{text(node.name)}\\n{text(node.detail)}"];')
+        styles = {"input": "", "revised": ' [style=dashed, label="revised"]'}
+        lines += [f"  n{a} -> n{b}{styles[kind]};" for a, b, kind in self.edges]
+        return "\n".join([*lines, "}"])
+
+
+def ancestry(state: State, roots: Iterable[VersionRecord]) -> list[VersionRecord]:
+    """The roots and all that they came from, rejected drafts too, in the order of their writing."""
+    pending = list(roots)
+    seen: set[object] = set(pending)
+    for version in pending:
+        if (job := version.jobs[0]) not in seen:
+            fresh = [
+                read for read in dict.fromkeys((*job.needed(), *_revised(job))) if read not in seen
+            ]
+            seen.update((job, *fresh))
+            pending += fresh
+    return [version for version in state.versions.values() if version in seen]
+
+
+def _revised(job: JobRecord) -> list[VersionRecord]:
+    return [*job.previous, *(verdict.version for verdict in job.feedback)]
+
+
+def graph(state: State, roots: Iterable[VersionRecord]) -> Graph:
+    by_artifact: dict[str, list[VersionRecord]] = {}
+    versions = ancestry(state, roots)
+    for version in versions:
+        by_artifact.setdefault(version.slot.artifact, []).append(version)
+    nodes: list[Node] = []
+    places: dict[VersionRecord, int] = {}
+    for version in versions:
+        if version not in places:
+            alike = by_artifact[version.slot.artifact]
+            alike = alike if len(alike) > _MOST_OF_A_KIND else [version]
+            places |= dict.fromkeys(alike, len(nodes))
+            nodes.append(_node(state, alike))
+    edges: dict[tuple[int, int], Kind] = {}
+    for job, place in {(version.jobs[0], places[version]): None for version in versions}:
+        edges |= {(places[read], place): "revised" for read in _revised(job)}
+        edges |= {(places[read], place): "input" for read in job.needed()}
+    return Graph(nodes, [(a, b, kind) for (a, b), kind in edges.items() if a != b])
+
+
+def _node(state: State, versions: list[VersionRecord]) -> Node:
+    last = versions[-1]
+    authors = sorted({version.jobs[0].author for version in versions})
+    by = f"by {authors[0]}" + (" and others" if len(authors) > 1 else "")
+    status = standing.status(state, last)
+    if len(versions) == 1:
+        is_plain = status == "unverified" and last.slot.artifact not in state.wiring.judged
+        return Node(last.ref, by if is_plain else f"{by}, {status}", status)
+    return Node(last.slot.artifact, f"{len(versions):,} versions {by}", "unverified")

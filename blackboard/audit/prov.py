@@ -1,0 +1,124 @@
+"""A run as W3C PROV-JSON: versions are entities, jobs and decisions activities, and roles, people
+and models agents. It holds hashes and reasons, and no values.
+"""
+
+import itertools
+from collections import defaultdict
+from typing import Any
+from urllib.parse import quote
+
+from blackboard.core import standing
+from blackboard.core.events import ERASED
+from blackboard.core.ledger import Ledger
+from blackboard.core.records import JobRecord, VerdictRecord, VersionRecord
+from blackboard.core.version import text_of, time_of
+
+
+def document(ledger: Ledger) -> dict[str, Any]:
+    return _Document(ledger).build()
+
+
+def _name(kind: str, name: object) -> str:
+    return f"run:{kind}/{quote(str(name), safe='@/')}"
+
+
+def _type(name: str) -> dict[str, str]:
+    return {"$": name, "type": "prov:QUALIFIED_NAME"}
+
+
+def _time(milliseconds: int) -> str:
+    return time_of(milliseconds).isoformat()
+
+
+class _Document:
+    def __init__(self, ledger: Ledger) -> None:
+        self._state = ledger.state
+        self._records: dict[str, dict[str, Any]] = defaultdict(dict)
+        self._records["prefix"] = {
+            "run": f"urn:blackboard:run:{ledger.run_id}:",
+            "bb": "urn:blackboard:",
+        }
+        self._count = itertools.count(1)
+        self._jobs: dict[JobRecord, str] = {}
+
+    def build(self) -> dict[str, Any]:
+        for version in self._state.versions.values():
+            self._version(version)
+        for job in self._state.finished:
+            self._job(job)
+        for version in self._state.versions.values():
+            for verdict in version.verdicts:
+                self._verdict(verdict)
+        return dict(self._records)
+
+    def _add(self, kind: str, name: str, facts: dict[str, Any]) -> str:
+        self._records[kind][name] = {k: v for k, v in facts.items() if v not in (None, "")}
+        return name
+
+    def _relate(self, kind: str, **ends: Any) -> None:
+        self._add(kind, f"_:r{next(self._count)}", {f"prov:{k}": v for k, v in ends.items()})
+
+    def _agent(self, kind: str, name: str) -> str:
+        sort = _type("prov:Person" if kind == "person" else "prov:SoftwareAgent")
+        return self._add("agent", _name(kind, name), {"prov:type": sort, "prov:label": name})
+
+    def _version(self, version: VersionRecord) -> None:
+        facts = {
+            "prov:label": version.ref,
+            "bb:sha256": "erased" if version.sha256 == ERASED else version.sha256.hex(),
+            "bb:status": standing.status(self._state, version),
+            "bb:confidence": version.jobs[0].confidence,
+        }
+        self._add("entity", _name("version", version.ref), facts)
+
+    def _job(self, job: JobRecord) -> None:
+        facts = {
+            "prov:startTime": _time(job.started_at),
+            "prov:endTime": _time(job.ended_at or job.started_at),
+            "bb:code": job.code,
+            "bb:authenticated": job.authenticated,
+        }
+        own = _name("job", job.number) if job.number else _name("edit", len(self._jobs) + 1)
+        activity = self._jobs[job] = self._add("activity", own, facts)
+        author = self._agent("role" if job.number else "person", job.author)
+        self._relate("wasAssociatedWith", activity=activity, agent=author)
+        for model in dict.fromkeys(call.model for call in job.replies):
+            self._relate("wasAssociatedWith", activity=activity, agent=self._agent("model", model))
+        read = [
+            _name("version", each.ref) for each in dict.fromkeys((*job.needed(), *job.previous))
+        ]
+        for entity in (*read, *map(self._verdict_name, job.feedback)):
+            self._relate("used", activity=activity, entity=entity)
+        for version in job.outputs:
+            entity = _name("version", version.ref)
+            if version.jobs[0] is not job:
+                self._relate(
+                    "wasInfluencedBy", influencee=entity, influencer=activity, label="confirmed"
+                )
+                continue
+            self._relate("wasGeneratedBy", entity=entity, activity=activity)
+            self._relate("wasAttributedTo", entity=entity, agent=author)
+            # For a fan-out of many inputs these would be their product; the activity says the same.
+            for source in read if min(len(read), len(job.outputs)) <= 10 else ():
+                self._relate("wasDerivedFrom", generatedEntity=entity, usedEntity=source)
+
+    @staticmethod
+    def _verdict_name(verdict: VerdictRecord) -> str:
+        return _name("verdict", f"{verdict.version.ref}/{verdict.index + 1}")
+
+    def _verdict(self, verdict: VerdictRecord) -> None:
+        facts = {
+            "prov:type": _type("bb:Verdict"),
+            "bb:decision": verdict.decision,
+            "bb:reason": text_of(self._state.shelf, verdict.reason),
+            "bb:gate": verdict.gate,
+            "bb:authenticated": verdict.authenticated,
+            "bb:at": _time(verdict.created_at),
+        }
+        entity = self._add("entity", self._verdict_name(verdict), facts)
+        judge = self._agent("role" if verdict.job else "person", verdict.judge)
+        self._relate("wasAttributedTo", entity=entity, agent=judge)
+        judged = _name("version", verdict.version.ref)
+        self._relate("wasDerivedFrom", generatedEntity=entity, usedEntity=judged)
+        if verdict.job:
+            self._relate("wasGeneratedBy", entity=entity, activity=self._jobs[verdict.job])

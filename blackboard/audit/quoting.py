@@ -1,0 +1,83 @@
+"""What in a run has to go with a version that is erased."""
+
+from collections.abc import Callable, Iterator
+
+from pydantic_core import from_json
+
+from blackboard.core import prose
+from blackboard.core.events import ERASED, content_fields
+from blackboard.core.ledger import Entry
+from blackboard.core.records import JobRecord, VersionRecord
+from blackboard.core.state import State
+from blackboard.core.taint import reads
+
+_SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole phrase
+_CODE = ("wiring", "schema")
+
+
+class Quotes:
+    """Tells whether other content has a run of words from a value, or one of its short texts."""
+
+    def __init__(self, value: bytes) -> None:
+        self._phrases: set[int] = set()
+        self._short: set[str] = set()
+        for text in prose.strings(from_json(value)):
+            words = prose.words(text)
+            if len(words) >= prose.PHRASE_WORDS:
+                self._phrases |= prose.phrases(text)
+            for sentence in [words, *map(prose.words, prose.sentences_of(text))]:
+                is_telling = len("".join(sentence).encode()) >= _SHORTEST_QUOTE
+                if is_telling and len(sentence) < prose.PHRASE_WORDS:
+                    self._short.add(" ".join(sentence))
+        self._lengths = {len(each.split()) for each in self._short}
+
+    def are_in(self, content: bytes) -> bool:
+        for text in prose.strings(from_json(content)):
+            text = text.replace("\\n", " ").replace("\\t", " ")  # a prompt is JSON within JSON
+            if not self._phrases.isdisjoint(prose.phrases(text)):
+                return True
+            words = prose.words(text)
+            runs = (words[i : i + n] for n in self._lengths for i in range(len(words) - n + 1))
+            if not self._short.isdisjoint(map(" ".join, runs)):
+                return True
+        return False
+
+
+def with_version(
+    state: State, entries: list[Entry], version: VersionRecord, read: Callable[[bytes], bytes]
+) -> set[bytes]:
+    """Its value, the calls of each job that read or wrote it, and other texts that quote it.
+
+    Other versions stay, whatever they quote.
+    """
+    if version.sha256 == ERASED:
+        return set()
+    same = {each for each in state.versions.values() if each.sha256 == version.sha256}
+    hashes = {version.sha256}
+    for job in state.jobs:
+        if _touches(job, same):
+            hashes.update(
+                each for call in (*job.calls, *job.replies) for each in (call.prompt, call.reply)
+            )
+    values, quotes = {each.sha256 for each in state.versions.values()}, Quotes(read(version.sha256))
+    others = everything(entries) - hashes - values
+    hashes.update(sha256 for sha256 in others if quotes.are_in(read(sha256)))
+    return hashes - {ERASED, b""}
+
+
+def _touches(job: JobRecord, versions: set[VersionRecord]) -> bool:
+    return not (versions.isdisjoint(job.outputs) and reads(job).isdisjoint(versions))
+
+
+def everything(entries: list[Entry]) -> set[bytes]:
+    """All of a run's content but for its team's code, and the reasons for its erasures."""
+    return set(_named(entries)) - {ERASED}
+
+
+def _named(entries: list[Entry]) -> Iterator[bytes]:
+    for entry in entries:
+        events, moment = entry.read()
+        for event in events:
+            for part, field in content_fields(event) if event["event"] != "erased" else ():
+                if field not in _CODE:
+                    yield moment.content(part, field)

@@ -1,0 +1,70 @@
+"""A run as one HTML page, for a reader who does not program."""
+
+from importlib import resources
+from typing import Any
+
+from blackboard.audit import lineage, picture
+from blackboard.audit.findings import Verification
+from blackboard.core.budget import amount
+from blackboard.core.cost import Cost
+from blackboard.core.ledger import Ledger
+from blackboard.core.prose import as_text
+from blackboard.core.version import Source, Version, text_of, time_of
+
+_MOST_ROWS = 500
+
+
+def page(source: Source, ledger: Ledger, cost: Cost, verification: Verification, now: int) -> str:
+    import jinja2
+    from markdown_it import MarkdownIt
+
+    state = ledger.state
+    heads = list(state.live_set(state.wiring.goal))
+    shown = heads or list(state.versions.values())[-1:]
+    versions = [Version[Any](source, each) for each in lineage.ancestry(state, shown)]
+    verdicts = [verdict for version in versions for verdict in version.verdicts]
+    # A picture would be fetched from wherever a model pointed, so it stays a link.
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+    results = [
+        (version, "" if version.erased else markdown.render(_titled(version.data)))
+        for version in (Version[Any](source, head) for head in heads[:_MOST_ROWS])
+    ]
+    retractions = [
+        (ref, each.retraction.by, text_of(source, each.retraction.reason))
+        for ref, each in state.versions.items()
+        if each.retraction
+    ]
+    template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {
+        "when": lambda moment: moment.strftime("%Y-%m-%d %H:%M UTC"),
+        "money": lambda figure: amount("money", figure),
+        "number": "{:,}".format,
+    }
+    return environment.from_string(template).render(
+        run=ledger.run_id,
+        team=state.wiring.team,
+        status=ledger.schedule.status(),
+        started=time_of(state.opened_at),
+        made=time_of(now),
+        forked_from=state.ancestors[:1],
+        results=results,
+        result_count=len(heads),
+        picture=picture.lay_out(lineage.graph(state, shown)),
+        box=(picture.BOX_WIDTH, picture.BOX_HEIGHT),
+        verdicts=sorted(verdicts, key=lambda verdict: verdict.created_at),
+        by_people=[version for version in versions if version.is_by_person],
+        retractions=retractions,
+        most=_MOST_ROWS,
+        cost=cost,
+        verification=verification,
+        entries=ledger.number,
+        head=ledger.hash.hex(),
+    )
+
+
+def _titled(data: Any) -> str:
+    text = data.get("body") if isinstance(data, dict) else None
+    return as_text(
+        {"title": data.get("title", ""), "body": text} if isinstance(text, str) else data
+    )

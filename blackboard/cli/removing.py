@@ -1,0 +1,156 @@
+"""The commands that take something back: as wrong, or for good."""
+
+import re
+import sys
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from blackboard import Run, UsageError
+from blackboard.cli import story
+from blackboard.cli.output import counted, note, result, table, to_json
+from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board, short
+from blackboard.core.people import split_ref
+from blackboard.runtime.erasing import Erasure
+
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")
+_yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN")
+@click.argument("ref")
+@click.option("--reason", required=True, help="Why, for the record.")
+@click.option("--everywhere", is_flag=True, help="In every run that holds it, under any name.")
+@_dry_run_option
+@by_option
+@db_option
+@json_option
+def retract(
+    run_id: str,
+    ref: str,
+    reason: str,
+    everywhere: bool,
+    dry_run: bool,
+    by: str | None,
+    as_json: bool,
+) -> None:
+    board = open_board(create=False)
+    run = board.get(run_id)
+    version = run.version(ref)
+    if not split_ref(ref)[1]:
+        raise UsageError(f"Name one exact version of {ref}, such as {version.ref}.")
+    affected = [] if version.erased and not everywhere else run.impact(version)
+    targets: dict[str, list[str]] = {} if everywhere else {run.id: [version.ref]}
+    for each in affected if everywhere else ():
+        if each.relation == "holds":
+            targets.setdefault(each.run, []).append(each.ref)
+    facts = [
+        _retracted(board.get(each), refs, reason, by, dry_run) for each, refs in targets.items()
+    ]
+    if as_json:
+        return result(to_json(facts))
+    rows = [["RUN", "RETRACTS", "MAKES STALE", "WAKES", "THEN"]]
+    for one in facts:
+        lists = (story.some(one[name]) or "-" for name in ("retracted", "stale", "woken"))
+        rows.append([one["id"][:8], *lists, one["status"]])
+    result(table(rows))
+    note("\nNothing was changed." if dry_run else "\nRecorded. Workers redo what rested on it.")
+    left = {e.run for e in affected if e.relation in ("holds", "copy") and e.run not in targets}
+    if left:
+        note(f"{counted(len(left), 'other run')} still hold it, or a copy of what came from it:")
+        note(f"  $ {command_line('impact', short(run), version.ref)}")
+
+
+def _retracted(
+    run: Run, refs: list[str], reason: str, by: str | None, dry_run: bool
+) -> dict[str, Any]:
+    trial = run.trial()
+    was_stale = {version.ref for version in trial.versions() if version.stale}
+    was_due = {role: phases["due"] for role, phases in trial.roles().items()}
+    changed = [ref for ref in refs if trial.retract(ref, by=by, reason=reason)]
+    heads = {(each.artifact, each.key): each for each in trial.versions()}.values()
+    stale = [each.ref for each in heads if each.stale and each.ref not in {*was_stale, *changed}]
+    woken = [role for role, phases in trial.roles().items() if phases["due"] > was_due[role]]
+    for ref in () if dry_run else changed:
+        run.retract(ref, by=by, reason=reason)
+    return {
+        "id": run.id,
+        "retracted": changed,
+        "stale": stale,
+        "woken": woken,
+        "status": trial.status,
+    }
+
+
+def _confirm(what: str) -> None:
+    if not sys.stdin.isatty():
+        raise UsageError(f"{what} That cannot be undone, so add --yes, or look with --dry-run.")
+    note(what)
+    click.confirm("That cannot be undone. Go on?", abort=True, err=True)
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN")
+@click.argument("ref", required=False)
+@click.option("--reason", default="", help="Why, for the record. It must not quote the content.")
+@_dry_run_option
+@_yes_option
+@by_option
+@db_option
+@json_option
+def erase(
+    run_id: str,
+    ref: str | None,
+    reason: str,
+    dry_run: bool,
+    yes: bool,
+    by: str | None,
+    as_json: bool,
+) -> None:
+    run = open_board(create=False).get(run_id)
+    if not (dry_run or yes):
+        _confirm(_erased(run.erase(ref, dry_run=True), run, "This would erase"))
+    erasure = run.erase(ref, by=by, reason=reason, dry_run=dry_run)
+    if as_json:
+        return result(to_json(asdict(erasure)))
+    lines = [_erased(erasure, run, "It would erase" if dry_run else "Erased")]
+    for title, names in [
+        ("These versions still have words of it", erasure.quoting),
+        ("These came from it, and may say the same in other words", erasure.derived),
+        ("These runs still hold it", erasure.runs),
+    ]:
+        lines += [f"{title}:\n  {' '.join(names)}"] if names else []
+    result("\n".join(lines))
+
+
+def _erased(erasure: Erasure, run: Run, verb: str) -> str:
+    if not erasure.pieces:
+        return f"That is already erased from run {short(run)}."
+    others = counted(erasure.pieces, "piece")
+    return (
+        f"{verb} {story.some(erasure.versions)} from run {short(run)}: {others} of content in all."
+    )
+
+
+@click.command()
+@click.option("--older-than", required=True, metavar="AGE", help="Since its last change: 90d, 12h.")
+@_dry_run_option
+@_yes_option
+@by_option
+@db_option
+@json_option
+def prune(older_than: str, dry_run: bool, yes: bool, by: str | None, as_json: bool) -> None:
+    # No `m`: taken for minutes, by someone who meant months, it would remove nearly every run.
+    if not (given := re.fullmatch(r"(\d{1,6}) ?(h|d|w)(?:ours?|ays?|eeks?)?", older_than.lower())):
+        raise UsageError(f"{older_than!r} is no age. Write hours, days or weeks: 12h, 90d or 26w.")
+    board = open_board(create=False)
+    age = timedelta(hours=int(given[1]) * {"h": 1, "d": 24, "w": 168}[given[2]])
+    if not (dry_run or yes) and (aged := board.prune(age, dry_run=True)):
+        _confirm(f"This would remove {counted(len(aged), 'run')}.")
+    run_ids = board.prune(age, by=by, dry_run=dry_run)
+    if as_json or run_ids:
+        result(to_json(run_ids) if as_json else "\n".join(run_ids))
+    note(f"{'It would remove' if dry_run else 'Removed'} {counted(len(run_ids), 'run')}.")

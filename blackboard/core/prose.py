@@ -1,0 +1,117 @@
+"""A value as text: its form for reading, its sentences, and what tells one text from another."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from blackboard.text import UNIT, fold, one_line, sentences
+
+PHRASE_WORDS = 8
+_LONG_TEXT = 200
+
+# The parts that `as_text` puts before a text.
+FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n\n?|$)", re.DOTALL)
+TITLE = re.compile(r"\A\s*# (.*)(?:\n\n?|$)")
+
+_BLOCK_END = re.compile(r"\n\s*\n|\n(?=[ \t>]*(?:[-*+•#|]|\d{1,3}[.)] ))|(?<=[。！？])\n")
+_HEADING = re.compile(r"^(#+ .*)$", re.MULTILINE)
+_LEAD = re.compile(r"^[ \t>]*(?:(?:[-*+•]|#+|\d{1,3}[.)])[ \t]+)?", re.MULTILINE)
+_CITATION = re.compile(r" ?\\?\[\^?\d{1,4}\\?\](?!\()")
+_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{0,2000}\)")
+_WORD = re.compile(rf"{UNIT.pattern}|[%$€£¥<>≤≥]|[-−](?=\d)")
+
+
+def main_field(is_text: dict[str, bool]) -> str | None:
+    """The field that makes a value a text: its only one, or its `body` or `text`."""
+    return next(
+        (n for n in (is_text if len(is_text) == 1 else ("body", "text")) if is_text.get(n)), None
+    )
+
+
+def as_text(data: Any, *, front_matter: bool = False) -> str:
+    """A value for reading: a lone text as it is, a titled body as Markdown, else as an outline."""
+    if not isinstance(data, dict):
+        return "\n".join(_outline(data))
+    main = main_field({name: isinstance(value, str) for name, value in data.items()})
+    if main is None:
+        return "\n".join(_outline(data))
+    rest = {name: value for name, value in data.items() if name != main and value not in ("", [])}
+    title = rest.pop("title") if isinstance(rest.get("title"), str) else ""
+    text = f"# {' '.join(title.split())}\n\n{data[main]}" if title else str(data[main])
+    if not rest:
+        return text
+    if front_matter:
+        lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in rest.items())
+        return "\n".join(["---", *lines, "---", "", text])
+    return "\n".join([text, "", "---", *_outline(rest)])
+
+
+def _outline(data: Any) -> Iterator[str]:
+    if isinstance(data, dict) and data:
+        for name, value in data.items():
+            first, *more = lines = list(_outline(value))
+            if more or (isinstance(value, dict | list) and value):
+                yield from (f"{name}:", *(f"  {line}" for line in lines))
+            else:
+                yield f"{name}: {first}"
+    elif isinstance(data, list) and data:
+        for item in data:
+            first, *more = _outline(item)
+            yield from (f"- {first}", *(f"  {line}" for line in more))
+    else:
+        yield from data.split("\n") if isinstance(data, str) else [json.dumps(data)]
+
+
+def strings(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from strings(part)
+
+
+def main_text(data: Any) -> str:
+    """The text that a value is, whatever else it holds: its main field, or a long string."""
+    if not isinstance(data, dict):
+        return ""
+    text = data.get("body") or data.get("text") or (len(data) == 1 and next(iter(data.values())))
+    if isinstance(text, str):
+        return text
+    longest = max(strings(data), key=len, default="")
+    return longest if len(longest) >= _LONG_TEXT else ""
+
+
+def text_key(text: str) -> int | None:
+    """By which the board finds a text under any name. Line endings and outer space do not count."""
+    if not (text := text.strip()):
+        return None
+    digest = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8], signed=True)
+
+
+def text_key_of(content: bytes) -> int | None:
+    return text_key(main_text(from_json(content))) if content.startswith(b"{") else None
+
+
+def words(text: str) -> list[str]:
+    """Without case, markup or punctuation, but with every digit and sign."""
+    return _WORD.findall(fold(_LINK_TARGET.sub("", _CITATION.sub("", text))))
+
+
+def phrases(text: str) -> set[int]:
+    """Its runs of words, as hashes for this process. A shorter text is one run."""
+    found = words(text)
+    starts = range(max(1, len(found) - PHRASE_WORDS + 1))
+    return {hash(tuple(found[start : start + PHRASE_WORDS])) for start in starts if found}
+
+
+def sentences_of(text: str) -> Iterator[str]:
+    """Of Markdown or plain text, however its lines are wrapped, without marks of citation."""
+    for block in _BLOCK_END.split(_HEADING.sub(r"\1\n", text.replace("\r\n", "\n"))):
+        for sentence in sentences(one_line(_CITATION.sub("", _LEAD.sub("", block)))):
+            if UNIT.search(sentence):
+                yield sentence.strip()

@@ -1,0 +1,59 @@
+"""Checks a bundle with the standard library alone, as docs/architecture.md describes it.
+
+    python verify_bundle.py BUNDLE.zip
+
+It prints the head of each ledger, to compare with a seal.
+"""
+
+import hashlib
+import json
+import sys
+import zipfile
+
+FIELDS = ("wiring", "content", "reason", "error", "traceback", "prompt", "reply", "question")
+FIELDS += ("schema", "answer")
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def require(condition, message):
+    if not condition:
+        sys.exit(f"FAILED: {message}")
+
+
+def named_in(event):
+    lists = (event.get(name, []) for name in ("outputs", "verdicts", "challenges"))
+    parts = [event, *(part for some in lists for part in some)]
+    return {part[field] for part in parts for field in FIELDS if field in part}
+
+
+def verify(bundle, place, listed):
+    previous, named, linked, erased = listed["id"].encode(), set(), set(), set()
+    entries = [json.loads(line) for line in bundle.read(f"ledgers/{place}.jsonl").splitlines()]
+    for number, entry in enumerate(entries, 1):
+        where = f"entry {number} of {listed['id']}"
+        require(entry["number"] == number, f"{where} is missing")
+        require(entry["hash"] == sha256(previous + entry["body"].encode()), f"{where} is altered")
+        previous = bytes.fromhex(entry["hash"])
+        for event in json.loads(entry["body"])["events"]:
+            named |= named_in(event)
+            erased |= set(event["links"] if event["event"] == "erased" else [])
+        links = bytes.fromhex(entry["links"])
+        for link in (links[start : start + 48] for start in range(0, len(links), 48)):
+            linked.add(sha256(link))
+            content = link[16:].hex()
+            require(sha256(bundle.read(f"content/{content}")) == content, f"{where}: bad content")
+    require(linked == named - erased, f"{listed['id']} lacks content, or has some too much")
+    ends = len(entries), previous.hex()
+    require(ends == (listed["entries"], listed["head"]), f"{listed['id']} is cut short")
+    print(listed["id"], *ends)
+
+
+if __name__ == "__main__":
+    with zipfile.ZipFile(sys.argv[1]) as bundle:
+        manifest = json.loads(bundle.read("manifest.json"))
+        require(manifest["format"] == 1, "this script knows only format 1")
+        for place, listed in enumerate(manifest["ledgers"], 1):
+            verify(bundle, place, listed)
