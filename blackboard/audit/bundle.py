@@ -40,18 +40,18 @@ _LIMITS = (
 )
 
 
-class Listed(BaseModel, strict=True):
+class Listed(BaseModel, strict=True, defer_build=True):
     id: str = Field(pattern=r"^([0-9a-f]{16}|(group|rate):[^\x00-\x1f\x7f-\x9f]{1,500})$")
     entries: int
     head: str
 
 
-class _Manifest(BaseModel, strict=True):
+class _Manifest(BaseModel, strict=True, defer_build=True):
     format: int
     ledgers: list[Listed]
 
 
-class _Line(BaseModel, strict=True):
+class _Line(BaseModel, strict=True, defer_build=True):
     number: int
     body: str
     hash: str

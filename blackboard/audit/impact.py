@@ -79,18 +79,21 @@ class Impact:
     def of(self, hashes: set[bytes]) -> list[Affected]:
         """Finished results first, then other heads; within those, the newest run first."""
         found: dict[str, tuple[int, list[Affected]]] = {}
-        derived: set[bytes] = set()
+        followed: set[bytes] = set()
+        copied: set[bytes] = set()
         pending = self._inspector.holders(hashes)
         while pending:
             fresh: set[bytes] = set()
             for ledger in self._ledgers(sorted(pending)):
-                reached = self._reached(ledger.state, hashes, derived)
+                reached = self._reached(ledger.state, hashes, copied)
                 found[ledger.run_id] = ledger.state.ordinal, list(_described(ledger, reached))
                 fresh |= {v.sha256 for v, how in reached.items() if how == "derived"}
             # Someone may have carried a result into another run, as its input.
-            fresh = self.alike(fresh - derived - {ERASED}) - derived - hashes
-            derived |= fresh
-            pending = self._inspector.holders(fresh, given=True)
+            copies = self._inspector.copies(fresh - followed - {ERASED})
+            followed |= fresh
+            unknown = {sha256 for sha256, _ in copies} - copied - hashes
+            pending = {run_id for sha256, run_id in copies if sha256 in unknown}
+            copied |= unknown
         ranked = [(ordinal, each) for ordinal, some in found.values() for each in some]
         ranked.sort(key=lambda pair: (not pair[1].is_result, not pair[1].is_head, -pair[0]))
         return [each for _, each in ranked]
@@ -104,13 +107,13 @@ class Impact:
 
     @staticmethod
     def _reached(
-        state: State, hashes: set[bytes], derived: set[bytes]
+        state: State, hashes: set[bytes], copied: set[bytes]
     ) -> dict[VersionRecord, Relation]:
         start: dict[VersionRecord, Relation] = {}
         for version in state.versions.values():
             if version.sha256 in hashes:
                 start[version] = "holds"
-            elif version.sha256 in derived and not version.jobs[0].number:
+            elif version.sha256 in copied and not version.jobs[0].number:
                 start[version] = "copy"
         return downstream(state, start)
 

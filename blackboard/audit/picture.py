@@ -7,7 +7,7 @@ from blackboard.audit.lineage import Graph, Kind, Node
 
 BOX_WIDTH, BOX_HEIGHT = 210, 48
 _GAP_X, _GAP_Y, _MARGIN = 24, 34, 8
-_LETTERS = 29  # that fit in a box
+_LETTERS = 28  # that fit in a box
 
 
 class Box(NamedTuple):
@@ -40,7 +40,7 @@ def lay_out(graph: Graph) -> Picture:
         y = _MARGIN + depths[place] * (BOX_HEIGHT + _GAP_Y)
         boxes.append(Box(node, x, y, (_fitted(node.name), _fitted(node.detail))))
     right, arrows, lanes = _MARGIN + step * widest - _GAP_X, [], 0
-    for start, end, kind in sorted(graph.edges, key=lambda e: abs(depths[e[1]] - depths[e[0]])):
+    for start, end, kind in sorted(_direct(graph), key=lambda e: abs(depths[e[1]] - depths[e[0]])):
         if depths[end] == depths[start] + 1:
             arrows.append((_down(boxes[start], boxes[end]), kind))
         else:  # round the side, so that it crosses no box
@@ -48,6 +48,17 @@ def lay_out(graph: Graph) -> Picture:
             arrows.append((_round(boxes[start], boxes[end], right + 8 + 8 * min(lanes, 12)), kind))
     height = 2 * _MARGIN + len(rows) * (BOX_HEIGHT + _GAP_Y) - _GAP_Y
     return Picture(right + 16 + 8 * min(lanes, 12), height, boxes, arrows)
+
+
+def _direct(graph: Graph) -> list[tuple[int, int, Kind]]:
+    """The edges that no longer path implies. The others would only clutter the picture."""
+    parents: list[set[int]] = [set() for _ in graph.nodes]
+    above: list[set[int]] = [set() for _ in graph.nodes]  # what its parents came from
+    for start, end, _ in sorted(graph.edges, key=lambda edge: edge[1]):
+        if start < end:
+            parents[end].add(start)
+            above[end] |= parents[start] | above[start]
+    return [edge for edge in graph.edges if edge[0] not in above[edge[1]]]
 
 
 def _down(start: Box, end: Box) -> str:

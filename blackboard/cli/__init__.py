@@ -1,5 +1,7 @@
 """The `blackboard` command."""
 
+import atexit
+import gc
 import importlib
 import io
 import keyword
@@ -13,6 +15,7 @@ import click
 from blackboard.cli.output import note
 from blackboard.core.errors import BlackboardError, NotFoundError, UsageError
 from blackboard.core.secrets import redact
+from blackboard.runtime.collector import calm_the_collector
 
 # Each command's module and summary. A module is loaded only when one of its commands is used.
 _SECTIONS = {
@@ -104,6 +107,10 @@ class _Main(click.Group):
                 formatter.write_dl(rows)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Most of a short command's time is imports, and the collector would walk them again and
+        # again, and once more at the exit.
+        calm_the_collector()
+        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 # A pipe gets UTF-8 whatever the locale. A console gets what it can show.

@@ -1,10 +1,10 @@
 """What the workers and runs of one open board share."""
 
-import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from blackboard.llm.choice import Models
+from blackboard.runtime.collector import calm_the_collector
 from blackboard.runtime.keeper import Holder, Keeper
 from blackboard.runtime.rates import Rates
 from blackboard.runtime.recall import Recall
@@ -17,9 +17,6 @@ from blackboard.store.limits import Limits
 from blackboard.store.tables import Commit
 from blackboard.store.waiting import Inbox, Notices
 from blackboard.store.wirings import Wirings
-
-_DEFAULT_THRESHOLDS = (700, 2000)  # by Python version
-_CALM_THRESHOLD = 50_000
 
 
 class Services:
@@ -39,7 +36,7 @@ class Services:
         self.herald = Herald(self.database, webhook) if webhook else None
         self.threads = RoleThreads()
         self.models = models
-        _calm_the_collector()
+        calm_the_collector()
 
     def _announce(self, commit: Commit) -> None:
         self.keeper.announce(commit)
@@ -61,11 +58,3 @@ class Services:
         if self.herald:
             self.herald.close()
         self.database.close()
-
-
-def _calm_the_collector() -> None:
-    """Runs in memory are many small objects that live long, and with Python's default threshold the
-    garbage collector walks them again and again. A threshold that the program chose is left alone.
-    """
-    if gc.get_threshold()[0] in _DEFAULT_THRESHOLDS:
-        gc.set_threshold(_CALM_THRESHOLD)

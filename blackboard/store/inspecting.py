@@ -44,9 +44,17 @@ class Inspector:
         there = self._among(select(content.c.sha256), content.c.sha256, hashes)
         return set(hashes) - {row[0] for row in there}
 
-    def holders(self, hashes: Collection[bytes], *, given: bool = False) -> set[str]:
-        query = select(uses.c.run).where(uses.c.given == given) if given else select(uses.c.run)
-        return {row[0] for row in self._among(query, uses.c.sha256, hashes)}
+    def holders(self, hashes: Collection[bytes]) -> set[str]:
+        return {row[0] for row in self._among(select(uses.c.run), uses.c.sha256, hashes)}
+
+    def copies(self, hashes: Collection[bytes]) -> list[tuple[bytes, str]]:
+        """Where a person has written one of these, or the same text, into a run."""
+        original, alike = content.alias(), content.alias()
+        pairs = original.outerjoin(alike, alike.c.text_key == original.c.text_key)
+        sha256 = func.coalesce(alike.c.sha256, original.c.sha256)
+        given = pairs.join(uses, (uses.c.sha256 == sha256) & uses.c.given)
+        query = select(uses.c.sha256, uses.c.run).select_from(given)
+        return [(row[0], row[1]) for row in self._among(query, original.c.sha256, hashes)]
 
     def _among(
         self, query: Select[Any], column: ColumnElement[Any], wanted: Collection[Any]
