@@ -42,7 +42,7 @@ def test_what_else_and_taking_it_back(runs):
     assert "2 finished results" in blackboard("impact --file notes.txt").stderr
     line = "retract last source/notes@1 --reason Wrong."
     assert [each["woken"] for each in data(f"{line} --everywhere --dry-run")] == [["writer"]] * 2
-    assert "1 other run" in blackboard(line).stderr
+    assert "what else used it" in blackboard(line).stderr
     assert [run["status"] for run in data("runs")] == ["running", "done"]
     assert [each["retracted"] for each in data(f"{line} --everywhere")] == [[], ["source/notes@1"]]
     assert "exact version" in blackboard("retract last draft --reason x", 2).stderr

@@ -127,6 +127,13 @@ def test_what_falls_below_a_reader_s_demand_goes_to_the_inbox(board, stated, sai
     assert (run.status, run[Final].derived_confidence) == ("done", stated)
 
 
+def test_a_deploy_does_not_lower_a_demand_unasked(board):
+    run = board.run(stating(None, 0.4, None, None, 0.7), BRIEF)
+    assert board.check(stating(None, 0.4, None, None, 0.9)) == {}
+    for laxer in (stating(None, 0.4, None, None, 0.3), stating(None, 0.4, None, None)):
+        assert board.check(laxer) == {run.id: ["publisher would demand less confidence."]}
+
+
 def test_a_better_version_meets_the_demand(board):
     team = stating(None, 0.4, None, None, 0.7)
     run = board.run(team, BRIEF)

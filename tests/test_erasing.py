@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 import zstandard
 
-from blackboard import All, Board, Context, NotFoundError, Team, person, role
+from blackboard import All, Board, Context, NotFoundError, Team, UsageError, person, role
 from blackboard.store import tables
 from blackboard.testing import ScriptedModel
 from tests.audited import GATED, SECRET, SOURCES, TEAM, connect, opened
@@ -38,6 +38,8 @@ def test_erasing_takes_the_value_and_all_that_quotes_it(board, url):
     run.reject("draft@3", reason=f"Mention that {SECRET.upper()} Zebrafinch")
     seal, before = run.seal(), holding(url)
     assert run.erase("source/notes@1", dry_run=True).pieces and holding(url) == before
+    with pytest.raises(UsageError, match="reason quotes"):
+        run.erase("source/notes@1", reason=f"It says: {SECRET}")
     erasure = run.erase("source/notes@1", by="officer", reason="On request.")
     assert (len(before), holding(url), erasure.runs) == (4, {}, [])
     assert "draft@2" in erasure.derived

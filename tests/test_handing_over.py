@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 import zipfile
+from hashlib import sha256
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -47,7 +48,9 @@ def picture(board):
     return runs, board.inbox(), limits
 
 
-def test_a_whole_board_moves_to_another_and_goes_on_there(bundle, board):
+@pytest.mark.parametrize("at_once", [1, 10**9])
+def test_a_whole_board_moves_to_another_and_goes_on_there(bundle, board, monkeypatch, at_once):
+    monkeypatch.setattr("blackboard.runtime.importing._BYTES_AT_ONCE", at_once)
     with opened(bundle.with_name("origin.db")) as origin:
         seals, before = origin.seal(), picture(origin)
     assert verify_bundle(bundle, seals=seals).problems == []
@@ -145,6 +148,24 @@ def test_a_bundle_with_more_in_it_is_refused(bundle, name, size, message):
         with pytest.raises(StorageError, match=message):
             board.import_bundle(bundle)
         assert (board.runs(), board.verify().contents) == ([], 0)
+
+
+@pytest.mark.parametrize("field", ["ordinal", "group", "team", "created_at", "spent"])
+@pytest.mark.parametrize("value", ["\0", 10**30, {"jobs": "many"}])
+def test_a_sound_chain_of_nonsense_is_refused(bundle, field, value):
+    def forge(members):
+        manifest, line = (
+            json.loads(members["manifest.json"]),
+            json.loads(members["ledgers/1.jsonl"]),
+        )
+        body = json.loads(line["body"])
+        body["events"][0][field] = value
+        line["body"], listed = json.dumps(body), manifest["ledgers"][0]
+        line["hash"] = listed["head"] = sha256((listed["id"] + line["body"]).encode()).hexdigest()
+        members.update({"manifest.json": json.dumps(manifest), "ledgers/1.jsonl": json.dumps(line)})
+
+    repacked(bundle, forge)
+    assert "cannot be replayed" in verify_bundle(bundle).problems[0].message
 
 
 def test_no_damage_to_the_file_passes_as_another_history(bundle):

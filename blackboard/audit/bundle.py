@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import json
 import os
 import re
 import zipfile
@@ -197,8 +196,8 @@ class Bundle:
         for (sha256, _), entry in indexes.uses.items():
             if (name := f"content/{sha256.hex()}") not in named:
                 try:
-                    json.loads(self.content(sha256))
-                except (StorageError, ValueError, RecursionError):
+                    from_json(self.content(sha256))
+                except (StorageError, ValueError):
                     fault = "names content that is missing or altered"
                     raise BrokenLedgerError(ledger_id, entry, fault) from None
                 named.add(name)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from blackboard.core.budget import Meter
+from blackboard.core.artifact import check_label, check_name
+from blackboard.core.budget import LIMITS, Budget, Meter
 from blackboard.core.errors import StorageError, UnavailableError
 from blackboard.core.events import Event, content_fields
 from blackboard.core.inbox import Inbox
@@ -92,9 +93,9 @@ def limits_of(ledger_id: str, entries: list[Entry]) -> dict[str, float]:
 def indexes(run_id: str, entries: list[Entry], shelf: Shelf) -> Indexes:
     events = events_of(run_id, entries)
     try:
-        if events[0]["event"] == "pruned":
-            return _of_tombstone(run_id, entries, events[0])
-        return _replayed(run_id, entries, shelf)
+        if events[0]["event"] == PRUNED:
+            return _plausible(_of_tombstone(run_id, entries, events[0]))
+        return _plausible(_replayed(run_id, entries, shelf))
     except UnavailableError:
         raise
     except Exception as error:
@@ -102,6 +103,18 @@ def indexes(run_id: str, entries: list[Entry], shelf: Shelf) -> Indexes:
         raise BrokenLedgerError(
             run_id, 1, f"starts a run that cannot be replayed: {cause}"
         ) from None
+
+
+def _plausible(found: Indexes) -> Indexes:
+    """Anyone can make a bundle with a sound chain, and its rows must not break a board's lists."""
+    _, team, _, _, created_at, updated_at, ordinal, group = found.row
+    check_name(team, "a team")
+    check_label(group or "none")
+    Budget(**{name: max(0, getattr(found.meter, name)) for name in LIMITS})
+    for number in (created_at, updated_at, ordinal, *found.queue.values()):
+        if type(number) is not int or not 0 <= number < (2**63 if number is ordinal else 10**14):
+            raise ValueError(number)
+    return found
 
 
 def _of_tombstone(run_id: str, entries: list[Entry], event: Event) -> Indexes:

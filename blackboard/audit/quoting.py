@@ -1,6 +1,6 @@
 """What in a run has to go with a version that is erased."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from pydantic_core import from_json
 
@@ -44,14 +44,12 @@ class Quotes:
 
 
 def with_version(
-    state: State, entries: list[Entry], version: VersionRecord, read: Callable[[bytes], bytes]
+    state: State, entries: list[Entry], version: VersionRecord, quotes: Quotes
 ) -> set[bytes]:
     """Its value, the calls of each job that read or wrote it, and other texts that quote it.
 
     Other versions stay, whatever they quote.
     """
-    if version.sha256 == ERASED:
-        return set()
     same = {each for each in state.versions.values() if each.sha256 == version.sha256}
     hashes = {version.sha256}
     for job in state.jobs:
@@ -59,9 +57,9 @@ def with_version(
             hashes.update(
                 each for call in (*job.calls, *job.replies) for each in (call.prompt, call.reply)
             )
-    values, quotes = {each.sha256 for each in state.versions.values()}, Quotes(read(version.sha256))
+    values = {each.sha256 for each in state.versions.values()}
     others = everything(entries) - hashes - values
-    hashes.update(sha256 for sha256 in others if quotes.are_in(read(sha256)))
+    hashes.update(sha256 for sha256 in others if quotes.are_in(state.shelf.content(sha256)))
     return hashes - {ERASED, b""}
 
 

@@ -42,9 +42,9 @@ def retract(
     version = run.version(ref)
     if not split_ref(ref)[1]:
         raise UsageError(f"Name one exact version of {ref}, such as {version.ref}.")
-    affected = [] if version.erased and not everywhere else run.impact(version)
+    affected = run.impact(version) if everywhere else []
     targets: dict[str, list[str]] = {} if everywhere else {run.id: [version.ref]}
-    for each in affected if everywhere else ():
+    for each in affected:
         if each.relation == "holds":
             targets.setdefault(each.run, []).append(each.ref)
     facts = [
@@ -58,10 +58,10 @@ def retract(
         rows.append([one["id"][:8], *lists, one["status"]])
     result(table(rows))
     note("\nNothing was changed." if dry_run else "\nRecorded. Workers redo what rested on it.")
-    left = {e.run for e in affected if e.relation in ("holds", "copy") and e.run not in targets}
-    if left:
-        note(f"{counted(len(left), 'other run')} still hold it, or a copy of what came from it:")
-        note(f"  $ {command_line('impact', short(run), version.ref)}")
+    if copies := [f"{each.run[:8]} {each.ref}" for each in affected if each.relation == "copy"]:
+        note(f"These are copies of what came from it, and stand: {story.some(copies)}")
+    elif not (everywhere or version.erased):
+        note(f"To see what else used it:\n  $ {command_line('impact', short(run), version.ref)}")
 
 
 def _retracted(
@@ -95,7 +95,7 @@ def _confirm(what: str) -> None:
 @click.command()
 @click.argument("run_id", metavar="RUN")
 @click.argument("ref", required=False)
-@click.option("--reason", default="", help="Why, for the record. It must not quote the content.")
+@click.option("--reason", default="", help="Why, for the record.")
 @_dry_run_option
 @_yes_option
 @by_option

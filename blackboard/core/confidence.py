@@ -17,6 +17,7 @@ def derived(state: State, version: VersionRecord, known: Known | None = None) ->
     if version.retraction or version.tainted:
         return 0
     if version not in known:
+        known[version] = None  # a deploy that turns the wiring round can close a loop
         verdicts = standing.standing_verdicts(state, version)
         figures = [_stated(version)]
         figures += [v.job.confidence for v in verdicts if v.job and v.decision == "approve"]

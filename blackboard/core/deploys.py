@@ -14,6 +14,7 @@ from blackboard.core.records import VersionRecord
 from blackboard.core.rewiring import carries_over
 from blackboard.core.state import State
 from blackboard.core.team import Team
+from blackboard.core.wiring import Need, RoleSpec
 
 _MOST_PROBLEMS = 10
 
@@ -67,8 +68,16 @@ def _of_roles(state: State, team: Team) -> Iterator[str]:
             yield f"The role {name} was removed."
         elif role.judges and role.judges != new.roles[name].judges:
             yield f"{name} no longer judges {role.judges}."
+        elif any(_demand(role, need) > _demand(new.roles[name], need) for need in role.needs):
+            yield f"{name} would demand less confidence."
         elif not carries_over(old, new, name) and (state.seats[name]):
             yield f"{name} has begun, and now writes, judges or is keyed differently."
+
+
+def _demand(role: RoleSpec, of: Need) -> float:
+    """What it does not read needs no demand, and an unknown confidence is below 0."""
+    demands = [need.min_confidence for need in role.needs if need.artifact == of.artifact]
+    return max((-1 if least is None else least for least in demands), default=1)
 
 
 def _of_gates(state: State, team: Team) -> Iterator[str]:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from blackboard.audit import quoting
 from blackboard.audit.impact import Impact, downstream
-from blackboard.core import people
-from blackboard.core.errors import BlackboardError, UnavailableError
+from blackboard.core import content, people
+from blackboard.core.errors import BlackboardError, UnavailableError, UsageError
 from blackboard.core.events import ERASED
 from blackboard.core.identity import attribution
-from blackboard.core.ledger import Entry, Ledger, entry_after
+from blackboard.core.ledger import PRUNED, Entry, Ledger, entry_after
 from blackboard.runtime.open_run import OpenRun
 from blackboard.store.inspecting import Inspector
 from blackboard.store.removing import Remover
@@ -48,9 +48,12 @@ class _Plan:
         self.ledger = Ledger.load(run_id, self.entries, library)
         state = self.ledger.state
         self.version = None if ref is None else people.find(state, ref)
-        if self.version:
-            self.hashes = quoting.with_version(state, self.entries, self.version, library.content)
-        else:
+        self.hashes: set[bytes] = set()
+        self.quotes = None
+        if self.version and self.version.sha256 != ERASED:
+            self.quotes = quoting.Quotes(library.content(self.version.sha256))
+            self.hashes = quoting.with_version(state, self.entries, self.version, self.quotes)
+        elif not self.version:
             self.hashes = quoting.everything(self.entries)
 
     def outcome(self, services: Services) -> Erasure:
@@ -61,7 +64,7 @@ class _Plan:
             for v in state.versions.values()
             if not (v.sha256 == ERASED or v.sha256 in self.hashes)
         ]
-        quotes = quoting.Quotes(read(gone[0].sha256)) if self.version and gone else None
+        quotes = self.quotes
         quoted = {each: None for each in left if quotes and quotes.are_in(read(each.sha256))}
         below = downstream(state, dict.fromkeys([*gone, *filter(None, [self.version])], "holds"))
         derived = [each for each in left if below.get(each) == "derived" and each not in quoted]
@@ -76,6 +79,8 @@ def erase(
 ) -> Erasure:
     plan = _Plan(services, run_id, ref)  # before any lock, since it reads all the run's content
     outcome = plan.outcome(services)
+    if plan.quotes and plan.quotes.are_in(content.of_text(reason).data):
+        raise UsageError("The reason quotes what is to be erased, and would keep it on record.")
     if dry_run:
         return outcome
 
@@ -152,9 +157,11 @@ def _bury(services: Services, run_ids: list[str], before: int, by: str) -> list[
     with services.writer.alone(run_ids, deletes_content=True):
         for run_id, entries in database.ledgers(run_ids).items():
             events, moment = entries[-1].read()
-            if moment.at > before or events[0]["event"] == "pruned":  # it has changed meanwhile
+            if moment.at > before or events[0]["event"] == PRUNED:  # it has changed meanwhile
                 continue
             ledger, now = Ledger.load(run_id, entries, services.library), database.now()
+            if ledger.schedule.status() not in ("done", "cancelled"):
+                continue
             used = {use for entry in entries for use in entry.uses()}
             remover.bury(run_id, used, _tombstone(ledger, now, by), now)
             hashes |= {sha256 for sha256, _ in used}
@@ -165,7 +172,7 @@ def _bury(services: Services, run_ids: list[str], before: int, by: str) -> list[
 
 def _tombstone(ledger: Ledger, now: int, by: str) -> Entry:
     state = ledger.state
-    event = {"event": "pruned", "team": state.wiring.team, "group": state.group, **attribution(by)}
+    event = {"event": PRUNED, "team": state.wiring.team, "group": state.group, **attribution(by)}
     event |= {
         "created_at": state.opened_at,
         "ordinal": state.ordinal,

@@ -205,6 +205,8 @@ class Database:
         try:
             return read()
         except UnavailableError:  # a restart leaves dead connections in the pool
+            if getattr(self._pinned, "connection", None):  # whose snapshot is lost with it
+                raise
             return read()
 
     # Writing apart from runs. Any thread, but not from within a commit.

@@ -37,11 +37,15 @@ def prepare(dialect: Dialect, connection: Connection, create: bool) -> str | Non
 def migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
+    from alembic.util import CommandError
 
     config = Config(attributes={"connection": connection})
     location = str(resources.files("blackboard.migrations"))
     config.set_main_option("script_location", location.replace("%", "%%"))
-    command.upgrade(config, "head")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise StorageError(f"The board is in no format that Blackboard knows: {error}") from None
 
 
 def _look(dialect: Dialect, connection: Connection) -> tuple[list[str], str | None]:

@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import URL, ColumnElement, Connection, bindparam, create_engine, event, func, select
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.pool import NullPool
 
 from blackboard.core.errors import NotFoundError, StorageError
 from blackboard.store.dialect import Dialect
@@ -41,6 +42,16 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the disk's cache
 
 
+def _read_only(path: Path) -> sqlite3.Connection:
+    """Reading in WAL mode makes files beside the board, which this user must not or cannot do.
+
+    So while no process has the board open, it is read as it is. Each query looks again.
+    """
+    is_still = not Path(f"{path}-wal").exists()
+    address = f"{path.as_uri()}?mode=ro&immutable={is_still:d}"
+    return sqlite3.connect(address, _BUSY_SECONDS, uri=True, check_same_thread=False)
+
+
 class SQLite(Dialect):
     def __init__(self, url: URL, create: bool) -> None:
         self._scratch = None
@@ -60,20 +71,19 @@ class SQLite(Dialect):
         # SQLite takes a file of one byte for an empty database, and would write over it.
         if path.exists() and path.stat().st_size == 1:
             raise self.not_a_board()
-        address = URL.create("sqlite", database=str(path))
-        # Reading in WAL mode makes files beside the board. Where this user could not, and no
-        # process has the board open, it is read as it is.
-        self._is_sealed = path.exists() and not Path(f"{path}-wal").exists()
-        self._is_sealed &= not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
-        if self._is_sealed:
-            query = {"uri": "true", "mode": "ro", "immutable": "1"}
-            address = URL.create("sqlite", database=path.as_uri(), query=query)
+        may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+        self._is_read_only = path.exists() and not may_write
+        connecting: dict[str, Any] = {
+            "connect_args": {"timeout": _BUSY_SECONDS},
+            "max_overflow": -1,
+        }
+        if self._is_read_only:
+            connecting = {"creator": functools.partial(_read_only, path), "poolclass": NullPool}
         self.engine = create_engine(
-            address,
+            URL.create("sqlite", database=str(path)),
             isolation_level="AUTOCOMMIT",
-            connect_args={"timeout": _BUSY_SECONDS},
             hide_parameters=True,
-            max_overflow=-1,
+            **connecting,
         )
         event.listen(self.engine, "connect", _configure)
 
@@ -104,7 +114,7 @@ class SQLite(Dialect):
     def admit(self, connection: Connection, tables: list[str], is_board: bool) -> None:
         if tables and not is_board:
             raise self.not_a_board()
-        if self._is_sealed:
+        if self._is_read_only:
             return
         if not tables:
             # A compressed page of prose is a little over 2 KB, and would waste half of a 4 KB page.
