@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -113,7 +112,6 @@ class Board(BoardAudit):
         return self._services.writer.wait(self._open(team, inputs, None, **options))
 
     async def astart(self, team: Team, *inputs: Input, **options: Unpack[Starting]) -> Run:
-        await self._register_apart(team)
         return await self._services.writer.await_outcome(self._open(team, inputs, None, **options))
 
     def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
@@ -146,7 +144,6 @@ class Board(BoardAudit):
         **options: Unpack[Starting],
     ) -> Run:
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
-        await self._register_apart(team)
         run = await self._services.writer.await_outcome(self._open(team, inputs, worker, **options))
         await worker.work(until_idle=True)
         return run
@@ -295,12 +292,6 @@ class Board(BoardAudit):
         team = self._teams.get(row.team)
         return Run(self._services, row, team.artifacts if team else {})
 
-    async def _register_apart(self, team: Team) -> None:
-        """So that `_open` does not block the loop."""
-        wirings = self._services.wirings
-        if _checked(team).stored_wiring.sha256 not in wirings.registered:
-            await asyncio.to_thread(wirings.register, team.name, team.stored_wiring)
-
     def _open(
         self,
         team: Team,
@@ -323,7 +314,7 @@ class Board(BoardAudit):
         services, self._teams[team.name] = self._services, team
         if worker and limits.get("money") is not None:
             services.models.check(team, team.roles, must_be_priced=True)
-        services.wirings.register(team.name, team.stored_wiring)
+        services.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
 
         def change(runs: Runs) -> Run:
             opened = runs[run_id]

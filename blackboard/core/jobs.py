@@ -112,8 +112,11 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
 
 def previous(seat: Seat) -> list[VersionRecord]:
     """What a role last wrote for this key, less anything tainted, unfit or erased."""
-    heads = filter(None, [slot.live for slot in seat.slots])
-    return [head for head in heads if not (head.tainted or head.unfit or head.sha256 == ERASED)]
+    return [head for slot in seat.slots if (head := slot.live) and _may_be_shown(head)]
+
+
+def _may_be_shown(version: VersionRecord) -> bool:
+    return not (version.tainted or version.unfit or version.sha256 == ERASED)
 
 
 def release(ledger: Ledger, number: int, *, died: bool) -> None:
@@ -208,14 +211,14 @@ def _clash(ledger: Ledger, job: JobRecord, result: Result) -> str | None:
 
 def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
     event: Event = {"event": "done", "job": job.number}
-    copied = [_copies(ledger, word) for word in result.verdicts]  # first, since it may raise
-    if result.outputs:
-        event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
-    if result.verdicts:
+    if result.verdicts:  # first, since it reads content, which may fail
+        copied = [_copies(ledger, word) for word in result.verdicts]
         event["verdicts"] = [
             _verdict(ledger, job, word, result) | copies
             for word, copies in zip(result.verdicts, copied, strict=True)
         ]
+    if result.outputs:
+        event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
     if result.confidence is not None:
         event["confidence"] = result.confidence
     if result.previous:

@@ -89,7 +89,9 @@ def text_key(text: str) -> int | None:
     """By which the board finds a text under any name. Line endings and outer space do not count."""
     if not (text := text.strip()):
         return None
-    digest = hashlib.sha256(text.replace("\r\n", "\n").encode(errors="replace")).digest()
+    if "\r" in text:  # much quicker than a replacement that finds nothing
+        text = text.replace("\r\n", "\n")
+    digest = hashlib.sha256(text.encode(errors="replace")).digest()
     return int.from_bytes(digest[:8], signed=True)
 
 

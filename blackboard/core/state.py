@@ -1,6 +1,7 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
 import itertools
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from blackboard.core.artifact import join_key
@@ -26,49 +27,55 @@ class Shelf(Protocol):
     def wiring(self, sha256: bytes, /) -> Wiring: ...
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class State:
     """Changed only by events, in `fold/`."""
 
-    def __init__(self, wiring: Wiring, shelf: Shelf) -> None:
-        self.wiring = wiring
-        self.wiring_hash = b""
-        self.shelf = shelf
-        self.slots: dict[str, dict[str, Slot]] = {name: {} for name in wiring.schemas}
-        self.seats: dict[str, dict[str, Seat]] = {name: {} for name in wiring.roles}
-        self.versions: dict[str, VersionRecord] = {}
-        self.jobs: list[JobRecord] = []
-        self.finished: list[JobRecord] = []  # jobs and people's writes that took effect
-        self.running: dict[int, JobRecord] = {}
-        self.revised: set[Seat] = set()
-        self.retracted: dict[tuple[str, bytes], VersionRecord] = {}
-        self.taint: Taint | None = None
-        self.questions: dict[str, QuestionRecord] = {}
-        self.cancelled = False
-        self.paused: Signed | None = None
-        self.exhausted: dict[str, Any] | None = None  # the event, until a limit is changed
-        self.outdated: Signed | None = None  # why the newest code cannot go on with the run
-        self.meter = Meter()
-        self.timed_until = 0  # the meter has the time of running jobs up to here
-        self.group = ""
-        self.reuses_calls = False  # of any run
-        self.ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
-        self.inherited = 0  # jobs that they paid for
-        self.opened_at = 0
-        self.ordinal = 0  # its place among the board's runs
-        self.erasures: list[dict[str, Any]] = []  # the events
-        self.erased_before = 0  # jobs up to this one may store no more content
-        self.doubting: set[Seat] = set()
-        self.timeout: float | None = None
-        self.clock_started: int | None = None  # at the first job since a person last stepped in
-        self.gaps: dict[str, set[str]] = {}  # by role, the keys that were skipped on failure
-        # What events have touched since the wake rules last looked.
-        self.touched_seats: dict[Seat, None] = {}
-        self.touched_slots: dict[Slot, None] = {}
-        self.touched_order = False
-        self.touched_limits = False
-        # Answers that hold until a slot next changes.
-        self.stale: dict[JobRecord, bool] = {}
-        self._sets: dict[str, Versions] = {}
+    wiring: Wiring
+    shelf: Shelf
+    wiring_hash: bytes = b""
+    slots: dict[str, dict[str, Slot]] = field(init=False)
+    seats: dict[str, dict[str, Seat]] = field(init=False)
+    versions: dict[str, VersionRecord] = field(default_factory=dict)
+    jobs: list[JobRecord] = field(default_factory=list)
+    # Jobs and people's writes that took effect.
+    finished: list[JobRecord] = field(default_factory=list)
+    running: dict[int, JobRecord] = field(default_factory=dict)
+    revised: set[Seat] = field(default_factory=set)
+    retracted: dict[tuple[str, bytes], VersionRecord] = field(default_factory=dict)
+    taint: Taint | None = None
+    questions: dict[str, QuestionRecord] = field(default_factory=dict)
+    cancelled: bool = False
+    paused: Signed | None = None
+    exhausted: dict[str, Any] | None = None  # the event, until a limit is changed
+    outdated: Signed | None = None  # why the newest code cannot go on with the run
+    meter: Meter = field(default_factory=Meter)
+    timed_until: int = 0  # the meter has the time of running jobs up to here
+    group: str = ""
+    reuses_calls: bool = False  # of any run
+    ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
+    inherited: int = 0  # jobs that they paid for
+    opened_at: int = 0
+    ordinal: int = 0  # its place among the board's runs
+    erasures: list[dict[str, Any]] = field(default_factory=list)  # the events
+    erased_before: int = 0  # jobs up to this one may store no more content
+    doubting: set[Seat] = field(default_factory=set)
+    timeout: float | None = None
+    clock_started: int | None = None  # at the first job since a person last stepped in
+    # By role, the keys that were skipped on failure.
+    gaps: dict[str, set[str]] = field(default_factory=dict)
+    # What events have touched since the wake rules last looked.
+    touched_seats: dict[Seat, None] = field(default_factory=dict)
+    touched_slots: dict[Slot, None] = field(default_factory=dict)
+    touched_order: bool = False
+    touched_limits: bool = False
+    # Answers that hold until a slot next changes.
+    stale: dict[JobRecord, bool] = field(default_factory=dict)
+    _sets: dict[str, Versions] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.slots = {name: {} for name in self.wiring.schemas}
+        self.seats = {name: {} for name in self.wiring.roles}
 
     @property
     def is_stopped(self) -> bool:

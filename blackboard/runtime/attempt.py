@@ -64,12 +64,12 @@ class Attempt:
         self._wiring = run.ledger.state.wiring
         self._context = Context(job.seat.key, job.seat.rounds + 1, _job=self)
         self._attempts = job.seat.attempts
-        self._earlier_calls = [call for call in job.seat.calls if call.reply not in (b"", ERASED)]
+        self._earlier_calls = job.seat.calls
         self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.seat)}
         # A revision is handed its previous value. Other jobs read it only if they ask for it.
         self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
         self._asker: Asker | None = None
-        self._answers = [given for given in job.seat.answers if given.answer != ERASED]
+        self._answers = job.seat.answers
         self._answers_read: tuple[QuestionRecord, ...] = ()
         state = run.ledger.state
         self._scope = None
@@ -168,10 +168,12 @@ class Attempt:
             for key, value in self._role.signature.outputs(returned)
         ]
         words = verdicts.of_job(self._wiring, self._role.spec, self.job, self._context.said)
-        previous = tuple([version.ref for version in self._previous_read])
-        answers = tuple([question.ref for question in self._answers_read])
-        challenges = verdicts.challenges(self.job, self._context.said)
-        return Result(outputs, words, self._context.confidence, previous, answers, challenges)
+        result = Result(outputs, words, self._context.confidence)
+        if self._previous_read or self._answers_read or self._context.said:
+            result.previous = tuple(version.ref for version in self._previous_read)
+            result.answers = tuple(question.ref for question in self._answers_read)
+            result.challenges = verdicts.challenges(self.job, self._context.said)
+        return result
 
     def _failure(self, error: BaseException) -> Failure:
         message, trace, pause = str(error), "", None
@@ -263,7 +265,7 @@ class Attempt:
         schema, form = content.of_json(described), fitting.form(described)
         question = Question(content.of_text(text), schema, form, deadline, escalate_to)
         wanted = question.text.sha256, schema.sha256, self.job.inputs
-        for given in self._answers:
+        for given in (each for each in self._answers if each.answer != ERASED):
             if (
                 given.text,
                 given.schema,
@@ -284,7 +286,8 @@ class Attempt:
 
     async def _ask(self, kind: type[M], instructions: str) -> M:
         if self._asker is None:
-            earlier = [(call, self.content(call.reply)) for call in self._earlier_calls]
+            kept = (call for call in self._earlier_calls if call.reply not in (b"", ERASED))
+            earlier = [(call, self.content(call.reply)) for call in kept]
             caller = Caller(self._own_books(), self._services.models.prices, earlier)
             self._asker = Asker((self._role.name, self._context.key), self._material(), caller)
         try:

@@ -12,7 +12,7 @@ from blackboard.store.tables import content, wirings
 class Wirings:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.registered: set[bytes] = set()
+        self._registered: set[bytes] = set()
 
     def of(self, team: str) -> list[bytes]:
         """Their hashes, oldest first."""
@@ -22,7 +22,7 @@ class Wirings:
 
     def register(self, team: str, wiring: Content) -> None:
         """One that the board has not seen before becomes the newest."""
-        if wiring.sha256 not in self.registered and wiring.sha256 not in self.of(team):
+        if wiring.sha256 not in self._registered and wiring.sha256 not in self.of(team):
             rank, packed = self._next(team), zstandard.compress(wiring.data)
             with self._database.apart() as connection:
                 row = {
@@ -34,7 +34,7 @@ class Wirings:
                 self._database.insert_new(
                     wirings, connection, team=team, sha256=wiring.sha256, rank=rank
                 )
-        self.registered.add(wiring.sha256)
+        self._registered.add(wiring.sha256)
 
     def add_older(self, found: list[tuple[str, bytes]]) -> None:
         """Within a transaction. Wirings from elsewhere, oldest first, go before all known here."""
