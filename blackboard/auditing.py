@@ -53,7 +53,7 @@ class RunAudit(RunView):
         with self._replica.state() as state:
             blamer = blame.Blamer(self._replica, state)
             if text is None:
-                return [each for root in self._roots(state, ref) for each in blamer.of(root)]
+                return blamer.of(self._roots(state, ref))
             first = self._roots(state, ref) if ref else list(state.live_set(state.wiring.goal))
             return blamer.find(text, first)
 

@@ -2,7 +2,7 @@
 
 import difflib
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,8 @@ from blackboard.core.state import State
 from blackboard.core.version import Source, Verdict, Version, report_of, value_of
 
 _Key = tuple[str, ...]
+
+_MOST_SOUGHT = 500  # past which trying each on a paragraph costs more than splitting it
 
 
 @dataclass(frozen=True)
@@ -34,42 +36,58 @@ class Blamer:
         self._source = source
         self._order = {version: place for place, version in enumerate(state.versions.values())}
         self._keys: dict[bytes, set[_Key]] = {}
+        self._sought: list[list[str]] = []
 
-    def of(self, version: VersionRecord) -> list[Blame]:
-        return self._blamed(version, list(self._sentences(version)))
+    def of(self, versions: list[VersionRecord]) -> list[Blame]:
+        wanted = {version: list(self._sentences(version, bool)) for version in versions}
+        self._seek({key for some in wanted.values() for _, _, key in some})
+        return [each for version, some in wanted.items() for each in self._blamed(version, some)]
+
+    def _seek(self, keys: Collection[_Key]) -> None:
+        """From now on only paragraphs with all the words of one of these are split into sentences,
+        which is the slow part where there are many sources.
+        """
+        self._keys = {}
+        self._sought = [sorted(set(key), key=len, reverse=True) for key in keys]
+
+    def _may_have_one(self, paragraph: str) -> bool:
+        if len(self._sought) > _MOST_SOUGHT:
+            return True
+        has = prose.bare(paragraph).__contains__
+        return any(has(words[0]) and all(map(has, words)) for words in self._sought if words)
 
     def find(self, text: str, first: list[VersionRecord]) -> list[Blame]:
         """A pasted sentence or part of one, in these versions, else in the newest that has it."""
-        pieces = [_spaced(prose.words(sentence)) for sentence in prose.sentences_of(text)]
-        versions = dict.fromkeys([*first, *reversed(self._order)])
-        for version in (each for each in versions if each.sha256 != ERASED):
-            own = [(each, _spaced(each[2])) for each in self._sentences(version)]
-            matches = [[each for each, words in own if piece in words] for piece in pieces]
-            if pieces and all(matches):
-                return self._blamed(
-                    version, list(dict.fromkeys(e for some in matches for e in some))
-                )
-        known = [
-            each[1]
-            for version in first
-            if version.sha256 != ERASED
-            for each in self._sentences(version)
-        ]
+        sought = [tuple(prose.words(sentence)) for sentence in prose.sentences_of(text)]
+        self._seek(sought)
+        for version in dict.fromkeys([*first, *reversed(self._order)]) if sought else ():
+            own = (
+                [] if version.sha256 == ERASED else [*self._sentences(version, self._may_have_one)]
+            )
+            matches = [[each for each in own if _spaced(key) in _spaced(each[2])] for key in sought]
+            if all(matches):
+                found = list(dict.fromkeys(each for some in matches for each in some))
+                self._seek([key for _, _, key in found])
+                return self._blamed(version, found)
+        readable = (version for version in first if version.sha256 != ERASED)
+        known = [each[1] for version in readable for each in self._sentences(version, bool)]
         nearest = difflib.get_close_matches(text.strip(), known, n=1)
         hint = f" The nearest is: {nearest[0]}" if nearest else ""
         raise NotFoundError(f"No version of this run has that text.{hint}")
 
-    def _sentences(self, version: VersionRecord) -> Iterator[tuple[str, str, _Key]]:
+    def _sentences(
+        self, version: VersionRecord, is_wanted: Callable[[str], bool]
+    ) -> Iterator[tuple[str, str, _Key]]:
         data = value_of(self._source, version, None)
         fields = data.items() if isinstance(data, dict) else [("", data)]
         for field, value in sorted(fields, key=lambda pair: pair[0] != "title"):
             for text in prose.strings(value):
-                for sentence in prose.sentences_of(text):
+                for sentence in prose.sentences_of(text, is_wanted):
                     yield field, sentence, tuple(prose.words(sentence))
 
     def _keys_of(self, version: VersionRecord) -> set[_Key]:
         if version.sha256 not in self._keys:
-            found = () if version.sha256 == ERASED else self._sentences(version)
+            found = () if version.sha256 == ERASED else self._sentences(version, self._may_have_one)
             self._keys[version.sha256] = {key for _, _, key in found}
         return self._keys[version.sha256]
 
@@ -118,5 +136,5 @@ def _parents(version: VersionRecord) -> list[VersionRecord]:
     return [*job.needed(), *job.previous, *reports, *earlier]
 
 
-def _spaced(words: _Key | list[str]) -> str:
+def _spaced(words: _Key) -> str:
     return f" {' '.join(words)} "

@@ -15,6 +15,8 @@ from blackboard.cli.shared import by_option, command_line, db_option, json_optio
 from blackboard.core.people import split_ref
 from blackboard.runtime.erasing import Erasure
 
+_MOST_NAMED = 100  # --json has all
+
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")
 _yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 
@@ -122,7 +124,8 @@ def erase(
         ("These came from it, and may say the same in other words", erasure.derived),
         ("These runs still hold it", erasure.runs),
     ]:
-        lines += [f"{title}:\n  {' '.join(names)}"] if names else []
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        lines += [f"{title}:\n  {' '.join(names[:_MOST_NAMED])}{more}"] if names else []
     result("\n".join(lines))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic_core import from_json
@@ -99,9 +99,14 @@ def text_key_of(content: bytes) -> int | None:
     return text_key(main_text(from_json(content))) if content.startswith(b"{") else None
 
 
+def bare(text: str) -> str:
+    """The text that `words` finds its words in."""
+    return fold(_LINK_TARGET.sub("", _CITATION.sub("", text)) if "]" in text else text)
+
+
 def words(text: str) -> list[str]:
     """Without case, markup or punctuation, but with every digit and sign."""
-    return _WORD.findall(fold(_LINK_TARGET.sub("", _CITATION.sub("", text))))
+    return _WORD.findall(bare(text))
 
 
 def phrases(text: str) -> set[int]:
@@ -111,9 +116,13 @@ def phrases(text: str) -> set[int]:
     return {hash(tuple(found[start : start + PHRASE_WORDS])) for start in starts if found}
 
 
-def sentences_of(text: str) -> Iterator[str]:
-    """Of Markdown or plain text, however its lines are wrapped, without marks of citation."""
-    for block in _BLOCK_END.split(_HEADING.sub(r"\1\n", text.replace("\r\n", "\n"))):
+def sentences_of(text: str, is_wanted: Callable[[str], bool] = bool) -> Iterator[str]:
+    """Of Markdown or plain text, however its lines are wrapped, without marks of citation.
+
+    A paragraph is passed over unless it `is_wanted`.
+    """
+    blocks = _BLOCK_END.split(_HEADING.sub(r"\1\n", text.replace("\r\n", "\n")))
+    for block in filter(is_wanted, blocks):
         for sentence in sentences(one_line(_CITATION.sub("", _LEAD.sub("", block)))):
             if UNIT.search(sentence):
                 yield sentence.strip()
