@@ -56,6 +56,8 @@ def test_a_published_file_and_a_seal():
     Path("seals").write_text(blackboard("seal --key seal.pem").stdout)
     checked = blackboard("verify last --seal seals --key public.pem --file article.md").stdout
     assert "as it was sealed" in checked and "The file is final@1" in checked
+    Path("article.md").write_text(Path("article.md").read_text().replace("\n", " \r\n"))
+    blackboard("verify last --file article.md")
     Path("article.md").write_text(Path("article.md").read_text().replace("three", "two"))
     assert "should be" in blackboard("verify last --file article.md", 1).stdout
     with closing(sqlite3.connect("blackboard.db", isolation_level=None)) as connection:

@@ -142,6 +142,7 @@ def test_impact_crosses_runs_and_names_with_finished_results_first(board, run):
     assert starts == {*holders, (onward.id, "copy")}
     assert "brief@1" not in {each.ref for each in found}
     assert board.impact(f"\ufeff{BAD}\r\n") == found
+    assert board.impact(BAD.replace(" ", "\xa0")) == found
     assert board.impact(BAD[:-1]) == []
 
 

@@ -142,6 +142,8 @@ def texts_in(file: str) -> tuple[list[str], list[bytes]]:
     text = file.removeprefix("\ufeff").replace("\r\n", "\n")
     body = prose.FRONT_MATTER.sub("", text, count=1)
     texts = [text, body, prose.TITLE.sub("", body, count=1)]
+    # Editors and web pages add spaces that the stored text may not have had.
+    texts += ["\n".join(map(str.rstrip, each.replace("\xa0", " ").split("\n"))) for each in texts]
     try:
         value = from_json(text)
     except ValueError:

@@ -18,7 +18,7 @@ from blackboard.core.records import VersionRecord
 
 
 def check(ledger: Ledger, text: str, found: Verification) -> None:
-    """Only line endings, and space at the very start and end, may differ."""
+    """Only line endings, and space at the end of a line or round the whole, may differ."""
     state, text, run_id = ledger.state, _plain(text), ledger.run_id
 
     def data(version: VersionRecord) -> Any:
@@ -47,7 +47,7 @@ def check(ledger: Ledger, text: str, found: Verification) -> None:
 
 
 def _plain(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    return "\n".join(line.rstrip() for line in text.removeprefix("\ufeff").split("\n")).strip()
 
 
 def _forms(data: Any) -> Iterator[str]:
