@@ -102,7 +102,7 @@ class RunAudit(RunView):
             fresh = RunAudit(self._services, self._row, {})
             with fresh._replica.ledger() as ledger:
                 if format == "html":
-                    facts = fresh.cost(), fresh.verify(), database.now()
+                    facts = fresh.log(), fresh.cost(), fresh.verify(), database.now()
                     text = report.page(fresh._replica, ledger, *facts)
                 else:
                     text = json.dumps(prov.document(ledger), ensure_ascii=False, indent=1)

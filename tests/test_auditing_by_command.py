@@ -32,7 +32,8 @@ def test_where_it_came_from():
         "    Rest, 休息。",
     ]
     assert "not the run's result" in blackboard("blame last --text 'first try'").stderr
-    assert data("status last --at 1")["status"] == "running"
+    then = data("status last --at 1")
+    assert (then["status"], then["roles"][0]["ran_seconds"]) == ("running", 0)
     assert "no draft" in blackboard("show last draft --at 1", 2).stderr
 
 

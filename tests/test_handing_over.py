@@ -221,6 +221,8 @@ def test_the_report_is_whole_in_itself_and_keeps_text_as_text(board, tmp_path):
     text = f"{hostile} ![a](http://localhost/a.png) [b](javascript:x) **休息**"
     run.write(Draft(text=text), by=hostile)
     board.work(GATED)
+    run.challenge("brief@1", reason="Why?")
+    run.keep("brief@1", by="lead")
     run.approve("draft@3", by=hostile, reason=hostile)
     board.work(GATED)
     run.export(tmp_path / "report.html")
@@ -229,6 +231,7 @@ def test_the_report_is_whole_in_itself_and_keeps_text_as_text(board, tmp_path):
     assert not [
         pair for pair in page.attributes if pair[0] == "src" or "javascript" in str(pair[1])
     ]
+    assert "lead dismissed the challenges" in page.text
     for said in (hostile, "休息", "The work is finished", "Approved for legal", "$0.00024"):
         assert said in page.text
 

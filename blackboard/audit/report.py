@@ -7,14 +7,27 @@ from blackboard.audit import lineage, picture
 from blackboard.audit.findings import Verification
 from blackboard.core.budget import amount
 from blackboard.core.cost import Cost
+from blackboard.core.events import Event
 from blackboard.core.ledger import Ledger
 from blackboard.core.prose import as_text
 from blackboard.core.version import Source, Version, text_of, time_of
 
 _MOST_ROWS = 500
+_WAIVERS = {
+    "dismissed": "dismissed the challenges to it",
+    "trusted": "let it through with less confidence than was demanded",
+    "kept": "kept it, though what it came from had changed",
+}
 
 
-def page(source: Source, ledger: Ledger, cost: Cost, verification: Verification, now: int) -> str:
+def page(
+    source: Source,
+    ledger: Ledger,
+    log: list[Event],
+    cost: Cost,
+    verification: Verification,
+    now: int,
+) -> str:
     import jinja2
     from markdown_it import MarkdownIt
 
@@ -55,6 +68,7 @@ def page(source: Source, ledger: Ledger, cost: Cost, verification: Verification,
         verdicts=sorted(verdicts, key=lambda verdict: verdict.created_at),
         by_people=[version for version in versions if version.is_by_person],
         retractions=retractions,
+        waivers=[(each, _WAIVERS[each["event"]]) for each in log if each["event"] in _WAIVERS],
         most=_MOST_ROWS,
         cost=cost,
         verification=verification,

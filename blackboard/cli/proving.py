@@ -85,7 +85,7 @@ def seal(run_id: str | None, key: BinaryIO | None, as_json: bool) -> None:
         result(to_json(asdict(seals[0]) if run_id else list(map(asdict, seals))))
     elif seals:
         result("\n".join(map(str, seals)))
-    note(f"Keep {'it' if len(seals) == 1 else 'these'} where no one who can change the board can.")
+    note(f"Keep {'it' if len(seals) == 1 else 'these'} out of reach of the board's writers.")
 
 
 @click.command()

@@ -63,8 +63,9 @@ def runs(
 @json_option
 def status(now: Run, at: int | None, as_json: bool) -> None:
     run = now if at is None else now.at(at)
+    moment = None if at is None else run.log(after=at - 1)[0]["at"]
     with run.steady():
-        state, roles, blockers = run.status, story.role_facts(run), run.why()
+        state, roles, blockers = run.status, story.role_facts(run, moment), run.why()
         newest: dict[str, dict[str, Version[Any]]] = {}
         for version in run.versions():
             newest.setdefault(version.artifact, {})[version.key] = version

@@ -45,11 +45,11 @@ def phase_text(phases: Counter[str]) -> str:
     return ", ".join(f"{count} {phase}" for phase, count in sorted(shown.items()))
 
 
-def role_facts(run: RunView) -> list[dict[str, Any]]:
+def role_facts(run: RunView, now: datetime | None = None) -> list[dict[str, Any]]:
     jobs: dict[str, list[Job]] = {}
     for job in run.jobs():
         jobs.setdefault(job.role, []).append(job)
-    facts, now = [], datetime.now(UTC)
+    facts, now = [], now or datetime.now(UTC)
     for role, phases in run.roles().items():
         own = jobs.get(role, [])
         calls = [call for job in own for call in job.calls]
