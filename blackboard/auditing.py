@@ -28,6 +28,12 @@ Format = Literal["html", "bundle", "prov-json"]
 Ref = Version[Any] | str
 
 
+def ref_of(ref: Ref) -> str:
+    if not isinstance(ref, Version | str):
+        raise UsageError(f"Expected a version or its ref, such as 'draft@2', not {ref!r:.80}.")
+    return ref.ref if isinstance(ref, Version) else ref
+
+
 class RunAudit(RunView):
     """Where a `ref` is left out, it is the run's result."""
 
@@ -61,7 +67,7 @@ class RunAudit(RunView):
         """All that holds this version's content or came from it, in any run and under any name."""
         from blackboard.audit.impact import Impact
 
-        version = self.version(ref.ref if isinstance(ref, Version) else ref)
+        version = self.version(ref_of(ref))
         if version.erased:
             raise NotFoundError(f"{version.ref} was erased, so it cannot be looked for.")
         impact = Impact(self._services.library)
@@ -110,7 +116,7 @@ class RunAudit(RunView):
 
     def _roots(self, state: State, ref: Ref | None) -> list[VersionRecord]:
         if ref:
-            return [state.versions[self.version(ref.ref if isinstance(ref, Version) else ref).ref]]
+            return [state.versions[self.version(ref_of(ref)).ref]]
         if heads := state.live_set(state.wiring.goal):
             return list(heads)
         newest = ", ".join(list(state.versions)[:-5:-1])

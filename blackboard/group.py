@@ -10,6 +10,7 @@ from blackboard.core.budget import Budget
 from blackboard.core.cost import Account
 from blackboard.core.events import Event
 from blackboard.core.identity import attribution
+from blackboard.core.parts import in_parts
 from blackboard.core.version import time_of
 from blackboard.run import actor
 
@@ -59,6 +60,5 @@ class Group:
         writer.wait(writer.submit(Request((), limit, group=self.name)))
         # A run that met the old limit held the group's lock, so by now it is in the inbox.
         paused = self._services.inbox.out_of_budget(self.name)
-        for start in range(0, len(paused), _RUNS_AT_ONCE):
-            some = paused[start : start + _RUNS_AT_ONCE]
+        for some in in_parts(paused, _RUNS_AT_ONCE):
             writer.wait(writer.submit(Request(some, functools.partial(resume, some))))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from blackboard.auditing import Ref, RunAudit
+from blackboard.auditing import Ref, RunAudit, ref_of
 from blackboard.core import budget, content, decisions, fitting, people
 from blackboard.core.artifact import A, Artifact, check_label, join_key, name_of, schema_of
 from blackboard.core.budget import Budget
@@ -67,7 +67,7 @@ class Run(RunAudit):
         name, stored, author = value.__artifact__, content.of_value(value), actor(by)
         if isinstance(base, int):
             base = f"{join_key(name, key)}@{base}"
-        expected, own_schema = None if base is None else _ref(base), schema_of(type(value))
+        expected, own_schema = None if base is None else ref_of(base), schema_of(type(value))
 
         def write(ledger: Ledger) -> str:
             schema = ledger.state.wiring.schemas.get(name, own_schema)
@@ -84,7 +84,7 @@ class Run(RunAudit):
 
         `draft` writes over any head. `draft@2` is refused unless that is the head.
         """
-        name, base = people.split_ref(_ref(ref))
+        name, base = people.split_ref(ref_of(ref))
         (artifact, _, key), author = name.partition("/"), actor(by)
 
         def write(ledger: Ledger) -> str:
@@ -217,7 +217,7 @@ class Run(RunAudit):
         from blackboard.runtime import erasing
 
         dry_run = dry_run or isinstance(self._replica, Scratch)
-        exact = None if ref is None else _ref(ref)
+        exact = None if ref is None else ref_of(ref)
         return erasing.erase(self._services, self.id, exact, actor(by), reason, dry_run)
 
     def trial(self) -> Self:
@@ -248,7 +248,7 @@ class Run(RunAudit):
     def _decide(
         self, action: Callable[[Ledger, str, str, str], T], ref: Ref, by: str | None, reason: str
     ) -> T:
-        exact, author = _ref(ref), actor(by)
+        exact, author = ref_of(ref), actor(by)
         return self._change(lambda ledger: action(ledger, exact, author, reason))
 
     def _change(self, action: Callable[[Ledger], T]) -> T:
@@ -263,9 +263,3 @@ class Run(RunAudit):
             return action(runs[self.id].ledger)
 
         return writer.wait(writer.submit(Request([self.id], change)))
-
-
-def _ref(ref: Ref) -> str:
-    if not isinstance(ref, Version | str):
-        raise UsageError(f"Expected a version or its ref, such as 'draft@2', not {ref!r:.80}.")
-    return ref.ref if isinstance(ref, Version) else ref

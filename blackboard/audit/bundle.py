@@ -20,6 +20,7 @@ from blackboard.audit.seals import Seal, check_seals
 from blackboard.core.content import MAX_BYTES
 from blackboard.core.errors import NotFoundError, StorageError
 from blackboard.core.ledger import Entry
+from blackboard.core.parts import in_parts
 from blackboard.core.wiring import Wiring
 
 if TYPE_CHECKING:
@@ -71,11 +72,11 @@ def write(database: "Database", ledger_ids: Iterable[str], file: IO[bytes]) -> N
             text = "".join(f"{line.model_dump_json()}\n" for line in lines).encode()
             archive.writestr(f"ledgers/{place}.jsonl", text)
             listed.append(Listed(id=ledger_id, entries=len(entries), head=entries[-1].hash.hex()))
-            hashes = list({sha256 for entry in entries for sha256, _ in entry.uses()} - written)
+            hashes = {sha256 for entry in entries for sha256, _ in entry.uses()} - written
             written.update(hashes)
             size += len(text)
-            for start in range(0, len(hashes), _HASHES_AT_ONCE):
-                found = database.contents(some := hashes[start : start + _HASHES_AT_ONCE])
+            for some in in_parts(hashes, _HASHES_AT_ONCE):
+                found = database.contents(some)
                 if len(found) < len(some):
                     raise StorageError(f"Content of run {ledger_id} is missing or altered.")
                 for sha256, data in found.items():

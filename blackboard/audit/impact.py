@@ -22,8 +22,6 @@ from blackboard.store.library import Library
 # or was only "judged" with it at hand, or comes from something that was.
 Relation = Literal["holds", "derived", "copy", "judged"]
 
-_RUNS_AT_ONCE = 100
-
 
 @dataclass(frozen=True)
 class Affected:
@@ -99,11 +97,10 @@ class Impact:
         return [each for _, each in ranked]
 
     def _ledgers(self, run_ids: list[str]) -> Iterator[Ledger]:
-        for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-            for _, ledger in self._library.ledgers(run_ids[start : start + _RUNS_AT_ONCE]):
-                if isinstance(ledger, BlackboardError):  # leaving it out would look like an answer
-                    raise ledger
-                yield ledger
+        for _, ledger in self._library.ledgers(run_ids):
+            if isinstance(ledger, BlackboardError):  # leaving it out would look like an answer
+                raise ledger
+            yield ledger
 
     @staticmethod
     def _reached(

@@ -13,6 +13,7 @@ from blackboard.audit import chain
 from blackboard.audit.chain import BrokenLedgerError, Indexes
 from blackboard.audit.findings import Verification
 from blackboard.core.budget import LIMITS, Meter
+from blackboard.core.parts import in_parts
 from blackboard.core.prose import text_key_of
 from blackboard.store import tables
 from blackboard.store.database import Database, unpacked
@@ -40,10 +41,8 @@ class Verifier:
                 self.found.add(f"Run {run_id} is missing.", run_id)
             for expected in self._runs(rows).values():
                 self._no_more_uses(self._inspector.of_runs(tables.uses, [run_id]))
-                hashes = list({sha256 for sha256, _ in expected.uses})
-                for start in range(0, len(hashes), _CONTENTS_AT_ONCE):
-                    some = self._inspector.contents(hashes[start : start + _CONTENTS_AT_ONCE])
-                    self._contents(some, run_id)
+                for some in in_parts({sha256 for sha256, _ in expected.uses}, _CONTENTS_AT_ONCE):
+                    self._contents(self._inspector.contents(some), run_id)
         return self.found
 
     def board(self) -> Verification:

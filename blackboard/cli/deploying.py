@@ -2,7 +2,7 @@
 
 import click
 
-from blackboard.cli import teams
+from blackboard.cli import story, teams
 from blackboard.cli.output import counted, note, result, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board
 
@@ -23,8 +23,7 @@ def check(spec: str, as_json: bool) -> None:
     if as_json:
         result(to_json([{"id": run_id, "problems": each} for run_id, each in broken.items()]))
     for problem, runs in () if as_json else by_problem.items():
-        more = f" and {len(runs) - _MOST_NAMED:,} more" if len(runs) > _MOST_NAMED else ""
-        result(f"{problem}\n  {' '.join(runs[:_MOST_NAMED])}{more}")
+        result(f"{problem}\n  {story.some(runs, _MOST_NAMED, ' ')}")
     if not broken:
         note(f"This code can go on with every open run of {team.name}.")
         return

@@ -74,7 +74,8 @@ def _retracted(
     was_due = {role: phases["due"] for role, phases in trial.roles().items()}
     changed = [ref for ref in refs if trial.retract(ref, by=by, reason=reason)]
     heads = {(each.artifact, each.key): each for each in trial.versions()}.values()
-    stale = [each.ref for each in heads if each.stale and each.ref not in {*was_stale, *changed}]
+    known = was_stale.union(changed)
+    stale = [each.ref for each in heads if each.stale and each.ref not in known]
     woken = [role for role, phases in trial.roles().items() if phases["due"] > was_due[role]]
     for ref in () if dry_run else changed:
         run.retract(ref, by=by, reason=reason)
@@ -124,8 +125,7 @@ def erase(
         ("These came from it, and may say the same in other words", erasure.derived),
         ("These runs still hold it", erasure.runs),
     ]:
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        lines += [f"{title}:\n  {' '.join(names[:_MOST_NAMED])}{more}"] if names else []
+        lines += [f"{title}:\n  {story.some(names, _MOST_NAMED, ' ')}"] if names else []
     result("\n".join(lines))
 
 

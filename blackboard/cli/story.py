@@ -29,9 +29,9 @@ _MOST_NAMED = 4
 _MOST_BLOCKERS = 10
 
 
-def some(refs: list[str]) -> str:
-    more = f" and {len(refs) - _MOST_NAMED} more" if len(refs) > _MOST_NAMED else ""
-    return ", ".join(refs[:_MOST_NAMED]) + more
+def some(names: list[str], most: int = _MOST_NAMED, between: str = ", ") -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return between.join(names[:most]) + more
 
 
 def because(reason: str | None, limit: int = 160) -> str:

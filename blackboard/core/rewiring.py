@@ -36,11 +36,10 @@ def rewire(state: State, wiring: Wiring) -> None:
     for job in state.running.values():
         if not serves(old, new, job.author):
             job.overtaken = "the run went over to new code"
-    for name, seats in state.seats.items():
-        for seat in seats.values():
-            if not carries_over(old, new, name):
-                _retire(seat)
     kept = {name for name in old.roles if carries_over(old, new, name)}
+    for name in state.seats.keys() - kept:
+        for seat in state.seats[name].values():
+            _retire(seat)
     _reorder_inputs(state, old, new, kept)
     state.wiring = new
     state.seats = {name: state.seats[name] if name in kept else {} for name in new.roles}

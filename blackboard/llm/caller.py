@@ -2,10 +2,11 @@
 
 import asyncio
 import dataclasses
+import functools
 import json
 import time
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NoReturn, Protocol
 
@@ -24,6 +25,8 @@ _REUSABLE = ("complete", "cut_off", "refused", "check")
 _CUT_OFF = "it was cut off at the limit of output tokens"
 _PADDING = " Ignore this padding." * 4
 _FRAMING_TOKENS = 50  # that a server puts round the messages
+
+_Reading = Callable[[Reply], object]
 
 
 class CutPromptError(ModelError):
@@ -68,16 +71,17 @@ class Caller:
         stored = content.of_json({"system": prompt.system, "user": prompt.user})
         nth = self._asked[stored.sha256]
         self._asked[stored.sha256] += 1
+        reading = functools.cache(functools.partial(_read, kind))  # for the record, and the role
         reply = self._reuse(model, stored)
         if reply is None and (recalled := await self._books.recall(model, stored.sha256, nth)):
             free = Reply(recalled[1].text, recalled[1].end, 0, 0)
-            facts = {"usable": _is_usable(kind, free), "money": 0, "reused_from": recalled[0]}
+            facts = {"usable": _is_usable(reading, free), "money": 0, "reused_from": recalled[0]}
             await self._note(self._next_index(), model, stored, free, facts)
             reply = free
-        reply = reply or await self._send(model, prompt, stored, kind)
+        reply = reply or await self._send(model, prompt, stored, reading)
         if reply.may_be_cut:
             await self._check_length(model, prompt, stored, reply)
-        return reply, _read(kind, reply)
+        return reply, reading(reply)
 
     async def _check_length(
         self, model: Model, prompt: Prompt, stored: Content, reply: Reply
@@ -102,9 +106,9 @@ class Caller:
         return None
 
     async def _send(
-        self, model: Model, prompt: Prompt, stored: Content, kind: type[M] | None
+        self, model: Model, prompt: Prompt, stored: Content, reading: _Reading | None
     ) -> Reply:
-        """With no `kind`, it is a check of the prompt's length."""
+        """With no `reading`, it is a check of the prompt's length."""
         await self._prices.load(model)
         wish = self._wish(model, prompt)
         async with self._books.reserved(wish) as most:
@@ -129,8 +133,8 @@ class Caller:
                 raise
             reply = dataclasses.replace(reply, text=content.storable(reply.text))
             is_short = reply.end == "cut_off" and most is not None and most < wish.output_tokens
-            end = "check" if kind is None else "over_budget" if is_short else reply.end
-            usable = kind is None or _is_usable(kind, reply)
+            end = "check" if reading is None else "over_budget" if is_short else reply.end
+            usable = reading is None or _is_usable(reading, reply)
             await note(reply, end=end, usable=usable, money=self._money(model, reply))
         if is_short:
             await self._books.fall_short(wish)
@@ -182,8 +186,8 @@ def _read(kind: type[M], reply: Reply) -> M | UnreadableError:
         return error
 
 
-def _is_usable(kind: type[M], reply: Reply) -> bool:
+def _is_usable(reading: _Reading, reply: Reply) -> bool:
     try:
-        return not isinstance(_read(kind, reply), UnreadableError)
+        return not isinstance(reading(reply), UnreadableError)
     except Exception:  # a validator of the role's own, which raises again once the call is stored
         return False

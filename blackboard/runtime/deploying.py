@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from blackboard.core import deploys
 from blackboard.core.errors import BlackboardError
+from blackboard.core.parts import in_parts
 from blackboard.core.team import Team
 
 if TYPE_CHECKING:
@@ -20,12 +20,11 @@ _RUNS_AT_ONCE = 200
 
 def check(services: Services, team: Team) -> dict[str, list[str]]:
     found = {}
-    for some in _in_parts(_open_runs(services, team)):
-        for run_id, ledger in services.library.ledgers(some):
-            if isinstance(ledger, BlackboardError):
-                found[run_id] = [str(ledger)]
-            elif problems := deploys.problems(ledger.state, team):
-                found[run_id] = problems
+    for run_id, ledger in services.library.ledgers(_open_runs(services, team)):
+        if isinstance(ledger, BlackboardError):
+            found[run_id] = [str(ledger)]
+        elif problems := deploys.problems(ledger.state, team):
+            found[run_id] = problems
     return found
 
 
@@ -37,7 +36,7 @@ def upgrade(services: Services, team: Team, run_ids: list[str] | None, by: str) 
 
     services.wirings.promote(team.name, team.stored_wiring)
     writer, moved = services.writer, set[str]()
-    for some in _in_parts(_open_runs(services, team) if run_ids is None else run_ids):
+    for some in in_parts(_open_runs(services, team) if run_ids is None else run_ids, _RUNS_AT_ONCE):
         requests = {i: writer.submit(Request([i], functools.partial(change, i))) for i in some}
         moved.update(run_id for run_id, request in requests.items() if writer.wait(request))
     return [row for row in services.database.runs(None, team=team.name) if row.id in moved]
@@ -46,8 +45,3 @@ def upgrade(services: Services, team: Team, run_ids: list[str] | None, by: str) 
 def _open_runs(services: Services, team: Team) -> list[str]:
     rows = services.database.runs(None, team=team.name)
     return [row.id for row in rows if row.status not in ("done", "cancelled")]
-
-
-def _in_parts(run_ids: list[str]) -> Iterator[list[str]]:
-    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-        yield run_ids[start : start + _RUNS_AT_ONCE]

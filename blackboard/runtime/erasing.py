@@ -16,6 +16,7 @@ from blackboard.core.errors import BlackboardError, UnavailableError, UsageError
 from blackboard.core.events import ERASED
 from blackboard.core.identity import attribution
 from blackboard.core.ledger import PRUNED, Entry, Ledger, entry_after
+from blackboard.core.parts import in_parts
 from blackboard.runtime.open_run import OpenRun
 from blackboard.store.inspecting import Inspector
 from blackboard.store.removing import Remover
@@ -134,8 +135,7 @@ def prune(services: Services, seconds: float, by: str, dry_run: bool) -> list[st
     if dry_run or not aged:
         return aged
     pruned: list[str] = []
-    for start in range(0, len(aged), _RUNS_AT_ONCE):
-        some = aged[start : start + _RUNS_AT_ONCE]
+    for some in in_parts(aged, _RUNS_AT_ONCE):
         pruned += _patiently(functools.partial(_bury, services, some, before, by))
     _scrub(services)
     return pruned
@@ -146,9 +146,8 @@ def _ancestors_of_open_runs(services: Services) -> set[str]:
     needed: set[str] = set()
     for status in ("running", "waiting", "failed"):
         run_ids = [row.id for row in services.database.runs(None, status=status)]
-        for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-            for _, ledger in services.library.ledgers(run_ids[start : start + _RUNS_AT_ONCE]):
-                needed.update(() if isinstance(ledger, BlackboardError) else ledger.state.ancestors)
+        for _, ledger in services.library.ledgers(run_ids):
+            needed.update(() if isinstance(ledger, BlackboardError) else ledger.state.ancestors)
     return needed
 
 

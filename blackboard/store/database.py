@@ -30,6 +30,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from blackboard.core.content import MAX_BYTES
 from blackboard.core.errors import StorageError, UnavailableError, UsageError
 from blackboard.core.ledger import PRUNED, Entry
+from blackboard.core.parts import in_parts
 from blackboard.core.secrets import redact
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
@@ -311,8 +312,7 @@ class Database:
     def contents(self, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
         """Leaves out whatever is missing or no longer matches its hash."""
         found: dict[bytes, bytes] = {}
-        for start in range(0, len(hashes), _HASHES_PER_QUERY):
-            wanted = hashes[start : start + _HASHES_PER_QUERY]
+        for wanted in in_parts(hashes, _HASHES_PER_QUERY):
             found |= unpacked(self.rows(_CONTENTS, hashes=wanted))
         return found
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, Table, exists, func, or_, select, tuple_
 
+from blackboard.core.parts import in_parts
 from blackboard.store.database import Database
 from blackboard.store.limits import GROUP, RATE
 from blackboard.store.tables import (
@@ -59,12 +60,8 @@ class Inspector:
     def _among(
         self, query: Select[Any], column: ColumnElement[Any], wanted: Collection[Any]
     ) -> Rows:
-        listed, found = list(wanted), list[Any]()
-        for start in range(0, len(listed), _HASHES_AT_ONCE):
-            found += self._database.rows(
-                query.where(column.in_(listed[start : start + _HASHES_AT_ONCE]))
-            )
-        return found
+        parts = in_parts(wanted, _HASHES_AT_ONCE)
+        return [row for some in parts for row in self._database.rows(query.where(column.in_(some)))]
 
     # Whole tables
 

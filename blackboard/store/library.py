@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from blackboard.core.content import Content
 from blackboard.core.errors import BlackboardError, NotFoundError, StorageError, UnavailableError
 from blackboard.core.ledger import Entry, Ledger
+from blackboard.core.parts import in_parts
 from blackboard.core.prose import text_key_of
 from blackboard.core.wiring import Wiring
 from blackboard.store.database import Database
@@ -19,6 +20,7 @@ ContentRow = tuple[bytes, bytes, int | None]
 
 _CACHE_BYTES = 16_000_000
 _BYTES_PER_ITEM = 300
+_LEDGERS_AT_ONCE = 100
 
 
 def _size(data: bytes) -> int:
@@ -39,7 +41,8 @@ class Library:
 
     def ledgers(self, run_ids: list[str]) -> Iterator[tuple[str, Ledger | BlackboardError]]:
         """One that cannot be loaded does not keep the others from it."""
-        for run_id, entries in self.database.ledgers(run_ids).items() if run_ids else ():
+        pages = map(self.database.ledgers, in_parts(run_ids, _LEDGERS_AT_ONCE))
+        for run_id, entries in (each for page in pages for each in page.items()):
             try:
                 yield run_id, self._fold(run_id, entries)
             except UnavailableError:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, delete, func, select, update
 
 from blackboard.core.ledger import PRUNED, Entry, Use
+from blackboard.core.parts import in_parts
 from blackboard.store.database import Database
 from blackboard.store.inspecting import IS_UNUSED
 from blackboard.store.tables import content, inbox, ledger, notices, queue, runs, uses
@@ -48,14 +49,10 @@ class Remover:
         row = update(runs).where(runs.c.id == run_id)
         connection.execute(row.values(status=PRUNED, entries=1, updated_at=now))
 
-    def drop_if_unused(self, hashes: Collection[bytes]) -> int:
-        listed, dropped = list(hashes), 0
-        for start in range(0, len(listed), _HASHES_AT_ONCE):
-            named = content.c.sha256.in_(listed[start : start + _HASHES_AT_ONCE])
-            dropped += self._database.locked.execute(
-                delete(content).where(named, IS_UNUSED)
-            ).rowcount
-        return dropped
+    def drop_if_unused(self, hashes: Collection[bytes]) -> None:
+        for some in in_parts(hashes, _HASHES_AT_ONCE):
+            named = content.c.sha256.in_(some)
+            self._database.locked.execute(delete(content).where(named, IS_UNUSED))
 
     def _drop_uses(self, run_id: str, used: Collection[Use]) -> None:
         key = uses.c.sha256 == bindparam("hash"), uses.c.given == bindparam("is_given")
