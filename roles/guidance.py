@@ -11,7 +11,7 @@ from pydantic import Field
 
 from blackboard import Artifact, Run, UsageError
 from blackboard.documents import reading
-from blackboard.documents.parts import UnusableError
+from blackboard.documents.errors import UnusableError
 from blackboard.roles import text
 from blackboard.roles.artifacts import headed
 from blackboard.text import one_line

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 
 from blackboard import Artifact, Context, UsageError
 from blackboard.documents import reading
-from blackboard.documents.parts import State, UnusableError
+from blackboard.documents.errors import State, UnusableError
 
 SAMPLES = "builtin:samples"
 MAX_FILES = 20_000

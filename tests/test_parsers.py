@@ -16,7 +16,7 @@ from blackboard.cli import typed
 from blackboard.cli.spending import budget_of
 from blackboard.core import difference, prose
 from blackboard.documents import passage, reading, writing
-from blackboard.documents.parts import UnusableError
+from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
 from blackboard.roles import checks, citations, figures, passages, steering, text
 from blackboard.roles.content.composing import Sentence, Writing

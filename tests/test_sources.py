@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from blackboard import Board, UsageError
 from blackboard.documents import reading
-from blackboard.documents.parts import UnusableError
+from blackboard.documents.errors import UnusableError
 from blackboard.roles import passages
 from blackboard.roles.sources import Source, intake
 from tests import documents, newsroom

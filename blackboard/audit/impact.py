@@ -19,7 +19,7 @@ from blackboard.core.rules import RunStatus
 from blackboard.core.state import State
 from blackboard.core.taint import Node, reads
 from blackboard.documents import reading
-from blackboard.documents.parts import UnusableError
+from blackboard.documents.errors import UnusableError
 from blackboard.store.inspecting import Inspector
 from blackboard.store.library import Library
 

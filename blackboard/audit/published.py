@@ -18,7 +18,8 @@ from blackboard.core.ledger import Ledger
 from blackboard.core.prose import as_text, main_text, titled
 from blackboard.core.records import VersionRecord
 from blackboard.documents import reading
-from blackboard.documents.parts import PAGE_END, UnusableError
+from blackboard.documents.errors import UnusableError
+from blackboard.documents.parts import PAGE_END
 from blackboard.documents.writing import render
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from blackboard.core.errors import UsageError
-from blackboard.documents.parts import UnusableError, check_packed
+from blackboard.documents.archives import check_packed
+from blackboard.documents.errors import UnusableError
 
 MAX_BYTES = 20_000_000
 MAX_ROWS = 10_000

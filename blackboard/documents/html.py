@@ -9,7 +9,8 @@ from lxml import etree
 from w3lib.encoding import html_body_declared_encoding as declared_encoding
 from w3lib.encoding import html_to_unicode
 
-from blackboard.documents.parts import Part, UnusableError, raised
+from blackboard.documents.errors import UnusableError
+from blackboard.documents.parts import Part, raised
 
 _UNSEEN = {"head", "script", "style", "template", "noscript", "nav", "svg", "select", "button"}
 _HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)

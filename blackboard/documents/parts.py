@@ -2,29 +2,15 @@
 
 import re
 import unicodedata
-import zipfile
 from collections.abc import Iterable
-from typing import IO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from blackboard.text import one_line
 
 PAGE_END = "\f"
-MAX_UNPACKED_BYTES = 500_000_000
-MAX_XML_BYTES = 100_000_000
-
-State = Literal["loaded", "duplicate", "without text", "damaged", "unsupported"]
 
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _NOT_TEXT = re.compile("[\u00ad\ud800-\udfff\ufffe\uffff]")
-
-
-class UnusableError(Exception):
-    def __init__(self, state: State, reason: str = "") -> None:
-        super().__init__(reason)
-        self.state: State = state
-
-    def about(self, path: object) -> str:
-        return f"{path} is {self.state}: {self}".removesuffix(": ") + "."
 
 
 class Part(NamedTuple):
@@ -62,12 +48,3 @@ def is_garbled(text: str) -> bool:
     sample = text[:20_000]
     odd = [e for e in set(sample) if e == "\ufffd" or unicodedata.category(e) in ("Co", "Cn")]
     return sum(map(sample.count, odd)) > len(sample) / 5
-
-
-def check_packed(file: IO[bytes]) -> None:
-    """Word and Excel files are archives, which their libraries unpack into memory."""
-    with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-    markup = sum(each.file_size for each in members if each.filename.endswith((".xml", ".rels")))
-    if markup > MAX_XML_BYTES or sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
-        raise UnusableError("unsupported", f"it unpacks to over {MAX_XML_BYTES // 10**6} MB")

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import pypdfium2
 from pypdfium2 import raw
 
-from blackboard.documents.parts import Part, UnusableError, raised
+from blackboard.documents.errors import UnusableError
+from blackboard.documents.parts import Part, raised
 from blackboard.text import fold, one_line
 
 MAX_PAGES = 20_000

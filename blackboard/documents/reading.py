@@ -6,7 +6,8 @@ import io
 from pathlib import Path
 from typing import NamedTuple
 
-from blackboard.documents.parts import UnusableError, is_garbled, joined
+from blackboard.documents.errors import UnusableError
+from blackboard.documents.parts import is_garbled, joined
 from blackboard.text import UNIT
 
 MAX_FILE_BYTES = 200_000_000

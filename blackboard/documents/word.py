@@ -10,7 +10,8 @@ import docx
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
-from blackboard.documents.parts import Part, check_packed, raised
+from blackboard.documents.archives import check_packed
+from blackboard.documents.parts import Part, raised
 
 _P, _R, _T, _ROW, _CELL, _VALUE = map(qn, ("w:p", "w:r", "w:t", "w:tr", "w:tc", "w:val"))
 _RENDERED_BREAK, _BREAK, _LOOKS = map(qn, ("w:lastRenderedPageBreak", "w:br", "w:rPr"))
