@@ -1,5 +1,6 @@
 """Inputs whose classes make themselves, from files or from earlier runs."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,17 @@ _MOST_RUNS = 1000
 
 def reader_of(kind: type[Artifact]) -> str | None:
     return next((n for n in ("from_paths", "from_path", "from_runs") if hasattr(kind, n)), None)
+
+
+def takes_encoding(kind: type[Artifact]) -> bool:
+    reader = getattr(kind, "from_paths", None)
+    return reader is not None and "encoding" in inspect.signature(reader).parameters
+
+
+def read_paths(kind: Any, paths: Iterable[object], encoding: str | None) -> Any:
+    """Call the class's `from_paths`, with the encoding if it takes one."""
+    options = {"encoding": encoding} if takes_encoding(kind) else {}
+    return kind.from_paths(*paths, **options)
 
 
 def from_runs(board: Board, kind: Any, names: Iterable[str]) -> dict[str, Artifact]:

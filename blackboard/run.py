@@ -90,17 +90,21 @@ class Run(RunAudit):
         *inputs: giving.Input,
         by: str | None = None,
         replace: bool = False,
+        reread: bool = False,
         approve_by: str | Collection[str] | None = None,
     ) -> list[str]:
         """Writes, in one commit, the inputs that differ from what it was last given.
 
-        `replace` withdraws those that are no longer given. Returns the names of what changed.
+        `replace` withdraws those that are no longer given. A source whose file has not changed
+        stays as an earlier release read it, unless `reread`. Returns the names of what changed.
         """
         given, author, signers = giving.values(inputs), actor(by), giving.names(approve_by)
         for each in given:
             self._check_unveiled(each.artifact)
         return self._change(
-            lambda ledger: giving.update(ledger, given, author, replace=replace, signers=signers)
+            lambda ledger: giving.update(
+                ledger, given, author, replace=replace, reread=reread, signers=signers
+            )
         )
 
     def note(

@@ -22,12 +22,12 @@ _BANNED_SHOWN = 60  # code enforces the rest
 _LESSON_TOKENS = 600
 
 
-def text_of(path: str | os.PathLike[str]) -> str:
+def _read(path: str | os.PathLike[str]) -> reading.Document:
     if not os.path.exists(path):
         raise UsageError(f"There is no file {path}.")
     try:
         is_list = Path(path).suffix.lower() in (".csv", "") and Path(path).is_file()
-        return reading.read(Path(path), as_text=is_list).text
+        return reading.read(Path(path), as_text=is_list)
     except UnusableError as error:
         raise UsageError(error.about(path)) from None
 
@@ -39,7 +39,7 @@ class StyleGuide(Artifact):
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
-        return cls(text=text_of(path).strip())
+        return cls(text=_read(path).text.strip())
 
 
 class BannedWords(Artifact):
@@ -49,8 +49,11 @@ class BannedWords(Artifact):
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
-        entries = re.split(r"[\n\t,;|，；、]", text_of(path))
-        words = [re.sub(r"^(?:[-*•#]+|\d+[.)]) ", "", one_line(e)).strip("\"'“”") for e in entries]
+        # A spreadsheet's rows are stored after their numbers.
+        entries = re.split(r"(?m)^\d+\||[\n\t,;|，；、]", _read(path).text)
+        words = [
+            re.sub(r"^(?:[-*•#^:]+|\d+[.)]) ", "", one_line(e)).strip("\"'“”") for e in entries
+        ]
         if len(words := list(dict.fromkeys(filter(None, words)))) > MAX_BANNED_WORDS:
             raise UsageError(f"{path} has more than {MAX_BANNED_WORDS:,} words.")
         return cls(words=words)

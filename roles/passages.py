@@ -1,6 +1,5 @@
-"""A source cut into passages of whole sentences, each with its place."""
+"""A source cut into passages of whole units, each with its place and its context."""
 
-import re
 import threading
 import weakref
 from collections.abc import Iterator
@@ -9,27 +8,28 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from blackboard.documents.parts import PAGE_END
-from blackboard.documents.reading import MARKDOWN
-from blackboard.roles import text
+from blackboard.documents import reading
+from blackboard.documents.units import Unit, size, units
 from blackboard.roles.sources import Source, key_of
-from blackboard.text import clipped, sentences
+from blackboard.text import clipped
 
-# In Latin letters, of which a Chinese character is worth five: some 65 words, or 80 characters.
-_PASSAGE_SIZE = 400
-_LONGEST_SENTENCE = 1000
-_LONGEST_HEADING = 80
+_PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
+_LONGEST_TITLE = 80
 
 _cut: weakref.WeakKeyDictionary[Source, dict[str, list["Piece"]]] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
 
 
 class Piece(NamedTuple):
+    """Some sentences of a paragraph, or a list item, or a table's row."""
+
     text: str
     locator: str
     heading: str
-    columns: str  # of its table
+    lead_in: str  # a line for each sentence that introduces its list, or its table's caption
+    columns: str  # the header of its table
     title: str
+    is_evidence: bool
 
     @property
     def place(self) -> str:
@@ -41,76 +41,68 @@ class Passage(BaseModel):
     position: int  # among its source's passages
     place: str
     heading: str
+    lead_in: str = ""
     columns: str = ""
     text: str
 
 
+def quotation(passage: Piece | Passage, text: str | None = None) -> str:
+    """Return a passage, or this `text` of it, under the lines that it needs to stay true."""
+    return "\n".join(filter(None, [passage.lead_in, passage.columns, text or passage.text]))
+
+
 def pieces(ref: str, source: Source) -> list[Piece]:
-    """Cut once, for as long as any run holds the source."""
+    """Return all the passages of a source. It is cut once, for as long as any run holds it."""
     with _lock:
         known = _cut.setdefault(source, {})
         if (key := key_of(ref)) not in known:
-            known[key] = list(_pieces(key, source))
+            known[key] = list(_pieces(PurePosixPath(key), source))
         return known[key]
 
 
-def _pieces(key: str, source: Source) -> Iterator[Piece]:
-    title, heading, columns = "", "", ""
-    for block, locator in _blocks(key, source):
-        if block.kind == "heading":
-            heading = clipped(block.text, _LONGEST_HEADING)
-            title = title or f"{PurePosixPath(key).stem} {heading}"
-        elif block.kind not in ("code", "indented"):
-            columns = columns if block.kind == "row" else ""
-            for passage in _passages(block.text):
-                yield Piece(passage, locator, heading, columns, title or PurePosixPath(key).stem)
-            if block.kind == "columns":
-                columns = clipped(block.text, 2 * _LONGEST_HEADING)
-
-
-def _blocks(key: str, source: Source) -> Iterator[tuple[text.Block, str]]:
-    if source.file_sha256:
-        yield from _converted(source.text)
-        return
-    is_markdown = key.lower().endswith(MARKDOWN)
-    body = (
-        text.without_front_matter(source.text.replace("\xa0", " ")) if is_markdown else source.text
+def _pieces(key: PurePosixPath, source: Source) -> Iterator[Piece]:
+    blocks = reading.blocks_of(
+        source.text, source.reader, is_converted=bool(source.file_sha256), suffix=key.suffix.lower()
     )
-    for block in (text.markdown_blocks if is_markdown else text.plain_blocks)(body):
-        yield block, f"line {block.line}"
+    first_heading = next((block.text for block in blocks if block.kind == "heading"), "")
+    title = f"{key.stem} {clipped(source.title or first_heading, _LONGEST_TITLE)}".strip()
+    for group in _groups(units(blocks)):
+        unit, text = group[0], group[0].text
+        for each in group[1:]:
+            text += each.text if text.endswith(tuple("。！？」』）")) else f" {each.text}"
+        lead_ins, columns = list(unit.context), ""
+        if unit.kind == "row" and lead_ins:
+            columns = lead_ins.pop()
+        context = "\n".join(lead_ins), columns
+        yield Piece(text, _locator(unit, source), unit.heading, *context, title, unit.is_evidence)
 
 
-def _converted(document: str) -> Iterator[tuple[text.Block, str]]:
-    count = 0
-    for number, page in enumerate(pages := document.split(PAGE_END), 1):
-        for paragraph in filter(None, page.split("\n\n")):
-            count += not paragraph.startswith("# ")
-            locator = f"p. {number}" if len(pages) > 1 else f"para. {count}"
-            if paragraph.startswith("| "):
-                for row, line in enumerate(paragraph.split("\n")):
-                    yield text.Block("row" if row else "columns", line[2:], 0), locator
-            elif paragraph.startswith("# "):
-                yield text.Block("heading", paragraph[2:], 0), locator
-            else:
-                yield text.Block("paragraph", paragraph.strip(), 0), locator
+def _groups(found: Iterator[Unit]) -> Iterator[list[Unit]]:
+    """Runs of units from one place in one block, up to the size of a passage."""
+    group: list[Unit] = []
+    total = 0
+    for unit in found:
+        place = unit.block, unit.page, unit.last_page
+        total += size(unit.text) + 1
+        if group and (
+            total > _PASSAGE_SIZE or place != (group[0].block, group[0].page, group[0].last_page)
+        ):
+            yield group
+            group, total = [], size(unit.text) + 1
+        group.append(unit)
+    if group:
+        yield group
 
 
-def _size(passage: str) -> int:
-    return len(passage) if passage.isascii() else 2 * len(passage.encode()) - len(passage)
-
-
-def _passages(paragraph: str) -> Iterator[str]:
-    if _size(paragraph) <= _PASSAGE_SIZE:
-        yield paragraph
-        return
-    pending, size = "", 0
-    for sentence in sentences(paragraph):
-        parts = [sentence]
-        if _size(sentence) > _LONGEST_SENTENCE:  # text without punctuation, such as a transcript
-            parts = re.findall(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", sentence)
-        for part in parts:
-            if pending and size + _size(part) > _PASSAGE_SIZE:
-                yield pending.strip()
-                pending, size = "", 0
-            pending, size = pending + part, size + _size(part)
-    yield pending.strip()
+def _locator(unit: Unit, source: Source) -> str:
+    kind = source.reader.partition(" ")[0]
+    if unit.line:
+        return f"{'row' if kind in ('csv', 'workbook') else 'line'} {unit.line}"
+    if not unit.page:
+        return f"para. {unit.paragraph}"
+    locator = f"{'slide' if kind == 'slides' else 'p.'} {unit.page}"
+    if unit.last_page > unit.page:
+        locator += f"–{unit.last_page}"
+    if unit.page in source.ocr_pages or unit.last_page in source.ocr_pages:
+        locator += " (OCR)"
+    return locator

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from blackboard import BlackboardError
 from blackboard.documents.search import Index
 from blackboard.roles import steering, text
-from blackboard.roles.passages import Passage, pieces
+from blackboard.roles.passages import Passage, pieces, quotation
 from blackboard.roles.sources import Source
 from blackboard.text import HAN, fold, is_chinese
 
@@ -86,10 +86,15 @@ class Corpus:
             return cls._built[key]
 
     def __init__(self, sources: dict[str, Source]) -> None:
-        self._pieces = {ref: pieces(ref, source) for ref, source in sources.items()}
+        self._pieces = {
+            ref: [piece for piece in pieces(ref, source) if piece.is_evidence]
+            for ref, source in sources.items()
+        }
         self._places = [(ref, n) for ref, some in self._pieces.items() for n in range(len(some))]
         every = itertools.chain.from_iterable(self._pieces.values())
-        self._index = Index((p.text, f"{p.title} {p.heading} {p.columns}") for p in every)
+        self._index = Index(
+            (p.text, f"{p.title} {p.heading} {p.lead_in} {p.columns}") for p in every
+        )
         self._holders = functools.lru_cache(_TERMS_KEPT)(self._sources_with)
         self.is_chinese = {is_chinese(source.text) for source in sources.values()}
 
@@ -150,7 +155,7 @@ class Corpus:
     def _passage(self, row: int) -> Passage:
         ref, position = self._places[row]
         piece = self._pieces[ref][position]
-        about = {"place": piece.place, "heading": piece.heading, "columns": piece.columns}
+        about = {name: getattr(piece, name) for name in ("place", "heading", "lead_in", "columns")}
         return Passage(source=ref, position=position, text=piece.text, **about)
 
 
@@ -168,7 +173,7 @@ def fitting(ranked: Iterable[Passage], room: int) -> tuple[dict[str, Passage], l
     """
     chosen, withheld = list[Passage](), []
     for passage in ranked:
-        shown = f"{passage.source} {passage.place} {passage.columns} {passage.text}"
+        shown = f"{passage.source} {passage.place} {quotation(passage)}"
         if steering.found_in(shown):
             withheld.append(f"{passage.source}, {passage.place}")
         elif (room := room - text.tokens(shown) - 20) < 0 and chosen:

@@ -1,31 +1,40 @@
 """Sources: documents read from disk, with a report of what became of each file."""
 
+import hashlib
 import logging
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
+from urllib.parse import unquote
 
 from pydantic import ConfigDict, Field
 
 from blackboard import Artifact, Context, UsageError
-from blackboard.documents import reading
+from blackboard.documents import download, reading
 from blackboard.documents.errors import State, UnusableError
 
 SAMPLES = "builtin:samples"
 MAX_FILES = 20_000
 MAX_TOTAL_BYTES = 200_000_000
+_LONGEST_URL_KEY = 120
 
 Given = str | os.PathLike[str]
 
 log = logging.getLogger("blackboard.inputs")
 
 
+def _if_given(description: str, default: Any = "") -> Any:
+    """A field that is not stored while it is empty, so that a plain text keeps its hash."""
+    return Field(default=default, description=description, exclude_if=lambda value: not value)
+
+
 class Source(Artifact):
-    """PDF, Word, Markdown, HTML or text files, or folders of them. Try `builtin:samples`."""
+    """Documents, slides, sheets or text: files, folders or URLs. Try `builtin:samples`."""
 
     model_config = ConfigDict(
         frozen=True, json_schema_extra={"headers": ["资料", "資料", "来源", "素材", "参考资料"]}
@@ -33,18 +42,31 @@ class Source(Artifact):
 
     text: str
     file_sha256: str = Field(default="", description="Of the file that was converted, if any.")
+    reader: str = _if_given("The kind of file, and the version of what read it.")
+    title: str = _if_given("As the file gives it.")
+    authors: tuple[str, ...] = _if_given("As the file gives them.", ())
+    date: str = _if_given("As the file gives it, such as 2024-03-05 or 2024.")
+    address: str = _if_given("The URL that it came from, or that it gives as its own.")
+    ocr_pages: tuple[int, ...] = _if_given("The pages that were read from a scan.", ())
 
     @classmethod
-    def from_paths(cls, *paths: Given) -> dict[str, Self]:
-        """By path within their folder. It logs the report of `intake`."""
-        found = intake(*paths)
+    def from_paths(cls, *paths: Given, encoding: str | None = None) -> dict[str, Self]:
+        """Read files, folders and URLs, and log the report of `intake`.
+
+        Returns the sources by their path within their folder, or by their URL. Raises `UsageError`
+        if none has any text.
+        """
+        found = intake(*paths, encoding=encoding)
         if not found.documents:
-            where = ", ".join(map(str, paths))
+            where = ", ".join(download.shown(p) if download.is_url(p) else str(p) for p in paths)
             raise UsageError(f"There is no text to read in {where}.\n{found}")
         is_whole = len(found.documents) == len(found.files)
+        is_whole &= not any(each.is_incomplete for each in found.documents.values())
         log.log(logging.INFO if is_whole else logging.WARNING, "%s", found)
-        documents = found.documents.items()
-        return {key: cls(text=each.text, file_sha256=each.file_sha256) for key, each in documents}
+        return {
+            key: cls(**{name: getattr(each, name) for name in Source.model_fields})
+            for key, each in found.documents.items()
+        }
 
 
 def by_ref(sources: dict[str, Source] | None, ctx: Context) -> dict[str, Source]:
@@ -79,12 +101,20 @@ class Intake:
         return "\n".join([*lines, f"Sources: {summary or 'no files'}."])
 
 
-def intake(*paths: Given) -> Intake:
+def intake(*paths: Given, encoding: str | None = None) -> Intake:
+    """Read files, folders and URLs, and return each document with a report on every file.
+
+    encoding: of the text files that are not UTF-8. Without it, the likeliest is taken for each.
+    """
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise UsageError(f"{encoding} is not an encoding of text.") from None
     found, size = Intake({}, []), 0
     firsts: dict[str, str] = {}
     for key, file in _files(paths).items():
         try:
-            document = reading.read(file)
+            document = _read(file, encoding)
         except UnusableError as error:
             found.files.append(File(key, error.state, str(error)))
             continue
@@ -100,9 +130,21 @@ def intake(*paths: Given) -> Intake:
     return found
 
 
-def _files(paths: tuple[Given, ...]) -> dict[str, Path]:
-    files: dict[str, Path] = {}
+def _read(file: Path | str, encoding: str | None) -> reading.Document:
+    if isinstance(file, Path):
+        return reading.read(file, encoding=encoding)
+    got = download.download(file)
+    document = reading.from_bytes(got.data, got.suffix, encoding or got.charset)
+    return document._replace(address=got.address)
+
+
+def _files(paths: tuple[Given, ...]) -> dict[str, Path | str]:
+    """By key, each file or URL."""
+    files: dict[str, Path | str] = {}
     for given in paths:
+        if isinstance(given, str) and download.is_url(given):
+            files.setdefault(_url_key(given), given)
+            continue
         path = Path(__file__).with_name("samples") if given == SAMPLES else Path(given)
         if not os.path.exists(path):
             raise UsageError(f"There is no file or folder {given}.")
@@ -138,3 +180,12 @@ def _key(path: Path) -> str:
     name = path.as_posix().encode(errors="surrogateescape").decode(errors="backslashreplace")
     name = unicodedata.normalize("NFC", name)
     return "".join(each if each.isprintable() else "\ufffd" for each in name)
+
+
+def _url_key(url: str) -> str:
+    """A key is short and stands in commands, so a query or a long path is given by its hash."""
+    name = download.shown(url).partition("://")[2].rstrip("/")
+    plain = re.sub(r"[^\w./~-]+", "-", unquote(name.partition("?")[0]))[:_LONGEST_URL_KEY]
+    if plain == unquote(name):
+        return plain
+    return f"{plain}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,4 +1,4 @@
-"""Lengths, and the blocks of Markdown and plain text."""
+"""Lengths, and the blocks of the Markdown that roles write."""
 
 import re
 from collections.abc import Iterator
@@ -10,14 +10,10 @@ from pydantic_core import to_json
 from blackboard.documents.writing import markdown_parser
 from blackboard.text import UNIT, clipped, fold, is_chinese, one_line
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n\w[\w -]*:.*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
-_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
-_RULE = re.compile(r"\s*[-=_*~]{3,}\s*$")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#+-]|#$|(?<=\d)[.)](?= |$)")
 # After backticks that nothing closes, the rest is taken for prose.
 _CODE_SPAN = re.compile(r"\\.|(`++)(?:(?P<code>.+?)(?<!`)\1(?!`)|.*)", re.DOTALL)
 _INLINE_MARKUP = re.compile(r"[\\`*_\[<&~]")
-_LONGEST_HEADING = 10
 # Parsing within blocks is the slow part, so it is done apart, and only where there is markup.
 _BLOCKS = markdown_parser().disable("inline")
 _INLINE = markdown_parser()
@@ -75,11 +71,6 @@ def ends_in_code(markdown: str) -> bool:
     return _BLOCKS.parse(f"{markdown}\n\nmore")[-1].type == "fence"
 
 
-def without_front_matter(markdown: str) -> str:
-    """Its lines keep their numbers."""
-    return _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), markdown, count=1)
-
-
 def escape(text: str) -> str:
     """Plain text as Markdown that shows just that text."""
 
@@ -135,24 +126,3 @@ def _inline_text(markdown: str, links: dict[str, object]) -> str:
             # These change the meaning: struck-out words are unsaid, and 10<sup>3</sup> is not 103.
             parts.append(child.markup or child.content)
     return one_line("".join(parts))
-
-
-def plain_blocks(text: str) -> Iterator[Block]:
-    """The paragraphs of plain text. A short line on its own, with no full stop, is a heading."""
-    lines: list[str] = []
-    start, kind = 1, "paragraph"
-    for number, line in enumerate([*text.split("\n"), ""], 1):
-        is_break = not line.strip() or _RULE.match(line)
-        item = _LIST_ITEM.match(line)
-        if lines and (is_break or item or lines[-1].rstrip().endswith(("。", "！", "？"))):
-            joined = one_line(" ".join(lines))
-            is_title = kind == "paragraph" and len(lines) == 1 and joined[-1:].isalnum()
-            if is_title and length(joined) <= _LONGEST_HEADING and not re.search(r"\d", joined[3:]):
-                yield Block("heading", joined.lstrip("# "), start, 2)
-            elif joined:
-                yield Block(kind, joined, start)
-            lines = []
-        if not is_break:
-            if not lines:
-                start, kind = number, "item" if item else "paragraph"
-            lines.append(line[item.end() :] if item else line)

@@ -10,16 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board, Starting
 from blackboard.core import content, giving
 from blackboard.core.artifact import check_label, join_key
+from blackboard.core.content import Content
 from blackboard.core.errors import NotFoundError, UsageError
 from blackboard.core.giving import Input
+from blackboard.core.origin import Origin, origin
 from blackboard.core.team import Team
 from blackboard.core.version import Version
+from blackboard.documents import reading
 from blackboard.documents.writing import render
 from blackboard.run import Run
 from blackboard.text import fold, slug
@@ -93,6 +96,7 @@ class _Earlier:
     given: dict[str, str]
     cells: str
     signers: list[str]
+    is_old: bool  # an earlier release read its sources
 
 
 class Batch:
@@ -103,6 +107,11 @@ class Batch:
         self._board, self._team, self._sheet = board, team, sheet
         self._shared = shared
         self._common = _hashes(shared)
+        # By name and hash, every input that is read from files: those of any row, and the shared.
+        own = (giving.values(list(row.keyed.values())) for row in sheet.rows)
+        self._files: dict[str, dict[str, Content]] = defaultdict(dict)
+        for artifact, key, value in itertools.chain(giving.values(shared), *own):
+            self._files[join_key(artifact, key)][value.sha256.hex()] = value
         runs = reversed(board.runs(team=team.name, group=name))
         self._earlier = sorted(map(self._recall, runs), key=lambda e: e.run.status == "cancelled")
         matched = self._match()
@@ -120,9 +129,22 @@ class Batch:
             given, names = run.given(), {each.artifact for each in self._sheet.fields if each.field}
             values = {n: v.data for n, v in given.items() if n in names and not v.erased}
             signers = run.roles().keys() - self._team.roles.keys() - self._team.people.keys()
-            hashes = {name: version.sha256 for name, version in given.items()}
+            hashes = {name: self._as_read_now(name, version) for name, version in given.items()}
+            is_old = any(hashes[name] != version.sha256 for name, version in given.items())
             subject = self._team.wiring.subject_in(values)
-            return _Earlier(run, run.label, subject, hashes, self._cells(values), sorted(signers))
+            return _Earlier(
+                run, run.label, subject, hashes, self._cells(values), sorted(signers), is_old
+            )
+
+    def _as_read_now(self, name: str, given: Version[Any]) -> str:
+        """The hash that an input has today, if its file is the same and only the reader is not."""
+        values = self._files.get(name, {})
+        if values and given.sha256 not in values and not (given.erased or given.hidden):
+            stored = origin(bytes.fromhex(given.sha256), lambda: to_json(given.data))
+            for sha256, value in values.items():
+                if _origin(value).is_reread_of(stored):
+                    return sha256
+        return given.sha256
 
     def _own_cells(self, row: Row) -> str:
         return self._cells({n: from_json(content.of_value(v).data) for n, v in row.singles.items()})
@@ -162,9 +184,12 @@ class Batch:
         differing = {name for name, _ in wanted.items() ^ earlier.given.items()}
         columns = {each.artifact for each in self._sheet.fields if not each.field}
         shared = _artifacts(self._common)
+        # A folder may always have held files that the earlier release could not read.
+        added = differing - earlier.given.keys() if earlier.is_old else set()
+        unread = {n for n in added if n in own and self._is_new_kind(n, own[n])}
         is_changed = earlier.cells != self._own_cells(row) or any(
             (kind := name.partition("/")[0]) in columns and (name in own or kind not in shared)
-            for name in differing
+            for name in differing - unread
         )
         if is_changed and earlier.run.status == "cancelled":
             return Entry(row, inputs, "new", None)
@@ -172,14 +197,25 @@ class Batch:
         change: Change = "changed" if is_changed else "behind" if is_behind else "unchanged"
         return Entry(row, inputs, change, earlier.run)
 
+    def _is_new_kind(self, name: str, sha256: str) -> bool:
+        value = self._files[name].get(sha256)
+        return value is not None and reading.is_new_kind(_origin(value).reader)
+
     def submit(
-        self, *, retry: bool = False, refresh: bool = False, **terms: Unpack[Starting]
+        self,
+        *,
+        retry: bool = False,
+        refresh: bool = False,
+        reread: bool = False,
+        **terms: Unpack[Starting],
     ) -> None:
         """Starts the new rows and updates the changed ones. A worker does the rest.
 
         retry: also brings the failed and waiting rows up to date, and makes failed jobs due.
         refresh: also brings every row that is behind up to date, finished ones too.
+        reread: as `refresh`, and also replaces the sources that an earlier release read.
         """
+        refresh = refresh or reread
         self._check_inputs(refresh)
         by, asked = terms.get("by"), giving.names(terms.get("approve_by"))
         # An option left out the second time must not let later rows skip a sign-off.
@@ -192,7 +228,9 @@ class Batch:
             if is_stuck := retry and status in ("failed", "waiting"):
                 entry.run.retry(by=by)  # first: a new input would hide the failure from it
             if entry.change == "changed" or refresh or is_stuck:
-                if entry.run.update(*entry.inputs, by=by, replace=True, approve_by=signers):
+                if entry.run.update(
+                    *entry.inputs, by=by, replace=True, reread=reread, approve_by=signers
+                ):
                     entry.change = "changed"
                 entry.change = "unchanged" if entry.change == "behind" else entry.change
             elif asked and status != "done":
@@ -229,6 +267,10 @@ class Batch:
 
 def _hashes(inputs: Collection[Input]) -> dict[str, str]:
     return {join_key(*each[:2]): each.value.sha256.hex() for each in giving.values(inputs)}
+
+
+def _origin(value: Content) -> Origin:
+    return origin(value.sha256, lambda: value.data)
 
 
 def _artifacts(names: Collection[str]) -> set[str]:

@@ -42,7 +42,9 @@ _STATUS_COLUMNS = ("row", "id", "subject", "state", "blocker", "cost", "tokens",
 _sheet_options = together(
     starting.input_option,
     click.option(
-        "--encoding", metavar="NAME", help="Of a CSV file, such as gb18030. [default: UTF-8]"
+        "--encoding",
+        metavar="NAME",
+        help="Of a CSV sheet, and of sources that are not UTF-8, such as gb18030.",
     ),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
     click.option(
@@ -122,6 +124,7 @@ def _limit(board: Board, group: str, models: set[str], given: dict[str, Any]) ->
 @starting.approval_option
 @click.option("--retry", is_flag=True, help="Give failed and waiting rows these inputs, and retry.")
 @click.option("--refresh", is_flag=True, help="Give all rows these inputs, finished ones too.")
+@starting.reread_option
 @click.option("--dry-run", is_flag=True, help="Read the sheet and the sources; start nothing.")
 @_sheet_options
 @click.pass_context
@@ -149,7 +152,7 @@ def batch(
         raise UsageError(f"The status sheet would replace {path}. Give another --out.")
     _limit(board, name, models, given)
     terms = Starting(by=given["by"], approve_by=given["approve_by"])
-    rows.submit(retry=given["retry"], refresh=given["refresh"], **terms)
+    rows.submit(retry=given["retry"], refresh=given["refresh"], reread=given["reread"], **terms)
     _tell_changes(rows)
     entries = {entry.run.id: entry for entry in rows.entries if entry.run}
     runs = [entry.run for entry in entries.values() if entry.run]

@@ -14,9 +14,14 @@ from blackboard.core.artifact import T
 from blackboard.core.content import MAX_BYTES, read_value
 from blackboard.core.fitting import resolve
 from blackboard.core.giving import Input, by_input, known_fields
-from blackboard.readers import from_runs, reader_of
+from blackboard.readers import from_runs, read_paths, reader_of, takes_encoding
 
 _READERS = {"from_paths": "PATH", "from_path": "FILE", "from_runs": "RUN|BATCH|TEAM"}
+_ENCODING = click.Option(
+    ["--encoding"],
+    metavar="NAME",
+    help="Of the text files that are not UTF-8, such as gb18030. [default: the likeliest]",
+)
 _SCALARS = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
 
 
@@ -53,6 +58,8 @@ class Inputs:
                 about = {"metavar": _READERS[reader], "help": schema.get("description")}
                 option = f"{name.removesuffix('s')}s" if is_many else name
                 self._add(name, "", option, about | {"multiple": is_many})
+        is_wanted = any(map(takes_encoding, self._kinds.values())) and "encoding" not in uses
+        self._encoding = [_ENCODING] if is_wanted and "--encoding" not in taken else []
 
     def _add(self, artifact: str, field: str, name: str, settings: dict[str, Any]) -> None:
         flag = _flag(name)
@@ -63,7 +70,7 @@ class Inputs:
 
     @property
     def options(self) -> list[click.Option]:
-        return list(self._options.values())
+        return [*self._options.values(), *self._encoding]
 
     def has_fields(self, given: dict[str, Any]) -> bool:
         return any(field for (_, field), _ in self._given(given))
@@ -90,9 +97,10 @@ class Inputs:
             if field:
                 data.setdefault(artifact, {})[field] = value
             elif artifact in self._keyed:
-                whole[artifact] = whole.get(artifact, {}) | _loaded(self._kinds[artifact], value)
+                loaded = _loaded(self._kinds[artifact], value, given.get("encoding"))
+                whole[artifact] = whole.get(artifact, {}) | loaded
             else:
-                whole[artifact] = _loaded(self._kinds[artifact], value)
+                whole[artifact] = _loaded(self._kinds[artifact], value, given.get("encoding"))
                 data.pop(artifact, None)
         self._whole = {name for name, value in whole.items() if value}
         return data, list(whole.values())
@@ -153,9 +161,9 @@ def _once(key: object, read: Callable[..., T], *arguments: Any) -> T:
     return known[key]
 
 
-def _loaded(kind: Any, value: Any) -> Any:
+def _loaded(kind: Any, value: Any, encoding: str | None) -> Any:
     if hasattr(kind, "from_paths"):
-        return _once((kind, value), kind.from_paths, *value)
+        return _once((kind, value), read_paths, kind, value, encoding)
     if hasattr(kind, "from_path"):
         return kind.from_path(value)
     return from_runs(open_board(create=False), kind, value)

@@ -28,6 +28,7 @@ _EXIT_CODES = {"done": 0, "waiting": 3}
 @starting.model_option
 @starting.fallback_option
 @click.option("--resume", metavar="RUN", help="Go on with an unfinished run.")
+@starting.reread_option
 @click.option("--new", is_flag=True, help="Start afresh, though a run like it is unfinished.")
 @click.option("--dry-run", is_flag=True, help="Show the most that it could spend; start nothing.")
 @starting.concurrency_option
@@ -84,7 +85,9 @@ def run(
         )
     current = board.get(resume) if resume else board.start(team, *inputs, **terms)
     if resume and current.team == team.name and (inputs or terms["approve_by"]):
-        added = current.update(*inputs, by=by, approve_by=terms["approve_by"])
+        added = current.update(
+            *inputs, by=by, reread=given["reread"], approve_by=terms["approve_by"]
+        )
         note(f"Given to the run: {some(added) or 'nothing that it did not have'}.")
     starting.check_group(board, terms)
     with suppress(KeyboardInterrupt, click.Abort), starting.heeding_signals(board):

@@ -39,6 +39,11 @@ approval_option = click.option(
     multiple=True,
     help="Hold the result for this person's sign-off.",
 )
+reread_option = click.option(
+    "--reread",
+    is_flag=True,
+    help="Replace the sources that an earlier release read, and redo what that affects.",
+)
 term_options = together(
     approval_option,
     click.option(

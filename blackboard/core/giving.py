@@ -1,5 +1,6 @@
 """What a run is given from outside: its inputs, and the people who must sign it off."""
 
+import functools
 import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from blackboard.core import content, people, routing
 from blackboard.core.artifact import Artifact, check_label, join_key
 from blackboard.core.content import Content
 from blackboard.core.errors import UsageError, invalid_fields
-from blackboard.core.events import Event
+from blackboard.core.events import ERASED, Event
 from blackboard.core.fitting import by_name
 from blackboard.core.ledger import Ledger
+from blackboard.core.origin import origin
 from blackboard.core.records import VersionRecord
 from blackboard.core.state import State
 from blackboard.core.team import Team
@@ -114,12 +116,18 @@ def open_run(
 
 
 def update(
-    ledger: Ledger, given: list[Given], by: str, *, replace: bool, signers: Collection[str]
+    ledger: Ledger,
+    given: list[Given],
+    by: str,
+    *,
+    replace: bool,
+    reread: bool,
+    signers: Collection[str],
 ) -> list[str]:
     """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
     state = people.open_state(ledger)
     check(state.wiring, given, signers)
-    fresh = [each for each in given if _is_news(state, each)]
+    fresh = [each for each in given if _is_news(state, each, reread)]
     kept = {(artifact, key) for artifact, key, _ in given}
     slots = (
         slot for some in state.slots.values() for slot in some.values() if replace and slot.given
@@ -140,13 +148,20 @@ def update(
     return changed + [each.slot.name for each in gone] + _add_signers(ledger, signers, by)
 
 
-def _is_news(state: State, given: Given) -> bool:
+def _is_news(state: State, given: Given, reread: bool) -> bool:
     """What a person has since edited or retracted stays so, though it is given once more."""
     slot, sha256 = state.slots[given.artifact].get(given.key), given.value.sha256
-    known = filter(None, [slot.given, slot.head] if slot else [])
-    return (
-        all(each.sha256 != sha256 for each in known)
-        and (given.artifact, sha256) not in state.retracted
+    known = list(filter(None, [slot.given, slot.head] if slot else []))
+    if any(each.sha256 == sha256 for each in known) or (given.artifact, sha256) in state.retracted:
+        return False
+    # Nor is a file news because a later release reads it differently.
+    retracted = [each for (kind, _), each in state.retracted.items() if kind == given.artifact]
+    return not any(
+        origin(sha256, lambda: given.value.data).is_reread_of(
+            origin(each.sha256, functools.partial(state.shelf.content, each.sha256))
+        )
+        for each in (retracted if reread else retracted + known)
+        if each.sha256 != ERASED
     )
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 PAGE_END = "\f"
 
-Kind = Literal["heading", "paragraph", "item", "caption", "header", "row"]
+Kind = Literal["heading", "paragraph", "item", "note", "caption", "header", "row"]
 
 _RAISED = str.maketrans("0123456789+-−–=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿⁱ")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -13,8 +13,9 @@ _ORDINAL_ENDINGS = frozenset({"st", "nd", "rd", "th", "er", "re", "e", "o", "a"}
 
 
 class Block(NamedTuple):
-    """A heading, a paragraph, a list item, or a part of a table.
+    """A heading, a paragraph, a list item, a note, or a part of a table.
 
+    A note, such as a footnote or a figure's caption, does not interrupt a list around it.
     A table is an optional caption, one header (empty if it has none), and its rows. Their cells
     are joined with ` | `. `tables.table` makes these.
     """
@@ -39,9 +40,15 @@ class Extraction:
     ocr_pages: list[int] = field(default_factory=list)
     # For the intake report: each remark, with the pages that it concerns.
     remarks: dict[str, set[int]] = field(default_factory=dict)
+    is_incomplete: bool = False
+
+    def warn(self, what: str, page: int = 0) -> None:
+        """Note that text which the user would expect to be read may be missing or wrong."""
+        self.is_incomplete = True
+        self.remark(what, page)
 
     def remark(self, what: str, page: int = 0) -> None:
-        """Note something left out or doubtful, such as "hidden text left out"."""
+        """Note something that is left out on purpose, such as "hidden text left out"."""
         pages = self.remarks.setdefault(what, set())
         if page:
             pages.add(page)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from blackboard.documents.parts import PAGE_END
+from blackboard.documents.blocks import PAGE_END
 from blackboard.text import fold, plain_forms
 
 _AROUND = 500  # characters on each side
