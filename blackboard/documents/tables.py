@@ -1,5 +1,6 @@
 """A table with merged cells and a header of several rows, as one header and plain rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
 
 _MOST_HEADER_ROWS = 4
+_FIGURE = re.compile(r"\W{0,3}\d[\d\W]*+(?:(?<=\d)E[-+]\d+|[^\W\d]{1,3})?")
+_YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d{2,4})?[年A-Z]?")
 
 
 class Cell(NamedTuple):
@@ -71,7 +74,9 @@ def _grid(rows: Sequence[Row]) -> Iterator[list[Cell]]:
             if column >= MAX_COLUMNS and given.text.strip():
                 raise UnusableError("unsupported", f"a table has over {MAX_COLUMNS:,} columns")
             # A bar within a cell would pass for the start of the next.
-            cell = Cell(one_line(given.text).replace("|", "¦"), given.columns, given.rows)
+            text = one_line(given.text).replace("|", "¦")
+            is_plain = text == given.text and given.columns == given.rows == 1
+            cell = given if is_plain else Cell(text, given.columns, given.rows)  # to save memory
             for covered in range(column, min(column + max(1, cell.columns), MAX_COLUMNS)):
                 placed[covered] = cell
                 if cell.rows > 1:
@@ -88,14 +93,35 @@ def _has_text(cells: list[Cell]) -> bool:
 
 
 def _is_one_cell(cells: list[Cell]) -> bool:
-    return len(cells) > 1 and all(cell is cells[0] for cell in cells)
+    return len(cells) > 1 and cells[0].columns > 1 and all(cell is cells[0] for cell in cells)
+
+
+def is_figure(text: str) -> bool:
+    """Whether a cell is a number, perhaps with a unit. A year is as likely to name a column."""
+    return bool(_FIGURE.fullmatch(text)) and not _YEAR.fullmatch(text)
 
 
 def _count_header_rows(top: list[list[Cell]]) -> int:
     """The first row is the header, and so is each row that divides a merged cell above it."""
+    if len(top) > 1 and _is_data(top[0], top[1]):
+        return 0
     count = 1
-    for cells in top[:-1][: _MOST_HEADER_ROWS - 1]:
-        if not any(cell.text and cell.columns > 1 for cell in cells):
-            break
+    while count < min(len(top) - 1, _MOST_HEADER_ROWS) and _divides(top[count - 1], top[count]):
         count += 1
     return count
+
+
+def _is_data(first: list[Cell], second: list[Cell]) -> bool:
+    """Whether a first row is like the next, as in a list of names and amounts with no header."""
+    figures = [[is_figure(cell.text) for cell in row] for row in (first, second)]
+    is_alike = figures[0] == figures[1] and any(figures[0])
+    return is_alike and (len(first) == 2 or (figures[0][0] and not all(figures[0])))
+
+
+def _divides(above: list[Cell], below: list[Cell]) -> bool:
+    new = [(a, b.text) for a, b in zip(above, below, strict=True) if b.text not in ("", a.text)]
+    parts = [text for cell, text in new if cell.text and cell.columns > 1]
+    # Under a name that is not merged, a header has at most a unit. Anything else is data.
+    others = [cell for cell, text in new if cell.columns == 1 and text[0] not in "(（["]
+    is_data = any(cell.text for cell in others) or (others and all(map(is_figure, parts)))
+    return bool(parts) and not is_data
