@@ -1,0 +1,146 @@
+"""A page's characters from PDFium, as runs of words with their places and their looks."""
+
+import itertools
+import math
+import operator
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pypdfium2 import raw
+
+from blackboard.documents.pdf import pdfium
+from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box
+from blackboard.documents.pdf.graphics import placed
+from blackboard.documents.pdf.pdfium import Colour, Matrix
+
+_WORD = re.compile("[^ \t\r\n\xa0\u2000-\u200b\u3000]+")
+_BOLD = re.compile(r"bold|black|heavy|demi|medi$|medi[^u]|cmbx|sfbx|simhei|[-,]bd|T[BZ]$", re.I)
+_MOST_SLANT = 0.1  # of a quarter turn. A scan is often a little askew.
+
+
+@dataclass(slots=True)
+class Run:
+    """Words that one object draws on one line, in one font."""
+
+    handle: int
+    start: int  # among the page's characters
+    words: list[re.Match[str]]
+    size: float
+    turn: int | None  # in quarters; none if it is diagonal
+    font: str
+    is_bold: bool
+    colour: Colour
+    is_painted: bool
+    baseline: float = 0
+    lefts: Sequence[float] = ()  # of each word
+    rights: Sequence[float] = ()
+
+
+class Characters:
+    """The characters of a page, in the frame in which most of them run from left to right."""
+
+    def __init__(self, source: Any) -> None:
+        self._page = source.get_textpage()
+        self._handle = pdfium.address(self._page.raw)
+        self.text = self._read_text()
+        self.runs = self._read_runs()
+        turns = Counter[int]()
+        for run in self.runs:
+            if run.turn is not None:
+                turns[run.turn] += run.words[-1].end() - run.start
+        self.turn = turns.most_common(1)[0][0] if turns else source.get_rotation() // 90
+        left, bottom, right, top = source.get_bbox()
+        frames: list[Matrix] = [
+            (1, 0, 0, -1, -left, top),
+            (0, 1, 1, 0, -bottom, -left),
+            (-1, 0, 0, 1, right, -bottom),
+            (0, -1, -1, 0, top, right),
+        ]
+        self.frame = frames[self.turn]
+        self.box = placed(self.frame, left, bottom, right, top)
+
+    def _read_text(self) -> str:
+        """Return one character for each of PDFium's, so that their indexes agree."""
+        count = self._page.count_chars()
+        text: str = self._page.get_text_range(errors="surrogatepass")
+        if len(text) != count:
+            codes = map(pdfium.unicode_of, itertools.repeat(self._handle), range(count))
+            text = "".join(chr(min(code, 0x10FFFF)) for code in codes).replace("\2", LINE_HYPHEN)
+        return text
+
+    def _read_runs(self) -> list[Run]:
+        fonts: dict[int, tuple[str, bool]] = {}
+        runs = []
+        for handle, group in itertools.groupby(self._words(), operator.itemgetter(0)):
+            if not handle:
+                continue
+            words = [word for _, word in group]
+            start = words[0].start()
+            a, b, c, d, _, _ = pdfium.matrix_of(self._handle, start)
+            size = pdfium.font_size_of(self._handle, start)
+            angle = math.atan2(b * size, a * size) / (math.pi / 2)
+            turn = round(angle) % 4 if abs(angle - round(angle)) < _MOST_SLANT else None
+            size = abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1)
+            if (font := pdfium.font(handle)) not in fonts:
+                fonts[font] = (name := pdfium.font_name(font)), bool(_BOLD.search(name))
+            name, is_bold = fonts[font]
+            mode = pdfium.render_mode(handle)
+            is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
+            colour = (pdfium.stroke_colour if is_outline else pdfium.fill_colour)(handle)
+            is_bold = is_bold or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+            is_painted = mode not in (
+                raw.FPDF_TEXTRENDERMODE_INVISIBLE,
+                raw.FPDF_TEXTRENDERMODE_CLIP,
+            )
+            looks = name, is_bold, colour or (0, 0, 0, 255), is_painted
+            runs.append(Run(handle, start, words, size, turn, *looks))
+        return runs
+
+    def _words(self) -> list[tuple[int, re.Match[str]]]:
+        """Return each word with its object. One that changes object, as 10³ does, is cut there."""
+        page, found = itertools.repeat(self._handle), []
+        words = list(_WORD.finditer(self.text))
+        firsts = map(pdfium.object_of, page, [word.start() for word in words])
+        lasts = map(pdfium.object_of, page, [word.end() - 1 for word in words])
+        for word, first, last in zip(words, firsts, lasts, strict=True):
+            if first == last:
+                found.append((first, word))
+                continue
+            start = word.start()
+            for handle, same in itertools.groupby(map(pdfium.object_of, page, range(*word.span()))):
+                end = start + len(list(same))
+                found += [(handle, part) for part in _WORD.finditer(self.text, start, end)]
+                start = end
+        return found
+
+    def measure(self, runs: list[Run]) -> None:
+        """Give these runs their baselines, and the edges of their words."""
+        words = [word for run in runs for word in run.words]
+        firsts = pdfium.boxes_of(self._handle, [word.start() for word in words])
+        lasts = pdfium.boxes_of(self._handle, [word.end() - 1 for word in words])
+        # Of a box's left, top, right and bottom: the sides at which a word begins and ends.
+        near, far = [(0, 2), (3, 1), (2, 0), (1, 3)][self.turn]
+        sign, shift = self.frame[0] + self.frame[2], self.frame[4]
+        lefts = [sign * edge + shift for edge in firsts[near::4]]
+        rights = [sign * edge + shift for edge in lasts[far::4]]
+        at = 0
+        for run in runs:
+            end = at + len(run.words)
+            run.lefts, run.rights, at = lefts[at:end], rights[at:end], end
+            run.baseline = pdfium.moved(self.frame, *pdfium.origin_of(self._handle, run.start))[1]
+
+    def split(self, run: Run, pattern: re.Pattern[str]) -> None:
+        """Cut a run's words into smaller ones."""
+        run.words = [
+            part for word in run.words for part in pattern.finditer(self.text, *word.span())
+        ]
+        self.measure([run])
+
+
+def word_box(run: Run, first: int, last: int) -> Box:
+    """Return the box of the lower-case letters from one of a run's words to another."""
+    edges = run.lefts[first], run.rights[last]
+    return Box(min(edges), run.baseline - 0.6 * run.size, max(edges), run.baseline)

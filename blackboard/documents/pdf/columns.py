@@ -1,0 +1,126 @@
+"""Cuts a page into regions in reading order, however its columns were drawn."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from blackboard.documents.pdf.geometry import Box, Span, is_prose, lines_of, runs_on
+
+_NARROWEST_GUTTER = 5  # points
+_MOST_TRIED = 24  # gutters in one region
+_DEEPEST = 12
+
+
+class _Gutter(NamedTuple):
+    left: float
+    right: float
+    first: int  # band
+    end: int
+
+
+def regions(spans: list[Span], rules: Sequence[Box], depth: int = 0) -> Iterator[list[Span]]:
+    """Yield the spans of each stretch of one column. A horizontal rule across a gutter ends it."""
+    bands = lines_of(spans)
+    gutters = _gutters(bands, rules) if depth < _DEEPEST else []
+    for gutter in gutters[:_MOST_TRIED]:
+        end = _without_tail(bands, gutter)
+        within = list(itertools.chain(*bands[gutter.first : end]))
+        left = [span for span in within if span.right <= gutter.left]
+        right = [span for span in within if span.right > gutter.left]
+        if left and right and _are_columns(left, right):
+            above, below = (list(itertools.chain(*b)) for b in (bands[: gutter.first], bands[end:]))
+            for part in filter(None, (above, left, right, below)):
+                yield from regions(part, rules, depth + 1)
+            return
+    if spans:
+        yield spans
+
+
+def _gutters(bands: list[list[Span]], rules: Sequence[Box]) -> list[_Gutter]:
+    """Return the white strips that have text on both sides, the tallest first."""
+    if not bands:
+        return []
+    least, most = min(b[0].left for b in bands), max(s.right for b in bands for s in b)
+    heights = [rule.top for rule in rules]
+    found: list[_Gutter] = []
+    strips: dict[tuple[float, float], int] = {}  # those still open, with their first band
+    last = bands[0][0].top
+    for number, band in enumerate([*bands, None]):
+        gaps = list(_gaps(band, least, most)) if band else []
+        middle = band[0].top if band else last
+        crossing = rules[bisect.bisect(heights, last) : bisect.bisect(heights, middle)]
+        going_on = dict.fromkeys(gaps, number)
+        for (left, right), first in strips.items():
+            parts = [(max(left, a), min(right, b)) for a, b in gaps if a < right and b > left]
+            parts = [part for part in parts if part[1] - part[0] >= _NARROWEST_GUTTER]
+            if any(rule.left < left - 5 and rule.right > right + 5 for rule in crossing):
+                parts = []
+            for part in parts:
+                going_on[part] = min(first, going_on.get(part, first))
+            if not parts and least < left and right < most and number - first > 1:
+                found.append(_Gutter(left, right, first, number))
+        strips, last = _distinct(going_on), middle
+    return sorted(
+        found, key=lambda g: (bands[g.first][0].top - bands[g.end - 1][0].top, g.left - g.right)
+    )
+
+
+def _distinct(strips: dict[tuple[float, float], int]) -> dict[tuple[float, float], int]:
+    """Keep the few strips that began first among those that overlap, so that work stays linear."""
+    kept: dict[tuple[float, float], int] = {}
+    for (left, right), first in sorted(strips.items(), key=lambda each: each[1]):
+        if len(strips) < 4 or sum(left <= a and b <= right for a, b in kept) < 2:
+            kept[left, right] = first
+    return kept
+
+
+def _gaps(band: list[Span], least: float, most: float) -> Iterator[tuple[float, float]]:
+    edge = least
+    for span in band:
+        if span.left - edge >= _NARROWEST_GUTTER:
+            yield edge, span.left
+        edge = max(edge, span.right)
+    if most - edge >= _NARROWEST_GUTTER:
+        yield edge, most
+
+
+def _without_tail(bands: list[list[Span]], gutter: _Gutter) -> int:
+    """A short heading below both columns belongs to what follows, and not to the left one."""
+    end = gutter.end
+    for number in range(gutter.end - 1, max(gutter.first, gutter.end - 4), -1):
+        if gutter.end == len(bands) or bands[number][-1].right > gutter.left:
+            break
+        if bands[number][0].top - bands[number - 1][0].bottom > bands[number][0].size:
+            end = number
+    return end
+
+
+def _are_columns(left: list[Span], right: list[Span]) -> bool:
+    """Tell two columns of a page from two of a table, whose cells belong together by rows."""
+    sides = sorted([(s.order, False) for s in left] + [(s.order, True) for s in right])
+    switches = sum(a[1] != b[1] for a, b in itertools.pairwise(sides))
+    left_lines, right_lines = lines_of(left), lines_of(right)
+    fewest = min(len(left_lines), len(right_lines))
+    inner = [line[-1] for line in left_lines], [line[0] for line in right_lines]
+    flows = [sum(map(runs_on, side, side[1:])) for side in inner]
+    shares = [flow / len(side) for flow, side in zip(flows, inner, strict=True)]
+    if min(flows) >= 1 and min(shares) > 0.25:
+        # Cells of running text are drawn one after the other, and start level with each other.
+        return not (3 <= switches < fewest and _starts_level(*inner, sides))
+    if switches > 1 + fewest // 4:
+        return min(flows) >= 5
+    # One side was drawn before the other, as a table may be too.
+    heights = {round(span.bottom) for span in left}
+    level = sum(round(line[0].bottom) in heights for line in right_lines)
+    is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
+    is_table = level > 0.7 * len(right_lines) and max(flows) < 3 and not is_long
+    return not is_table and (fewest > 1 or max(flows) >= 2)
+
+
+def _starts_level(left: list[Span], right: list[Span], sides: list[tuple[int, bool]]) -> bool:
+    tops = {span.order: span.top for span in (*left, *right)}
+    starts = [next(group) for _, group in itertools.groupby(sides, lambda side: side[1])]
+    heights = [tops.get(order, -1.0) for order, _ in starts]
+    level = sum(abs(a - b) < 2 for a, b in itertools.pairwise(heights))
+    return level >= max(2, len(heights) // 3)

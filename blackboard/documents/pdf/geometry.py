@@ -1,0 +1,126 @@
+"""What stands on a page, in points from its top left corner."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from blackboard.text import HAN, width
+
+# Stands for a hyphen at the end of a line, until the whole document shows whether it is part of
+# the word.
+LINE_HYPHEN = "\ufffe"
+
+_STOP = re.compile(r"[.!?:。！？：][\"'”’)\]）」』]*(?:[⁰¹²³⁴-⁹,*†]+|\[\d+\])?$")
+_HAN = re.compile(f"[{HAN}\uac00-\ud7af]")
+_SHORTEST_PROSE = 20  # columns
+
+
+class Placed(Protocol):
+    @property
+    def left(self) -> float: ...
+    @property
+    def top(self) -> float: ...
+    @property
+    def right(self) -> float: ...
+    @property
+    def bottom(self) -> float: ...
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @classmethod
+    def around(cls, things: Iterable[Placed]) -> "Box":
+        sides = ((each.left, each.top, each.right, each.bottom) for each in things)
+        lefts, tops, rights, bottoms = zip(*sides, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def grown(self, by: float) -> "Box":
+        return Box(self.left - by, self.top - by, self.right + by, self.bottom + by)
+
+    def touches(self, other: Placed) -> bool:
+        is_beside = other.right < self.left or other.left > self.right
+        return not is_beside and other.bottom >= self.top and other.top <= self.bottom
+
+    def holds(self, other: Placed) -> bool:
+        """Whether the middle of the other is within it."""
+        x, y = (other.left + other.right) / 2, (other.top + other.bottom) / 2
+        return self.left <= x <= self.right and self.top <= y <= self.bottom
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    """Words on one line with no wide gap between them."""
+
+    text: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    size: float
+    is_bold: bool = False
+    order: int = 0  # in which the file draws it
+
+
+@dataclass
+class Page:
+    number: int
+    box: Box
+    spans: list[Span] = field(default_factory=list)
+    across: list[Box] = field(default_factory=list)  # horizontal rules
+    down: list[Box] = field(default_factory=list)  # vertical rules
+    drawings: list[Box] = field(default_factory=list)  # pictures, and all other shapes
+    pictures: list[Box] = field(default_factory=list)
+
+
+def lines_of(spans: Iterable[Span]) -> list[list[Span]]:
+    """Group spans that stand side by side, from the top down and from left to right."""
+    lines: list[list[Span]] = []
+    middle = size = 0.0
+    for span in sorted(spans, key=lambda each: each.top + each.bottom):
+        own = (span.top + span.bottom) / 2
+        if lines and own - middle < 0.45 * max(size, span.size):
+            lines[-1].append(span)
+        else:
+            lines.append([span])
+            middle, size = own, span.size
+    for line in lines:
+        if len(line) > 1:
+            line.sort(key=lambda each: each.left)
+    return lines
+
+
+def joined(line: list[Span]) -> Span:
+    """Return the spans of a line as one."""
+    if len(line) == 1:
+        return line[0]
+    main = max(line, key=lambda span: len(span.text))
+    text, is_bold = " ".join(span.text for span in line), all(span.is_bold for span in line)
+    right = max(span.right for span in line)
+    return Span(text, line[0].left, main.top, right, main.bottom, main.size, is_bold, main.order)
+
+
+def ends_sentence(text: str) -> bool:
+    return bool(_STOP.search(text, max(0, len(text) - 16)))
+
+
+def is_prose(span: Span) -> bool:
+    """Whether it is long enough to be a line of running text."""
+    text = span.text
+    return width(text) >= _SHORTEST_PROSE and (text.count(" ") >= 3 or bool(_HAN.search(text)))
+
+
+def runs_on(above: Span, below: Span) -> bool:
+    """Whether a sentence seems to go on from one line to the other."""
+    if not is_prose(above) or ends_sentence(above.text):
+        return False
+    is_full = above.right > below.right - 2 * above.size
+    return below.text[0].islower() or (is_full and bool(_HAN.match(above.text[-1])))

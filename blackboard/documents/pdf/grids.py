@@ -1,0 +1,204 @@
+"""Finds the tables of a page: by their rules, or else by the gaps that their lines share."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
+from blackboard.documents.pdf.geometry import Box, Page, Span, is_prose, joined, lines_of, runs_on
+
+_SNAP = 3  # points
+_MOST_CROSSINGS = 400_000  # of rules on a page. With more it is a drawing.
+_LEADER = re.compile(r"(?:[.·…] ?){5}")
+
+Lines = list[list[Span]]
+
+
+class Grid(NamedTuple):
+    """A table's lines of text, where its columns part, and its rules."""
+
+    lines: Lines
+    splits: list[float]
+    across: list[Box]
+    down: list[Box]
+
+
+def ruled(page: Page) -> Iterator[Grid]:
+    """Yield each table that has rules between its columns."""
+    for across, down in _connected(page.across, page.down):
+        box = Box.around([*across, *down])
+        inner = [rule for rule in down if box.left + _SNAP < rule.left < box.right - _SNAP]
+        lines = lines_of(span for span in page.spans if box.holds(span)) if inner else []
+        if len(across) < 2 or len(lines) < 2:
+            continue
+        splits = distinct([rule.left for rule in inner])
+        splits = [
+            x for x in splits if any(line[0].right <= x + 1 < line[-1].left + 2 for line in lines)
+        ]
+        # Columns of prose may have a rule between them, and a frame round them.
+        if splits and (len(across) > 3 or _count_run_on(lines) < 8):
+            yield Grid(lines, sorted(splits + _further_splits(lines, splits)), across, down)
+
+
+def distinct(places: list[float]) -> list[float]:
+    """Return them in order, with a double rule as one."""
+    found: list[float] = []
+    for place in sorted(places):
+        if not found or place - found[-1] > _SNAP + 1:
+            found.append(place)
+    return found
+
+
+def _connected(across: list[Box], down: list[Box]) -> Iterator[tuple[list[Box], list[Box]]]:
+    if len(across) * len(down) > _MOST_CROSSINGS:
+        return
+    groups: list[tuple[set[Box], list[Box]]] = []
+    for wall in down:
+        reach = wall.grown(_SNAP)
+        met, walls = {rule for rule in across if reach.touches(rule)}, [wall]
+        for group in [each for each in groups if not met.isdisjoint(each[0])]:
+            groups.remove(group)
+            met, walls = met | group[0], walls + group[1]
+        if met:
+            groups.append((met, walls))
+    for met, walls in groups:
+        yield sorted(met, key=lambda rule: rule.top), walls
+
+
+def _count_run_on(lines: Lines) -> int:
+    firsts = [line[0] for line in lines]
+    return sum(map(runs_on, firsts, firsts[1:]))
+
+
+def _further_splits(lines: Lines, known: list[float]) -> list[float]:
+    """Some tables have rules only between groups of columns."""
+
+    def parts_figures(x: float, line: list[Span]) -> bool:
+        return any(
+            a.right <= x <= b.left
+            and not any(a.right - 1 <= rule <= b.left + 1 for rule in known)
+            and len(a.text) > 1
+            and any(map(str.isdigit, b.text))
+            for a, b in itertools.pairwise(line)
+        )
+
+    return [
+        x
+        for x in _splits(lines)
+        if sum(parts_figures(x, e) for e in lines) > max(2, len(lines) / 2)
+    ]
+
+
+def _splits(lines: Lines) -> list[float]:
+    """Return the places where many lines have a gap, and few have text."""
+    events = []
+    for line in lines:
+        events += [(line[0].left, 0, 1), (max(span.right for span in line), 0, -1)]
+        events += [e for span in line for e in ((span.left, 1, 0), (span.right, -1, 0))]
+    events.sort()
+    strips, crossing, passing = [], 0, 0
+    for (left, text, line_of_text), (right, _, _) in itertools.pairwise(events):
+        crossing, passing = crossing + text, passing + line_of_text
+        if right - left > 0.01:
+            is_gap = 2 * crossing < passing - crossing or (passing and not crossing)
+            strips.append((bool(is_gap), crossing, left, right))
+    found = []
+    for is_gap, group in itertools.groupby(strips, lambda strip: strip[0]):
+        if is_gap:
+            run = list(group)
+            fewest = min(strip[1] for strip in run)
+            parts = [list(g) for low, g in itertools.groupby(run, lambda s: s[1] == fewest) if low]
+            gaps = [(part[0][2], part[-1][3]) for part in parts]
+            gaps = [max(gaps, key=lambda gap: gap[1] - gap[0])] if fewest else gaps
+            found += [(left + right) / 2 for left, right in gaps if right - left > 1]
+    return found
+
+
+def unruled(lines: Lines, rules: list[Box]) -> Iterator[Grid | Span]:
+    """Yield the tables among the lines of a column, and each other line as one span."""
+    lines = [[joined(line)] if _is_one_text(line) else line for line in lines]
+    done = at = 0
+    while at < len(lines):
+        if len(lines[at]) < 2:
+            at += 1
+            continue
+        end = _end(lines, at)
+        if splits := _table_splits(lines[at:end]):
+            while at > done and _is_top_header(lines[at - 1][0], lines[at], splits):
+                at -= 1
+            box = Box.around(itertools.chain(*lines[at:end])).grown(lines[at][0].size)
+            yield from map(joined, lines[done:at])
+            yield Grid(lines[at:end], splits, [rule for rule in rules if box.touches(rule)], [])
+            done = end
+        at = end
+    yield from map(joined, lines[done:])
+
+
+def _is_one_text(line: list[Span]) -> bool:
+    """A justified line has even gaps between its words, and a caption one after its number."""
+    if len(line) < 2:
+        return False
+    if TABLE_CAPTION.match(line[0].text) or FIGURE_CAPTION.match(line[0].text):
+        return len(line) == 2
+    gaps = [(b.left - a.right) / a.size for a, b in itertools.pairwise(line)]
+    if len(gaps) > 1 and max(gaps) - min(gaps) < 0.12 and max(gaps) < 3:
+        return sum(" " in span.text or span.text[0].isdigit() for span in line) <= len(line) / 3
+    are_sentences = all(span.text[-1] in ".?!:;,”)。，；：" for span in line[:-1])
+    return max(gaps) < 2 and are_sentences and any(map(is_prose, line))
+
+
+def _end(lines: Lines, start: int) -> int:
+    """Return the line after the last that may belong to a table that starts here."""
+    end, second = start + 1, lines[start][1].left
+    pitch = None
+    for number in range(start + 1, len(lines)):
+        line, above = lines[number], lines[number - 1]
+        step, size = line[0].top - above[0].top, line[0].size
+        if step > max(2.4 * (pitch or 1.6 * size), 2.2 * size) or TABLE_CAPTION.match(line[0].text):
+            break
+        if len(line) > 1:
+            end, second, pitch = number + 1, max(second, line[1].left), min(pitch or step, step)
+        elif line[0].left < second - size < line[0].right - 2 * size or number - end > 5:
+            break
+        elif (
+            number == end
+            and step < 1.45 * size
+            and (line[0].left > above[0].right or line[0].text[0].islower() or (len(above) == 1))
+        ):
+            end += 1  # a cell of the last row goes on
+    return end
+
+
+def _table_splits(lines: Lines) -> list[float]:
+    rows = [line for line in lines if len(line) > 1]
+    if len(rows) < 2:
+        return []
+    splits = _splits(lines)
+    size = rows[0][0].size
+    parted = [
+        row
+        for row in rows
+        if any(a.right <= x <= b.left for a, b in itertools.pairwise(row) for x in splits)
+    ]
+    is_tight = all(
+        b.left - a.right < 1.5 * size for row in rows for a, b in itertools.pairwise(row)
+    )
+    is_prose_with_gaps = (
+        is_tight and _count_run_on([[joined(line)] for line in lines]) > len(lines) / 3
+    )
+    if len(parted) < max(2, 0.6 * len(rows)) or is_prose_with_gaps:
+        return []
+    return splits
+
+
+def _is_top_header(span: Span, below: list[Span], splits: list[float]) -> bool:
+    is_near = below[0].top - span.bottom < span.size and abs(span.size - below[0].size) < 1.5
+    is_caption = TABLE_CAPTION.match(span.text) or span.text.endswith((".", ":", "："))
+    return is_near and span.left > splits[0] - span.size and not is_caption
+
+
+def is_contents_entry(text: str) -> bool:
+    return bool(_LEADER.search(text)) and bool(
+        re.search(r"[.·…] ?(?:\d{1,4}|[ivxlc]{1,7})$", text[-10:])
+    )

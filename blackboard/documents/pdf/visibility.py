@@ -1,0 +1,146 @@
+"""Takes out the words that a reader of a page cannot see, or sees struck out.
+
+Colours and shapes only raise a suspicion. The page is then drawn with and without the suspects,
+and a word is hidden if that makes no difference where it stands.
+"""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from blackboard.documents.pdf import pdfium
+from blackboard.documents.pdf.characters import Characters, Run, word_box
+from blackboard.documents.pdf.geometry import Box
+from blackboard.documents.pdf.graphics import Fill, Graphics
+from blackboard.documents.pdf.pdfium import Colour
+from blackboard.text import HAN
+
+_SMALLEST = 2  # points
+_LEAST_CONTRAST = 60  # of 255, below which a word is a suspect
+_LEAST_CHANGE = 12  # of 255, in the drawn page
+_MOST_PIXELS = 1600  # along the longer side
+_BAND = 24  # points
+_PART = re.compile(rf"[{HAN}\u3001-\u303f\uff00-\uffef]|[^{HAN}\u3001-\u303f\uff00-\uffef]+")
+_WHITE: Colour = (255, 255, 255, 255)
+
+
+class Bands:
+    """Finds what lies at some height of a page, without a look at all that the page has."""
+
+    def __init__(self, page: Box, fills: list[Fill]) -> None:
+        self._bands: dict[int, list[Fill]] = defaultdict(list)
+        for fill in fills:
+            top, bottom = max(fill.box.top, 0), min(fill.box.bottom, page.bottom)
+            for band in range(int(top // _BAND), int(bottom // _BAND) + 1):
+                self._bands[band].append(fill)
+
+    def along(self, box: Box) -> list[Fill]:
+        """Return those that cross the middle line of the box, in the order of painting."""
+        middle = (box.top + box.bottom) / 2
+        line = Box(box.left + 1, middle, box.right - 1, middle)
+        return [
+            fill for fill in self._bands.get(int(middle // _BAND), ()) if line.touches(fill.box)
+        ]
+
+
+def hidden_words(
+    source: Any, characters: Characters, runs: list[Run], graphics: Graphics, has_layers: bool
+) -> dict[int, bool]:
+    """Return whether each hidden word is covered up, by the index of its first character."""
+    hidden: dict[int, bool] = {}
+    suspects: list[tuple[Run, bool]] = []
+    # A shape too small to cover a letter is a chart's marker, of which there may be thousands.
+    large = [f for f in graphics.fills if min(f.box[2] - f.box[0], f.box[3] - f.box[1]) > 5]
+    bands = Bands(characters.box, large)
+    for run in runs:
+        box = word_box(run, 0, -1)
+        if not (run.is_painted and run.size >= _SMALLEST and characters.box.touches(box)):
+            hidden |= dict.fromkeys((word.start() for word in run.words), False)
+            continue
+        fills, order = bands.along(box) if large else [], graphics.orders.get(run.handle, 0)
+        is_covered = any(fill.order >= order for fill in fills)
+        behind = [fill for fill in fills if fill.order < order]
+        is_clipped = pdfium.count_clips(pdfium.clip_path(run.handle)) > 0
+        if is_covered or is_clipped or has_layers or _may_blend_in(run, box, behind):
+            suspects.append((run, bool(fills)))
+    if suspects:
+        changes = _Changes(source, characters, [run.handle for run, _ in suspects])
+        for run, is_covered in suspects:
+            characters.split(run, _PART)
+            for number, word in enumerate(run.words):
+                if not changes.within(run, number):
+                    hidden[word.start()] = is_covered
+    return hidden
+
+
+def _may_blend_in(run: Run, box: Box, behind: list[Fill]) -> bool:
+    colours: list[Colour | None] = []
+    for fill in reversed(behind):
+        colours.append(fill.colour)
+        if fill.box.left <= box.left + 1 and fill.box.right >= box.right - 1:
+            break
+    else:
+        colours.append(_WHITE)
+    return any(
+        colour is None or contrast(run.colour, colour) < _LEAST_CONTRAST for colour in colours
+    )
+
+
+def contrast(ink: Colour, paper: Colour = _WHITE) -> float:
+    differences = abs(ink[0] - paper[0]), abs(ink[1] - paper[1]), abs(ink[2] - paper[2])
+    return max(differences) * ink[3] / 255
+
+
+class _Changes:
+    """Where a page looks different without some of its objects."""
+
+    def __init__(self, source: Any, characters: Characters, handles: list[int]) -> None:
+        self._scale = min(1.5, _MOST_PIXELS / max(*characters.box, 1))
+        source.set_rotation(90 * characters.turn)
+        bitmaps = []
+        for is_active in (False, True):
+            for handle in handles:
+                pdfium.set_active(handle, is_active)
+            bitmaps.append(source.render(self._scale, grayscale=True, may_draw_forms=False))
+        self._width, self._height = bitmaps[0].stride, bitmaps[0].height
+        self._without, self._with = (bytes(bitmap.buffer) for bitmap in bitmaps)
+
+    def within(self, run: Run, word: int) -> bool:
+        box = word_box(run, word, word)
+        # The tips of letters may stick out from under a box, but a dot has nothing else.
+        if not run.words[word][0].isalnum():
+            box = box._replace(top=box.top - 0.2 * run.size, bottom=box.bottom + 0.2 * run.size)
+        inset = (box.right - box.left) * 0.1
+        left, right = int((box.left + inset) * self._scale), int((box.right - inset) * self._scale)
+        left, right = max(left, 0), min(right + 1, self._width)
+        top, bottom = int(box.top * self._scale), int(box.bottom * self._scale)
+        for row in range(max(top, 0), min(bottom + 1, self._height)):
+            line = slice(row * self._width + left, row * self._width + max(left, right))
+            one, other = self._with[line], self._without[line]
+            if one != other and max(map(abs, map(operator.sub, one, other))) > _LEAST_CHANGE:
+                return True
+        return False
+
+
+def struck_words(characters: Characters, runs: list[Run], rules: list[Box]) -> Iterator[int]:
+    """Yield the first index of each word that has a line through it."""
+    levels: dict[int, list[Box]] = defaultdict(list)
+    for rule in rules:
+        levels[round(rule.top)].append(rule)
+    lines: dict[Box, list[Run]] = defaultdict(list)
+    for run in runs if rules else ():
+        low, high = run.baseline - 0.17 * run.size, run.baseline - 0.45 * run.size
+        for level in range(round(high), round(low) + 1):
+            for rule in levels.get(level, ()):
+                if high < rule.top < low and rule.touches(word_box(run, 0, -1)):
+                    lines[rule].append(run)
+    for rule, crossed in lines.items():
+        text = Box.around(word_box(run, 0, -1) for run in crossed).grown(crossed[0].size)
+        if text.left < rule.left and rule.right < text.right:  # else it is a table's or a chart's
+            for run in crossed:
+                characters.split(run, _PART)
+                for number, word in enumerate(run.words):
+                    if rule.left < (run.lefts[number] + run.rights[number]) / 2 < rule.right:
+                        yield word.start()
