@@ -1,10 +1,12 @@
 """A2A: a team as an agent, driven by the SDK's client, and an agent as a role."""
 
 import asyncio
+import hashlib
 import uuid
 from contextlib import asynccontextmanager
 
 import httpx2
+import jwt
 import pytest
 from a2a import types
 from a2a.client import ClientConfig, create_client
@@ -14,12 +16,15 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.utils import errors
+from a2a.utils.signing import create_agent_card_signer
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from starlette.applications import Starlette
 
 from blackboard import Board, Team, UsageError
 from blackboard.interop import a2a_server, remote
+from blackboard.interop.a2a_client import Agent
 from tests import servers, teams
 from tests.faults import until
 from tests.servers import Brief, Final, served
@@ -192,6 +197,23 @@ def test_a_remote_agent_is_a_role_with_its_card_and_task_on_record(board, tmp_pa
         assert len(far.runs()) == 1
     with pytest.raises(UsageError, match="public keys in PEM"):
         delegating(url, [private])
+
+
+@pytest.mark.filterwarnings("error:Passing a key that is not")
+@pytest.mark.parametrize("algorithm", ["EdDSA", "ES384", "RS256", "PS256"])
+def test_a_card_may_be_signed_with_any_usual_kind_of_key(algorithm):
+    rsa_key = rsa.generate_private_key(65537, 2048)
+    keys = {"EdDSA": Ed25519PrivateKey.generate(), "ES384": ec.generate_private_key(ec.SECP384R1())}
+    key = keys.get(algorithm, rsa_key)
+    public = key.public_key().public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    jwk = jwt.PyJWK(jwt.get_algorithm_by_name(algorithm).to_jwk(key, as_dict=True), algorithm)
+    card = a2a_server._card(servers.team, "http://127.0.0.1", False, key_pair()[0], False)
+    create_agent_card_signer(jwk, {"kid": "k", "alg": algorithm})(card)
+    with served(lambda _: Starlette(routes=create_agent_card_routes(card))) as url:
+        found = asyncio.run(Agent(url, [key_pair()[1], public], None).agent_card(url))
+    assert found["signed_by"] == hashlib.sha256(public).hexdigest()
 
 
 def test_a_card_that_is_unsigned_or_points_elsewhere_is_refused(tmp_path, server):

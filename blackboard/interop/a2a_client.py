@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
+import jwt
 from a2a import types
 from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientError
@@ -74,9 +75,11 @@ class Agent:
             ):
                 raise BlackboardError(f"The unchecked card at {self.shown} points to another host.")
             return None
-        for key in self._keys:
-            with suppress(SignatureVerificationError, TypeError, ValueError):
-                create_signature_verifier(lambda *_, key=key: key, _ALGORITHMS)(card)
+        for key, name in itertools.product(self._keys, _ALGORITHMS):
+            with suppress(SignatureVerificationError, jwt.PyJWTError, TypeError, ValueError):
+                algorithm = jwt.get_algorithm_by_name(name)
+                jwk = jwt.PyJWK(algorithm.to_jwk(algorithm.prepare_key(key), as_dict=True), name)
+                create_signature_verifier(lambda *_, jwk=jwk: jwk, [name])(card)
                 return hashlib.sha256(key).hexdigest()
         raise BlackboardError(f"The card at {self.shown} is not signed by a key that you trust.")
 

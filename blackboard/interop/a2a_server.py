@@ -13,6 +13,8 @@ from a2a.types import TaskState
 from a2a.utils import constants, errors
 from a2a.utils.signing import create_agent_card_signer
 from a2a.utils.task import validate_history_length, validate_page_size
+from jwt import PyJWK
+from jwt.algorithms import OKPAlgorithm
 from sse_starlette import EventSourceResponse
 from starlette.applications import Starlette
 from starlette.types import ASGIApp
@@ -72,9 +74,9 @@ def _card(
         card.security_requirements.add().schemes["bearer"].SetInParent()
     if key is None:
         return card
-    private_key(key)  # says so if it is not one
+    signing_key = PyJWK(OKPAlgorithm.to_jwk(private_key(key), as_dict=True))
     header: Any = {"kid": team.name, "alg": "EdDSA", "typ": "JOSE"}
-    return create_agent_card_signer(key, header)(card)
+    return create_agent_card_signer(signing_key, header)(card)
 
 
 class _Handler(RequestHandler):
