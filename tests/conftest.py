@@ -1,4 +1,8 @@
 import os
+import sys
+import threading
+import traceback
+import warnings
 
 import pytest
 from hypothesis import settings
@@ -17,6 +21,40 @@ def _no_outside_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "BLACKBOARD_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _our_warnings_are_errors(monkeypatch):
+    """A filter cannot do this: a library reports its deprecations at the line that called it."""
+    show = warnings.showwarning
+
+    def show_or_raise(message, *details):
+        callers = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        caller = next(each for each in callers if "warn_explicit" not in each.f_globals)
+        package = caller.f_globals.get("__name__", "").partition(".")[0]
+        # Compiled code and the garbage collector have no frame, so they warn from ours.
+        is_ours = "warn" in caller.f_code.co_names and not isinstance(message, ResourceWarning)
+        if is_ours and package in ("blackboard", "tests"):
+            raise message
+        show(message, *details)
+
+    monkeypatch.setattr(warnings, "showwarning", show_or_raise)
+
+
+@pytest.fixture(autouse=True)
+def _a_thread_fails_only_its_own_test(monkeypatch):
+    earlier, report, errors = set(threading.enumerate()), threading.excepthook, []
+
+    def record(failure):
+        if failure.thread in earlier:
+            report(failure)
+        else:
+            errors.append(failure.exc_value)
+
+    monkeypatch.setattr(threading, "excepthook", record)
+    yield
+    if errors:
+        raise errors[0]
 
 
 def require(found, what):

@@ -58,21 +58,21 @@ secretive = Team("secretive", [keeper], goal=Final)
 @contextmanager
 def served(make_app, board=None, *teams, port=0):
     """Gives its URL. `make_app` takes that."""
-    bound = serving.listening("127.0.0.1", port)
-    url = serving.address(bound)
-    settings = uvicorn.Config(
-        make_app(url), log_config=None, ws="none", timeout_graceful_shutdown=1
-    )
-    server = uvicorn.Server(settings)
-    arguments = server.serve([bound]), board, teams, 4
-    thread = threading.Thread(target=serving.with_worker, args=arguments)
-    thread.start()
-    try:
-        until(lambda: server.started)
-        yield url
-    finally:
-        server.should_exit = True
-        thread.join()
+    with serving.listening("127.0.0.1", port) as bound:
+        url = serving.address(bound)
+        settings = uvicorn.Config(
+            make_app(url), log_config=None, ws="none", timeout_graceful_shutdown=1
+        )
+        server = uvicorn.Server(settings)
+        arguments = server.serve([bound]), board, teams, 4
+        thread = threading.Thread(target=serving.with_worker, args=arguments)
+        thread.start()
+        try:
+            until(lambda: server.started)
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 @contextmanager
