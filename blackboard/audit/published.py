@@ -3,7 +3,8 @@
 import itertools
 import json
 import operator
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,18 +18,17 @@ from blackboard.core.events import ERASED
 from blackboard.core.ledger import Ledger
 from blackboard.core.prose import as_text, main_text, titled
 from blackboard.core.records import VersionRecord
-from blackboard.documents import reading
 from blackboard.documents.errors import UnusableError
-from blackboard.documents.parts import PAGE_END
 from blackboard.documents.writing import render
+
+_MAX_WORD_BYTES, _MAX_TEXT_BYTES = 200_000_000, 20_000_000
+_KEY = operator.itemgetter(0)
 
 
 def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
-    """Only line endings, and space at the end of a line or round the whole, may differ."""
+    """Add to `found` whether a text or a file is the run's result, and what was compared."""
     state, run_id = ledger.state, ledger.run_id
-    suffix = given.suffix.lower() if isinstance(given, Path) else ""
-    suffix = suffix if suffix in reading.CONVERTED else ""
-    text = _plain(_read(given, bool(suffix)) if isinstance(given, Path) else given)
+    file = _open(given) if isinstance(given, Path) else _Text(given)
 
     def data(version: VersionRecord) -> Any:
         return None if version.sha256 == ERASED else from_json(state.shelf.content(version.sha256))
@@ -37,25 +37,88 @@ def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
     results = {head.ref: data(head) for head in heads}
     if heads and heads[0].slot.key:
         results[f"all of {state.wiring.goal}"] = {head.slot.key: data(head) for head in heads}
-    if match := next((name for name, value in results.items() if _is(text, value, suffix)), None):
+    results = {name: value for name, value in results.items() if value is not None}
+    if match := next((name for name, value in results.items() if file.matches(value)), None):
         if status != "done":
             tainted = " It rests on something retracted." * any(each.tainted for each in heads)
             message = f"The file is {match}, but the run is {status}, not done.{tainted}"
             return found.add(message, run_id)
-        return found.notes.append(f"The file is {match}, the run's result. {_approvers(ledger)}")
+        found.notes.append(f"The file is {match}, the run's result. {_approvers(ledger)}")
+        return found.notes.append(f"Compared: {file.compared}.")
     for version in reversed(state.versions.values()):
-        may_be = not suffix or version.slot.artifact == state.wiring.goal
-        if may_be and _is(text, data(version), suffix):
+        may_be = isinstance(file, _Text) or version.slot.artifact == state.wiring.goal
+        if may_be and version.sha256 != ERASED and file.matches(data(version)):
             about = "retracted" if version.tainted else standing.status(state, version)
             return found.add(f"The file is {version.ref} ({about}), not the result.", run_id)
-    if not any(value is not None for value in results.values()):
+    if not results:
         return found.add(f"Run {run_id} has no result to compare the file with.", run_id)
-    forms = [(name, form) for name, value in results.items() for form in _forms(value, suffix)]
-    line, name, theirs, ours = max(_first_difference(text, *each) for each in forms)
-    message = (
-        f"The file is not {name}. Line {line} is {theirs!r:.200}, and should be {ours!r:.200}."
-    )
-    found.add(message, run_id)
+    (_, difference), name = max((file.difference(value), name) for name, value in results.items())
+    found.add(f"The file is not {name}. {difference} Compared: {file.compared}.", run_id)
+
+
+class _Text:
+    """Plain text, Markdown or JSON."""
+
+    compared = "every character, but for line endings and trailing space"
+
+    def __init__(self, text: str) -> None:
+        self._text = _plain(text)
+
+    def matches(self, data: Any) -> bool:
+        with suppress(ValueError, RecursionError):
+            if _sorted(self._text) == _sorted(json.dumps(data)):
+                return True
+        return self._text in _forms(data)
+
+    def difference(self, data: Any) -> tuple[int, str]:
+        """Return how near the text is to the value, and the first line that differs."""
+        lines = self._text.split("\n")
+        line, theirs, ours = max(_first_difference(lines, f.split("\n")) for f in _forms(data))
+        return line, f"Line {line} is {theirs!r:.200}, and should be {ours!r:.200}."
+
+
+class _Document:
+    """A web page or a Word file. It is compared with the one that `--out` would save."""
+
+    def __init__(self, data: bytes, suffix: str) -> None:
+        from blackboard.audit import html_content, word_content
+
+        module = word_content if suffix == ".docx" else html_content
+        self.compared: str = module.COMPARED
+        self._read: Callable[[bytes], dict[str, list[str]]] = module.content
+        self._suffix, self._content = suffix, self._read(data)
+
+    def matches(self, data: Any) -> bool:
+        return not self.difference(data)[1]
+
+    def difference(self, data: Any) -> tuple[int, str]:
+        """Return how near the file is to the value, and the first difference, if there is one."""
+        approved = self._read(render(data, self._suffix))
+        for aspect in self._content | approved:
+            theirs, ours = self._content.get(aspect, []), approved.get(aspect, [])
+            if theirs != ours:
+                shared = len(set(approved["text"]) & set(self._content.get("text", [])))
+                return shared, f"In its {aspect}, {_change(theirs, ours)}."
+        return 0, ""
+
+
+def _open(path: Path) -> _Text | _Document:
+    suffix = path.suffix.lower()
+    most = _MAX_WORD_BYTES if suffix == ".docx" else _MAX_TEXT_BYTES
+    try:
+        if not path.is_file():
+            raise UnusableError("damaged", "not a readable file")
+        if path.stat().st_size > most:
+            raise UnusableError("unsupported", f"over {most // 10**6} MB")
+        if suffix in (".docx", ".html", ".htm"):
+            return _Document(path.read_bytes(), suffix)
+        return _Text(path.read_text(encoding="utf-8"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not a Word file, or text or HTML in UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnusableError as error:
+        raise UsageError(error.about(path)) from None
 
 
 def _plain(text: str) -> str:
@@ -63,47 +126,37 @@ def _plain(text: str) -> str:
     return "\n".join(map(str.rstrip, lines)).strip()
 
 
-def _read(path: Path, is_converted: bool) -> str:
-    try:
-        return _lines(reading.read(path)) if is_converted else reading.read(path, as_text=True).text
-    except UnusableError as error:
-        raise UsageError(error.about(path)) from None
-
-
-def _lines(document: reading.Document) -> str:
-    """Word may break the pages elsewhere when it saves a file again."""
-    return "\n".join(filter(None, document.text.replace(PAGE_END, "").split("\n")))
-
-
-def _forms(data: Any, suffix: str) -> Iterator[str]:
+def _forms(data: Any) -> Iterator[str]:
     """As `--out` saves it, as `run` prints it, with only its title, and bare."""
-    if data is None:
-        return
-    if suffix in reading.CONVERTED:
-        with suppress(UnusableError):
-            yield _plain(_lines(reading.from_bytes(render(data, suffix), suffix)))
     yield from (_plain(as_text(data, front_matter=True)), _plain(as_text(data)))
     if (text := main_text(data)) and text in (data.get("body"), data.get("text")):
         yield from (_plain(titled(data)), _plain(text))
 
 
-def _sorted(data: Any) -> str:
-    return json.dumps(data, sort_keys=True)
+def _sorted(text: str) -> str:
+    """Return JSON with its keys in order. A repeated key is kept, since a reader sees both."""
+    return repr(json.loads(text, object_pairs_hook=lambda pairs: tuple(sorted(pairs, key=_KEY))))
 
 
-def _is(text: str, data: Any, suffix: str) -> bool:
-    with suppress(ValueError, RecursionError):
-        if data is not None and _sorted(json.loads(text)) == _sorted(data):
-            return True
-    return text in _forms(data, suffix)
-
-
-def _first_difference(text: str, name: str, form: str) -> tuple[int, str, str, str]:
-    pairs = itertools.zip_longest(text.split("\n"), form.split("\n"), fillvalue="(the end)")
-    line, (theirs, ours) = next((n, pair) for n, pair in enumerate(pairs, 1) if pair[0] != pair[1])
+def _first_difference(lines: list[str], approved: list[str]) -> tuple[int, str, str]:
+    """Return the number of the first line that differs, and both versions near the difference."""
+    pairs = itertools.zip_longest(lines, approved)
+    line, pair = next((n, pair) for n, pair in enumerate(pairs, 1) if pair[0] != pair[1])
+    theirs, ours = ("(the end)" if each is None else each for each in pair)
     alike = itertools.takewhile(bool, map(operator.eq, theirs, ours))
     start = max(0, sum(alike) - 60)
-    return line, name, theirs[start:], ours[start:]
+    return line, theirs[start:], ours[start:]
+
+
+def _change(lines: list[str], approved: list[str]) -> str:
+    added = list(Counter(lines) - Counter(approved))
+    removed = list(Counter(approved) - Counter(lines))
+    if added and not removed:
+        return f"{added[0]!r:.200} was added"
+    if removed and not added:
+        return f"{removed[0]!r:.200} is missing"
+    _, theirs, ours = _first_difference(added or lines, removed or approved)
+    return f"{theirs!r:.200} should be {ours!r:.200}"
 
 
 def _approvers(ledger: Ledger) -> str:
