@@ -62,7 +62,7 @@ def content(data: bytes) -> dict[str, list[str]]:
             parts, others = _parts(archive)
         single = {kind: etree.Element("none") for kind in _SINGLE_PARTS} | dict(parts)
         if name(single["officeDocument"].tag) != "document":
-            raise ValueError("no document")
+            raise UnusableError("unsupported", "not in Word's usual .docx format")
         walker = _Walker(Styles(single["styles"], single["numbering"], single["theme"]))
         for kind, root in parts:
             if kind in _TEXT_PARTS:
