@@ -18,6 +18,11 @@ TRUTHS = {
 _UNIT = re.compile(r"(?:words?|char(?:acter)?s?|个?字|词)$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 _LONGEST_DATE = 100
+# A comma or a semicolon ends a URL only before a space, another URL or the end of the cell.
+_URL = re.compile(
+    r"(?<![^\s;；|,，、])([a-z]{2,20}://(?:(?![;,](?:\s|$)|[;,，、\s]https?://)[^；|\n])*+)[;,，、]?",
+    re.IGNORECASE,
+)
 
 
 def text_of(cell: Any) -> str:
@@ -60,6 +65,17 @@ def choices_like(text: str, described: Schema) -> list[Any]:
 def items(text: str, weak_separators: str = "") -> list[str]:
     separators = ";；\n|" if re.search("[;；\n|]", text) else weak_separators or "\n"
     return [item.strip() for item in re.split(f"[{separators}]", text) if item.strip()]
+
+
+def locations(text: str) -> list[str]:
+    """Return the file names and URLs that a cell lists."""
+    found = []
+    for index, part in enumerate(_URL.split(text)):
+        if index % 2:
+            found.append(part.strip())
+        else:
+            found += items(part.strip(" ,，、"))
+    return found
 
 
 def _number(text: str, is_whole: bool) -> float | str:

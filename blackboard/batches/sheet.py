@@ -20,6 +20,8 @@ from blackboard.core.errors import UsageError
 from blackboard.core.fitting import resolve
 from blackboard.core.giving import Input
 from blackboard.core.team import Team
+from blackboard.documents.download import UntrustedURL, is_url
+from blackboard.readers import read_paths
 
 Locate = Callable[[str, str], Path | str]
 Files = dict[tuple[type[Artifact], Path | str], Any]
@@ -74,9 +76,12 @@ def read_sheet(
 
     defaults: by artifact and field, the values for cells that are empty or have no column.
     columns: by header, the field that a column holds, where the header is not its name.
+    encoding: of a CSV file, and of the text files that its cells name.
     sheet: which sheet of a workbook.
     locate: the file that a cell names for an artifact; by default, by its path from the sheet.
     files: keeps what was read from those files. Calls that are given one dict read each once.
+
+    A URL in a cell is downloaded only from a public address, whoever wrote the sheet.
     """
     path, known = Path(path), Columns(team, columns or {})
     grid, top = _with_header(path, grids.read(path, encoding), known, sheet)
@@ -84,7 +89,7 @@ def read_sheet(
         raise UsageError(f"{path}: {grid.fault}")
     header = list(map(cells.text_of, grid.rows[top]))
     locate, files = locate or functools.partial(_beside, path), {} if files is None else files
-    reader = _Reader(team, locate, files, header, known.of(header), defaults or {})
+    reader = _Reader(team, locate, files, header, known.of(header), defaults or {}, encoding)
     filled = [
         (number, row)
         for number, row in enumerate(grid.rows[top + 1 :], top + 2)
@@ -150,8 +155,10 @@ class _Reader:
         header: list[str],
         targets: dict[int, Target],
         defaults: Mapping[str, Mapping[str, Any]],
+        encoding: str | None,
     ) -> None:
-        self.targets, self._read = targets, files
+        self.targets, self._read, self._encoding = targets, files, encoding
+        self._failures: dict[object, str] = {}  # so that no row waits for a dead URL again
         self._team, self._locate, self._header, self._defaults = team, locate, header, defaults
         self._headers = {target: header[place] for place, target in targets.items()}
         self._seen: dict[object, int] = {}
@@ -200,7 +207,7 @@ class _Reader:
             elif target.field:
                 data.setdefault(target.artifact, {})[target.field] = self._value(cell, target)
             elif target.artifact in self._team.wiring.keyed:
-                keyed[target.artifact] = self._files(target.artifact, cells.items(text))
+                keyed[target.artifact] = self._files(target.artifact, cells.locations(text))
             else:
                 singles[target.artifact] = self._from_file(target.artifact, text)
         singles = {name: self._artifact(name, fields) for name, fields in data.items()} | singles
@@ -227,10 +234,24 @@ class _Reader:
 
     def _from_file(self, artifact: str, name: str) -> Any:
         kind: Any = self._team.inputs[artifact]
-        path = self._locate(artifact, name.replace("\\", "/"))
+        is_keyed = artifact in self._team.wiring.keyed
+        if not is_url(name):
+            path = self._locate(artifact, name.replace("\\", "/"))
+        elif is_keyed:
+            path = UntrustedURL(name)
+        else:
+            raise UsageError(f"{artifact} takes a file, not a URL.")
+        if failure := self._failures.get((kind, path)):
+            raise UsageError(failure)
         if (kind, path) not in self._read:
-            read = kind.from_paths if artifact in self._team.wiring.keyed else kind.from_path
-            self._read[kind, path] = read(path)
+            try:
+                if is_keyed:
+                    self._read[kind, path] = read_paths(kind, [path], self._encoding)
+                else:
+                    self._read[kind, path] = kind.from_path(path)
+            except UsageError as error:
+                self._failures[kind, path] = str(error)
+                raise
         return self._read[kind, path]
 
     def _artifact(self, name: str, fields: dict[str, Any]) -> Artifact:

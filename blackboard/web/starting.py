@@ -12,7 +12,8 @@ from blackboard.batches.columns import renamings
 from blackboard.board import Starting
 from blackboard.core import giving
 from blackboard.core.errors import invalid_fields
-from blackboard.readers import from_runs, reader_of
+from blackboard.documents.download import UntrustedURL, is_url, shown
+from blackboard.readers import from_runs, read_paths, reader_of
 from blackboard.web.acting import Body, Limits
 from blackboard.web.desk import Actor, Desk, TheDesk
 from blackboard.web.uploads import Uploads, received
@@ -20,6 +21,7 @@ from blackboard.web.uploads import Uploads, received
 api = APIRouter()
 
 _SHEET_FOLDER = "@sheet"  # no artifact has that name
+_MOST_URLS = 100
 
 
 class Start(Body):
@@ -35,8 +37,10 @@ class Start(Body):
 class StartWithFiles(Start):
     despite_warnings: bool = False
     run: str | None = None  # to add the files to, in place of starting one
+    urls: dict[str, list[str]] = Field({}, description="By artifact, public URLs to read it from.")
+    encoding: str | None = Field(None, description="Of a CSV sheet, and of sources not in UTF-8.")
+    reread: bool = Field(False, description="Also replace sources that an earlier release read.")
     # For a sheet, as the `batch` command has them.
-    encoding: str | None = None
     sheet: str | None = None
     columns: list[str] = Field([], description="Each as HEADER=FIELD.")
     retry: bool = False
@@ -67,7 +71,7 @@ def start_with_files(
     files: Annotated[list[UploadFile], File(description="Each named ARTIFACT/PATH.")] = [],  # noqa: B006
     sheet: Annotated[UploadFile | None, File(description="A run for each row.")] = None,
 ) -> Started:
-    """Starts a run, or a batch, from up to 1,000 files and 200 MB.
+    """Starts a run, or a batch, from up to 1,000 files and 200 MB, and 100 URLs.
 
     If a file or a column cannot be used, it only says so, unless `despite_warnings` is given.
     """
@@ -80,13 +84,15 @@ def start_with_files(
         raise UsageError("A run that has started takes only files, and only for its own team.")
     with received(desk, files) as uploads:
         rows = _sheet(team, given, uploads, sheet) if sheet else None
-        inputs = [*_read(team, uploads), *_learnt(desk, given)]
+        inputs = [*_read(team, given, uploads), *_learnt(desk, given)]
         if uploads.warnings and not given.despite_warnings:
             return Started(warnings=list(map(uploads.plain, uploads.warnings)))
         if sheet and rows:
             name = given.group or (sheet.filename or "").rpartition(".")[0] or "sheet"
             return _submit(desk, by, given, Batch(desk.board, team, name, rows, *inputs))
-    return _add(desk, by, given.run, inputs) if given.run else _start(desk, by, given, inputs)
+    if given.run:
+        return _add(desk, by, given.run, inputs, given.reread)
+    return _start(desk, by, given, inputs)
 
 
 def _team(desk: Desk, name: str) -> Team:
@@ -104,21 +110,38 @@ def _learnt(desk: Desk, start: Start) -> list[giving.Input]:
     return [from_runs(desk.board, kinds[name], some) for name, some in start.from_runs.items()]
 
 
-def _read(team: Team, uploads: Uploads) -> list[giving.Input]:
-    found = []
-    for name in sorted({each.name for each in uploads.folder.iterdir()} - {_SHEET_FOLDER}):
+def _urls(team: Team, given: StartWithFiles) -> dict[str, list[UntrustedURL]]:
+    """Return the URLs by artifact. Any other string would be read as a path on this machine."""
+    if sum(map(len, given.urls.values())) > _MOST_URLS:
+        raise UsageError(f"Give at most {_MOST_URLS} addresses at a time.")
+    for name, urls in given.urls.items():
+        if name not in team.inputs or reader_of(team.inputs[name]) != "from_paths":
+            raise UsageError(f"{name} is no input that is read from addresses.")
+        for url in urls:
+            if not is_url(url):
+                raise UsageError(f"{shown(url)!r:.200} does not start with http:// or https://.")
+    return {name: list(map(UntrustedURL, urls)) for name, urls in given.urls.items() if urls}
+
+
+def _read(team: Team, given: StartWithFiles, uploads: Uploads) -> list[giving.Input]:
+    found, urls = [], _urls(team, given)
+    uploaded = {each.name for each in uploads.folder.iterdir()} - {_SHEET_FOLDER}
+    for name in sorted(uploaded | urls.keys()):
         kind: Any = team.inputs.get(name)
         if not (kind and reader_of(kind) in ("from_paths", "from_path")):
             raise UsageError(f"{name} is no input that is read from files.")
-        if not (paths := uploads.unclaimed(name)):
-            if (uploads.folder / name).is_file():
-                raise UsageError(f"Name each file as {name}/PATH.")
-        elif reader_of(kind) == "from_paths":
-            found.append(kind.from_paths(*paths if len(paths) == 1 else [uploads.folder / name]))
-        elif len(paths) == 1:
-            found.append(kind.from_path(paths[0]))
-        else:
+        if (uploads.folder / name).is_file():
+            raise UsageError(f"Name each file as {name}/PATH.")
+        paths = uploads.unclaimed(name)
+        if reader_of(kind) == "from_paths":
+            if len(paths) > 1:
+                paths = [uploads.folder / name]
+            if paths or name in urls:
+                found.append(read_paths(kind, [*paths, *urls.get(name, ())], given.encoding))
+        elif len(paths) > 1:
             raise UsageError(f"{name} takes one file.")
+        elif paths:
+            found.append(kind.from_path(paths[0]))
     return found
 
 
@@ -153,9 +176,11 @@ def _start(desk: Desk, by: Authenticated, start: Start, more: list[giving.Input]
     return Started(runs=[run.id], group=run.group)
 
 
-def _add(desk: Desk, by: Authenticated, run_id: str, inputs: list[giving.Input]) -> Started:
+def _add(
+    desk: Desk, by: Authenticated, run_id: str, inputs: list[giving.Input], reread: bool
+) -> Started:
     run = desk.board.get(run_id)
-    if not run.update(*inputs, by=by):
+    if not run.update(*inputs, by=by, reread=reread):
         raise UsageError("No file was given that the run does not have.")
     return Started(runs=[run.id], group=run.group)
 
@@ -163,6 +188,12 @@ def _add(desk: Desk, by: Authenticated, run_id: str, inputs: list[giving.Input])
 def _submit(desk: Desk, by: Authenticated, given: StartWithFiles, batch: Batch) -> Started:
     if given.budget.model_dump(exclude_none=True):
         desk.board.group(batch.name).set_budget(given.budget.budget(), by=by)
-    batch.submit(retry=given.retry, refresh=given.refresh, by=by, approve_by=given.approve_by)
+    batch.submit(
+        retry=given.retry,
+        refresh=given.refresh,
+        reread=given.reread,
+        by=by,
+        approve_by=given.approve_by,
+    )
     runs = [entry.run.id for entry in batch.entries if entry.run]
     return Started(runs=runs, group=batch.name, rows=Counter(e.change for e in batch.entries))

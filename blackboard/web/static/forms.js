@@ -72,7 +72,7 @@ async function start(form) {
 }
 
 // To go on despite one set of warnings is not to go on despite the next.
-on("change", "[data-upload], [data-sheet]", ({ form }) => {
+on("change", `[data-upload], [data-sheet], [data-path^='["urls"']`, ({ form }) => {
   form.querySelector("[data-despite] input").checked = false;
   form.querySelector("[data-despite]").hidden = true;
 });
