@@ -68,5 +68,5 @@ def superscript(text: str) -> str:
 
 
 def subscript(text: str) -> str:
-    """Return lowered text with its digits lowered: CO₂, and log₂8 rather than log28."""
-    return text.translate(_LOWERED)
+    """Return lowered text in a form that stays apart from what it follows: CO₂, and t_max."""
+    return f"_{text}" if text[:1].isalpha() else text.translate(_LOWERED)

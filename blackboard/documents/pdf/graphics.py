@@ -56,9 +56,10 @@ class Graphics:
         is_filled, is_stroked = pdfium.draw_mode(path)
         colour = pdfium.fill_colour(path) if is_filled else pdfium.stroke_colour(path)
         is_white = not (is_filled and is_stroked) and colour and min(colour[:3]) > 250
-        if not is_white and self._add_rule(box):
-            return
         count = pdfium.count_segments(path)
+        # The bounds of a zigzag take in its mitred corners, and may be far too long.
+        if not is_white and (count <= 5 or not is_stroked) and self._add_rule(box):
+            return
         is_bar = count == 2 and _is_thick_line(path, box, frame)
         if is_filled or is_bar:
             self.fills.append(Fill(box, colour, len(self.fills)))
