@@ -1,126 +1,277 @@
-"""A Word document's text as its reader sees it: tracked changes accepted, nothing hidden."""
+"""A Word document's headings, paragraphs, lists, tables and notes, in reading order."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
-import docx
-from docx.oxml import parse_xml
-from docx.oxml.ns import qn
+from blackboard.documents import office, tables
+from blackboard.documents.blocks import PAGE_END, Block, Extraction
+from blackboard.documents.office import Element, Package, attribute, name
+from blackboard.documents.tables import Cell, Row
+from blackboard.documents.word_numbering import Label, Numbering
+from blackboard.documents.word_styles import VALUE, Format, Styles, W, is_on, settings, value
+from blackboard.documents.word_text import CONTENTS, DELETED, Surface, TextReader
 
-from blackboard.documents.archives import check_packed
-from blackboard.documents.parts import Part, raised
-
-_P, _R, _T, _ROW, _CELL, _VALUE = map(qn, ("w:p", "w:r", "w:t", "w:tr", "w:tc", "w:val"))
-_RENDERED_BREAK, _BREAK, _LOOKS = map(qn, ("w:lastRenderedPageBreak", "w:br", "w:rPr"))
-_NOTES = {qn(f"w:{kind}Reference"): f"/{kind}s.xml" for kind in ("footnote", "endnote")}
-_SIGNS = {qn("w:tab"): " ", _BREAK: " ", qn("w:cr"): " ", qn("w:noBreakHyphen"): "-"}
-_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 _FULLEST_PAGE = 3000  # bytes that surely fit on one
+_LONGEST_LABEL = 80  # a cell with more characters is taken for prose
+_CAPTION = re.compile(r"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX一二三四五六七八九十]")
+
+_Cells = list[tuple[Cell, list[Block]]]  # of a row, each with its content
 
 
-def read(data: bytes) -> tuple[list[Part], str]:
-    check_packed(file := io.BytesIO(data))
-    document = docx.Document(file)
-    body = document.element.body
-    for unseen in list(body.iter(_FALLBACK, qn("w:moveFrom"), qn("w:del"))):
-        unseen.getparent().remove(unseen)
-    others = {str(part.partname): part for part in document.part.package.iter_parts()}
-    reader = _Reader(document, others)
-    # Word notes where pages broke when it last laid them out. Other programs do not.
-    summary = others["/docProps/app.xml"].blob if "/docProps/app.xml" in others else b""
-    stated = re.search(rb"<Pages>(\d+)<", summary)
-    is_laid_out = next(body.iter(_RENDERED_BREAK), None) is not None
-    parts = list(reader.parts(body, _RENDERED_BREAK if is_laid_out else _BREAK))
-    sizes = Counter[int]()
-    for part in parts:
-        sizes[part.page] += len(part.text.encode())
-    if is_laid_out:
-        are_right = stated is not None and int(stated[1]) == reader.page
+def read(data: bytes) -> Extraction:
+    package = Package(data)
+    document = package.xml(package.main, "document")
+    reader = _Reader(package, document)
+    found = reader.found
+    page_colour = attribute(document, f"{W}background", f"{W}color", office.WHITE)
+    found.blocks = reader.blocks(document.find(f"{W}body"), Surface((page_colour,)))
+    for kind, part in set(package.links(package.main).values()):
+        if kind in ("header", "footer") and package.xml(part).findtext(f".//{W}t"):
+            found.remark("page headers and footers left out")
+    if reader.are_pages_right():
+        found.pages = reader.page
     else:
-        are_right = len(sizes) > 1 and max(sizes.values()) <= _FULLEST_PAGE
-    if are_right:
-        return parts, f"{reader.page} pages"
-    return [part._replace(page=0) for part in parts], ""
+        found.blocks = [b._replace(page=0, text=b.text.replace(PAGE_END, "")) for b in found.blocks]
+        found.remarks = {remark: set() for remark in found.remarks}
+    return found
 
 
 class _Reader:
-    def __init__(self, document: Any, others: dict[str, Any]) -> None:
-        self.page = 1
-        self._headings = {s.style_id for s in document.styles if _is_for_headings(s)}
-        self._looks = {s.style_id: _looks(s.element) for s in document.styles}
-        self._notes = {
-            (reference, note.get(qn("w:id"))): note
-            for reference, ending in _NOTES.items()
-            for name, part in others.items()
-            if name.endswith(ending)
-            for note in parse_xml(part.blob)
+    def __init__(self, package: Package, document: Element) -> None:
+        self.found, self.page = package.extraction(), 1
+        self._package, self._document = package, document
+        parts = {
+            kind: package.xml(package.related(package.main, kind))
+            for kind in ("styles", "numbering", "footnotes", "endnotes")
         }
+        # Word notes where pages broke when it last laid them out. Other programs do not.
+        self._is_laid_out = document.find(f".//{W}lastRenderedPageBreak") is not None
+        self._has_uncounted_breaks = False
+        self._styles = Styles(parts["styles"])
+        self._numbering = Numbering(parts["numbering"], self._styles, self._remark)
+        self._text = TextReader(self._styles, self._is_laid_out, self._remark)
+        self._notes = {
+            (f"{note.tag}Reference", note.get(f"{W}id")): note
+            for note in (*parts["footnotes"], *parts["endnotes"])
+        }
+        self._asides: list[Block] = []  # notes and text boxes that wait for a list or table to end
 
-    def parts(self, parent: Any, page_break: str) -> Iterator[Part]:
-        for child in parent:
-            if child.tag not in (_P, _ROW):
-                yield from self.parts(child, page_break)
-                continue
-            cells = [child] if child.tag == _P else list(_cells(child))
-            before, within = max((_breaks(cell, page_break) for cell in cells), default=(0, 0))
-            self.page += before
-            text = " | ".join(map(self._text, cells))
-            if child.tag == _ROW:
-                yield Part("row", text, self.page, child is parent.find(_ROW))
+    def are_pages_right(self) -> bool:
+        """Whether the page breaks add up. A wrong page is worse than none."""
+        if self._has_uncounted_breaks:
+            return False
+        if self._is_laid_out:
+            stated = re.search(rb"<Pages>(\d+)<", self._package.data("docProps/app.xml"))
+            return stated is not None and int(stated[1]) == self.page
+        sizes = Counter[int]()
+        for block in self.found.blocks:
+            sizes[block.page] += len(block.text.encode())
+        return len(sizes) > 1 and max(sizes.values()) <= _FULLEST_PAGE
+
+    def _remark(self, what: str) -> None:
+        self.found.remark(what, self.page)
+
+    def blocks(self, parent: Element, surface: Surface, *, is_cell: bool = False) -> list[Block]:
+        """Read a body, cell, note or text box. A cell's notes are left to follow its table."""
+        blocks: list[Block] = []
+        unfinished = ""
+        for element in self._children(parent, "p", "tbl"):
+            waiting = len(self._asides)
+            if name(element) == "tbl":
+                new = self._table(element, surface)
             else:
-                yield Part("heading" if self._is_heading(child) else "paragraph", text, self.page)
-            for mark in child.iter(*_NOTES):
-                if (note := self._notes.get((mark.tag, mark.get(qn("w:id"))))) is not None:
-                    yield Part("paragraph", self._text(note), self.page)
-            self.page += within
+                new, unfinished = self._paragraph(element, surface, unfinished)
+            if new and not is_cell and new[0].kind in ("paragraph", "heading"):
+                blocks += self._asides[:waiting]
+                del self._asides[:waiting]
+            blocks += new
+        if unfinished.strip():
+            blocks.append(Block("paragraph", unfinished, self.page))
+        if not is_cell:
+            blocks, self._asides = blocks + self._asides, []
+        return _with_captions(blocks)
 
-    def _is_heading(self, paragraph: Any) -> bool:
-        return paragraph.style in self._headings or _has_level(paragraph)
+    def _children(self, parent: Element, *tags: str) -> Iterator[Element]:
+        """Yield the children with these tags, also from within content controls and the like."""
+        for child in parent:
+            tag = name(child)
+            if tag == "del" or (tag in ("tr", "tc") and _is_deleted(child)):
+                self._remark(DELETED)
+            elif tag in tags:
+                yield child
+            elif tag == "altChunk":
+                self._remark("an embedded document was not read")
+            elif tag not in ("moveFrom", "Fallback") and not tag.endswith(("Pr", "PrEx")):
+                yield from self._children(child, *tags)
 
-    def _text(self, element: Any) -> str:
-        return "".join(" " if each.tag == _P else self._run(each) for each in element.iter(_P, _R))
+    def _paragraph(self, element: Element, surface: Surface, start: str) -> tuple[list[Block], str]:
+        """Return its block, if any; or its text, if that runs on into the next paragraph."""
+        looks = self._styles.paragraph(element)
+        if shading := looks.get("shd"):
+            surface = surface._replace(colours=(shading,))
+        if not self._is_laid_out and _starts_page(element, looks):
+            self._has_uncounted_breaks = True
+        text, asides = self._text.read(element, looks["pStyle"], surface)
+        text = f"{start} {text}".strip(" ")
+        for aside in asides:
+            self._read_aside(aside, surface)
+        mark = element.find(f"{W}pPr/{W}rPr")
+        if mark is not None and {"del", "moveFrom"} & set(map(name, mark)):
+            return [], text
+        label = self._numbering.next(looks)
+        page = self.page + len(text) - len(text.lstrip(PAGE_END))
+        self.page += text.count(PAGE_END)
+        if not (text := text.strip()):
+            return [], ""
+        if re.fullmatch(r"toc (\d|heading)|table of figures", looks.get("name", "")):
+            self._remark(CONTENTS)
+            return [], ""
+        return [_block(text, looks, label)._replace(page=page)], ""
 
-    def _run(self, run: Any) -> str:
-        text = "".join(e.text or "" if e.tag == _T else _SIGNS.get(e.tag, "") for e in run)
-        looks = _looks(run)
-        if not looks:
-            return text
-        looks = self._looks.get(looks.get("rStyle", ""), {}) | looks
-        marks = {name for name, value in looks.items() if value not in ("0", "false", "off")}
-        if not text or "vanish" in marks:
-            return ""
-        is_lifted = "position" in marks and not looks["position"].startswith("-")
-        text = raised(text) if is_lifted or looks.get("vertAlign") == "superscript" else text
-        return f"~~{text}~~" if marks & {"strike", "dstrike"} else text
+    def _read_aside(self, aside: Element, surface: Surface) -> None:
+        if name(aside) == "txbxContent":
+            surface = Surface(_box_colours(aside) or surface.colours)
+        else:
+            aside, surface = self._notes.pop((aside.tag, aside.get(f"{W}id")), ()), Surface()
+        page, waiting, self._asides = self.page, self._asides, []
+        waiting += (
+            block._replace(page=page, text=block.text.replace(PAGE_END, ""))
+            for block in self.blocks(aside, surface)
+        )
+        self.page, self._asides = page, waiting
+
+    def _table(self, table: Element, surface: Surface) -> list[Block]:
+        if shading := settings(table.find(f"{W}tblPr")).get("shd"):
+            surface = Surface((shading,))
+        surface = surface._replace(table_style=value(table, "tblPr/tblStyle"))
+        elements = list(self._children(table, "tr"))
+        grid: list[_Cells] = []
+        rows = []
+        above: dict[int, Cell] = {}
+        for element in elements:
+            areas = ["band1Horz", "band2Horz", "band1Vert"]
+            areas += ["firstRow"] * (element is elements[0])
+            areas += ["lastRow"] * (element is elements[-1])
+            grid.append(cells := self._row(element, surface, areas, above))
+            page = max((content[0].page for _, content in cells if content), default=self.page)
+            rows.append(Row([cell for cell, _ in cells], page))
+        marked = [is_on(value(element, "trPr/tblHeader")) for element in elements]
+        header_rows = [*marked, False].index(False)
+        if header_rows or not _is_layout(grid):
+            return tables.table(rows, header_rows if 0 < header_rows < len(rows) else None)
+        blocks = [block for cells in grid for _, content in cells for block in content]
+        pages = [block.page for block in blocks]
+        self._has_uncounted_breaks |= pages != sorted(pages)
+        return blocks
+
+    def _row(self, row: Element, table: Surface, areas: list[str], above: dict[int, Cell]) -> _Cells:
+        """Read a row. `above` keeps the last cell of each column, for those that continue it."""
+        column = int(value(row, "trPr/gridBefore", "0"))
+        cells: _Cells = [(Cell("", column), [])] if column else []
+        first_page = last_page = self.page
+        elements = list(self._children(row, "tc"))
+        for element in elements:
+            looks = settings(element.find(f"{W}tcPr"))
+            edges = ["firstCol"] * (not column) + ["lastCol"] * (element is elements[-1])
+            colours = (*table.colours, *self._styles.cell_shadings(table.table_style, areas + edges))
+            surface = table._replace(colours=(looks["shd"],) if looks.get("shd") else colours)
+            self.page = first_page  # each cell of a row repeats the row's page break
+            content = self.blocks(element, surface, is_cell=True)
+            last_page = max(last_page, self.page)
+            cell = Cell(_flattened(content), span := int(looks.get("gridSpan", 1)))
+            if looks.get("vMerge", "restart") != "restart" and column in above:
+                cell, content = above[column]._replace(columns=span), []
+            if looks.get("hMerge", "restart") != "restart" and cells:
+                left, content = cells.pop()
+                cell = left._replace(columns=left.columns + span)
+            cells.append((cell, content))
+            above[column] = cell
+            column += span
+        self.page = last_page
+        return cells
 
 
-def _looks(element: Any) -> dict[str, str]:
-    found = element.find(_LOOKS)
-    return {e.tag.rpartition("}")[2]: e.get(_VALUE, "") for e in (() if found is None else found)}
+def _is_deleted(element: Element) -> bool:
+    return bool(value(element, "trPr/del") or value(element, "tcPr/cellDel"))
 
 
-def _is_for_headings(style: Any) -> bool:
-    name = (style.name or "").lower()
-    return name == "title" or bool(re.fullmatch(r"heading \d", name)) or _has_level(style.element)
+def _starts_page(paragraph: Element, looks: Format) -> bool:
+    if "sectPr" in looks:
+        return value(paragraph, "pPr/sectPr/type") != "continuous"
+    return is_on(looks.get("pageBreakBefore"))
 
 
-def _has_level(element: Any) -> bool:
-    level = element.find(f"{qn('w:pPr')}/{qn('w:outlineLvl')}")
-    return level is not None and level.get(_VALUE) != "9"  # which is body text
+def _block(text: str, looks: Format, label: Label | None) -> Block:
+    style = looks.get("name", "")
+    if label and label.text:
+        text = f"{label.text} {text}"
+    level = 0 if style == "title" else int(looks.get("outlineLvl", 9))
+    # Level 9 is body text. Contracts give whole clauses a heading's style for its numbers.
+    if level < 9 and not (len(text) > _LONGEST_LABEL and text.endswith((".", "。", ";", ":"))):
+        return Block("heading", text, level=level + 1)
+    if _CAPTION.match(text) and (style == "caption" or not text.endswith((".", "。"))):
+        return Block("caption", text)
+    if label is None:
+        return Block("paragraph", text)
+    nested = re.fullmatch(r"list (?:bullet|number) ([2-9])", style)
+    return Block("item", text, level=label.level or (int(nested[1]) - 1 if nested else 0))
 
 
-def _cells(row: Any) -> Iterator[Any]:
-    for child in row:
-        yield from [child] if child.tag == _CELL else _cells(child)
+def _with_captions(blocks: list[Block]) -> list[Block]:
+    """Put each caption just before its table. One that is next to no table is a paragraph."""
+    placed: list[Block] = []
+    header = 0  # the place of the last table's
+    for block, after in zip(blocks, [*blocks[1:], None], strict=False):
+        if block.kind == "header":
+            header = len(placed)
+        if block.kind != "caption" or (after and after.kind == "header"):
+            placed.append(block)
+        elif after and after.kind == "caption":
+            placed.append(block._replace(kind="paragraph"))
+        elif placed and placed[-1].kind == "row" and placed[header - 1].kind != "caption":
+            placed.insert(header, block._replace(page=placed[header].page))
+        else:
+            placed.append(block._replace(kind="paragraph"))
+    return placed
 
 
-def _breaks(element: Any, kind: str) -> tuple[int, int]:
-    """How many page breaks come before its first text, and how many after."""
-    counts, has_text = [0, 0], False
-    for each in element.iter(_T, kind):
-        has_text = has_text or each.tag == _T
-        counts[has_text] += each.tag == _RENDERED_BREAK or each.get(qn("w:type")) == "page"
-    return counts[0], counts[1]
+def _box_colours(box: Element) -> tuple[str, ...]:
+    """Return what a text box is filled with: nothing if it is clear, "" if that is unknown."""
+    shape = box.getparent().getparent()
+    if name(shape) != "wsp":  # in the markup of Word 2007
+        given = shape.get("fillcolor", "white").replace("white", office.WHITE)
+        return (given.lstrip("#")[:6],) if shape.get("filled") != "f" else ()
+    is_alone = name(shape.getparent()) == "graphicData"
+    if shape.find(f"{{*}}spPr/{office.A}noFill") is not None and is_alone:
+        return ()
+    return (office.fill(shape.find("{*}spPr"), {"bg1": office.WHITE, "lt1": office.WHITE}) or "",)
+
+
+def _is_layout(grid: list[_Cells]) -> bool:
+    """Whether a table only places prose on the page, so that its rows and header mean nothing."""
+    rows = [filled for cells in grid if (filled := [content for _, content in cells if content])]
+    contents = [content for row in rows for content in row]
+    if any(len(content) > 1 and content[0].kind == "heading" for content in contents):
+        return True
+    has_prose = any(len(each) > 1 or len(each[0].text) > _LONGEST_LABEL for each in contents)
+    if all(len(cells) == 1 for cells in grid):
+        return has_prose or len(rows) < 3
+    return len(contents) == 1 or (len(rows) == 1 and has_prose)
+
+
+def _flattened(content: list[Block]) -> str:
+    """Return a cell's blocks as one line. Each value of a nested table keeps its column's name."""
+    texts, names = [], []
+    for block in content:
+        text = block.text.replace(PAGE_END, "")
+        if block.kind == "header":
+            names = text.split(tables.SEPARATOR)
+            continue
+        if block.kind == "row":
+            values = text.split(tables.SEPARATOR)
+            pairs = zip([*names, *[""] * len(values)], values, strict=False)
+            text = ", ".join(f"{key}: {each}".removeprefix(": ") for key, each in pairs if each)
+        is_listed = block.kind in ("row", "item") and block is not content[-1]
+        texts.append(text + ";" * (is_listed and text[-1:].isalnum()))
+    return office.cell_text(texts)

@@ -1,0 +1,218 @@
+"""The text of one Word paragraph as its reader sees it, with tracked changes accepted."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from blackboard.documents import office
+from blackboard.documents.blocks import PAGE_END
+from blackboard.documents.office import BLACK, GAP, WHITE, Element, Run, blends_in, name
+from blackboard.documents.office_math import linear
+from blackboard.documents.symbols import UNKNOWN, from_symbol_font, is_symbol_font
+from blackboard.documents.word_styles import VALUE, Format, Styles, W, is_on, value
+from blackboard.text import one_line
+
+DELETED = "tracked deletions left out"
+CONTENTS = "table of contents left out"
+
+_PICTURE = "\ufffc"
+_SIGNS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
+_PRIVATE = re.compile("[\uf020-\uf0ff]+")
+_SYMBOL_FIELD = re.compile(r'SYMBOL (\d{1,5}|0x[0-9a-fA-F]{1,4})\b(?:.*?\\f "?([^"\\]+))?')
+_LEAST_SHIFT = 3  # half-points by which text is moved, to pass for a superscript or subscript
+
+
+class Surface(NamedTuple):
+    """What a paragraph is written on."""
+
+    colours: tuple[str, ...] = (WHITE,)  # that it may have; "" is an unknown one
+    table_style: str = ""
+
+
+@dataclass
+class _Field:
+    code: str = ""
+    has_result: bool = False
+
+
+class TextReader:
+    """Reads paragraphs in order, since a field can run across them."""
+
+    def __init__(self, styles: Styles, is_laid_out: bool, remark: Callable[[str], None]) -> None:
+        self._styles, self._is_laid_out, self._remark = styles, is_laid_out, remark
+        self._fields: list[_Field] = []
+        self._style, self._surface = "", Surface()
+        self._asides: list[Element] = []
+
+    def read(self, paragraph: Element, style: str, surface: Surface) -> tuple[str, list[Element]]:
+        """Return the text with its page breaks, and its text boxes and references to notes."""
+        self._style, self._surface, self._asides = style, surface, []
+        text = office.joined(self._runs(paragraph))
+        while self._fields and not self._fields[-1].has_result:  # left open by a careless program
+            self._fields.pop()
+        if UNKNOWN in text:
+            self._remark(office.UNKNOWN_SYMBOL)
+        pages = PAGE_END.join(map(one_line, text.split(PAGE_END))).strip(f" {_PICTURE}")
+        if not pages.replace(GAP, "").strip(f" {_PICTURE}{PAGE_END}"):
+            pages = PAGE_END * pages.count(PAGE_END)
+        return re.sub(f"{_PICTURE}+", GAP, pages), self._asides
+
+    def _runs(self, parent: Element) -> Iterator[Run]:
+        for child in parent:
+            tag = name(child)
+            if tag == "r":
+                yield from self._run(child)
+            elif tag in ("oMath", "oMathPara"):
+                text = linear(child, lambda run: office.joined(self._run(run))).strip()
+                is_apart = tag == "oMathPara" or child.getprevious() is not None and (
+                    name(child.getprevious()) == "oMath"
+                )
+                yield Run(f" {text}" if is_apart else text)
+                yield Run(" " * (tag == "oMathPara"))
+            elif tag == "del":
+                self._remark(DELETED)
+            elif tag == "AlternateContent":
+                yield from self._runs(child[:1])
+            elif tag == "fldSimple" and not len(child):
+                yield Run(self._drawn_field(child.get(f"{W}instr", "")))
+            elif tag not in ("pPr", "sdtPr", "moveFrom", "rt"):
+                yield from self._runs(child)
+
+    def _run(self, run: Element) -> Iterator[Run]:
+        looks = self._styles.run(run, self._style, self._surface.table_style)
+        reason, stand_in = self._why_unseen(looks)
+        for child in run:
+            tag = name(child)
+            if self._is_page_break(child, tag):
+                yield Run(PAGE_END)
+            elif tag in ("fldChar", "instrText"):
+                shown = self._field(child)
+                yield Run("" if reason else shown)
+            elif not self._fields or self._is_field_shown():
+                # A picture or a text box is not affected by the colour of the run that holds it.
+                if not reason or (tag not in ("t", "sym") and not is_on(looks.get("vanish"))):
+                    yield Run(self._content(child, tag, looks), _position(looks))
+                elif tag != "rPr" and (tag != "t" or (child.text or "").strip()):
+                    self._remark(reason)
+                    yield Run(stand_in)
+                elif tag == "t":
+                    yield Run(" ")
+
+    def _is_page_break(self, element: Element, tag: str) -> bool:
+        if self._is_laid_out:
+            return tag == "lastRenderedPageBreak"
+        return tag == "br" and element.get(f"{W}type") == "page"
+
+    def _why_unseen(self, looks: Format) -> tuple[str, str]:
+        """Return the remark for a run that is left out, and what takes its place."""
+        if is_on(looks.get("vanish")):
+            return office.HIDDEN, ""
+        if is_on(looks.get("strike")) or is_on(looks.get("dstrike")):
+            return office.STRUCK, ""
+        colour, marker = looks.get("color", "auto"), looks.get("highlight", "none")
+        behind = looks.get("shd", "") if marker == "none" else marker
+        behind = {"black": BLACK, "white": WHITE}.get(behind, behind)
+        if behind and blends_in(behind, BLACK) and blends_in(colour.replace("auto", BLACK), BLACK):
+            return "blacked-out text left out", GAP
+        backgrounds = (behind,) if behind else self._surface.colours
+        if colour != "auto" and all(blends_in(colour, each) for each in backgrounds):
+            return office.HIDDEN, " " if blends_in(colour, WHITE) else GAP
+        if _half_points(looks.get("sz", "20")) <= 2 * office.TINY_POINTS:
+            return office.HIDDEN, ""
+        return "", ""
+
+    def _content(self, element: Element, tag: str, looks: Format) -> str:
+        if tag == "t":
+            text, font = element.text or "", looks.get("rFonts", "")
+            if is_symbol_font(font):
+                return from_symbol_font(text, font)
+            return _PRIVATE.sub(lambda match: from_symbol_font(match[0]), text)
+        if tag == "sym":
+            return _symbol(int(element.get(f"{W}char", "F020"), 16), element.get(f"{W}font", ""))
+        if tag == "ruby":
+            return office.joined(self._runs(element))
+        if tag in ("drawing", "pict", "object", "AlternateContent"):
+            return self._drawing(element[0] if tag == "AlternateContent" else element)
+        if tag in ("footnoteReference", "endnoteReference"):
+            self._asides.append(element)
+        elif tag == "commentReference":
+            self._remark(office.COMMENTS)
+        return _SIGNS.get(tag, "")
+
+    def _drawing(self, drawing: Element) -> str:
+        if symbol := office.attribute(drawing, "{*}symEx", "{*}char"):  # an emoji
+            return chr(int(symbol, 16))
+        self._asides += _text_boxes(drawing)
+        pictures = ("{*}blip", "{*}imagedata", "{*}chart", "{*}relIds", "{*}OLEObject")
+        if next(drawing.iter(*pictures, f"{W}control", "{*}textpath"), None) is None:
+            return ""
+        self._remark(office.PICTURES)
+        return _PICTURE if drawing.find(".//{*}anchor") is None else ""
+
+    def _is_field_shown(self) -> bool:
+        if any(field.code.lstrip().startswith("TOC") for field in self._fields):
+            self._remark(CONTENTS)
+            return False
+        return all(field.has_result for field in self._fields)
+
+    def _field(self, element: Element) -> str:
+        """Follow a field's start, code, result and end. Return what Word draws from them."""
+        kind = element.get(f"{W}fldCharType")
+        if kind == "begin":
+            self._fields = [*self._fields[-20:], _Field()]  # as deep as Word nests them
+            return _form_value(element)
+        if not self._fields:
+            return ""
+        if kind == "separate":
+            self._fields[-1].has_result = True
+        elif kind != "end":
+            self._fields[-1].code = (self._fields[-1].code + (element.text or ""))[:200]
+        elif not (field := self._fields.pop()).has_result:
+            return self._drawn_field(field.code)
+        return ""
+
+    def _drawn_field(self, code: str) -> str:
+        """Return what stands for a field that has no stored result."""
+        code = one_line(code)
+        if match := _SYMBOL_FIELD.match(code):
+            number = int(match[1], 16 if "x" in match[1] else 10)
+            return _symbol(number, (match[2] or "").strip())
+        if re.match(r"(?i)EQ|AUTONUM|LISTNUM|SEQ|REF|MERGEFIELD|DOCPROPERTY|=", code):
+            self._remark("a field or an old-style equation could not be read")
+            return GAP
+        return ""
+
+
+def _symbol(code: int, font: str) -> str:
+    if is_symbol_font(font) or 0xF000 <= code <= 0xF0FF:
+        return from_symbol_font(chr(code), font)
+    return chr(code)
+
+
+def _form_value(start: Element) -> str:
+    if (box := start.find(f"{W}ffData/{W}checkBox")) is not None:
+        return "☒" if is_on(value(box, "checked") or value(box, "default")) else "☐"
+    if (menu := start.find(f"{W}ffData/{W}ddList")) is not None:
+        chosen = int(value(menu, "result") or value(menu, "default", "0"))
+        return "".join(e.get(VALUE, "") for e in menu.findall(f"{W}listEntry")[chosen : chosen + 1])
+    return ""
+
+
+def _text_boxes(parent: Element) -> Iterator[Element]:
+    for child in parent:
+        if name(child) == "txbxContent":
+            yield child
+        elif name(child) != "Fallback":
+            yield from _text_boxes(child)
+
+
+def _half_points(size: str) -> float:
+    return 2 * float(size[:-2]) if size.endswith("pt") else float(size)
+
+
+def _position(looks: Format) -> str:
+    shift = _half_points(looks.get("position", "0"))
+    if abs(shift) >= _LEAST_SHIFT and "vertAlign" not in looks:
+        return "superscript" if shift > 0 else "subscript"
+    return looks.get("vertAlign", "")
