@@ -4,24 +4,23 @@ import codecs
 import csv
 import io
 import re
-import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from blackboard.core.errors import UsageError
-from blackboard.documents.archives import check_packed
+from blackboard.documents import number_formats, separated
 from blackboard.documents.errors import UnusableError
+from blackboard.documents.workbook import Sheet, Style, Value, Workbook
 
 MAX_BYTES = 20_000_000
 MAX_ROWS = 10_000
 MAX_COLUMNS = 200
 
 EXCEL = (".xlsx", ".xlsm")
-UNCALCULATED = "#FORMULA!"  # as a program that is no spreadsheet leaves one
 
-# The last is for a sheet of one column, in which nothing is a separator.
-_SEPARATORS = ",;\t|\x1f"
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".et")
 _FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@＝＋－＠]")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
@@ -46,8 +45,8 @@ def read(path: Path, encoding: str | None) -> list[Grid]:
         raise UsageError(f"{path} is larger than {MAX_BYTES // 10**6} MB.")
     if path.suffix.lower() in EXCEL:
         return _workbook(path, data)
-    text = _decoded(path, data, encoding)
-    return [_separated(text, separator) for separator in _SEPARATORS]
+    text, separators = separated.unwrapped(_decoded(path, data, encoding))
+    return [_separated(text, separator) for separator in separators]
 
 
 def _decoded(path: Path, data: bytes, encoding: str | None) -> str:
@@ -67,47 +66,49 @@ def _decoded(path: Path, data: bytes, encoding: str | None) -> str:
 
 def _separated(text: str, separator: str) -> Grid:
     rows: list[list[Any]] = []
-    lines = io.StringIO(re.sub(r'(?<=")[ \t]+(?=\r?$)', "", text, flags=re.MULTILINE), newline=None)
     try:
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        return Grid("", rows, f'Row {len(rows) + 1} has a stray or unclosed " ({error}).')
+        rows.extend(separated.rows(text, separator))
+    except separated.QuoteError as error:
+        return Grid("", rows, str(error))
     return Grid("", rows)
 
 
 def _workbook(path: Path, data: bytes) -> list[Grid]:
-    import openpyxl  # slow to import
-
     try:
-        check_packed(io.BytesIO(data))
-        with warnings.catch_warnings(action="ignore"):  # of features that it does not read
-            values, formulas = (
-                openpyxl.load_workbook(io.BytesIO(data), data_only=each) for each in (True, False)
-            )
+        book = Workbook(data)
+        return [Grid(s.name, _cells(s, book.epoch)) for s in book.sheets if not s.is_hidden]
     except UnusableError as error:
         raise UsageError(error.about(path)) from None
-    except Exception:  # it has many errors of its own for a broken file
+    except UsageError:
+        raise
+    except Exception:  # a broken archive and broken markup have many errors of their own
         raise UsageError(f"{path} is damaged, needs a password, or is no workbook.") from None
-    visible = (sheet for sheet in values.worksheets if sheet.sheet_state == "visible")
-    return [Grid(sheet.title, _cells(sheet, formulas[sheet.title])) for sheet in visible]
 
 
-def _cells(sheet: Any, formulas: Any) -> list[list[Any]]:
+def _cells(sheet: Sheet, epoch: datetime) -> list[list[Any]]:
     # Only the cells that are there: a stray format in the last row must not make a million.
-    found = {}
-    for place, cell in sheet._cells.items():
-        if cell.value is not None:
-            found[place] = cell.value
-        elif cell.data_type == "n" and formulas.cell(*place).data_type == "f":
-            found[place] = UNCALCULATED
-    for merged in sheet.merged_cells.ranges:
-        if (value := found.get((merged.min_row, merged.min_col))) is not None:
-            last = min(merged.max_row, merged.min_row + MAX_ROWS)
-            found |= {(row, merged.min_col): value for row in range(merged.min_row, last + 1)}
+    found = {
+        (row.number, column): _typed(value, style, epoch)
+        for row in sheet.rows()
+        for column, (value, style) in row.cells.items()
+    }
+    for rows, columns in sheet.merged:
+        if (first := found.get((rows.start, columns.start))) is not None:
+            found |= {(row, columns.start): first for row in rows[: MAX_ROWS + 1]}
     height, width = (max((place[axis] for place in found), default=0) for axis in (0, 1))
     if height > 2 * MAX_ROWS or width > MAX_COLUMNS:
-        raise UsageError(f"{sheet.title} has over {MAX_ROWS:,} rows or {MAX_COLUMNS} columns.")
+        raise UsageError(f"{sheet.name} has over {MAX_ROWS:,} rows or {MAX_COLUMNS} columns.")
     return [[found.get((r, c), "") for c in range(1, width + 1)] for r in range(1, height + 1)]
+
+
+def _typed(value: Value, style: Style, epoch: datetime) -> Any:
+    if not isinstance(value, float):
+        return value
+    if number_formats.is_date(style.number_format):
+        with suppress(OverflowError):
+            moment = number_formats.moment(value, epoch)
+            return moment.time() if 0 <= value < 1 else moment
+    return int(value) if value.is_integer() else value
 
 
 def written(rows: Sequence[Sequence[str | float]], suffix: str) -> bytes:

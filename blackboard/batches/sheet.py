@@ -21,6 +21,7 @@ from blackboard.core.fitting import resolve
 from blackboard.core.giving import Input
 from blackboard.core.team import Team
 from blackboard.documents.download import UntrustedURL, is_url
+from blackboard.documents.workbook import UNCALCULATED
 from blackboard.readers import read_paths
 
 Locate = Callable[[str, str], Path | str]
@@ -197,7 +198,7 @@ class _Reader:
             cell = row[place] if place < len(row) else ""
             if not (text := cells.text_of(cell)):
                 continue
-            if text == grids.UNCALCULATED:
+            if text == UNCALCULATED:
                 fault = "its formula has no value yet; open the file and save it"
                 raise UsageError(f"{self._headers[target]}: {fault}.")
             if _ERROR.fullmatch(text):

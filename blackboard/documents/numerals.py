@@ -2,6 +2,8 @@
 
 from string import ascii_lowercase
 
+from blackboard.documents.symbols import in_font
+
 _LARGEST = 3999  # past it, digits are written
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
@@ -74,3 +76,9 @@ def _chinese(number: int, style: str) -> str | None:
     if style == "ideographLegalTraditional":
         return text.translate(str.maketrans("贰叁陆", "貳參陸"))
     return text
+
+
+def meaning_of_bullet(bullet: str, font: str) -> str:
+    """Return a bullet that says "no" or "done", such as ✗. Any other is only decoration."""
+    sign = in_font(bullet, font)
+    return sign if sign in tuple("✗✘✕✖❌×☒☑☐") else ""

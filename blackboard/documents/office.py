@@ -5,15 +5,16 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from lxml import etree
 
 from blackboard.documents.archives import MAX_XML_BYTES, check_packed
-from blackboard.documents.blocks import Extraction, subscript, superscript
+from blackboard.documents.blocks import PAGE_END, Block, Extraction, subscript, superscript
 from blackboard.documents.errors import UnusableError
+from blackboard.documents.tables import SEPARATOR
 from blackboard.text import one_line
 
 Element = Any  # of lxml, which has no types
@@ -25,6 +26,7 @@ WHITE, BLACK = "FFFFFF", "000000"
 GAP = "[…]"  # stands for what a reader sees in a sentence, but cannot be given as text
 TINY_POINTS = 3
 HIDDEN = "hidden text left out"
+BLACKED_OUT = "blacked-out text left out"
 STRUCK = "struck-out text left out"
 COMMENTS = "comments left out"
 PICTURES = "pictures, charts or embedded objects not read"
@@ -32,6 +34,7 @@ UNKNOWN_SYMBOL = "a symbol could not be read"
 
 # Strict Open XML is the same markup under other namespaces.
 _STRICT = re.compile(rb"(?<==[\"'])http://purl\.oclc\.org/ooxml/(\w+)/")
+_BREAK_IN_FIGURES = re.compile(r"(?<=\d)[ \r]*+\n\s*+(?=[-−+]?\d)")
 _COLOUR = re.compile("[0-9A-Fa-f]{6}")
 _LEAST_CONTRAST = 24  # of 255, in the channel that differs most
 _DEFAULT_AUTHOR = re.compile(
@@ -164,7 +167,23 @@ def joined(runs: Iterable[Run]) -> str:
     return "".join(texts)
 
 
-def cell_text(paragraphs: Iterable[str]) -> str:
-    """Return a cell's paragraphs as one line, in which two figures cannot pass for one."""
-    lines = "\n".join(filter(None, map(str.strip, paragraphs)))
-    return re.sub(r"(?<=\d)\n(?=[-−+]?\d)", "; ", lines).replace("\n", " ")
+def cell_text(content: Iterable[Block]) -> str:
+    """Return a cell's blocks as one line. Each value of a nested table keeps its column's name."""
+    lines, names = [], []
+    for block in content:
+        text = block.text.replace(PAGE_END, "")
+        if block.kind == "header":
+            names = text.split(SEPARATOR)
+            continue
+        if block.kind == "row":
+            values = text.split(SEPARATOR)
+            pairs = zip_longest(names[: len(values)], values, fillvalue="")
+            text = ", ".join(f"{key}: {each}".removeprefix(": ") for key, each in pairs if each)
+        is_listed = block.kind in ("row", "item") and text[-1:].isalnum()
+        lines.append(text + ";" * is_listed)
+    return apart("\n".join(lines).removesuffix(";"))
+
+
+def apart(text: str) -> str:
+    """Return the lines of a cell as one, in which two figures cannot pass for one."""
+    return _BREAK_IN_FIGURES.sub("; ", text).replace("\n", " ")

@@ -5,6 +5,7 @@ import re
 UNKNOWN = "\ufffd"
 
 _PRIVATE = 0xF000  # files give a character's code either as it is, or with this added
+_PRIVATE_USE = re.compile("[\uf020-\uf0ff]+")
 _CODE = re.compile("[!-~\x80-\x9f\xa1-\xff\uf020-\uf0ff]")
 
 
@@ -17,7 +18,7 @@ _SYMBOL = _table(
     {
         0x20: " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_",
         0x60: "‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼",
-        0xA1: "ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓",
+        0xA0: "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓",
         0xE0: "◊⟨®©™∑⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪",
         0xF1: "⟩∫⌠⎮⌡⎞⎟⎠⎤⎥⎦⎫⎬⎭",
     }
@@ -47,8 +48,11 @@ _FONTS = {
 }
 
 
-def is_symbol_font(font: str) -> bool:
-    return font.lower() in _FONTS
+def in_font(text: str, font: str, symbol_font: str = "") -> str:
+    """Return text that is set in any font. Private-use characters are those of `symbol_font`."""
+    if font.lower() in _FONTS:
+        return from_symbol_font(text, font)
+    return _PRIVATE_USE.sub(lambda found: from_symbol_font(found[0], symbol_font or "Symbol"), text)
 
 
 def from_symbol_font(text: str, font: str = "Symbol") -> str:

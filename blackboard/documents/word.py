@@ -3,18 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice, takewhile
 
 from blackboard.documents import office, tables
 from blackboard.documents.blocks import PAGE_END, Block, Extraction
 from blackboard.documents.office import Element, Package, attribute, name
 from blackboard.documents.tables import Cell, Row
 from blackboard.documents.word_numbering import Label, Numbering
-from blackboard.documents.word_styles import VALUE, Format, Styles, W, is_on, settings, value
+from blackboard.documents.word_styles import Format, Styles, W, is_on, settings, value
 from blackboard.documents.word_text import CONTENTS, DELETED, Surface, TextReader
 
 _FULLEST_PAGE = 3000  # bytes that surely fit on one
 _LONGEST_LABEL = 80  # a cell with more characters is taken for prose
-_CAPTION = re.compile(r"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX一二三四五六七八九十]")
+_CAPTION = re.compile(
+    r"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX一二三四五六七八九十]"
+)
 
 _Cells = list[tuple[Cell, list[Block]]]  # of a row, each with its content
 
@@ -49,8 +52,8 @@ class _Reader:
         self._is_laid_out = document.find(f".//{W}lastRenderedPageBreak") is not None
         self._has_uncounted_breaks = False
         self._styles = Styles(parts["styles"])
-        self._numbering = Numbering(parts["numbering"], self._styles, self._remark)
-        self._text = TextReader(self._styles, self._is_laid_out, self._remark)
+        self._numbering = Numbering(parts["numbering"], self._styles, self._warn)
+        self._text = TextReader(self._styles, self._is_laid_out, self._remark, self._warn)
         self._notes = {
             (f"{note.tag}Reference", note.get(f"{W}id")): note
             for note in (*parts["footnotes"], *parts["endnotes"])
@@ -72,6 +75,9 @@ class _Reader:
     def _remark(self, what: str) -> None:
         self.found.remark(what, self.page)
 
+    def _warn(self, what: str) -> None:
+        self.found.warn(what, self.page)
+
     def blocks(self, parent: Element, surface: Surface, *, is_cell: bool = False) -> list[Block]:
         """Read a body, cell, note or text box. A cell's notes are left to follow its table."""
         blocks: list[Block] = []
@@ -82,9 +88,10 @@ class _Reader:
                 new = self._table(element, surface)
             else:
                 new, unfinished = self._paragraph(element, surface, unfinished)
-            if new and not is_cell and new[0].kind in ("paragraph", "heading"):
-                blocks += self._asides[:waiting]
-                del self._asides[:waiting]
+            if new and not is_cell:
+                count = _how_many_precede(islice(self._asides, waiting), new[0])
+                blocks += self._asides[:count]
+                del self._asides[:count]
             blocks += new
         if unfinished.strip():
             blocks.append(Block("paragraph", unfinished, self.page))
@@ -101,7 +108,7 @@ class _Reader:
             elif tag in tags:
                 yield child
             elif tag == "altChunk":
-                self._remark("an embedded document was not read")
+                self._warn("an embedded document was not read")
             elif tag not in ("moveFrom", "Fallback") and not tag.endswith(("Pr", "PrEx")):
                 yield from self._children(child, *tags)
 
@@ -135,10 +142,10 @@ class _Reader:
         else:
             aside, surface = self._notes.pop((aside.tag, aside.get(f"{W}id")), ()), Surface()
         page, waiting, self._asides = self.page, self._asides, []
-        waiting += (
-            block._replace(page=page, text=block.text.replace(PAGE_END, ""))
-            for block in self.blocks(aside, surface)
-        )
+        blocks = self.blocks(aside, surface)
+        if all(block.kind == "paragraph" for block in blocks):
+            blocks = [block._replace(kind="note") for block in blocks]
+        waiting += (b._replace(page=page, text=b.text.replace(PAGE_END, "")) for b in blocks)
         self.page, self._asides = page, waiting
 
     def _table(self, table: Element, surface: Surface) -> list[Block]:
@@ -165,7 +172,9 @@ class _Reader:
         self._has_uncounted_breaks |= pages != sorted(pages)
         return blocks
 
-    def _row(self, row: Element, table: Surface, areas: list[str], above: dict[int, Cell]) -> _Cells:
+    def _row(
+        self, row: Element, table: Surface, areas: list[str], above: dict[int, Cell]
+    ) -> _Cells:
         """Read a row. `above` keeps the last cell of each column, for those that continue it."""
         column = int(value(row, "trPr/gridBefore", "0"))
         cells: _Cells = [(Cell("", column), [])] if column else []
@@ -174,12 +183,15 @@ class _Reader:
         for element in elements:
             looks = settings(element.find(f"{W}tcPr"))
             edges = ["firstCol"] * (not column) + ["lastCol"] * (element is elements[-1])
-            colours = (*table.colours, *self._styles.cell_shadings(table.table_style, areas + edges))
+            colours = (
+                *table.colours,
+                *self._styles.cell_shadings(table.table_style, areas + edges),
+            )
             surface = table._replace(colours=(looks["shd"],) if looks.get("shd") else colours)
             self.page = first_page  # each cell of a row repeats the row's page break
             content = self.blocks(element, surface, is_cell=True)
             last_page = max(last_page, self.page)
-            cell = Cell(_flattened(content), span := int(looks.get("gridSpan", 1)))
+            cell = Cell(office.cell_text(content), span := int(looks.get("gridSpan", 1)))
             if looks.get("vMerge", "restart") != "restart" and column in above:
                 cell, content = above[column]._replace(columns=span), []
             if looks.get("hMerge", "restart") != "restart" and cells:
@@ -190,6 +202,13 @@ class _Reader:
             column += span
         self.page = last_page
         return cells
+
+
+def _how_many_precede(asides: Iterator[Block], block: Block) -> int:
+    """Count the asides that can go before a block without parting it from what introduces it."""
+    if block.kind == "item":
+        asides = takewhile(lambda each: each.kind == "note", asides)
+    return 0 if block.kind == "header" else len(list(asides))
 
 
 def _is_deleted(element: Element) -> bool:
@@ -213,7 +232,7 @@ def _block(text: str, looks: Format, label: Label | None) -> Block:
     if _CAPTION.match(text) and (style == "caption" or not text.endswith((".", "。"))):
         return Block("caption", text)
     if label is None:
-        return Block("paragraph", text)
+        return Block("note" if style == "caption" else "paragraph", text)
     nested = re.fullmatch(r"list (?:bullet|number) ([2-9])", style)
     return Block("item", text, level=label.level or (int(nested[1]) - 1 if nested else 0))
 
@@ -258,20 +277,3 @@ def _is_layout(grid: list[_Cells]) -> bool:
     if all(len(cells) == 1 for cells in grid):
         return has_prose or len(rows) < 3
     return len(contents) == 1 or (len(rows) == 1 and has_prose)
-
-
-def _flattened(content: list[Block]) -> str:
-    """Return a cell's blocks as one line. Each value of a nested table keeps its column's name."""
-    texts, names = [], []
-    for block in content:
-        text = block.text.replace(PAGE_END, "")
-        if block.kind == "header":
-            names = text.split(tables.SEPARATOR)
-            continue
-        if block.kind == "row":
-            values = text.split(tables.SEPARATOR)
-            pairs = zip([*names, *[""] * len(values)], values, strict=False)
-            text = ", ".join(f"{key}: {each}".removeprefix(": ") for key, each in pairs if each)
-        is_listed = block.kind in ("row", "item") and block is not content[-1]
-        texts.append(text + ";" * (is_listed and text[-1:].isalnum()))
-    return office.cell_text(texts)

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from blackboard.documents.numerals import numeral
+from blackboard.documents.numerals import meaning_of_bullet, numeral
 from blackboard.documents.office import Element
-from blackboard.documents.symbols import from_symbol_font, is_symbol_font
 from blackboard.documents.word_styles import Format, Styles, W, is_on, settings, value
 
 _LONGEST_PATTERN = 255
@@ -26,8 +25,8 @@ class _List(NamedTuple):
 class Numbering:
     """Counts a document's paragraphs. Give it each of them once, in order."""
 
-    def __init__(self, root: Element, styles: Styles, remark: Callable[[str], None]) -> None:
-        self._styles, self._remark = styles, remark
+    def __init__(self, root: Element, styles: Styles, warn: Callable[[str], None]) -> None:
+        self._styles, self._warn = styles, warn
         self._definitions = {e.get(f"{W}abstractNumId"): e for e in root.iter(f"{W}abstractNum")}
         self._elements = {each.get(f"{W}numId"): each for each in root.iter(f"{W}num")}
         self._lists: dict[str, _List] = {}
@@ -91,7 +90,7 @@ class Numbering:
             if is_on(own.get("isLgl")) and style != "decimalZero":
                 style = "decimal"
             if (text := numeral(counts[other], style)) is None:
-                self._remark("list numbers in an unusual format are given as digits")
+                self._warn("list numbers in an unusual format are given as digits")
                 return str(counts[other])
             return text
 
@@ -104,9 +103,3 @@ def _level(level: Element) -> Format:
     for each in level.iter(f"{W}numFmt"):
         found["numFmt"] = each.get(f"{W}val", "decimal")
     return found
-
-
-def meaning_of_bullet(bullet: str, font: str) -> str:
-    """Return a bullet that says "no" or "done", such as ✗. Any other is only decoration."""
-    sign = from_symbol_font(bullet, font) if is_symbol_font(font) else bullet
-    return sign if sign in tuple("✗✘✕✖❌×☒☑☐") else ""

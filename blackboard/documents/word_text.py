@@ -9,7 +9,7 @@ from blackboard.documents import office
 from blackboard.documents.blocks import PAGE_END
 from blackboard.documents.office import BLACK, GAP, WHITE, Element, Run, blends_in, name
 from blackboard.documents.office_math import linear
-from blackboard.documents.symbols import UNKNOWN, from_symbol_font, is_symbol_font
+from blackboard.documents.symbols import UNKNOWN, in_font
 from blackboard.documents.word_styles import VALUE, Format, Styles, W, is_on, value
 from blackboard.text import one_line
 
@@ -18,9 +18,10 @@ CONTENTS = "table of contents left out"
 
 _PICTURE = "\ufffc"
 _SIGNS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
-_PRIVATE = re.compile("[\uf020-\uf0ff]+")
 _SYMBOL_FIELD = re.compile(r'SYMBOL (\d{1,5}|0x[0-9a-fA-F]{1,4})\b(?:.*?\\f "?([^"\\]+))?')
 _LEAST_SHIFT = 3  # half-points by which text is moved, to pass for a superscript or subscript
+
+Note = Callable[[str], None]  # adds a line to the intake report
 
 
 class Surface(NamedTuple):
@@ -39,8 +40,9 @@ class _Field:
 class TextReader:
     """Reads paragraphs in order, since a field can run across them."""
 
-    def __init__(self, styles: Styles, is_laid_out: bool, remark: Callable[[str], None]) -> None:
-        self._styles, self._is_laid_out, self._remark = styles, is_laid_out, remark
+    def __init__(self, styles: Styles, is_laid_out: bool, remark: Note, warn: Note) -> None:
+        self._styles, self._is_laid_out = styles, is_laid_out
+        self._remark, self._warn = remark, warn
         self._fields: list[_Field] = []
         self._style, self._surface = "", Surface()
         self._asides: list[Element] = []
@@ -52,7 +54,7 @@ class TextReader:
         while self._fields and not self._fields[-1].has_result:  # left open by a careless program
             self._fields.pop()
         if UNKNOWN in text:
-            self._remark(office.UNKNOWN_SYMBOL)
+            self._warn(office.UNKNOWN_SYMBOL)
         pages = PAGE_END.join(map(one_line, text.split(PAGE_END))).strip(f" {_PICTURE}")
         if not pages.replace(GAP, "").strip(f" {_PICTURE}{PAGE_END}"):
             pages = PAGE_END * pages.count(PAGE_END)
@@ -65,11 +67,8 @@ class TextReader:
                 yield from self._run(child)
             elif tag in ("oMath", "oMathPara"):
                 text = linear(child, lambda run: office.joined(self._run(run))).strip()
-                is_apart = tag == "oMathPara" or child.getprevious() is not None and (
-                    name(child.getprevious()) == "oMath"
-                )
-                yield Run(f" {text}" if is_apart else text)
-                yield Run(" " * (tag == "oMathPara"))
+                is_next = child.getnext() is not None and child.getnext().tag == child.tag
+                yield Run(f" {text} " if tag == "oMathPara" else text + "; " * is_next)
             elif tag == "del":
                 self._remark(DELETED)
             elif tag == "AlternateContent":
@@ -114,7 +113,7 @@ class TextReader:
         behind = looks.get("shd", "") if marker == "none" else marker
         behind = {"black": BLACK, "white": WHITE}.get(behind, behind)
         if behind and blends_in(behind, BLACK) and blends_in(colour.replace("auto", BLACK), BLACK):
-            return "blacked-out text left out", GAP
+            return office.BLACKED_OUT, GAP
         backgrounds = (behind,) if behind else self._surface.colours
         if colour != "auto" and all(blends_in(colour, each) for each in backgrounds):
             return office.HIDDEN, " " if blends_in(colour, WHITE) else GAP
@@ -124,10 +123,7 @@ class TextReader:
 
     def _content(self, element: Element, tag: str, looks: Format) -> str:
         if tag == "t":
-            text, font = element.text or "", looks.get("rFonts", "")
-            if is_symbol_font(font):
-                return from_symbol_font(text, font)
-            return _PRIVATE.sub(lambda match: from_symbol_font(match[0]), text)
+            return in_font(element.text or "", looks.get("rFonts", ""))
         if tag == "sym":
             return _symbol(int(element.get(f"{W}char", "F020"), 16), element.get(f"{W}font", ""))
         if tag == "ruby":
@@ -179,15 +175,13 @@ class TextReader:
             number = int(match[1], 16 if "x" in match[1] else 10)
             return _symbol(number, (match[2] or "").strip())
         if re.match(r"(?i)EQ|AUTONUM|LISTNUM|SEQ|REF|MERGEFIELD|DOCPROPERTY|=", code):
-            self._remark("a field or an old-style equation could not be read")
+            self._warn("a field or an old-style equation could not be read")
             return GAP
         return ""
 
 
 def _symbol(code: int, font: str) -> str:
-    if is_symbol_font(font) or 0xF000 <= code <= 0xF0FF:
-        return from_symbol_font(chr(code), font)
-    return chr(code)
+    return in_font(chr(code), font, symbol_font=font)
 
 
 def _form_value(start: Element) -> str:
