@@ -91,7 +91,7 @@ def _literal(token: str) -> str:
         return token[2:-1].partition("-")[0]
     if token[0] in "[_*":  # a colour, a condition, or padding
         return ""
-    return token.strip('"') if token[0] == '"' else token[-1] if token[0] == "\\" else token
+    return token[-1] if token[0] == "\\" else token.strip('"')
 
 
 def _number(value: float, tokens: tuple[str, ...]) -> str:
@@ -114,7 +114,7 @@ def _number(value: float, tokens: tuple[str, ...]) -> str:
             number, texts[n] = number.scaleb(-power), f"E{power:+0{len(token) - 1}}"
     rounded = number.quantize(Decimal(1).scaleb(-len(decimals)), context=_ROUNDING)
     digits, _, rest = f"{rounded:f}".partition(".")
-    digits = digits.lstrip("0").zfill(sum(tokens[n] == "0" for n in whole))
+    digits = digits.lstrip("0").zfill(len("".join(tokens[n] for n in whole).lstrip("#?")))
     if len(commas) > thousands and digits:
         digits = f"{int(digits):,}"
     for n in reversed(whole[1:]):

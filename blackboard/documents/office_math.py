@@ -9,7 +9,7 @@ from blackboard.documents.office import Element, name
 
 M = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 
-_TERM = re.compile(r"(?:\d+(?:[.,]\d+)*%?|[^\W\d])[⁰¹²³⁴-⁹⁻₀-₉′]*|\([^()]*\)")
+_TERM = re.compile(r"(?:\d+(?:[.,]\d+)*%?|[^\W\d]|∞)[⁰¹²³⁴-⁹⁻₀-₉′]*|\([^()]*\)")
 _STYLED_LETTER = re.compile("[ℎ\U0001d400-\U0001d7ff]")
 # How each structure is written. A name in braces is one of its arguments.
 _FORMS = {
@@ -30,7 +30,8 @@ def linear(element: Element, text_of: Callable[[Element], str]) -> str:
     """Return an equation, or a part of one, as text. `text_of` gives the visible text of a run."""
     tag = name(element)
     if tag == "r":
-        return _STYLED_LETTER.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text_of(element))
+        text = text_of(element).replace("\u2061", " ")  # which joins a function to its argument
+        return _STYLED_LETTER.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     if tag.endswith("Pr") or _is_unseen(element):
         return ""
     children = [(name(child), linear(child, text_of)) for child in element]
@@ -99,8 +100,8 @@ def _grouped(text: str) -> str:
 
 
 def _raised(text: str) -> str:
-    if re.fullmatch(r"[-−+]?\d+|[′″*†°]*", text):
-        return superscript(text)
+    if re.fullmatch(r"[-−+]?\d+|[′″*†°∘]*", text):
+        return superscript(text.replace("∘", "°"))
     return f"^{_grouped(text)}"
 
 

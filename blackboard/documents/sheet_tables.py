@@ -9,10 +9,8 @@ from blackboard.documents import tables
 from blackboard.documents.blocks import Block
 from blackboard.documents.errors import UnusableError
 
-_FIGURE = re.compile(r"[^\w]{0,3}\d[\d\W]*(?:E[-+]\d+|[^\W\d]{1,3})?")
-_YEAR = re.compile(r"(?:19|20)\d\d年?")
 _NO_VALUE = re.compile(r"\W*|n/?a|tb[dc]|none|null|unknown|#.*|无|暂无", re.IGNORECASE)
-_LONGEST_CAPTION = 3  # rows
+_TITLE_ROWS = 5  # above a header, in which text is taken for its caption
 _SAMPLE_ROWS = 20
 
 
@@ -32,8 +30,7 @@ class Line:
         return part
 
     def figures(self) -> set[int]:
-        """Return the columns that hold a figure. A year is as likely to be a column's name."""
-        return {n for n, t in self.cells.items() if _FIGURE.fullmatch(t) and not _YEAR.fullmatch(t)}
+        return {column for column, text in self.cells.items() if tables.is_figure(text)}
 
 
 def blocks(lines: list[Line]) -> list[Block]:
@@ -71,7 +68,7 @@ def _part(lines: list[Line], columns: range) -> list[Line]:
 
 def _are_apart(left: list[Line], right: list[Line]) -> bool:
     wide = [[line for line in side if len(line.cells) > 1] for side in (left, right)]
-    if not all(wide):
+    if not all(wide) or not all(_is_like_header(side[0]) for side in wide):
         return False
     if wide[0][0].number != wide[1][0].number:
         return True
@@ -84,6 +81,10 @@ def _are_apart(left: list[Line], right: list[Line]) -> bool:
     return is_repeated or have_figures or left[-1].number != right[-1].number
 
 
+def _is_like_header(line: Line) -> bool:
+    return not line.figures() and not any(map(_NO_VALUE.fullmatch, line.cells.values()))
+
+
 def _one_below_another(lines: list[Line]) -> Iterator[list[Line]]:
     """Cut where a header follows an empty row or a title. Other empty rows are within a table."""
     start, last = 0, None  # of this table: where it starts, and its last row of several cells
@@ -91,7 +92,8 @@ def _one_below_another(lines: list[Line]) -> Iterator[list[Line]]:
     for number, line in enumerate(lines):
         if len(line.cells) < 2:
             continue
-        if last is not None and lines[last].end + 1 < line.number:
+        is_elsewhere = columns.isdisjoint(line.cells)
+        if last is not None and (is_elsewhere or lines[last].end + 1 < line.number):
             gaps = [n + 1 for n in range(last, number) if lines[n].end + 1 < lines[n + 1].number]
             if _is_new_header(line, lines[last], columns, has_gap=bool(gaps)):
                 cut = gaps[0] if gaps else last + 1
@@ -103,7 +105,8 @@ def _one_below_another(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def _is_new_header(line: Line, above: Line, columns: set[int], *, has_gap: bool) -> bool:
-    if has_gap and len(line.cells.keys() - columns) > len(line.cells) // 2:
+    new = len(line.cells.keys() - columns)
+    if new == len(line.cells) or (has_gap and new > len(line.cells) // 2):
         return True
     if line.figures():
         return False
@@ -120,12 +123,14 @@ def _region(lines: list[Line]) -> list[Block]:
     first, end = _header(lines, wide), wide[-1] + 1
     while end < len(lines) and lines[end - 1].end + 1 == lines[end].number:
         end += 1
-    titles = lines[max(0, first - _LONGEST_CAPTION) : first]
+    near = lines[first].number - _TITLE_ROWS
+    titles = [line for line in lines[:first] if line.number >= near]
     caption = "; ".join(" ".join(line.cells.values()) for line in titles)
     body = lines[first:end]
     _spread_groups(body)
     columns = _columns(body)
-    table = tables.table([_row(line, columns) for line in body], caption=caption)
+    is_marked = body[0].is_bold and not body[0].reaches and not body[-1].is_bold
+    table = tables.table([_row(line, columns) for line in body], 1 if is_marked else None, caption)
     return _paragraphs(lines[: first - len(titles)]) + table + _paragraphs(lines[end:])
 
 

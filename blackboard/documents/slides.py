@@ -51,8 +51,10 @@ def read(data: bytes) -> Extraction:
         if (layout := related.get("slideLayout", "")) not in designs:
             designs[layout] = _design(package, layout)
         found.blocks += _Slide(slide, designs[layout], found).blocks(size)
-        if "notesSlide" in related and _has_notes(package.xml(related["notesSlide"])):
+        if "notesSlide" in related and _has_text(package.xml(related["notesSlide"])):
             found.remark("speaker notes left out", found.pages)
+        if any(_has_text(e.element) for part in designs[layout].shapes for e in part if not e.role):
+            found.remark("footers left out", found.pages)
         if "comments" in related:
             found.remark(office.COMMENTS, found.pages)
     return found
@@ -66,8 +68,8 @@ def _design(package: Package, layout: str) -> _Design:
     return _Design(roots, [list(shapes(root, theme)) for root in roots], theme)
 
 
-def _has_notes(notes: Element) -> bool:
-    return any(each.text for each in notes.iterfind(f".//{A}r/{A}t"))
+def _has_text(element: Element) -> bool:
+    return any(each.text for each in element.iterfind(f".//{A}r/{A}t"))
 
 
 class _Slide:
@@ -121,7 +123,8 @@ class _Slide:
                 others.append((box, blocks))
                 if any(cover.overlaps(box) for cover in covers):
                     self._found.warn("a black shape may cover text that was read", self._page)
-        if others and not titles:  # or its text would stand under the last slide's title
+        # Without a heading, its text would stand under the title of the slide before.
+        if others and not titles and self._found.blocks:
             titles = [Block("heading", f"Slide {self._page}", self._page, level=1)]
         return titles + [block for blocks in in_reading_order(others) for block in blocks]
 

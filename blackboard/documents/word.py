@@ -127,7 +127,7 @@ class _Reader:
         if mark is not None and {"del", "moveFrom"} & set(map(name, mark)):
             return [], text
         label = self._numbering.next(looks)
-        page = self.page + len(text) - len(text.lstrip(PAGE_END))
+        page = self.page + text.count(PAGE_END, 0, len(text) - len(text.lstrip()))
         self.page += text.count(PAGE_END)
         if not (text := text.strip()):
             return [], ""
@@ -138,6 +138,7 @@ class _Reader:
 
     def _read_aside(self, aside: Element, surface: Surface) -> None:
         if name(aside) == "txbxContent":
+            self._remark("text boxes may be read out of order")
             surface = Surface(_box_colours(aside) or surface.colours)
         else:
             aside, surface = self._notes.pop((aside.tag, aside.get(f"{W}id")), ()), Surface()

@@ -55,7 +55,7 @@ class TextReader:
             self._fields.pop()
         if UNKNOWN in text:
             self._warn(office.UNKNOWN_SYMBOL)
-        pages = PAGE_END.join(map(one_line, text.split(PAGE_END))).strip(f" {_PICTURE}")
+        pages = re.sub(rf"[^\S{PAGE_END}]+", " ", text).strip(f" {_PICTURE}")
         if not pages.replace(GAP, "").strip(f" {_PICTURE}{PAGE_END}"):
             pages = PAGE_END * pages.count(PAGE_END)
         return re.sub(f"{_PICTURE}+", GAP, pages), self._asides
@@ -84,7 +84,7 @@ class TextReader:
         for child in run:
             tag = name(child)
             if self._is_page_break(child, tag):
-                yield Run(PAGE_END)
+                yield Run(_SIGNS.get(tag, "") + PAGE_END)
             elif tag in ("fldChar", "instrText"):
                 shown = self._field(child)
                 yield Run("" if reason else shown)
