@@ -21,6 +21,7 @@ _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _ROUNDING = Context(prec=800, rounding=ROUND_HALF_UP)
 
 
+@functools.lru_cache(10_000)
 def displayed(value: float, code: str, epoch: datetime) -> str:
     """Return a number in a format. Raise `ValueError` or `ArithmeticError` if it cannot be."""
     if code == "General":

@@ -1,11 +1,13 @@
 """What Word, PowerPoint and Excel files share: the archive, properties, colours and runs."""
 
+import functools
 import io
 import posixpath
 import re
 import zipfile
 from collections.abc import Iterable
 from itertools import groupby, zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -36,6 +38,7 @@ UNKNOWN_SYMBOL = "a symbol could not be read"
 _STRICT = re.compile(rb"(?<==[\"'])http://purl\.oclc\.org/ooxml/(\w+)/")
 _BREAK_IN_FIGURES = re.compile(r"(?<=\d)[ \r]*+\n\s*+(?=[-−+]?\d)")
 _COLOUR = re.compile("[0-9A-Fa-f]{6}")
+_TEXT, _POSITION = attrgetter("text"), attrgetter("position")
 _LEAST_CONTRAST = 24  # of 255, in the channel that differs most
 _DEFAULT_AUTHOR = re.compile(
     r"python-\w+|openpyxl|apache poi|pptxgenjs|un-?named|unknown|author|owner|admin(istrator)?"
@@ -116,7 +119,12 @@ class Package:
 
 def name(element: Element) -> str:
     """Return an element's tag without its namespace."""
-    return str(element.tag).rpartition("}")[2]
+    return _local_name(element.tag)
+
+
+@functools.lru_cache(1000)
+def _local_name(tag: object) -> str:
+    return str(tag).rpartition("}")[2]
 
 
 def attribute(element: Element, path: str, key: str, default: str = "") -> str:
@@ -157,8 +165,8 @@ class Run(NamedTuple):
 def joined(runs: Iterable[Run]) -> str:
     """Return the text of runs. Neighbours are joined first, since an exponent may be in two."""
     texts = []
-    for position, group in groupby((run for run in runs if run.text), lambda run: run.position):
-        text = "".join(run.text for run in group)
+    for position, group in groupby(filter(_TEXT, runs), _POSITION):
+        text = "".join(map(_TEXT, group))
         if position == "superscript":
             text = superscript(text)
         elif position == "subscript":
@@ -186,4 +194,4 @@ def cell_text(content: Iterable[Block]) -> str:
 
 def apart(text: str) -> str:
     """Return the lines of a cell as one, in which two figures cannot pass for one."""
-    return _BREAK_IN_FIGURES.sub("; ", text).replace("\n", " ")
+    return _BREAK_IN_FIGURES.sub("; ", text) if "\n" in text else text

@@ -9,6 +9,8 @@ from blackboard.documents import tables
 from blackboard.documents.blocks import Block
 from blackboard.documents.errors import UnusableError
 
+MAX_ROWS = 500_000
+
 _NO_VALUE = re.compile(r"\W*|n/?a|tb[dc]|none|null|unknown|#.*|无|暂无", re.IGNORECASE)
 _TITLE_ROWS = 5  # above a header, in which text is taken for its caption
 _SAMPLE_ROWS = 20
@@ -35,14 +37,20 @@ class Line:
 
 def blocks(lines: list[Line]) -> list[Block]:
     """Return a sheet's tables, and as paragraphs the text that stands apart from them."""
-    if len(_columns(lines)) > tables.MAX_COLUMNS:
-        raise UnusableError("unsupported", f"a table has over {tables.MAX_COLUMNS:,} columns")
+    check_size(len(lines), len(_columns(lines)))
     found: list[Block] = []
     for part in _side_by_side(lines):
         for section in _one_below_another(part):
             for region in _side_by_side(section):
                 found += _region(region)
     return found
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Raise `UnusableError` if a sheet has too many rows or columns that are not empty."""
+    if rows > MAX_ROWS or columns > tables.MAX_COLUMNS or rows * columns > tables.MAX_CELLS:
+        limits = f"{MAX_ROWS:,} rows, {tables.MAX_COLUMNS:,} columns or {tables.MAX_CELLS:,} cells"
+        raise UnusableError("unsupported", f"a sheet has over {limits}")
 
 
 def _columns(lines: list[Line]) -> list[int]:

@@ -6,27 +6,28 @@ from datetime import datetime
 from blackboard.documents import number_formats, office, separated
 from blackboard.documents.blocks import Block, Extraction
 from blackboard.documents.errors import UnusableError
-from blackboard.documents.sheet_tables import Line, blocks
+from blackboard.documents.sheet_tables import Line, blocks, check_size
 from blackboard.documents.symbols import UNKNOWN, in_font
 from blackboard.documents.tables import MAX_CELLS
 from blackboard.documents.workbook import UNCALCULATED, Sheet, Style, Value, Workbook
 
 _MAX_CHARACTERS = 20_000_000
+_FENCE_LENGTH = 24  # with a `sep=` line
 _LEFT_OUT = {"comments": office.COMMENTS, "drawing": "charts, pictures and text boxes not read"}
 
 
 def read_csv(text: str) -> Extraction:
     found = Extraction()
     inner, separators = separated.unwrapped(text)
-    if len(text.split()) > len(inner.split()) + 3:  # more than the fence and a `sep=` line
+    if len(text) - len(inner) > _FENCE_LENGTH:
         found.remark("text outside the code fence left out")
+    lines = []
     try:
         rows = separated.rows(inner, separated.likeliest(inner, separators))
-        lines = [
-            Line(number, cells)
-            for number, row in enumerate(rows, 1)
-            if (cells := {n: cell for n, cell in enumerate(map(str.strip, row)) if cell})
-        ]
+        for number, row in enumerate(rows, 1):
+            if cells := {n: office.apart(e) for n, e in enumerate(map(str.strip, row)) if e}:
+                lines.append(Line(number, cells))
+                check_size(len(lines), len(cells))
     except separated.QuoteError as error:
         raise UnusableError("damaged", str(error).replace("Row", "row").rstrip(".")) from None
     found.blocks = blocks(lines)
@@ -70,6 +71,7 @@ class _Reader:
                 self._found.remark("hidden rows or columns left out")
             if cells:
                 lines.append(Line(row.number, cells, all(shown[n][1].is_bold for n in cells)))
+                check_size(len(lines), len(cells))
             elif row.is_hidden and lines and lines[-1].end + 1 == row.number:
                 lines[-1].end = row.number  # so that it does not pass for an empty row
         self._merge(lines, sheet)

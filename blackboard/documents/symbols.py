@@ -52,6 +52,8 @@ def in_font(text: str, font: str, symbol_font: str = "") -> str:
     """Return text that is set in any font. Private-use characters are those of `symbol_font`."""
     if font.lower() in _FONTS:
         return from_symbol_font(text, font)
+    if text.isascii():
+        return text
     return _PRIVATE_USE.sub(lambda found: from_symbol_font(found[0], symbol_font or "Symbol"), text)
 
 

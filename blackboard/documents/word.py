@@ -10,11 +10,15 @@ from blackboard.documents.blocks import PAGE_END, Block, Extraction
 from blackboard.documents.office import Element, Package, attribute, name
 from blackboard.documents.tables import Cell, Row
 from blackboard.documents.word_numbering import Label, Numbering
-from blackboard.documents.word_styles import Format, Styles, W, is_on, settings, value
+from blackboard.documents.word_styles import Format, Styles, W, child, is_on, settings, value
 from blackboard.documents.word_text import CONTENTS, DELETED, Surface, TextReader
 
 _FULLEST_PAGE = 3000  # bytes that surely fit on one
 _LONGEST_LABEL = 80  # a cell with more characters is taken for prose
+_LONGEST_JOINED = 10_000  # characters of paragraphs whose ends were deleted
+_STOPS = tuple(".。:：;；")
+_DELETIONS = {"tr": "trPr/del", "tc": "tcPr/cellDel"}
+_CONTENTS_STYLE = re.compile(r"toc (\d|heading)|table of figures")
 _CAPTION = re.compile(
     r"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX一二三四五六七八九十]"
 )
@@ -35,7 +39,7 @@ def read(data: bytes) -> Extraction:
     if reader.are_pages_right():
         found.pages = reader.page
     else:
-        found.blocks = [b._replace(page=0, text=b.text.replace(PAGE_END, "")) for b in found.blocks]
+        found.blocks = [_on_page(block, 0) for block in found.blocks]
         found.remarks = {remark: set() for remark in found.remarks}
     return found
 
@@ -89,7 +93,7 @@ class _Reader:
             else:
                 new, unfinished = self._paragraph(element, surface, unfinished)
             if new and not is_cell:
-                count = _how_many_precede(islice(self._asides, waiting), new[0])
+                count = waiting and _how_many_precede(islice(self._asides, waiting), new[0])
                 blocks += self._asides[:count]
                 del self._asides[:count]
             blocks += new
@@ -101,16 +105,16 @@ class _Reader:
 
     def _children(self, parent: Element, *tags: str) -> Iterator[Element]:
         """Yield the children with these tags, also from within content controls and the like."""
-        for child in parent:
-            tag = name(child)
-            if tag == "del" or (tag in ("tr", "tc") and _is_deleted(child)):
+        for each in parent:
+            tag = name(each)
+            if tag == "del" or (tag in _DELETIONS and _is_deleted(each, _DELETIONS[tag])):
                 self._remark(DELETED)
             elif tag in tags:
-                yield child
+                yield each
             elif tag == "altChunk":
                 self._warn("an embedded document was not read")
             elif tag not in ("moveFrom", "Fallback") and not tag.endswith(("Pr", "PrEx")):
-                yield from self._children(child, *tags)
+                yield from self._children(each, *tags)
 
     def _paragraph(self, element: Element, surface: Surface, start: str) -> tuple[list[Block], str]:
         """Return its block, if any; or its text, if that runs on into the next paragraph."""
@@ -123,18 +127,18 @@ class _Reader:
         text = f"{start} {text}".strip(" ")
         for aside in asides:
             self._read_aside(aside, surface)
-        mark = element.find(f"{W}pPr/{W}rPr")
-        if mark is not None and {"del", "moveFrom"} & set(map(name, mark)):
+        is_joined = "rPr" in looks and _is_deleted(element, "pPr/rPr/del", "pPr/rPr/moveFrom")
+        if is_joined and len(text) < _LONGEST_JOINED:
             return [], text
         label = self._numbering.next(looks)
         page = self.page + text.count(PAGE_END, 0, len(text) - len(text.lstrip()))
         self.page += text.count(PAGE_END)
         if not (text := text.strip()):
             return [], ""
-        if re.fullmatch(r"toc (\d|heading)|table of figures", looks.get("name", "")):
+        if _CONTENTS_STYLE.fullmatch(looks.get("name", "")):
             self._remark(CONTENTS)
             return [], ""
-        return [_block(text, looks, label)._replace(page=page)], ""
+        return [_block(text, looks, label, page)], ""
 
     def _read_aside(self, aside: Element, surface: Surface) -> None:
         if name(aside) == "txbxContent":
@@ -146,7 +150,7 @@ class _Reader:
         blocks = self.blocks(aside, surface)
         if all(block.kind == "paragraph" for block in blocks):
             blocks = [block._replace(kind="note") for block in blocks]
-        waiting += (b._replace(page=page, text=b.text.replace(PAGE_END, "")) for b in blocks)
+        waiting += (_on_page(block, page) for block in blocks)
         self.page, self._asides = page, waiting
 
     def _table(self, table: Element, surface: Surface) -> list[Block]:
@@ -182,7 +186,7 @@ class _Reader:
         first_page = last_page = self.page
         elements = list(self._children(row, "tc"))
         for element in elements:
-            looks = settings(element.find(f"{W}tcPr"))
+            looks = settings(child(element, "tcPr"))
             edges = ["firstCol"] * (not column) + ["lastCol"] * (element is elements[-1])
             colours = (
                 *table.colours,
@@ -212,8 +216,12 @@ def _how_many_precede(asides: Iterator[Block], block: Block) -> int:
     return 0 if block.kind == "header" else len(list(asides))
 
 
-def _is_deleted(element: Element) -> bool:
-    return bool(value(element, "trPr/del") or value(element, "tcPr/cellDel"))
+def _on_page(block: Block, page: int) -> Block:
+    return Block(block.kind, block.text.replace(PAGE_END, ""), page, block.level)
+
+
+def _is_deleted(element: Element, *marks: str) -> bool:
+    return any(value(element, mark) for mark in marks)
 
 
 def _starts_page(paragraph: Element, looks: Format) -> bool:
@@ -222,20 +230,20 @@ def _starts_page(paragraph: Element, looks: Format) -> bool:
     return is_on(looks.get("pageBreakBefore"))
 
 
-def _block(text: str, looks: Format, label: Label | None) -> Block:
+def _block(text: str, looks: Format, label: Label | None, page: int) -> Block:
     style = looks.get("name", "")
     if label and label.text:
         text = f"{label.text} {text}"
     level = 0 if style == "title" else int(looks.get("outlineLvl", 9))
     # Level 9 is body text. Contracts give whole clauses a heading's style for its numbers.
-    if level < 9 and not (len(text) > _LONGEST_LABEL and text.endswith((".", "。", ";", ":"))):
-        return Block("heading", text, level=level + 1)
-    if _CAPTION.match(text) and (style == "caption" or not text.endswith((".", "。"))):
-        return Block("caption", text)
+    if level < 9 and not (len(text) > _LONGEST_LABEL and text.endswith(_STOPS)):
+        return Block("heading", text, page, level + 1)
+    if _CAPTION.match(text) and (style == "caption" or not text.endswith(_STOPS)):
+        return Block("caption", text, page)
     if label is None:
-        return Block("note" if style == "caption" else "paragraph", text)
+        return Block("note" if style == "caption" else "paragraph", text, page)
     nested = re.fullmatch(r"list (?:bullet|number) ([2-9])", style)
-    return Block("item", text, level=label.level or (int(nested[1]) - 1 if nested else 0))
+    return Block("item", text, page, label.level or (int(nested[1]) - 1 if nested else 0))
 
 
 def _with_captions(blocks: list[Block]) -> list[Block]:

@@ -12,9 +12,17 @@ _DEEPEST_INHERITANCE = 50
 _OFF = ("", "0", "false", "off")
 
 
+def child(element: Element, path: str) -> Element:
+    """Return the element at a path, or `None`. This is quicker than lxml's `find`."""
+    for step in path.split("/"):
+        if (element := next(element.iterchildren(W + step), None)) is None:
+            break
+    return element
+
+
 def value(element: Element, path: str, default: str = "") -> str:
     """Return the value of the setting at a path such as "tcPr/gridSpan"."""
-    found = element.find(W + path.replace("/", f"/{W}"))
+    found = child(element, path)
     return default if found is None else str(found.get(VALUE, "on"))
 
 
@@ -58,12 +66,12 @@ class Styles:
 
     def paragraph(self, paragraph: Element) -> Format:
         """Return a paragraph's format. It has its style's id as "pStyle", and its "name"."""
-        own = settings(paragraph.find(f"{W}pPr"))
+        own = settings(child(paragraph, "pPr"))
         style = own.setdefault("pStyle", self._normal)
         return self.of(style, f"{W}pPr") | own
 
-    def run(self, run: Element, paragraph_style: str, table_style: str) -> Format:
-        own = settings(run.find(f"{W}rPr"))
+    def run(self, properties: Element, paragraph_style: str, table_style: str) -> Format:
+        own = settings(properties)
         found = self._defaults.copy()
         for style in table_style, paragraph_style, own.get("rStyle"):
             if style:

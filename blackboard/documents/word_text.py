@@ -17,7 +17,9 @@ DELETED = "tracked deletions left out"
 CONTENTS = "table of contents left out"
 
 _PICTURE = "\ufffc"
+_PROPERTIES = f"{W}rPr"
 _SIGNS = {"tab": " ", "ptab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
+_GAPS = re.compile(f"(?:{re.escape(GAP)})+")
 _SYMBOL_FIELD = re.compile(r'SYMBOL (\d{1,5}|0x[0-9a-fA-F]{1,4})\b(?:.*?\\f "?([^"\\]+))?')
 _LEAST_SHIFT = 3  # half-points by which text is moved, to pass for a superscript or subscript
 
@@ -29,6 +31,14 @@ class Surface(NamedTuple):
 
     colours: tuple[str, ...] = (WHITE,)  # that it may have; "" is an unknown one
     table_style: str = ""
+
+
+class _Looks(NamedTuple):
+    font: str
+    position: str
+    is_hidden: bool
+    unseen: str  # the remark, if the run is left out
+    stand_in: str  # what then takes its place
 
 
 @dataclass
@@ -43,6 +53,7 @@ class TextReader:
     def __init__(self, styles: Styles, is_laid_out: bool, remark: Note, warn: Note) -> None:
         self._styles, self._is_laid_out = styles, is_laid_out
         self._remark, self._warn = remark, warn
+        self._looks: dict[object, _Looks] = {}
         self._fields: list[_Field] = []
         self._style, self._surface = "", Surface()
         self._asides: list[Element] = []
@@ -55,10 +66,12 @@ class TextReader:
             self._fields.pop()
         if UNKNOWN in text:
             self._warn(office.UNKNOWN_SYMBOL)
-        pages = re.sub(rf"[^\S{PAGE_END}]+", " ", text).strip(f" {_PICTURE}")
-        if not pages.replace(GAP, "").strip(f" {_PICTURE}{PAGE_END}"):
-            pages = PAGE_END * pages.count(PAGE_END)
-        return re.sub(f"{_PICTURE}+", GAP, pages), self._asides
+        # A picture matters to a sentence only where it stands within it.
+        text = text.strip(f" {_PICTURE}").replace(_PICTURE, GAP)
+        if GAP in text:
+            text = _GAPS.sub(GAP, text)
+            text = text if text.replace(GAP, "").strip() else text.replace(GAP, "")
+        return text, self._asides
 
     def _runs(self, parent: Element) -> Iterator[Run]:
         for child in parent:
@@ -78,25 +91,37 @@ class TextReader:
             elif tag not in ("pPr", "sdtPr", "moveFrom", "rt"):
                 yield from self._runs(child)
 
-    def _run(self, run: Element) -> Iterator[Run]:
-        looks = self._styles.run(run, self._style, self._surface.table_style)
-        reason, stand_in = self._why_unseen(looks)
-        for child in run:
+    def _run(self, run: Element) -> list[Run]:
+        children = run[:]
+        properties = children.pop(0) if children and children[0].tag == _PROPERTIES else ()
+        # A document has few different formats, and working one out is slow.
+        key = self._style, self._surface, *[(each.tag, *each.items()) for each in properties]
+        if not (looks := self._looks.get(key)):
+            looks = self._looks[key] = self._resolved(properties)
+        found = []
+        for child in children:
             tag = name(child)
-            if self._is_page_break(child, tag):
-                yield Run(_SIGNS.get(tag, "") + PAGE_END)
+            if tag != "t" and self._is_page_break(child, tag):
+                found.append(Run(_SIGNS.get(tag, "") + PAGE_END))
             elif tag in ("fldChar", "instrText"):
                 shown = self._field(child)
-                yield Run("" if reason else shown)
-            elif not self._fields or self._is_field_shown():
-                # A picture or a text box is not affected by the colour of the run that holds it.
-                if not reason or (tag not in ("t", "sym") and not is_on(looks.get("vanish"))):
-                    yield Run(self._content(child, tag, looks), _position(looks))
-                elif tag != "rPr" and (tag != "t" or (child.text or "").strip()):
-                    self._remark(reason)
-                    yield Run(stand_in)
-                elif tag == "t":
-                    yield Run(" ")
+                found.append(Run("" if looks.unseen else shown))
+            elif self._fields and not self._is_field_shown():
+                continue
+            # The colour of a run does not affect a picture or a text box that it holds.
+            elif not looks.unseen or not (tag in ("t", "sym") or looks.is_hidden):
+                found.append(Run(self._content(child, tag, looks.font), looks.position))
+            elif tag == "t" and not (child.text or "").strip():
+                found.append(Run(" "))
+            else:
+                self._remark(looks.unseen)
+                found.append(Run(looks.stand_in))
+        return found
+
+    def _resolved(self, properties: Element) -> _Looks:
+        looks = self._styles.run(properties, self._style, self._surface.table_style)
+        font, is_hidden = looks.get("rFonts", ""), is_on(looks.get("vanish"))
+        return _Looks(font, _position(looks), is_hidden, *self._why_unseen(looks))
 
     def _is_page_break(self, element: Element, tag: str) -> bool:
         if self._is_laid_out:
@@ -121,9 +146,9 @@ class TextReader:
             return office.HIDDEN, ""
         return "", ""
 
-    def _content(self, element: Element, tag: str, looks: Format) -> str:
+    def _content(self, element: Element, tag: str, font: str) -> str:
         if tag == "t":
-            return in_font(element.text or "", looks.get("rFonts", ""))
+            return in_font(element.text or "", font)
         if tag == "sym":
             return _symbol(int(element.get(f"{W}char", "F020"), 16), element.get(f"{W}font", ""))
         if tag == "ruby":
