@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 import zipfile
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -16,6 +17,7 @@ from blackboard.batches import grids
 from blackboard.documents import number_formats, reading
 from blackboard.documents.errors import UnusableError
 from blackboard.roles.sources import Source
+from tests.test_word_sources import rewritten
 
 OFFICE = "http://schemas.openxmlformats.org"
 NAMESPACES = (
@@ -268,6 +270,24 @@ def test_what_a_sheet_hides_is_left_out_and_named():
 def test_csv_is_read_however_it_was_saved(text, first):
     found = lines(reading.from_bytes(text.encode(), ".csv"))
     assert found[-2:] == [f"{first}| Crop | Yield", f"{first + 1}| Rye | 1,5"]
+
+
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [
+        ("Site,Rye,,Oats,\n,Old,New,Old,New", "Site | Rye Old | Rye New | Oats Old | Oats New"),
+        ("Site,A,B,C,D\n,kg,kg,t,t", "Site | A kg | B kg | C t | D t"),
+    ],
+)
+def test_a_header_of_two_rows_needs_no_merged_cells(top, header):
+    found = lines(reading.from_bytes(f"{top}\nHill,1,2,3,4".encode(), ".csv"))
+    assert found == [f"1| {header}", "3| Hill | 1 | 2 | 3 | 4"]
+
+
+def test_the_zero_that_a_program_stores_for_a_formula_is_no_figure():
+    workbook(["Site", "Sum", "Loss"], ["Hill", "=1+1", 0]).save(file := io.BytesIO())
+    data = rewritten(file.getvalue(), lambda _, part: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", part))
+    assert lines(reading.from_bytes(data, ".xlsx"))[-1] == "2| Hill | […] | 0"
 
 
 def test_csv_with_an_unclosed_quotation_mark_is_refused():

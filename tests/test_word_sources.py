@@ -111,6 +111,7 @@ def levels(*formats, start=1, more=""):
 
 RAISED = v("vertAlign", "superscript")
 DARK = "<w:shd w:val='clear' w:fill='1F3864'/>"
+BLACK_BOX = "<a:wsp><a:spPr><a:solidFill><a:schemeClr val='tx1'/></a:solidFill></a:spPr></a:wsp>"
 HALF = m("f", num="1", den="2")
 MENU = f"<w:ddList>{v('result', 1)}{v('listEntry', 'safe')}{v('listEntry', 'unsafe')}</w:ddList>"
 
@@ -175,6 +176,7 @@ def test_an_equation_is_one_line_with_the_same_value(parts, shown):
         (r("SECRET", "<w:shd w:val='clear' w:fill='000000'/>"), "[…] ", "blacked-out"),
         (f"<w:del>{r('SECRET')}</w:del>", "", "tracked deletions"),
         (field("TOC \\o", "SECRET"), "", "table of contents"),
+        (f"<w:r><w:drawing>{BLACK_BOX}</w:drawing></w:r>", "", "black shape"),
         (field("EQ \\f(1,2)"), "[…] ", "equation"),
         ("<w:r><w:drawing><a:blip/></w:drawing></w:r>", "[…] ", "pictures"),
         ("<w:r><w:sym w:font='MT Extra' w:char='F03D'/></w:r>", "\ufffd ", "symbol"),

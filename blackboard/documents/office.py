@@ -25,10 +25,12 @@ A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 
 WHITE, BLACK = "FFFFFF", "000000"
+USUAL_THEME = {"bg1": WHITE, "lt1": WHITE, "tx1": BLACK, "dk1": BLACK}
 GAP = "[…]"  # stands for what a reader sees in a sentence, but cannot be given as text
 TINY_POINTS = 3
 HIDDEN = "hidden text left out"
 BLACKED_OUT = "blacked-out text left out"
+COVERED = "a black shape may cover text that was read"
 STRUCK = "struck-out text left out"
 COMMENTS = "comments left out"
 PICTURES = "pictures, charts or embedded objects not read"
@@ -114,7 +116,7 @@ class Package:
         """Return the colours of a part's theme, by name."""
         scheme = self.xml(self.related(part, "theme")).iterfind(f".//{A}clrScheme/*/*")
         colours = {name(e.getparent()): e.get("lastClr") or e.get("val", "") for e in scheme}
-        return colours | {"bg1": colours.get("lt1", WHITE), "tx1": colours.get("dk1", BLACK)}
+        return USUAL_THEME | colours
 
 
 def name(element: Element) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 
 SEPARATORS = ",;\t|\x1f"  # the last is for one column, in which nothing is a separator
 
-_OPENING_FENCE = re.compile(r"^(`{3,}|~{3,})[\w/-]*[ \t]*\r?$", re.MULTILINE)
+_FENCE = re.compile(r"^`{3,}[\w/-]*[ \t]*\r?$", re.MULTILINE)
 _NAMED_SEPARATOR = re.compile(r'"?sep=(.)"?[,; \t]*\r?\n', re.IGNORECASE)
 _SPACE_AFTER_QUOTE = re.compile(r'(?<=")[ \t]+(?=\r?$)', re.MULTILINE)
 _SAMPLE_ROWS = 200
@@ -24,13 +24,12 @@ def unwrapped(text: str) -> tuple[str, str]:
 
     What stands around a fence is left out too: it is the rest of a message from a chat.
     """
-    opening = _OPENING_FENCE.search(text)
+    first, *rest = _FENCE.split(text)
     # After an odd number of quotation marks, the fence is within a cell.
-    if opening and text.count('"', 0, opening.start()) % 2 == 0:
-        inside = text[opening.end() :]
-        inside = re.split(rf"(?m)^{opening[1]}[ \t]*\r?$", inside, maxsplit=1)[0]
-        before = text[: opening.start()]
-        text = "\n" * before.count("\n") + inside if inside.strip() else before
+    if rest and first.count('"') % 2 == 0:
+        parts = enumerate([first, *rest])
+        inside = "".join(part if n % 2 else "\n" * part.count("\n") for n, part in parts)
+        text = inside if inside.strip() else first
     if named := _NAMED_SEPARATOR.match(text, len(text) - len(text.lstrip("\r\n"))):
         return text[: named.start()] + text[named.end() :], named[1]
     return text, SEPARATORS

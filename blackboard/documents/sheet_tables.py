@@ -135,10 +135,8 @@ def _region(lines: list[Line]) -> list[Block]:
     titles = [line for line in lines[:first] if line.number >= near]
     caption = "; ".join(" ".join(line.cells.values()) for line in titles)
     body = lines[first:end]
-    _spread_groups(body)
-    columns = _columns(body)
-    is_marked = body[0].is_bold and not body[0].reaches and not body[-1].is_bold
-    table = tables.table([_row(line, columns) for line in body], 1 if is_marked else None, caption)
+    header_rows, columns = _header_rows(body), _columns(body)
+    table = tables.table([_row(line, columns) for line in body], header_rows, caption)
     return _paragraphs(lines[: first - len(titles)]) + table + _paragraphs(lines[end:])
 
 
@@ -159,14 +157,21 @@ def _header(lines: list[Line], wide: list[int]) -> int:
     return first - bool(first and is_group and above.reaches)
 
 
-def _spread_groups(lines: list[Line]) -> None:
-    """In a header of two rows that is not merged, a name holds for the empty cells on its right."""
+def _header_rows(lines: list[Line]) -> int | None:
+    """Count the rows of a header that has no merged cells, where the sheet shows how many.
+
+    In a header of two rows, a name is made to reach over the empty cells on its right.
+    """
     if len(lines) < 3 or lines[0].reaches:
-        return
+        return None
     top, second, third = lines[:3]
-    unnamed = {column for column in second.cells.keys() - top.cells if column > min(top.cells)}
-    if unnamed and not second.figures() and unnamed <= third.figures():
-        top.reaches = dict(pairwise([*sorted(top.cells), max(second.cells) + 1]))
+    if _is_like_header(second) and (figures := third.figures() & second.cells.keys()):
+        if figures == second.cells.keys() and figures <= top.cells.keys():  # a row of units
+            return 2
+        if max(second.cells.keys() - top.cells, default=0) > min(top.cells):
+            top.reaches = dict(pairwise([*sorted(top.cells), max(second.cells) + 1]))
+            return 2
+    return 1 if top.is_bold and not second.is_bold else None
 
 
 def _row(line: Line, columns: list[int]) -> tables.Row:

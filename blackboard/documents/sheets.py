@@ -1,6 +1,7 @@
 """Excel and CSV files as sources: the values that a person sees, in tables under their headers."""
 
 import bisect
+import re
 from datetime import datetime
 
 from blackboard.documents import number_formats, office, separated
@@ -12,14 +13,14 @@ from blackboard.documents.tables import MAX_CELLS
 from blackboard.documents.workbook import UNCALCULATED, Sheet, Style, Value, Workbook
 
 _MAX_CHARACTERS = 20_000_000
-_FENCE_LENGTH = 24  # with a `sep=` line
+_TEXT_LINE = re.compile(r"^(?!```|\"?sep=).*\w", re.MULTILINE | re.IGNORECASE)
 _LEFT_OUT = {"comments": office.COMMENTS, "drawing": "charts, pictures and text boxes not read"}
 
 
 def read_csv(text: str) -> Extraction:
     found = Extraction()
     inner, separators = separated.unwrapped(text)
-    if len(text) - len(inner) > _FENCE_LENGTH:
+    if inner != text and len(_TEXT_LINE.findall(inner)) < len(_TEXT_LINE.findall(text)):
         found.remark("text outside the code fence left out")
     lines = []
     try:

@@ -122,7 +122,7 @@ class _Slide:
             else:
                 others.append((box, blocks))
                 if any(cover.overlaps(box) for cover in covers):
-                    self._found.warn("a black shape may cover text that was read", self._page)
+                    self._found.warn(office.COVERED, self._page)
         # Without a heading, its text would stand under the title of the slide before.
         if others and not titles and self._found.blocks:
             titles = [Block("heading", f"Slide {self._page}", self._page, level=1)]
@@ -192,6 +192,8 @@ class _Slide:
     def _run(self, run: Element, behind: list[str]) -> Run:
         if name(run) == "br":
             return Run(" ")
+        if name(run) == "AlternateContent":
+            return Run(office.joined(self._run(each, behind) for each in run[0]))
         if name(run) == "m":
             return Run(linear(run, lambda each: each.findtext("{*}t", "")))
         text, looks = run.findtext(f"{A}t", ""), run.find(f"{A}rPr")

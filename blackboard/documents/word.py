@@ -273,7 +273,7 @@ def _box_colours(box: Element) -> tuple[str, ...]:
     is_alone = name(shape.getparent()) == "graphicData"
     if shape.find(f"{{*}}spPr/{office.A}noFill") is not None and is_alone:
         return ()
-    return (office.fill(shape.find("{*}spPr"), {"bg1": office.WHITE, "lt1": office.WHITE}) or "",)
+    return (office.fill(shape.find("{*}spPr"), office.USUAL_THEME) or "",)
 
 
 def _is_layout(grid: list[_Cells]) -> bool:

@@ -17,7 +17,7 @@ S = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 UNCALCULATED = "#FORMULA!"  # as a program that is no spreadsheet leaves one
 
 _TRUE = ("1", "true")
-_CELL, _VALUE, _FORMULA, _TEXT = f"{S}c", f"{S}v", f"{S}f", f"{S}t"
+_VALUE, _FORMULA, _TEXT = f"{S}v", f"{S}f", f"{S}t"
 _LAST_COLUMN = 16_384
 _ESCAPE = re.compile("_x(00[0-9A-Fa-f]{2})_")
 _INDEXED = {"0": office.BLACK, "1": office.WHITE, "8": office.BLACK, "9": office.WHITE}
@@ -54,6 +54,8 @@ class Workbook:
         root, links = package.xml(package.main, "workbook"), package.links(package.main)
         is_1904 = attribute(root, f"{S}workbookPr", "date1904") in _TRUE
         self.epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        # A program that cannot calculate may store 0 for each formula, and ask Excel to do it.
+        self.is_stale = attribute(root, f"{S}calcPr", "fullCalcOnLoad") in _TRUE
         self.has_struck_words = False
         theme = package.theme(package.main)
         self.styles = _styles(package.xml(package.related(package.main, "styles")), theme)
@@ -120,8 +122,11 @@ class Sheet:
         text = last.text if last.tag == _VALUE else cell.findtext(_VALUE)
         if kind == "inlineStr":
             return "".join(map(self._book.text, cell.iterchildren(f"{S}is")))
+        is_unset = not text or (text == "0" and self._book.is_stale)
+        if is_unset and kind == "n" and cell[0].tag == _FORMULA:
+            return UNCALCULATED
         if not text:
-            return UNCALCULATED if kind == "n" and cell.find(_FORMULA) is not None else ""
+            return ""
         if kind == "n":
             return float(text)
         if kind == "s":
