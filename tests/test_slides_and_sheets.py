@@ -28,6 +28,11 @@ NAMESPACES = (
 WHITE, BLACK = (f'<a:solidFill><a:srgbClr val="{c * 6}"/></a:solidFill>' for c in "F0")
 
 
+@pytest.fixture(autouse=True)
+def _here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def lines(document):
     return [line for line in document.text.replace("\f", "").split("\n") if line]
 

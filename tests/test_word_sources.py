@@ -19,6 +19,11 @@ from blackboard.documents.errors import UnusableError
 from blackboard.roles.sources import Source
 
 
+@pytest.fixture(autouse=True)
+def _here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def parsed(markup):
     return list(parse_xml(f"<w:body {nsdecls('w', 'm', 'a')}>{markup}</w:body>"))
 

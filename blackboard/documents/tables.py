@@ -113,9 +113,9 @@ def _count_header_rows(top: list[list[Cell]]) -> int:
 
 def _is_data(first: list[Cell], second: list[Cell]) -> bool:
     """Whether a first row is like the next, as in a list of names and amounts with no header."""
-    figures = [[is_figure(cell.text) for cell in row] for row in (first, second)]
-    is_alike = figures[0] == figures[1] and any(figures[0])
-    return is_alike and (len(first) == 2 or (figures[0][0] and not all(figures[0])))
+    above, below = ([is_figure(cell.text) for cell in row] for row in (first, second))
+    is_numbered = above[0] and below[0] and not all(above)
+    return is_numbered or (len(above) == 2 and above == below and any(above))
 
 
 def _divides(above: list[Cell], below: list[Cell]) -> bool:
