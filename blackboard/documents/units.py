@@ -19,7 +19,7 @@ _BRACKETS = ("()", "（）", "“”", "「」")
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
-    r"[•▪◦●○■□◆◇·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )|[①-⒛]"
+    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )|[①-⒛]"
     r"|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
 )
 _MARKER_STYLE = re.compile(r"(\d+)|([a-z]+)|([一二三四五六七八九十]+)|([①-⒛])")
@@ -52,19 +52,28 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
     left_out, lists = back_matter.find(blocks), _Lists()
     heading, paragraph = "", 0
     columns: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
     for number, block in enumerate(blocks):
         if block.kind == "heading":
-            heading = clipped(block.text, _LONGEST_HEADING)
+            above, heading = heading, clipped(block.text, _LONGEST_HEADING)
             lists.start_section(block.text)
+            if number and _is_last_word(block, blocks[number + 1 : number + 2]):
+                place = above, number, max(1, paragraph), block.line, block.page, block.page
+                yield Unit("sentence", one_line(block.text), (), *place, number not in left_out)
             continue
-        paragraph += block.kind not in ("row", "caption")
+        is_captioned = (
+            block.kind == "header" and number > 0 and blocks[number - 1].kind == "caption"
+        )
+        paragraph += block.kind != "row" and not is_captioned
         kind: Literal["sentence", "item", "row"] = "sentence"
         context: tuple[str, ...] = ()
-        is_evidence = number not in left_out
+        is_evidence = number not in left_out and block.kind != "caption"  # its rows have it
         if block.kind == "row":
-            kind, context, texts = "row", columns, [block.text]
+            kind, context, texts = "row", (*columns[:-1], *group, *columns[-1:]), [block.text]
+            if _names_group(block.text, columns):
+                context, group = columns, (block.text.rstrip(" |"),)
         elif block.kind == "header":
-            columns = (*_caption(blocks[number - 1] if number else None), block.text)
+            columns, group = (*_caption(blocks[number - 1] if number else None), block.text), ()
             # It may be all that a table has, and it is quoted with every row otherwise.
             texts = [block.text]
             is_evidence &= [each.kind for each in blocks[number + 1 : number + 2]] != ["row"]
@@ -83,6 +92,18 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             if shown := one_line(text) if PAGE_END in text else text.strip():
                 place = heading, number, paragraph, block.line, first, last
                 yield Unit(kind, shown, context, *place, is_evidence)
+
+
+def _is_last_word(heading: Block, following: Sequence[Block]) -> bool:
+    """A heading with nothing under it is text in large type, which must not be lost."""
+    return all(each.kind == "heading" and each.level <= heading.level for each in following)
+
+
+def _names_group(row: str, columns: tuple[str, ...]) -> bool:
+    """A row with a first cell and nothing else is a heading for the rows below it."""
+    width = columns[-1].count("|") + 1 if columns else 0
+    is_alone = "|" not in row.rstrip(" |") and size(row) < 200
+    return is_alone and (width > 2 or (width == 2 and "|" not in row))
 
 
 def _caption(above: Block | None) -> list[str]:

@@ -16,7 +16,7 @@ from pypdfium2 import raw
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.pdf import charts, columns, details, grids, margins, outline, paragraphs
-from blackboard.documents.pdf.cells import table_of
+from blackboard.documents.pdf.cells import Table, table_of
 from blackboard.documents.pdf.geometry import Box, Page, Span, is_prose, joined, lines_of
 from blackboard.documents.pdf.outline import Part
 from blackboard.documents.pdf.page import read_page
@@ -46,7 +46,8 @@ def read(data: bytes) -> Extraction:
     usual_size = _usual_size(pages)
     parts = [part for page in pages for part in _parts(page, usual_size, found)]
     first_page = [part for part in parts if isinstance(part, Paragraph) and part.page == 1]
-    parts = paragraphs.across_columns(outline.with_captions(parts))
+    parts = paragraphs.across_columns(outline.with_captions(parts), usual_size)
+    _mark_doubts(parts, found)
     found.blocks = list(outline.blocks(parts, usual_size, bookmarks))
     details.describe(found, properties, first_page)
     return found
@@ -59,6 +60,19 @@ def _opened(data: bytes) -> pypdfium2.PdfDocument:
         if error.err_code == raw.FPDF_ERR_PASSWORD:
             raise UnusableError("unsupported", "it needs a password") from None
         raise
+
+
+def _mark_doubts(parts: list[Part], found: Extraction) -> None:
+    """Half of a sentence must not pass for a whole one."""
+    for part in parts:
+        if isinstance(part, Table):
+            if part.is_irregular:
+                found.remark("a form or an irregular table, read line by line", part.rows[0].page)
+            elif part.width > 2 and not part.header_rows:
+                found.remark("a table with no header found", part.rows[0].page)
+        elif part.is_second_half or part.is_first_half:
+            part.text = "… " * part.is_second_half + part.text + " …" * part.is_first_half
+            found.remark("a sentence whose other half was not found, marked with …", part.page)
 
 
 def _usual_size(pages: list[Page]) -> float:
@@ -100,6 +114,9 @@ def _parts(page: Page, usual_size: float, found: Extraction) -> list[Part]:
                 or part.is_caption
                 or (is_start and part.first.size < 0.93 * usual_size)
             )
+        for part, following in itertools.pairwise([*column, None]):
+            if isinstance(part, Paragraph):
+                part.ends_column = not isinstance(following, Paragraph) or following.is_note
         parts += column
     return parts
 

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +34,7 @@ class Run:
     is_bold: bool
     colour: Colour
     is_painted: bool
+    is_mirrored: bool
     baseline: float = 0
     lefts: Sequence[float] = ()  # of each word
     rights: Sequence[float] = ()
@@ -95,7 +96,13 @@ class Characters:
                 raw.FPDF_TEXTRENDERMODE_INVISIBLE,
                 raw.FPDF_TEXTRENDERMODE_CLIP,
             )
-            looks = name, is_bold, colour or (0, 0, 0, 255), is_painted
+            looks = (
+                name,
+                is_bold,
+                colour or (0, 0, 0, 255),
+                is_painted,
+                a * d < b * c and bool(name),
+            )
             runs.append(Run(handle, start, words, size, turn, *looks))
         return runs
 
@@ -131,6 +138,18 @@ class Characters:
             end = at + len(run.words)
             run.lefts, run.rights, at = lefts[at:end], rights[at:end], end
             run.baseline = pdfium.moved(self.frame, *pdfium.origin_of(self._handle, run.start))[1]
+
+    def correct_sizes(self, runs: list[Run]) -> None:
+        """A font of bitmaps states its size in units of its own, so that is told from its widths."""
+        by_font: dict[int, list[Run]] = defaultdict(list)
+        for run in runs:
+            if run.size < 2:
+                by_font[pdfium.font(run.handle)].append(run)
+        for same in by_font.values():
+            width = sum(sum(run.rights) - sum(run.lefts) for run in same)
+            size = round(2 * width / sum(len(word[0]) for run in same for word in run.words))
+            for run in same:
+                run.size = max(run.size, size)
 
     def split(self, run: Run, pattern: re.Pattern[str]) -> None:
         """Cut a run's words into smaller ones."""

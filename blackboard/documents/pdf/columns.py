@@ -9,6 +9,7 @@ from blackboard.documents.pdf.geometry import Box, Span, is_prose, lines_of, run
 
 _NARROWEST_GUTTER = 5  # points
 _MOST_TRIED = 24  # gutters in one region
+_MOST_STRIPS = 200
 _DEEPEST = 12
 
 
@@ -60,19 +61,10 @@ def _gutters(bands: list[list[Span]], rules: Sequence[Box]) -> list[_Gutter]:
                 going_on[part] = min(first, going_on.get(part, first))
             if not parts and least < left and right < most and number - first > 1:
                 found.append(_Gutter(left, right, first, number))
-        strips, last = _distinct(going_on), middle
+        strips, last = dict(sorted(going_on.items(), key=lambda s: s[1])[:_MOST_STRIPS]), middle
     return sorted(
         found, key=lambda g: (bands[g.first][0].top - bands[g.end - 1][0].top, g.left - g.right)
     )
-
-
-def _distinct(strips: dict[tuple[float, float], int]) -> dict[tuple[float, float], int]:
-    """Keep the few strips that began first among those that overlap, so that work stays linear."""
-    kept: dict[tuple[float, float], int] = {}
-    for (left, right), first in sorted(strips.items(), key=lambda each: each[1]):
-        if len(strips) < 4 or sum(left <= a and b <= right for a, b in kept) < 2:
-            kept[left, right] = first
-    return kept
 
 
 def _gaps(band: list[Span], least: float, most: float) -> Iterator[tuple[float, float]]:
@@ -98,29 +90,22 @@ def _without_tail(bands: list[list[Span]], gutter: _Gutter) -> int:
 
 def _are_columns(left: list[Span], right: list[Span]) -> bool:
     """Tell two columns of a page from two of a table, whose cells belong together by rows."""
-    sides = sorted([(s.order, False) for s in left] + [(s.order, True) for s in right])
-    switches = sum(a[1] != b[1] for a, b in itertools.pairwise(sides))
-    left_lines, right_lines = lines_of(left), lines_of(right)
-    fewest = min(len(left_lines), len(right_lines))
-    inner = [line[-1] for line in left_lines], [line[0] for line in right_lines]
+    on_right = set(right)
+    drawn = sorted(left + right, key=lambda span: span.order)
+    turns = [list(turn) for _, turn in itertools.groupby(drawn, on_right.__contains__)]
+    inner = [line[-1] for line in lines_of(left)], [line[0] for line in lines_of(right)]
+    fewest = min(map(len, inner))
     flows = [sum(map(runs_on, side, side[1:])) for side in inner]
-    shares = [flow / len(side) for flow, side in zip(flows, inner, strict=True)]
-    if min(flows) >= 1 and min(shares) > 0.25:
+    if all(4 * flow > len(side) for flow, side in zip(flows, inner, strict=True)):
         # Cells of running text are drawn one after the other, and start level with each other.
-        return not (3 <= switches < fewest and _starts_level(*inner, sides))
-    if switches > 1 + fewest // 4:
+        cells = [(a, b) for a, b in itertools.pairwise(turns) if abs(a[0].top - b[0].top) < 2]
+        is_by_cell = len(turns) <= fewest and all(len(turn) < 0.4 * len(drawn) for turn in turns)
+        return not (is_by_cell and len(cells) >= max(2, len(turns) // 3))
+    if len(turns) > 2 + fewest // 4:
         return min(flows) >= 5
     # One side was drawn before the other, as a table may be too.
     heights = {round(span.bottom) for span in left}
-    level = sum(round(line[0].bottom) in heights for line in right_lines)
+    level = sum(round(span.bottom) in heights for span in inner[1])
     is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
-    is_table = level > 0.7 * len(right_lines) and max(flows) < 3 and not is_long
+    is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not is_long
     return not is_table and (fewest > 1 or max(flows) >= 2)
-
-
-def _starts_level(left: list[Span], right: list[Span], sides: list[tuple[int, bool]]) -> bool:
-    tops = {span.order: span.top for span in (*left, *right)}
-    starts = [next(group) for _, group in itertools.groupby(sides, lambda side: side[1])]
-    heights = [tops.get(order, -1.0) for order, _ in starts]
-    level = sum(abs(a - b) < 2 for a, b in itertools.pairwise(heights))
-    return level >= max(2, len(heights) // 3)

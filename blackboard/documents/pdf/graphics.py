@@ -28,6 +28,7 @@ class Graphics:
     def __init__(self, source: Any, frame: Matrix, page: Page) -> None:
         self.fills: list[Fill] = []
         self.orders: dict[int, int] = {}  # of the text objects, among all that is painted
+        self.squares: list[Box] = []  # empty ones, of the size of a check box
         self._page = page
         handle, count = pdfium.address(source.raw), raw.FPDFPage_CountObjects(source)
         self._read([pdfium.page_object(handle, n) for n in range(count)], frame, 0)
@@ -67,7 +68,12 @@ class Graphics:
             return
         self._page.drawings.append(box)
         if (is_stroked or count > 5) and count <= _MOST_SEGMENTS and not is_bar:
-            for edge in _straight_edges(path, count, frame):
+            edges = _straight_edges(path, count, frame)
+            wide, high = box.right - box.left, box.bottom - box.top
+            if len(edges) in (4, 5) and not is_filled and 6 < wide < 16 and abs(wide - high) < 1:
+                self.squares.append(box)
+                return
+            for edge in edges:
                 self._add_rule(edge)
 
     def _add_rule(self, box: Box) -> bool:

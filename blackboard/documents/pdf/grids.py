@@ -1,8 +1,10 @@
 """Finds the tables of a page: by their rules, or else by the gaps that their lines share."""
 
+import bisect
 import itertools
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
@@ -10,6 +12,7 @@ from blackboard.documents.pdf.geometry import Box, Page, Span, is_prose, joined,
 
 _SNAP = 3  # points
 _MOST_CROSSINGS = 400_000  # of rules on a page. With more it is a drawing.
+_LABEL = re.compile(r"\D[:：]")
 _LEADER = re.compile(r"(?:[.·…] ?){5}")
 
 Lines = list[list[Span]]
@@ -21,7 +24,11 @@ class Grid(NamedTuple):
     lines: Lines
     splits: list[float]
     across: list[Box]
-    down: list[Box]
+    down: Sequence[Box] = ()
+    walled: Collection[float] = ()  # the splits that have a rule
+
+    def column(self, span: Span) -> int:
+        return bisect.bisect(self.splits, span.left + 1)
 
 
 def ruled(page: Page) -> Iterator[Grid]:
@@ -29,16 +36,40 @@ def ruled(page: Page) -> Iterator[Grid]:
     for across, down in _connected(page.across, page.down):
         box = Box.around([*across, *down])
         inner = [rule for rule in down if box.left + _SNAP < rule.left < box.right - _SNAP]
-        lines = lines_of(span for span in page.spans if box.holds(span)) if inner else []
-        if len(across) < 2 or len(lines) < 2:
+        if len(across) < 2 or not inner:
             continue
-        splits = distinct([rule.left for rule in inner])
-        splits = [
-            x for x in splits if any(line[0].right <= x + 1 < line[-1].left + 2 for line in lines)
-        ]
-        # Columns of prose may have a rule between them, and a frame round them.
-        if splits and (len(across) > 3 or _count_run_on(lines) < 8):
-            yield Grid(lines, sorted(splits + _further_splits(lines, splits)), across, down)
+        # A frame round a whole page may touch a table, and so hold much else.
+        parts = bands([[span for span in page.spans if box.holds(span)]], across)
+        for is_cells, group in itertools.groupby(parts, lambda band, w=inner: _is_cells(band, w)):
+            lines = list(itertools.chain(*group))
+            if is_cells and len(lines) > 1 and (walled := _walled(lines, inner)):
+                splits = sorted(walled + _further_splits(lines, walled))
+                yield Grid(lines, splits, across, down, walled)
+
+
+def bands(lines: Lines, rules: list[Box]) -> list[Lines]:
+    """Return the lines between each horizontal rule and the next."""
+    heights, found = distinct([rule.top for rule in rules]), defaultdict(list)
+    for span in itertools.chain(*lines):
+        found[bisect.bisect(heights, (span.top + span.bottom) / 2)].append(span)
+    return [lines_of(found[number]) for number in sorted(found)]
+
+
+def _is_cells(band: Lines, walls: list[Box]) -> bool:
+    """Not so if it is a passage with no rule in it, or a page of prose with one down the middle."""
+    if len(band) < 3:
+        return True
+    box = Box.around(itertools.chain(*band))
+    if any(box.touches(wall) and wall.top < band[1][0].top for wall in walls):
+        return len(band) < 25 or _count_run_on(band) < 8
+    crossing = (s for line in band for s in line if any(s.left < w.left < s.right for w in walls))
+    return 5 * sum(1 for _ in crossing) < len(band) < 2 * sum(len(line) > 2 for line in band)
+
+
+def _walled(lines: Lines, walls: list[Box]) -> list[float]:
+    box = Box.around(itertools.chain(*lines))
+    places = distinct([wall.left for wall in walls if box.touches(wall)])
+    return [x for x in places if any(e[0].right <= x + 1 < e[-1].left + 2 for e in lines)]
 
 
 def distinct(places: list[float]) -> list[float]:
@@ -78,15 +109,14 @@ def _further_splits(lines: Lines, known: list[float]) -> list[float]:
         return any(
             a.right <= x <= b.left
             and not any(a.right - 1 <= rule <= b.left + 1 for rule in known)
-            and len(a.text) > 1
-            and any(map(str.isdigit, b.text))
+            and (len(a.text) > 1 or a.text.isdigit())
             for a, b in itertools.pairwise(line)
         )
 
     return [
         x
         for x in _splits(lines)
-        if sum(parts_figures(x, e) for e in lines) > max(2, len(lines) / 2)
+        if sum(parts_figures(x, e) for e in lines) > max(1, len(lines) / 5)
     ]
 
 
@@ -124,12 +154,16 @@ def unruled(lines: Lines, rules: list[Box]) -> Iterator[Grid | Span]:
             at += 1
             continue
         end = _end(lines, at)
+        # A form's labels and values may stand right over a table.
+        labelled = [any(_LABEL.search(span.text) for span in line) for line in lines[at:end]]
+        if 0 < (count := labelled.index(False) if False in labelled else 0) < len(labelled) / 4:
+            at += count * (count > 1)
         if splits := _table_splits(lines[at:end]):
             while at > done and _is_top_header(lines[at - 1][0], lines[at], splits):
                 at -= 1
             box = Box.around(itertools.chain(*lines[at:end])).grown(lines[at][0].size)
             yield from map(joined, lines[done:at])
-            yield Grid(lines[at:end], splits, [rule for rule in rules if box.touches(rule)], [])
+            yield Grid(lines[at:end], splits, [rule for rule in rules if box.touches(rule)])
             done = end
         at = end
     yield from map(joined, lines[done:])

@@ -5,7 +5,16 @@ import re
 from collections import Counter
 
 from blackboard.documents.blocks import Extraction
-from blackboard.documents.pdf.geometry import Page, Span, ends_sentence, joined, lines_of, runs_on
+from blackboard.documents.pdf.geometry import (
+    Box,
+    Page,
+    Span,
+    ends_sentence,
+    is_prose,
+    joined,
+    lines_of,
+    runs_on,
+)
 
 _NUMBER = re.compile(r"\d{1,6}")
 _PAGE_NUMBER = re.compile(
@@ -25,23 +34,40 @@ def remove_running_text(pages: list[Page], found: Extraction) -> None:
     for page, groups in zip(pages, edges, strict=True):
         lines = itertools.chain(*groups)
         seen.update({mark for line in lines for mark in _marks(joined(line), page.number, 1)})
-    least = 2 if len(pages) <= 4 else 3
+
+    said: set[str] = set()
     for page, groups in zip(pages, edges, strict=True):
-        usual = sorted(span.size for span in page.spans)[len(page.spans) // 2] if groups else 0
-        running: set[Span] = set()
-        for line in itertools.chain(*groups):
-            whole = joined(line)
-            count = max(seen[mark] for mark in _marks(whole, page.number, 0))
-            if whole.size > 1.15 * usual and whole.top < page.box.bottom / 2:  # may be a heading
-                is_running = page.number > 1 and seen[whole.text, round(whole.top / 2)] >= max(
-                    3, len(pages) / 2
-                )
-            else:
-                is_running = count >= least or bool(_PAGE_NUMBER.fullmatch(whole.text))
-            running.update(line * is_running)
-        page.spans = [span for span in page.spans if span not in running]
-        if any(not _PAGE_NUMBER.fullmatch(span.text) for span in running):
-            found.remark("running heads and feet left out")
+        running: list[list[Span]] = []
+        for group in groups:
+            running += itertools.takewhile(
+                lambda e, p=page: _is_running(joined(e), p, seen, len(pages)), group
+            )
+        for line in running:
+            # A whole sentence may matter, such as a warning on every page, so it is kept once.
+            if (
+                ends_sentence(text := joined(line).text)
+                and text not in said
+                and line[0].size > 0.9 * _usual_size(page)
+            ):
+                said.add(text)
+                continue
+            page.spans = [span for span in page.spans if span not in line]
+            if not _PAGE_NUMBER.fullmatch(text):
+                found.remark("running heads and feet left out")
+
+
+def _is_running(line: Span, page: Page, seen: Counter[Mark], count: int) -> bool:
+    height = line.top / page.box.bottom
+    if line.size > 1.15 * _usual_size(page) and height < 0.5 and not line.text.isdecimal():
+        # It may be a heading, or on the first page the title.
+        return page.number > 1 and seen[line.text, round(line.top / 2)] >= max(3, count / 2)
+    if _PAGE_NUMBER.fullmatch(line.text) and not 0.13 < height < 0.8:
+        return True
+    return max(seen[mark] for mark in _marks(line, page.number, 0)) >= (2 if count <= 4 else 3)
+
+
+def _usual_size(page: Page) -> float:
+    return sorted(span.size for span in page.spans)[len(page.spans) // 2]
 
 
 def _edges(page: Page) -> list[list[list[Span]]]:
@@ -56,12 +82,17 @@ def _edges(page: Page) -> list[list[list[Span]]]:
             if following is None or _is_apart(line, following):
                 count = n
         groups.append(ordered[:count])
+    # Some journals have them beside the text.
+    if len(prose := [span for span in page.spans if is_prose(span)]) > 10:
+        text = Box.around(prose)
+        aside = (s for s in page.spans if s.right < text.left - 15 or s.left > text.right + 15)
+        groups += [[[s]] for s in aside if s.top < _MARGIN * height and len(s.text) < 12]
     return [group for group in groups if group]
 
 
 def _is_apart(line: list[Span], following: list[Span]) -> bool:
     """A table's header recurs too, but has as many cells as the row next to it."""
-    if len(line) > 1 and len(following) >= len(line) and len(line) + len(following) > 4:
+    if min(len(line), len(following)) > 2 or len(line) == len(following) == 2:
         return abs(line[0].top - following[0].top) > 3 * line[0].size
     return abs(line[0].top - following[0].top) > 1.6 * line[0].size
 
@@ -71,7 +102,7 @@ def _marks(line: Span, number: int, leeway: int) -> set[Mark]:
     text, height = line.text[:300], round(line.top / 2)
     numbers = itertools.islice(_NUMBER.finditer(text), 8)
     counted = (f"{text[: n.start()]}<{int(n[0]) - number}>{text[n.end() :]}" for n in numbers)
-    forms = [text] if ends_sentence(text) and len(text) > 40 else [text, *counted]
+    forms = [text] if ends_sentence(text) and "page" not in text.lower() else [text, *counted]
     return {(form, height + shift) for form in forms for shift in range(-leeway, leeway + 1)}
 
 

@@ -16,7 +16,7 @@ from blackboard.text import UNIT, fold, one_line, width
 
 _LONGEST_HEADING = 120  # columns
 _SECTION_NUMBER = re.compile(
-    r"(?:\d{1,2}|[A-Z])((?:\.\d{1,2}){0,4})\.? +(?=[^\W\da-z])|第.{1,4}[章节]|[一二三四五六七八九十]{1,3}、"
+    r"(?:\d{1,2}|[A-Z]|[IVX]{2,4})((?:\.\d{1,2}){0,4})\.? +(?=[^\W\da-z])|第.{1,4}[章节]|[一二三四五六七八九十]{1,3}、"
 )
 _DASH = re.compile(rf"(?:{BULLET.pattern}|[-–*o](?= )) *")
 _NOT_AN_END = re.compile(r"[,;，；、]$|\b(?:an?|the|of|and|or|to|that|by|with)$")
@@ -130,7 +130,11 @@ def _is_heading(
     if part.first.size < 0.9 * usual_size or width(text) > 80:
         return False
     if numbered:
-        return part.is_bold or (not part.is_full and bool(numbered[1]) and width(text) < 60)
+        return (
+            part.is_bold
+            or text.isupper()
+            or (not part.is_full and bool(numbered[1]) and width(text) < 60)
+        )
     # A bold line with a figure in it is more likely a warning or a total.
     is_set_off = part.is_bold or (text.isupper() and below is not None and not below.text.isupper())
     return is_set_off and len(UNIT.findall(text)) <= 10 and not re.search(r"\d", text)

@@ -29,6 +29,7 @@ _COVERS = {
 _COVERS |= {raw.FPDF_ANNOT_POLYGON, raw.FPDF_ANNOT_CIRCLE, raw.FPDF_ANNOT_STAMP}
 _COMMENTS = {raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_FREETEXT}
 _MOST_IN_STAMP = 200  # characters of real text on a page that is a scan
+_MOST_BOXES = 200  # on a page
 _LAST = 1 << 30
 
 
@@ -42,11 +43,14 @@ def read_page(source: Any, number: int, found: Extraction, has_layers: bool) -> 
         is_much = sum(len(run.words) for run in turned if run.turn is not None) > 100
         (found.warn if is_much else found.remark)("sideways or diagonal text left out", number)
     characters.measure(runs)
-    strokes = list(page.across)
+    characters.correct_sizes(runs)
+    corners = {(round(x / 3), round(y / 3)) for x, top, _, foot in page.down for y in (top, foot)}
+    strokes = [r for r in page.across if (round(r.left / 3), round(r.top / 3)) not in corners]
     values = list(_annotations(source, characters, graphics, strokes, found, number))
+    values += _check_boxes(graphics, page)
     hidden = visibility.hidden_words(source, characters, runs, graphics, has_layers)
     is_pictured = sum(each.area for each in page.pictures) > 0.5 * page.box.area
-    if is_pictured and 2 * len(hidden) > sum(len(run.words) for run in runs):
+    if is_pictured and _is_ocr_text(runs, hidden, page):
         # A scanner puts what it has recognised behind the picture, or in invisible ink.
         found.ocr_pages.append(number)
         found.remark("a scan, read from its own OCR text", number)
@@ -57,11 +61,28 @@ def read_page(source: Any, number: int, found: Extraction, has_layers: bool) -> 
         found.remark("struck-out text left out", number)
     if len(kept := _without_watermarks(runs)) < len(runs):
         found.remark("watermark or stamp left out", number)
-    page.spans = spans.spans_of(characters.text, kept, struck | hidden, page.down) + values
+    page.spans = spans.spans_of(characters.text, kept, struck | hidden, page.down, values)
     if number not in found.ocr_pages:
         _read_pictures(source, page, is_pictured, found)
     _note_doubts(page, runs, found)
     return page
+
+
+def _is_ocr_text(runs: list[Run], hidden: dict[int, bool], page: Page) -> bool:
+    scan = Box.around(page.pictures)
+    on_it = (run for run in runs if scan.holds(word_box(run, 0, -1)))
+    count = sum(word.start() in hidden for run in on_it for word in run.words)
+    return 2 * count > sum(len(run.words) for run in runs)
+
+
+def _check_boxes(graphics: Graphics, page: Page) -> Iterator[Span]:
+    """Without its boxes, a form's "Yes No" says nothing."""
+    for box in graphics.squares[:_MOST_BOXES]:
+        room, least = box.grown(4), 0.1 * box.area
+        marks = (d for d in page.drawings if box.holds(d) and least < d.area < room.area)
+        is_ticked = any(mark not in graphics.squares for mark in marks)
+        size = box.bottom - box.top
+        yield Span("☒" if is_ticked else "☐", *box, size)
 
 
 def _annotations(
@@ -141,7 +162,7 @@ def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction
     text = "".join(span.text for span in page.spans)
     is_scan = is_pictured and len(text) < _MOST_IN_STAMP
     is_scan |= not text and (bool(page.pictures) or len(page.drawings) > 50)
-    is_garbled = 5 * text.count(spans.UNKNOWN) > len(text)
+    is_garbled = 10 * text.count(spans.UNKNOWN) > len(text) + 30
     if not (is_scan or is_garbled):
         if any(each.area > 0.05 * page.box.area for each in page.pictures):
             found.remark("pictures not read", page.number)
@@ -165,5 +186,7 @@ def _note_doubts(page: Page, runs: list[Run], found: Extraction) -> None:
         found.remark(f"unknown characters shown as {spans.UNKNOWN}", page.number)
     if len(_RIGHT_TO_LEFT.findall(text)) > 3:
         found.warn("right-to-left text may be out of order", page.number)
+    if 2 * sum(run.is_mirrored for run in runs) > len(runs):
+        found.warn("mirrored text may be out of order", page.number)
     if any(_MATHS_FONT.search(font) for font in {run.font for run in runs}):
         found.remark("formulas may have lost their layout", page.number)

@@ -18,6 +18,7 @@ _FIRST_WORD = re.compile(rf"[{HAN}].?|\S+")
 _UNFINISHED = re.compile(
     rf"(?:[,，、{LINE_HYPHEN}]|\b(?:an?|the|of|and|or|to|in|not|no|that|by|with|for|than))$"
 )
+_MID_SENTENCE = re.compile(r"[a-z]{2,}[,.]? ")
 _MOST_BETWEEN = 40  # tables and notes between the halves of a paragraph
 
 
@@ -33,6 +34,7 @@ class Paragraph:
     is_bold: bool = False
     is_note: bool = False
     starts_column: bool = False
+    ends_column: bool = False
     indent: float = 0  # of its first line, from the left of its column
     hang: float = 0  # of its last line
 
@@ -51,13 +53,22 @@ class Paragraph:
             return True
         return self.is_full and is_prose(self.last) and not ends_sentence(self.text)
 
+    @property
+    def is_first_half(self) -> bool:
+        is_cut = self.ends_column and self.lines > 1 and self.is_open
+        return is_cut and not (self.is_item or self.is_caption or self.is_note or self.last.is_bold)
+
+    @property
+    def is_second_half(self) -> bool:
+        return self.starts_column and is_prose(self.first) and bool(_MID_SENTENCE.match(self.text))
+
     def add(self, other: "Paragraph") -> None:
         turned = PAGE_END * (other.page - self.last_page)
         self.text += turned or " " * (not self.text.endswith((LINE_HYPHEN, "—")))
         self.text += other.text
         self.last, self.last_page, self.is_full = other.last, other.last_page, other.is_full
         self.lines, self.hang = self.lines + other.lines, other.hang
-        self.is_bold &= other.is_bold
+        self.is_bold, self.ends_column = self.is_bold and other.is_bold, other.ends_column
 
 
 def paragraphs(lines: list[Span], page: int, page_width: float) -> Iterator[Paragraph]:
@@ -102,6 +113,10 @@ def _goes_on(held: Paragraph, line: Paragraph, pitch: float) -> bool:
     if below.left > above.right or below.right < above.left:
         return False
     is_tight = step < min(1.25 * pitch + 0.5, 2.8 * size)
+    if abs(above.size - below.size) > 0.05 * size and not (
+        step < 1.5 * size and (is_tight or line.text[0].islower())
+    ):
+        return False
     is_unfinished = not ends_sentence(held.text)
     if line.is_item or line.is_caption:
         # A line of a sentence may start like an item: "... as in Figure\n3. It ...".
@@ -146,12 +161,16 @@ def mark_notes(column: list[Paragraph | Table], usual_size: float) -> None:
     for each in column:
         if isinstance(each, Paragraph):
             each.is_note = bool(FIGURE_CAPTION.match(each.text))
-            small = [*small, each] if each.first.size < 0.93 * usual_size else []
+            small = (
+                [*small, each]
+                if each.first.size < 0.93 * usual_size or each.text[0] in "¹²³⁴⁵⁶⁷⁸⁹"
+                else []
+            )
     for each in itertools.dropwhile(lambda note: not _FOOTNOTE.match(note.text), small):
         each.is_note = len(small) < len(column)
 
 
-def across_columns(parts: list[Paragraph | Table]) -> list[Paragraph | Table]:
+def across_columns(parts: list[Paragraph | Table], usual_size: float) -> list[Paragraph | Table]:
     """Join the halves of each paragraph that a column, a page, a table or a figure parts.
 
     What stood between them comes after the whole, or before it if that keeps the pages in order.
@@ -159,7 +178,9 @@ def across_columns(parts: list[Paragraph | Table]) -> list[Paragraph | Table]:
     found: list[Paragraph | Table] = []
     for part in parts:
         at = (
-            _first_half(found, part) if isinstance(part, Paragraph) and part.starts_column else None
+            _first_half(found, part, usual_size)
+            if isinstance(part, Paragraph) and part.starts_column
+            else None
         )
         if at is None:
             found.append(part)
@@ -187,7 +208,7 @@ def _move(part: Paragraph | Table, page: int) -> None:
         part.rows = [row._replace(page=page) for row in part.rows]
 
 
-def _first_half(earlier: list[Paragraph | Table], part: Paragraph) -> int | None:
+def _first_half(earlier: list[Paragraph | Table], part: Paragraph, usual_size: float) -> int | None:
     if part.is_note or part.is_caption or BULLET.match(part.text):
         return None
     is_lower = part.text[0].islower() and not part.is_item
@@ -197,8 +218,12 @@ def _first_half(earlier: list[Paragraph | Table], part: Paragraph) -> int | None
             continue
         if half.last_page < part.page - 1 - is_lower:
             return None
+        if part.is_bold and part.lines > 1 and not half.is_bold:
+            return None
         is_alike = abs(half.last.size - part.first.size) < 0.08 * part.first.size
         if not is_alike and half.last.size > part.first.size:
+            return None
+        if half.last.size > usual_size * 1.15 and not is_lower:
             return None
         if not is_alike or (is_lower and not (is_prose(half.first) or half.is_open)):
             if is_lower or half.last.size < part.first.size:
@@ -206,7 +231,12 @@ def _first_half(earlier: list[Paragraph | Table], part: Paragraph) -> int | None
             return None
         if is_lower and not (ends_sentence(half.text) and half.lines > 1 and not half.is_full):
             return at
-        is_plain = not part.is_item and part.is_bold == half.last.is_bold
+        is_under = (
+            part.page == half.last_page
+            and half.last.top < part.first.top
+            and part.first.left < half.last.right
+        )
+        is_plain = not (part.is_item or is_under) and part.is_bold == half.last.is_bold
         is_hanging = (
             half.is_item and part.indent > half.indent + 3 and abs(part.indent - half.hang) < 2
         )

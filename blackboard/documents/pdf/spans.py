@@ -13,11 +13,12 @@ COVERED = "█"
 UNKNOWN = "\ufffd"
 BULLET = re.compile(r"[•▪◦●○■□◆◇‣⁃➢➤►▶✓✔❖·∙\uf0a7\uf0b7\uf0d8\uf0fc\uf076\uf06c\uf06e]")
 MARKER = re.compile(
-    rf"{BULLET.pattern}|[-–—*o]|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
+    rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
     r"|\d{1,2}(?:\.\d{1,2}){2,4}\.?|\d{1,2}\.\d{1,2}\.|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
     r"|第[一二三四五六七八九十百\d]{1,5}[章节条]"
 )
 
+_PICTURE_FONT = re.compile("Wingdings|Webdings|Dingbats")
 _WIDEST_SPACE = 0.75  # of the font's size. A wider gap may part two cells or columns.
 # Noncharacters, which bracket raised and lowered text until a span is whole.
 _UP, _DOWN, _BACK = "\ufdd0", "\ufdd1", "\ufdd2"
@@ -35,14 +36,19 @@ _ACCENTS = dict(zip("´`¨ˆ˜¸ˇ", "\u0301\u0300\u0308\u0302\u0303\u0327\u030c
 _LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
 
 
-def spans_of(text: str, runs: list[Run], hidden: dict[int, bool], walls: list[Box]) -> list[Span]:
+def spans_of(
+    text: str, runs: list[Run], hidden: dict[int, bool], walls: list[Box], others: list[Span]
+) -> list[Span]:
     """Return the spans of these runs. None crosses one of the `walls`, which are vertical rules.
 
+    others: spans to place among them, such as the values of a form.
     hidden: the words to leave out, by their first index, and whether to mark the gap.
     """
     builder = _Builder(text, sorted(walls))
     for run in runs:
         words = [word[0] for word in run.words]
+        if _PICTURE_FONT.search(run.font) and len(words) == len(words[0]) == 1:
+            words = [_sign(words[0], run.font)]
         if hidden:
             marks = (hidden.get(word.start()) for word in run.words)
             words = [
@@ -51,7 +57,20 @@ def spans_of(text: str, runs: list[Run], hidden: dict[int, bool], walls: list[Bo
         builder.add(run, words)
     for span in builder.spans:
         span.text = _spelled(span.text)
-    return _tidied([span for span in builder.spans if span.text.strip(f" {COVERED}")], builder)
+    seen = [span for span in builder.spans if span.text.strip(f" {COVERED}")]
+    return _tidied(seen + others, builder)
+
+
+def _sign(character: str, font: str) -> str:
+    """In a font of pictures, a sign that has no meaning of its own is most likely a bullet."""
+    if "\u2000" <= character < "\ue000":
+        return character
+    sign = (
+        from_symbol_font(character, "Wingdings")
+        if re.search(r"Wingdings(?!.?\d)", font)
+        else UNKNOWN
+    )
+    return sign.replace(UNKNOWN, "•")
 
 
 class _Builder:
@@ -100,7 +119,10 @@ class _Builder:
         gap, rise = (left - span.right) / size, (self._baseline - run.baseline) / size
         is_smaller = run.size < 0.9 * span.size
         # A subscript and a superscript may stand one over the other.
-        if not (-3 if is_smaller and rise else -0.6) < gap <= _WIDEST_SPACE or abs(rise) > 0.65:
+        if (
+            not (-3 if is_smaller and span.text[-1] == _BACK else -0.6) < gap <= _WIDEST_SPACE
+            or abs(rise) > 0.65
+        ):
             return False
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
@@ -156,20 +178,32 @@ def _accented(found: re.Match[str]) -> str:
 def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
     """Drop overprinting. Join what was drawn apart, and each item's marker to its text."""
     found: list[Span] = []
-    for first, *rest in lines_of(spans):
-        found.append(first)
-        for span in rest:
-            last = found[-1]
+    for line in lines_of(spans):
+        kept = line[:1]
+        for span in line[1:]:
+            last = kept[-1]
             gap = (span.left - last.right) / max(last.size, span.size)
             if gap < 0 and span.text in last.text and span.right < last.right + 0.3 * span.size:
                 continue
-            is_marker = gap < 4 and MARKER.fullmatch(last.text) and any(map(str.isalpha, span.text))
-            middle = (span.top + span.bottom) / 2
-            if (is_marker or -0.3 < gap < 0.5) and not builder.is_walled(
-                last.right, span.left, middle
+            is_next = -0.3 < gap < 0.5 or _is_marker(kept, span, gap, len(line))
+            if is_next and not builder.is_walled(
+                last.right, span.left, (span.top + span.bottom) / 2
             ):
-                found[-1] = joined([last, span])
-                found[-1].text = last.text + " " * (gap > 0.15) + span.text
+                kept[-1] = joined([last, span])
+                kept[-1].text = last.text + " " * (gap > 0.15) + span.text
             else:
-                found.append(span)
+                kept.append(span)
+        found += kept
     return found
+
+
+def _is_marker(before: list[Span], text: Span, gap: float, count: int) -> bool:
+    """Whether the last span before a text is its bullet or number, and not the end of a line."""
+    marker = before[-1]
+    if gap > (12 if count == 2 else 4) or not MARKER.fullmatch(marker.text):
+        return False
+    is_drawn_with_it = 0 <= text.order - marker.order < len(marker.text) + 4 and len(before) == 1
+    is_bullet = not any(map(str.isalnum, marker.text)) and marker.text not in "-–—*"
+    is_first = len(before) == 1 or marker.left - before[-2].right > 1.2 * marker.size
+    is_near = is_first and gap < 2.5 and abs(text.order - marker.order) < 500
+    return (is_drawn_with_it or is_bullet or is_near) and any(map(str.isalpha, text.text))
