@@ -5,27 +5,34 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from blackboard import Citation
-from blackboard.roles import figures, quotations, text
+from blackboard.roles import quotations, text
 from blackboard.roles.artifacts import OPENING, Problem
 from blackboard.roles.passages import Passage, pieces
 from blackboard.roles.sources import Source
-from blackboard.text import cited_sentences, clipped, held_marks, one_line, with_numbers
+from blackboard.text import HAN, cited_sentences, clipped, held_marks, one_line, with_numbers
 
 # The texts at a citation's place: none if there is no such place, `None` if no such source.
 Lookup = Callable[[Citation], list[str] | None]
 
+LONGEST_CLAIM = 10_000  # characters
 _SHORTEST_QUOTED = {"words": 5, "characters": 8}  # less is a name or a term
+_OPENS = rf"(?<![^\W{HAN}])['‘](?!\d0s)(?=\w)"
+_CLOSES = rf"['’](?![^\W{HAN}])"
+_INSIDE = rf"((?:(?:(?!{_OPENS}).)*+{_OPENS}){{0,3}}?(?:(?!{_OPENS}).)+?)"
 _QUOTED = re.compile(
     r"“([^“”]+)”|\"([^\"]+)\"|＂([^＂]+)＂|„([^„“”]+)[“”]|»([^«»]+)«"
-    r"|「([^」]+)」?|『([^』]+)』?|«([^»]+)»?|(?<!\w)['‘](?=\w)(.{1,600}?)['’](?!\w)"
+    r"|「([^」]+)」?|『([^』]+)』?|«([^»]+)»?"
+    # The apostrophe of "the workers' rights" closes a quotation only if nothing later does.
+    rf"|{_OPENS}(?:((?:(?!{_OPENS}).)+?)(?!(?<=s). ){_CLOSES}|{_INSIDE}{_CLOSES})"
 )
+_CODE_SPAN = re.compile(r"(?<![`\\])`[^`\n]+`(?!`)")
 _ADDRESS = re.compile(
     r"(?:\b[a-z]{2,10}://|\bwww\.|\bdoi: ?)[^\s<>()\"”，。）]*[\w/]|(?<=\]\()[^\s)]+"
     r"|\b[a-z0-9-]{2,63}\.(?:com|org|net|edu|gov|cn)\b(?:/[\w/.-]*\w)?",
     re.IGNORECASE | re.ASCII,
 )
 _ATTRIBUTION = re.compile(
-    r"[\[【](?!sic\]|[ x]\])[^\[\]【】\n]{1,200}[\]】](?!\()|\bet al\b|\bISBN\b"
+    r"[\[【](?!sic\]|[ x…]\]|\.\.\.\])[^\[\]【】\n]{1,200}[\]】](?!\()|\bet al\b|\bISBN\b"
     r"|(?:[(（]|^\W{0,4})(?:sources?|references?|(?:资料|数据)?来源|参考文献)\W{0,2}[:：].{0,40}",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -107,35 +114,110 @@ def claims(markdown: str) -> list[Claim]:
     return [claim for block in blocks(markdown) for claim in block.sentences if claim.numbers]
 
 
+def check_claim(sentence: str, *quotations: str) -> list[Problem]:
+    """Check one sentence against the quotations that it cites, as far as code can.
+
+    Each figure must be in a quotation with its unit, or be a true rounding or bound of one there.
+    Words in quotation marks must be in a quotation, and keep its negation. So must links and
+    attributions be. Whether the rest of the sentence follows from the quotations is not checked.
+
+    Args:
+        sentence: Plain text, of at most 10,000 characters. Marks such as `[1]` are ignored.
+        quotations: The source's words. A table row comes under its header, on a line of its own,
+            with `|` between the cells; a caption may come first.
+
+    Returns:
+        The problems found, each with its place, cause and fix. Empty if there are none.
+
+    Raises:
+        TypeError: The sentence or a quotation is not a string.
+    """
+    for each in (sentence, *quotations):
+        if not isinstance(each, str):
+            raise TypeError(f"check_claim takes strings, and was given a {type(each).__name__}.")
+    repeated = {one_line(part) for each in quotations for part in [each, *each.splitlines()]}
+    if one_line(sentence) in repeated:
+        return []
+    if len(sentence) > LONGEST_CLAIM:
+        problem = f"It has more than {LONGEST_CLAIM:,} characters, which is too long to check."
+        return [Problem.at(sentence, problem, "Split it into sentences.")]
+    return [
+        *_figure_problems(sentence, quotations),
+        *_quotation_problems(one_line(sentence), quotations),
+        *outside_references(sentence, "\n".join(quotations)),
+    ]
+
+
 def unsourced(markdown: str, citations: list[Citation], brief: str) -> Iterator[Problem]:
-    """Figures, quotations, links and attributions that no citation bears out, nor the `brief`."""
+    """`check_claim` for each sentence of a text, with its own citations and the `brief`."""
 
-    def quotes(numbers: list[int]) -> list[str]:
-        return [cited.quote for cited in citations if cited.number in numbers]
+    def quotes(numbers: list[int]) -> tuple[str, ...]:
+        return *(cited.quote for cited in citations if cited.number in numbers), brief
 
-    given = set(figures.stated(brief))
-    for block in blocks(markdown):
-        cited = quotes(block.numbers)
-        for sentence, numbers in block.sentences:
-            own = cited if block.kind == "quote" else quotes(numbers)
-            yield from unsourced_figures(sentence, given.union(*map(figures.held, own)))
-        quoted = ["".join(groups) for groups in _QUOTED.findall(block.text)]
+    problems: list[Problem] = []
+    header = last = CitedBlock("", [])
+    # Inline code keeps its backticks, so that `rows[i]` is not taken for an attribution.
+    for found in text.markdown_blocks(_CODE_SPAN.sub(r"`` \g<0> ``", held_marks(markdown))):
+        if found.kind == "code":  # it can hold no mark, so it rests on the block before it
+            for line in found.text.splitlines():
+                problems += _figure_problems(line, quotes(last.numbers))
+            continue
+        last = CitedBlock(found.kind, [Claim(*each) for each in cited_sentences(found.text)])
+        if last.kind == "columns":
+            header = last
+        for sentence, numbers in _whole_claims(last, header):
+            problems += check_claim(sentence, *quotes(numbers))
         # Where quotation marks hold most of a quoted block, the rest only names the speaker.
-        if block.kind == "quote" and 2 * sum(map(len, quoted)) < len(block.text):
-            quoted.append(block.text)
-        for words in quoted:
-            is_long = text.length(words) >= _SHORTEST_QUOTED[text.unit_name(words)]
-            if is_long and not any(quotations.stands_in(words, each) for each in [*cited, brief]):
-                problem = "It is set as a quotation, and is in no quotation that is cited here."
-                yield Problem.at(words, problem, "Cite it, or say it without quotation marks.")
-    yield from outside_references(markdown, " ".join([brief, *(c.quote for c in citations)]))
+        quoted = sum(len(each[0]) for each in _QUOTED.finditer(last.text))
+        if last.kind == "quote" and 2 * quoted < len(last.text):
+            problems += _misquoted(last.text, "", quotes(last.numbers))
+    # The address of a link is in the markup, and in no sentence.
+    problems += outside_references(markdown, " ".join([brief, *(c.quote for c in citations)]))
+    yield from {str(problem): problem for problem in problems}.values()
 
 
-def unsourced_figures(sentence: str, sourced: set[str]) -> Iterator[Problem]:
-    for value, spelling in figures.stated(sentence).items():
-        if value not in sourced:
-            fix = "Cite, in this sentence, a quotation that has it, or leave it out."
-            yield Problem.at(sentence, f"The figure {spelling} has no source.", fix)
+def _whole_claims(block: CitedBlock, header: CitedBlock) -> list[Claim]:
+    """A block's sentences, with those joined that can only be checked together."""
+    if block.kind == "row":
+        return [Claim(f"{header.text}\n{block.text}", header.numbers + block.numbers)]
+    if block.kind == "quote":
+        return [Claim(block.text, block.numbers)]
+    whole = " ".join(each.sentence for each in block.sentences)
+    quoted = {at for words in _QUOTED.finditer(whole) for at in range(*words.span())}
+    joined: list[list[Claim]] = []
+    position = -1  # of the space before the sentence
+    for claim in block.sentences:
+        if position in quoted:
+            joined[-1].append(claim)
+        else:
+            joined.append([claim])
+        position += len(claim.sentence) + 1
+    return [Claim(each.text, each.numbers) for each in (CitedBlock("", some) for some in joined)]
+
+
+def _figure_problems(sentence: str, sources: tuple[str, ...]) -> Iterator[Problem]:
+    from blackboard.roles import comparison  # its patterns are slow to compile
+
+    for problem in dict.fromkeys(comparison.unsupported(sentence, sources)):
+        fix = "Give it as a quotation cited in this sentence has it, or leave it out."
+        yield Problem.at(sentence, problem, fix)
+
+
+def _quotation_problems(sentence: str, sources: tuple[str, ...]) -> Iterator[Problem]:
+    for words in dict.fromkeys("".join(groups) for groups in _QUOTED.findall(sentence)):
+        yield from _misquoted(words, sentence, sources)
+
+
+def _misquoted(words: str, sentence: str, sources: tuple[str, ...]) -> Iterator[Problem]:
+    holding = [each for each in sources if quotations.stands_in(words, each)]
+    if not holding and text.length(words) >= _SHORTEST_QUOTED[text.unit_name(words)]:
+        problem = "It is set as a quotation, and is in no quotation that is cited here."
+        yield Problem.at(words, problem, "Cite it, or say it without quotation marks.")
+        return
+    drops = [quotations.drops_negation(words, each) for each in holding or sources]
+    if (all if holding else any)(drops) and not quotations.keeps_negation(sentence, words):
+        problem = "It leaves out the negation that the source puts on these words."
+        yield Problem.at(words, problem, "Quote them with their negation.")
 
 
 def outside_references(markdown: str, known: str) -> Iterator[Problem]:

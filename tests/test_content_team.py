@@ -141,13 +141,15 @@ INVENTIONS = {
     "mark alone": (adding("That is so. [9]"), "which is not among the citations"),
     "wide mark alone": (adding("That is so【9】."), "which is not among the citations"),
     "footnote": (adding("That is so.[^9]"), "which is not among the citations"),
-    "uncited figure": (adding("It saves 40% of waste."), "The figure 40 has no source"),
-    "figure from another sentence": (adding("It is 55 degrees."), "The figure 55 has no source"),
+    "uncited figure": (adding("It saves 40% of waste."), "The figure 40% has no source"),
+    "figure from another sentence": (adding("It is 55 degrees."), "55 degrees has no source"),
     "figure not in its quotation": (
         adding("It is 65 degrees.", TRUE),
-        "The figure 65 has no source",
+        "The source says 55 degrees, not 65 degrees",
     ),
     "other magnitude": (adding("It has 55 million bugs.", TRUE), "55 million has no source"),
+    "other unit": (adding("It takes 55 days.", TRUE), "55 days has no source"),
+    "fenced figure": (adding("\n\n```\nsaved = 4500\n```"), "4500 has no source"),
     "figure in words": (adding("Forty-two gardeners agree."), "Forty-two has no source"),
     "figure in a table": (adding("\n\n| 88 bins |\n|---|\n| many |"), "88 has no source"),
     "indented figure": (adding("\n\n    It saves 40 bins."), "40 has no source"),
@@ -187,7 +189,10 @@ def test_nor_does_one_of_the_editor(desk, kind):
 
 @pytest.mark.parametrize(
     ("change", "problem"),
-    [(replacing("55", "58"), "58 has no source"), (replacing(" [1]", ""), "lost its citation")],
+    [
+        (replacing("55", "58"), "58 degrees has no source"),
+        (replacing(" [1]", ""), "lost its citation"),
+    ],
 )
 def test_the_editor_is_sent_back_for_a_changed_figure_or_a_dropped_mark(desk, change, problem):
     run = desk.run(**{"editor__water" if "lost" in problem else "editor__heat": [change]})

@@ -18,7 +18,7 @@ from blackboard.core import difference, prose
 from blackboard.documents import passage, reading, writing
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
-from blackboard.roles import checks, citations, figures, passages, steering, text
+from blackboard.roles import checks, citations, passages, steering, text
 from blackboard.roles.content.composing import Sentence, Writing
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.retrieval import Query
@@ -103,6 +103,7 @@ def test_what_is_typed_is_read_or_refused(some):
         (fold, "\u0316\u0301"),
         (citations.without_marks, "[1]("),
         (citations._QUOTED.findall, "「«"),
+        (citations._QUOTED.findall, " 'a"),
         (lambda some: cells.value_of(f"1{some}x", {"type": "integer"}, {}), " "),
         (lambda some: budget_of([f"money={some}!"]), "1"),
         (lambda some: budget_of([f"money={some}!"]), " "),
@@ -131,22 +132,6 @@ def test_a_long_run_is_got_through(parse, unit):
 )
 def test_a_number_is_quoted_whole(quote, source):
     assert stands_in(source, source) and not stands_in(quote, source)
-
-
-@pytest.mark.parametrize(
-    ("said", "values"),
-    [
-        ("-5 degrees, (−5), 零下五度, 零下5度", {"-5"}),
-        ("10-20 days, 10 -20, 10天-20天", {"10", "20"}),
-        ("一点五亿, 1.5亿", {"150000000"}),
-        ("3千人, 3,000", {"3000"}),
-        ("3千克, 3百分点", {"3"}),
-        ("1\u200b5", {"15"}),
-        ("1" * 35, {"1" * 35}),
-    ],
-)
-def test_a_figure_keeps_its_sign_its_size_and_every_digit(said, values):
-    assert set(figures.stated(said)) == values <= figures.held(said)
 
 
 @pytest.mark.parametrize(

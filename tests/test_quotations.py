@@ -1,10 +1,9 @@
-"""What counts as the same quotation, and as the same figure."""
+"""What counts as the same quotation."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blackboard.roles import figures
 from blackboard.roles.quotations import stands_in
 from blackboard.text import cited_sentences, held_marks
 
@@ -64,24 +63,11 @@ def test_no_number_is_ever_taken_for_another(one, other, sentence):
     assert stands_in(sentence.format(one), sentence.format(other)) == (one == other)
 
 
-@pytest.mark.parametrize(
-    ("text", "values"),
-    [
-        ("3 million, 3,000,000, three million, 300万, 三百万", {"3000000"}),
-        ("40%, ４０％, forty per cent, 百分之四十, 四成, 40.0", {"40"}),
-        ("It took three weeks, or 三个月", {"3"}),
-        ("one hundred and five bins; USD500; 1½ cups; .5", {"105", "500", "1½", "0.5"}),
-        ("二〇二〇年", {"2020"}),
-        ("One of two ways, CO2, COVID-19, Step 3, someone, often", set()),
-        ("一些人十分小心，千万不要，万一一起，第三步，两三天，四周，百姓，三种", set()),
-    ],
-)
-def test_figures_are_told_by_their_value(text, values):
-    assert set(figures.stated(text)) == values
-
-
-def test_a_date_may_change_its_language():
-    assert set(figures.stated("2020年3月5日")) <= figures.held("On March 5, 2020")
+def test_digits_in_groups_are_one_number():
+    assert stands_in("takes 3\u202f000 tonnes", "It takes 3 000 tonnes.")
+    assert not stands_in("It takes 3", "It takes 3 000 tonnes.")
+    assert not stands_in("500 tonnes a year", "It takes 3 500 tonnes a year.")
+    assert stands_in("300 people came", "In 2019 300 people came.")
 
 
 def test_a_mark_belongs_to_the_sentence_before_it_and_code_has_none():
@@ -93,8 +79,3 @@ def test_a_mark_belongs_to_the_sentence_before_it_and_code_has_none():
         ("三。", [5]),
         ("四。", [6, 7]),
     ]
-
-
-@given(st.text("0159,.-% 一两十百万点〇分之½³thousandne", max_size=30))
-def test_whatever_a_text_states_it_can_be_the_source_of(text):
-    assert set(figures.stated(text)) <= figures.held(text)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blackboard import All, BlackboardError, Context, role
-from blackboard.roles import checks, citations, figures, guidance, text
+from blackboard.roles import checks, citations, guidance, text
 from blackboard.roles.artifacts import Article, Brief, Outline, Problem, reason
 from blackboard.roles.content import prompts, replies, window
 from blackboard.roles.content.artifacts import CitationReport, Draft, Evidence, Polished
@@ -96,7 +96,6 @@ def auditor(
 def _of_extras(article: Article, brief: Brief, banned: list[str]) -> Iterator[Problem]:
     given = checks.given_in(brief)
     lines = [article.title, article.summary, *article.tags, *article.pictures]
-    sourced = figures.held(f"{given}\n{citations.without_marks(article.body)}")
     yield from checks.complete(article)
     yield from checks.language(article.summary, brief.language)
     for some in (article.tags, article.pictures):
@@ -105,7 +104,7 @@ def _of_extras(article: Article, brief: Brief, banned: list[str]) -> Iterator[Pr
     yield from checks.markup("\n".join(lines))
     yield from citations.outside_references("\n".join(lines), given)
     for line in lines:
-        yield from citations.unsourced_figures(line, sourced)
+        yield from citations.check_claim(line, given, article.body)
 
 
 def _across_sections(

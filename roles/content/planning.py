@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from blackboard import All, BlackboardError, Context, role
-from blackboard.roles import checks, citations, figures, guidance, steering
+from blackboard.roles import checks, citations, guidance, steering
 from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Problem, Section, reason
 from blackboard.roles.content import prompts, replies, window
 from blackboard.roles.content.artifacts import Evidence, Survey
@@ -97,8 +97,7 @@ def plan_checker(brief: Brief, outline: Outline, banned: BannedWords | None, ctx
         *checks.language(" ".join(lines[1:]), brief.language, leeway=0.3),
         *checks.markup("\n".join(lines)),
         *checks.banned("\n".join(lines), banned.words if banned else []),
-        *(p for line in lines for p in citations.unsourced_figures(line, figures.held(given))),
-        *citations.outside_references("\n".join(lines), given),
+        *(p for line in lines for p in citations.check_claim(line, given)),
     ]
     if len({slug(line) for line in lines[1:]}) < len(outline.sections):
         problems.append(Problem.overall("Two sections have one heading.", "Tell them apart."))
