@@ -8,6 +8,7 @@ from blackboard.roles.figures import Figure, Reading
 from blackboard.roles.tables import figures_in
 from blackboard.roles.units import BARE, COUNT, MONTH, NAME, Unit
 
+MOST_FIGURES = 200  # in one sentence
 _FARTHEST_BOUND = 2  # "over 100" may rest on 200 at most
 _BOUNDS = {"over": 1, "at least": 1, "under": -1, "at most": -1}  # the side of the true value
 _SIDES = _BOUNDS | {"nearly": -1, "up to": -1, "down to": 1}  # these must be near it as well
@@ -23,8 +24,12 @@ def unsupported(sentence: str, quotations: tuple[str, ...]) -> Iterator[str]:
     """Says, for each figure that no quotation bears out, what is wrong with it."""
     held = [figure for quotation in quotations for figure in figures_in(quotation)]
     is_decrease = bool(_DECREASE.search(sentence))
-    for figure in figures_in(sentence):
-        if figure.needs_source and not any(_supports(each, figure, is_decrease) for each in held):
+    stated = [figure for figure in figures_in(sentence) if figure.needs_source]
+    if len(stated) > MOST_FIGURES:
+        yield f"It has more than {MOST_FIGURES} figures, which is too many to check."
+        return
+    for figure in stated:
+        if not any(_supports(each, figure, is_decrease) for each in held):
             yield _cause(figure, held)
 
 

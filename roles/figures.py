@@ -49,10 +49,10 @@ _SCALE = re.compile(
     rf"(?:(?:(?<=alf)|(?<=quarter))(?: of)? an?\b)?"
     rf"(?P<more>[多余+](?!\d))?(?P<powers>(?:{_GAP}{POWER}){{0,3}})(?P<over>[多余])?"
 )
-_LETTER = re.compile(r"( ?)([KmMbBT])(?![A-Za-z²³/\d])")
+_LETTER = re.compile(r"( ?)(MM|[KmMbBT])(?![A-Za-z²³/\d])")
 _UNIT_AFTER = re.compile(
     rf"{_GAP}(?:(?:more|additional|extra|further|full|consecutive|straight) |个多)?"
-    rf"(?!成[不为员功本年立果分人长绩]|分[之别为析]|[x×] ?\d|(?<=\d{{3}}0)s\b)"
+    rf"(?!成[不为员功本年立果分人长绩]|分[之别为析]|[x×] ?\d|b\b|(?<=\d{{3}}0)s\b)"
     rf"({UNIT})(?!'[a-z])"
 )
 _CURRENCY_BEFORE = re.compile(rf"(?<![A-Za-z])({CURRENCY}) ?-?$|([百千])分之$")
@@ -63,6 +63,11 @@ _LABEL_BEFORE = re.compile(rf"(?<![A-Za-z])({LABEL})[ -]?$")
 _LABEL_AFTER = re.compile(rf"[ab]?[ -]?({LABEL})(?![间望待])")
 _NAME_BEFORE = re.compile(r"(?:[A-Za-z_]|[A-Z]-|(?i:covid)-)$")
 _AFTER_NAME = re.compile(r"\w [A-Z]\w+ $")  # "that Windows 11 runs" counts no runs
+_PROPORTION = re.compile(r" times| out of| in (?:ten|five|four|three)\b")
+_DECIMAL_COMMAS = re.compile(
+    r"(?<![\d,])\d+,\d\d?(?![\d,])|\d\.\d{3}(?:\.\d{3}| ?(?:€|euros|people))"
+    rf"|€ ?\d{{1,3}}\.\d{{3}}\b(?! ?{POWER})"
+)
 _OWN_BEFORE = re.compile(r"\b(?i:step|part|chapter|tip) $|步骤 ?$")
 _OWN_AFTER = re.compile(" ?(?:步|章|部分|点(?![零一二三四五六七八九]))")
 _OWN_HEADING = re.compile(r"\W*(?:(?i:phase|stage) \w{1,5}|第?\w阶段|阶段\w) ?:")
@@ -115,7 +120,7 @@ def find(line: str) -> list[Figure]:
     text = _IDIOM.sub(lambda idiom: "#" * len(idiom[0]), simplified(line))
     found = list(_dates(text))
     text = _DATE.sub(lambda date: "#" * len(date[0]), text)
-    has_decimal_commas = bool(re.search(r"(?<![\d,])\d+,\d\d?(?![\d,])|\d\.\d{3}\.\d{3}", text))
+    has_decimal_commas = bool(_DECIMAL_COMMAS.search(text))
     figures: list[Figure] = []
     position = 0
     while number := NUMBER.search(text, position):
@@ -150,7 +155,7 @@ def _figure(number: re.Match[str], value: Fraction) -> Figure | None:
         _read_measure(figure, text)
     if _is_share(number, value) and not figure.has_unit and figure.scale == 1:
         figure.readings.append((value * 100, PERCENT))
-    if not number[0][0].isnumeric() or number["han"]:
+    if any(number.group("words", "share", "ordinal", "han")):
         figure.needs_source = _is_definite(number, figure, is_ordinal)
     if not figure.has_unit and figure.scale == 1:
         _read_role(figure, number, is_ordinal)
@@ -190,9 +195,10 @@ def _read_measure(figure: Figure, text: str) -> None:
         figure.hedge = "at least" if scale["more"] or scale["over"] else ""
     letter = _LETTER.match(text, figure.end) if text[figure.end - 1].isdecimal() else None
     others = []
-    if letter and (meant != [BARE] or letter.group() in "KMBT"):
+    is_money = meant != [BARE] or (letter and text.startswith(("€", "$"), letter.end()))
+    if letter and (is_money or letter[0] in ("K", "M", "MM", "B", "T")):
         figure.scale, figure.end = numerals.LETTERS[letter[2]], letter.end()
-    elif letter and letter.group() in ("m", " M"):
+    elif letter and letter[0] in ("m", " M"):
         others = [(value * 10**6, COUNT)]
     after = _UNIT_AFTER.match(text, figure.end)
     is_date = is_like_year and _AFTER_YEAR.match(text, figure.end)
@@ -230,8 +236,9 @@ def _is_definite(number: re.Match[str], figure: Figure, is_ordinal: bool) -> boo
             return False
     is_percent = figure.readings[0][1].kind in ("percent", "points")
     is_measure = figure.has_unit and (value, COUNT) not in figure.readings and not is_ordinal
-    is_repeated = number.string.startswith((" times", "fold", "-fold"), number.end())
-    return value > 10 or (is_measure and is_percent) or ((is_measure or is_repeated) and value > 1)
+    if not is_ordinal and _PROPORTION.match(number.string, number.end()):
+        return True
+    return value > 10 or (is_measure and (is_percent or value > 1))
 
 
 def _read_role(figure: Figure, number: re.Match[str], is_ordinal: bool) -> None:

@@ -8,7 +8,7 @@ _POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "bi
 _POWERS |= {"trillion": 12, "k": 3, "mn": 6, "mln": 6, "bn": 9, "tn": 12}
 _POWERS |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 # These letters are units as well, so only their place tells which is meant.
-LETTERS = {"K": 10**3, "m": 10**6, "M": 10**6, "b": 10**9, "B": 10**9, "T": 10**12}
+LETTERS = {"K": 10**3, "m": 10**6, "M": 10**6, "MM": 10**6, "b": 10**9, "B": 10**9, "T": 10**12}
 
 _CARDINALS = """zero one two three four five six seven eight nine ten eleven twelve thirteen
 fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty

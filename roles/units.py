@@ -41,8 +41,10 @@ s: 3600 h hr hrs hour 小时 个小时
 s: 86400 day 天 日; 604800 wk week 周 星期 个星期
 months: 1 month 个月; 12 yr yrs year 年 周年 岁 周岁 year_old years_old years_of_age; 120 decade
 : 1 日 岁 周岁 year_old years_old years_of_age 年代 年度 分
-°C: 1 °C °_C degree_C degrees_C degree_Celsius degrees_Celsius Celsius 摄氏度 ° degree 度
-°F: 1 °F °_F degree_F degrees_F degree_Fahrenheit degrees_Fahrenheit Fahrenheit 华氏度 ° degree
+°C: 1 °C °_C oC deg_C degree_C degrees_C degree_Celsius degrees_Celsius Celsius 摄氏度
+°C: 1 ° degree 度
+°F: 1 °F °_F oF deg_F degree_F degrees_F degree_Fahrenheit degrees_Fahrenheit Fahrenheit
+°F: 1 华氏度 ° degree
 K: 1 K kelvin
 molar: 1 M; 0.001 mM; 1e-6 μM; 1e-9 nM
 Wh: 1000 kwh KWh 度电 度
@@ -86,7 +88,8 @@ s 1 nμm s second 秒; W 1 mkMGT W watt 瓦; Wh 1 mkMGT Wh watt_hour 瓦时
 J 1 kMG J joule 焦耳; V 1 mk V volt 伏,伏特; A 1 μm A amp,ampere 安培; Ah 1 m Ah amp_hour 安时
 Hz 1 kMGT Hz hertz 赫兹,赫; Pa 1 hkMG Pa pascal 帕; B 1 kMGTP B byte 字节
 B 1/8 kMG b,bit bit 比特; mol 1 nμm mol mole 摩尔; N 1 k N newton 牛顿
-Sv 1 μm Sv sievert 希沃特; Gy 1 m Gy gray 戈瑞; eV 1 kMGT eV electronvolt 电子伏
+Sv 1 μm Sv sievert 希沃特; Gy 1 m Gy gray 戈瑞
+eV 1 kMGT eV electronvolt 电子伏
 """
 _PREFIXES = """p -12 pico 皮; n -9 nano 纳; μ -6 micro 微; m -3 milli 毫; c -2 centi 厘; d -1 deci 分
 h 2 hecto 百; k 3 kilo 千; M 6 mega 兆; G 9 giga 吉; T 12 tera 太; P 15 peta 拍"""

@@ -63,9 +63,9 @@ version 2 => v2; 第2版 => version 3; v3; 2 days; phase 2
 type 2 diabetes => 2型糖尿病 => type 1 diabetes; 1型
 COVID-19 in Step 3 => COVID-19 => 19 people; 3 bins
 May be so => nothing => 5%; 5; 5月; 5 people
-On March 5, 2020 => 2020年3月5日; 2020-03-05; 5 Mar 2020; 二〇二〇年 => 3%; 3; May 5, 2020; 2020年5月
+On March 5, 2020 => 2020年3月5日; 2020-03-05; 5 Mar 2020 => 3%; 3; May 5, 2020; 2020年5月
 2020-03-05 => 5 March 2020 => 3 May 2020; 2021
-in 2019 => 2019年 => about 2,000 people; 2019 kg; over 2,000
+in 2019 => 2019年; 二〇一九年 => about 2,000 people; 2019 kg; over 2,000
 1998–99 => 1998 to 1999 => 1997
 the 1990s => 1990年代; 1990 => 1990 seconds
 10 to 20 days => 10–20 days; 10至20天; 10~20天; 10 days => 10–20%; 15 days; 10 to 30 days
@@ -96,6 +96,9 @@ up to 40 kg => at most 40 kg; 不得超过40公斤 => at least 40 kg; over 30 kg
 half of them => 50% => 25%
 in the first half of a quarter, a third party came second => 2nd => 50%; 25%; 2 people
 5 kVA => 5 kVA => 5 kW; 5 mM
+€12.500, or 5 M€ => 12,500 euros; €5 million => €12.50; €5
+most => two ways => nine out of ten; one in five; three times
+0.5 kg => .5 kg; ½ kg => .6 kg; .6; ¾ kg
 must not exceed 5 mg => no more than 5 mg => more than 5 mg
 it rose [12] by 40 [3, 7] kg => 40 kg => 12; 3; 7 kg
 in 2019¹²,¹³ to 45%¹⁴ and 6 kg^15 => 2019; 45%; 6 kg => 12; 13; 14; 15; 201912
@@ -148,6 +151,7 @@ def test_a_figure_needs_its_value_and_its_unit(source, right, wrong):
         ("It saves 40%.", "It saves a lot.", "The figure 40% has no source."),
         ("See www.soil.example.", "See there.", "not among the sources."),
         ("So say Li et al.", "So it is.", "not among the sources."),
+        ("7 kg, " * 201, "It is 7 kg.", "too many to check."),
         ("It is so. " * 1001, "So it is.", "too long to check."),
     ],
     ids=lambda value: value[:20],
