@@ -96,7 +96,7 @@ def drops_negation(quote: str, passage: str) -> bool:
 
 def keeps_negation(sentence: str, quote: str) -> bool:
     """Whether a sentence itself denies the words that it quotes, in their own clause."""
-    clauses = _clauses(sentence.replace(quote, "\0"))
+    clauses = _clauses(re.sub(f"(?<=[“\"＂„»«「『'‘]){re.escape(quote)}", "\0", sentence))
     return any(_NEGATION.search(c) or _REFUSAL.search(c) for c in clauses if "\0" in c)
 
 

@@ -83,11 +83,14 @@ level: 1 level grade tier category 级 年级
 """
 # Each is: kind, size, the prefixes that it takes, symbols, English names, Chinese names.
 _METRIC = """
-g 1 pnμmk g gram,gramme 克; m 1 nμmck m metre,meter 米; m³ 0.001 μmcd L,l litre,liter 升
-s 1 nμm s second 秒; W 1 mkMGT W watt 瓦; Wh 1 mkMGT Wh watt_hour 瓦时
-J 1 kMG J joule 焦耳; V 1 mk V volt 伏,伏特; A 1 μm A amp,ampere 安培; Ah 1 m Ah amp_hour 安时
-Hz 1 kMGT Hz hertz 赫兹,赫; Pa 1 hkMG Pa pascal 帕; B 1 kMGTP B byte 字节
-B 1/8 kMG b,bit bit 比特; mol 1 nμm mol mole 摩尔; N 1 k N newton 牛顿
+g 1 pnμmk g gram,gramme 克; m 1 nμmck m metre,meter 米
+m³ 0.001 μmcd L,l litre,liter 升; s 1 nμm s second 秒
+W 1 mkMGT W watt 瓦; Wh 1 mkMGT Wh watt_hour 瓦时
+J 1 kMG J joule 焦耳; V 1 mk V volt 伏,伏特
+A 1 μm A amp,ampere 安培; Ah 1 m Ah amp_hour 安时
+Hz 1 kMGT Hz hertz 赫兹,赫; Pa 1 hkMG Pa pascal 帕
+B 1 kMGTP B byte 字节; B 1/8 kMG b,bit bit 比特
+mol 1 nμm mol mole 摩尔; N 1 k N newton 牛顿
 Sv 1 μm Sv sievert 希沃特; Gy 1 m Gy gray 戈瑞
 eV 1 kMGT eV electronvolt 电子伏
 """

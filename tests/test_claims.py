@@ -195,6 +195,7 @@ MEAT = "Do not add meat to the heap."
         ("指南说“加入落叶”。", "不同的季节都可以加入落叶。", True),
         ("The guide says not to “add meat to the heap”.", MEAT, True),
         ("The guide warns against it: “add meat”.", MEAT, True),
+        ("It is not “no”.", "Say not no.", True),
         ("It says “do not add meat”.", MEAT, True),
         ("Leaves go on “the heap”.", MEAT, True),
         ("It says “add water to it”.", "If it is not damp, add water to it.", True),
