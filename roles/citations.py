@@ -221,6 +221,7 @@ def _misquoted(words: str, sentence: str, sources: tuple[str, ...]) -> Iterator[
 
 
 def outside_references(markdown: str, known: str) -> Iterator[Problem]:
+    known = f"{known}\n{without_marks(known)}"  # a source has marks of its own
     bare, addresses = without_marks(text.without_code(markdown)), set(_ADDRESS.findall(known))
     strays = [address for address in _ADDRESS.findall(bare) if address not in addresses]
     for stray in strays + [each for each in _ATTRIBUTION.findall(bare) if each not in known]:

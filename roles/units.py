@@ -94,7 +94,8 @@ mol 1 nμm mol mole 摩尔; N 1 k N newton 牛顿
 Sv 1 μm Sv sievert 希沃特; Gy 1 m Gy gray 戈瑞
 eV 1 kMGT eV electronvolt 电子伏
 """
-_PREFIXES = """p -12 pico 皮; n -9 nano 纳; μ -6 micro 微; m -3 milli 毫; c -2 centi 厘; d -1 deci 分
+_PREFIXES = """p -12 pico 皮; n -9 nano 纳; μ -6 micro 微; m -3 milli 毫; c -2 centi 厘
+d -1 deci 分
 h 2 hecto 百; k 3 kilo 千; M 6 mega 兆; G 9 giga 吉; T 12 tera 太; P 15 peta 拍"""
 _SQUARE = "{}²", "{}2", "square_{}", "sq_{}", "sq._{}", "平方{}"
 _CUBIC = "{}³", "{}3", "cubic_{}", "立方{}"

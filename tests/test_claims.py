@@ -1,7 +1,7 @@
 """What `check_claim` lets a sentence say, given its quotations."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from blackboard import Citation
@@ -252,6 +252,8 @@ TEXTS = st.lists(st.sampled_from(BITS), max_size=14).map("".join)
 
 @settings(max_examples=300, derandomize=True)
 @given(TEXTS)
+@example("www.a.org[12]")
+@example(" not “no”")
 def test_a_sentence_that_repeats_its_quotation_passes(some):
     quotation = f"We saw {some} there"
     assert not check_claim(quotation, quotation)
