@@ -43,7 +43,7 @@ _RADICAL = re.compile(f"[{''.join(_RADICALS)}]")
 _CODE_OR_MARK = re.compile(
     r"^ {0,3}(`{3,}+(?!.*`)|~{3,}+)[\s\S]*?(?:^ {0,3}\1|\Z)"
     r"|(?<![\\`])(``?)(?!`).+?(?<!`)\2(?!`)"
-    r"|\\?[\[【［]\^?(?P<numbers>\d{1,3}(?:\s?[-–,，、;]\s?\d{1,3}){0,9})\\?[\]】］]"
+    r"|(?<!\\)[\[【［]\^?(?P<numbers>\d{1,3}(?:\s?[-–,，、;]\s?\d{1,3}){0,9})[\]】］]"
     r"(?!\([^\s\[【［]*\))",
     re.MULTILINE,
 )
@@ -119,7 +119,10 @@ def plain_forms(text: str) -> str:
 
 
 def with_numbers(text: str, renumber: Callable[[list[int]], str]) -> str:
-    """Markdown with each mark of citation, such as `[1]` or `[2, 3]`, replaced. Not so in code."""
+    """Markdown with each mark of citation, such as `[1]` or `[2, 3]`, replaced.
+
+    Brackets in code are no mark, nor are escaped ones, in which a source's own are quoted.
+    """
 
     def replaced(found: re.Match[str]) -> str:
         if not found["numbers"]:

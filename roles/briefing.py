@@ -1,11 +1,12 @@
 """The layout of a briefing: written from passages, and checked against the sources."""
 
+import itertools
 from collections.abc import Iterator
 
 from blackboard import Citation
-from blackboard.roles import citations, text
+from blackboard.roles import citations, places, text
 from blackboard.roles.artifacts import Article, Problem
-from blackboard.roles.passages import Passage
+from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.sources import Source
 
@@ -29,34 +30,85 @@ def compose(topic: str, sections: dict[str, list[Passage]]) -> tuple[str, str, l
     parts, cited = [f"*{notice}*"], list[Citation]()
     for heading, passages in sections.items():
         parts.append(f"## {text.escape(heading)}")
-        for each in passages:
-            number = len(cited) + 1
-            cited.append(
-                Citation(number=number, source=each.source, place=each.place, quote=each.text)
-            )
-            parts.append(f"> {text.escape(each.text)} [{number}]")
+        for context, group in itertools.groupby(
+            passages, lambda p: (p.source, p.lead_in, p.columns)
+        ):
+            marked = []
+            for each in group:
+                number, quote = len(cited) + 1, quotation(each)
+                cited.append(
+                    Citation(number=number, source=each.source, place=each.place, quote=quote)
+                )
+                marked.append((each.text, f"[{number}]"))
+            parts.append(_quoted(*context[1:], marked))
     sources = {each.source for each in cited}
     return "\n\n".join(parts), summary.format(passages=len(cited), sources=len(sources)), cited
 
 
-def quotations(body: str) -> list[tuple[str, list[int]]]:
-    """Each quotation with the numbers that it cites."""
-    return [(each.text, each.numbers) for each in citations.blocks(body) if each.kind == "quote"]
+def _quoted(lead_in: str, columns: str, marked: list[tuple[str, str]]) -> str:
+    """Passages as block quotations: items under their lead-in, and rows under their header."""
+
+    def row(cells: str, mark: str = "") -> str:
+        given = [text.escape(cell.strip()) for cell in cells.split("|", width - 1)]
+        return f"| {' | '.join(given + [''] * (width - len(given)))}{mark} |"
+
+    width = columns.count("|") + 1
+    lines = [line for each in lead_in.splitlines() for line in (text.escape(each), "")]
+    if columns:
+        lines += [row(columns), "|" + " --- |" * width, *(row(r, f" {mark}") for r, mark in marked)]
+    elif lead_in:
+        lines += [f"- {text.escape(item)} {mark}" for item, mark in marked]
+    else:
+        return "\n\n".join(f"> {text.escape(passage)} {mark}" for passage, mark in marked)
+    return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
 def misquotations(briefing: Article, sources: dict[str, Source]) -> Iterator[Problem]:
-    """Whatever is not in the source, and at the place, that it cites."""
-    notices = {wording[0] for wording in _WORDING.values()}
-    for block in text.markdown_blocks(briefing.body):
-        if block.kind not in ("quote", "heading") and block.text not in notices:
-            yield Problem.at(block.text, "It is not a quotation.", "Take it out.")
-    quotes = quotations(briefing.body)
-    yield from citations.false_ones(
-        briefing.body, briefing.citations, citations.in_sources(sources)
-    )
-    cited = {each.number: each for each in briefing.citations}
-    for quote, numbers in quotes:
-        if not any(n in cited and stands_in(quote, cited[n].quote) for n in numbers):
+    """Whatever is not whole, under its own context, at the place that it cites."""
+    notices, lookup = {wording[0] for wording in _WORDING.values()}, places.in_sources(sources)
+    for found in text.markdown_blocks(briefing.body):
+        if found.kind not in ("quote", "heading", "columns", "row") and found.text not in notices:
+            yield Problem.at(found.text, "It is not a quotation.", "Take it out.")
+    yield from citations.false_ones(briefing.body, briefing.citations, lookup)
+    quotes = {each.number: each.quote for each in briefing.citations}
+    for cited in places.widened(briefing.citations, lookup):
+        if not _is_same(cited.quote, quotes[cited.number]):
+            yield Problem.at(
+                quotes[cited.number], "It is not quoted whole.", f"Quote “{cited.one_line}”."
+            )
+    shown = list(_shown(briefing.body))
+    for context, quote, numbers, is_after_list in shown:
+        # A sentence may follow a list, but nothing may stand under a lead-in that is not its own.
+        forms = [f"{context} {quote}", *[quote] * is_after_list]
+        if not any(_is_same(form, quotes.get(n, "")) for form in forms for n in numbers):
             yield Problem.at(quote, "It is not the passage that it cites.", "Take it out.")
-    if not quotes:
+    if not shown:
         yield Problem.overall("It quotes nothing.", "Quote a source.")
+
+
+def _shown(body: str) -> Iterator[tuple[str, str, list[int], bool]]:
+    """Each quotation, after the lines without a mark that introduce it, with what it cites, and
+    whether another has stood under those lines already.
+    """
+    context: list[str] = []
+    is_used = True
+    for block in [*citations.blocks(body), citations.CitedBlock("heading", [])]:
+        is_quoted = block.kind in ("quote", "columns", "row")
+        if is_quoted and block.numbers:
+            yield " ".join(context), block.text, block.numbers, is_used
+            is_used = True
+        elif is_quoted:
+            context, is_used = [*context * (not is_used), block.text], False
+        else:
+            if not is_used:  # it introduces nothing, and cites nothing
+                yield "", " ".join(context), [], False
+            context, is_used = [], True
+
+
+def _is_same(one: str, other: str) -> bool:
+    return stands_in(one, other) and stands_in(other, one)
+
+
+def quotations(body: str) -> list[tuple[str, list[int]]]:
+    """Each quotation, without its context, with the numbers that it cites."""
+    return [(quote, numbers) for _, quote, numbers, _ in _shown(body)]

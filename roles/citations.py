@@ -1,18 +1,14 @@
 """The checks of citations, made by code, and their numbering."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from blackboard import Citation
 from blackboard.roles import quotations, text
 from blackboard.roles.artifacts import OPENING, Problem
-from blackboard.roles.passages import Passage, pieces
-from blackboard.roles.sources import Source
+from blackboard.roles.places import Lookup, whole
 from blackboard.text import HAN, cited_sentences, clipped, held_marks, one_line, with_numbers
-
-# The texts at a citation's place: none if there is no such place, `None` if no such source.
-Lookup = Callable[[Citation], list[str] | None]
 
 LONGEST_CLAIM = 10_000  # characters
 _SHORTEST_QUOTED = {"words": 5, "characters": 8}  # less is a name or a term
@@ -58,27 +54,6 @@ class CitedBlock(NamedTuple):
         return [number for each in self.sentences for number in each.numbers]
 
 
-def among(passages: Iterable[Passage]) -> Lookup:
-    given = list(passages)
-
-    def lookup(cited: Citation) -> list[str] | None:
-        own = [each for each in given if each.source == cited.source]
-        return [each.text for each in own if each.place == cited.place] if own else None
-
-    return lookup
-
-
-def in_sources(sources: dict[str, Source]) -> Lookup:
-    def lookup(cited: Citation) -> list[str] | None:
-        if cited.source not in sources:
-            return None
-        cut = pieces(cited.source, sources[cited.source])
-        there = [each.text for each in cut if cited.place in (each.place, each.locator)]
-        return [*there, one_line(" ".join(there))] if len(there) > 1 else there
-
-    return lookup
-
-
 def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iterator[Problem]:
     """Marks with no citation, unknown sources, and quotations that are not at their place."""
     listed = {cited.number for cited in citations}
@@ -88,15 +63,15 @@ def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iter
             yield Problem.at(sentence, problem, "Cite a passage, or take the claim out.")
     for cited in citations:
         found = lookup(cited)
-        holding = [each for each in found or () if quotations.stands_in(cited.quote, each)]
+
         if found is None:
             problem = f"It names an unknown source, {clipped(cited.source, OPENING)}."
-        elif not holding:
-            problem = f"Its quotation is not in {cited.source} at {cited.place}."
-        elif all(quotations.is_too_short(cited.quote, each) for each in holding):
+        elif whole(cited.quote, found):
+            continue
+        elif any(quotations.stands_in(cited.quote, each.text) for each in found):
             problem = "Its quotation is too short to show anything."
         else:
-            continue
+            problem = f"Its quotation is not in {cited.source} at {cited.place}."
         place = f"[{cited.number}] “{clipped(cited.quote, OPENING)}”"
         fix = "Copy one unbroken stretch of a passage exactly, or take the claim out."
         yield Problem(place=place, problem=problem, fix=fix)

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from blackboard import All, Artifact, BlackboardError, Context, Team, role
 from blackboard.roles import briefing, checks, text
 from blackboard.roles.artifacts import Article, Outline, ReviewReport, Section, Topic, reason
-from blackboard.roles.passages import Passage
+from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.publisher import Final, publish
 from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref, key_of
@@ -38,14 +38,21 @@ def ranker(brief: Topic, sources: All[Source], ctx: Context) -> Evidence:
     size = 0
     for passage in corpus.about(query, relevant):
         length = text.length(passage.text)
-        # A line that ends in a colon only introduces something else.
-        if _SHORTEST_PASSAGE <= length <= brief.length and not passage.text.endswith((":", "：")):
+        if length <= brief.length and _says_something(passage, length):
             passages[f"p{len(passages) + 1}"] = passage
             if (size := size + length) >= _SPARE * brief.length:
                 break
     if not passages:
         raise BlackboardError(f"No passage on this topic fits a length of {brief.length}.")
     return Evidence(passages=passages, coverage=ctx.confidence or 0)
+
+
+def _says_something(passage: Passage, length: int) -> bool:
+    """Not so a label, nor a line that only introduces something else."""
+    if passage.text.endswith((":", "：")):
+        return False
+    is_whole = passage.lead_in or " | " in passage.text or passage.text.endswith((".", "。"))
+    return length >= _SHORTEST_PASSAGE or bool(is_whole and length)
 
 
 @role
@@ -76,9 +83,10 @@ def writer(brief: Topic, outline: Outline, evidence: Evidence, ctx: Context) -> 
         length = text.length(passage.text)
         if name not in planned or length > room:
             continue
-        if ctx.feedback and (said.repeated(passage.text) or any(checks.repeats([passage.text]))):
-            continue
-        said.add(passage.text)
+        if "\n" not in (quote := quotation(passage)):
+            if ctx.feedback and (said.repeated(quote) or any(checks.repeats([quote]))):
+                continue
+            said.add(quote)
         chosen[name] = passage
         room -= length
     position = {name: (each.source, each.position) for name, each in chosen.items()}
@@ -101,7 +109,8 @@ def reviewer(draft: Draft, brief: Topic, sources: All[Source], ctx: Context) -> 
     problems = [
         *briefing.misquotations(draft, by_ref(sources, ctx)),
         *(checks.length(prose, brief.length, checks.LENGTH_TOLERANCE) if is_long else ()),
-        *checks.repeats(quotes),
+        # Rows and items are alike by nature, and what they stand under tells them apart.
+        *checks.repeats(each.quote for each in draft.citations if "\n" not in each.quote),
     ]
     report = ReviewReport(problems=problems, length=text.length(prose))
     if problems:

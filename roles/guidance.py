@@ -22,12 +22,12 @@ _BANNED_SHOWN = 60  # code enforces the rest
 _LESSON_TOKENS = 600
 
 
-def _read(path: str | os.PathLike[str]) -> reading.Document:
+def text_of(path: str | os.PathLike[str]) -> str:
     if not os.path.exists(path):
         raise UsageError(f"There is no file {path}.")
     try:
         is_list = Path(path).suffix.lower() in (".csv", "") and Path(path).is_file()
-        return reading.read(Path(path), as_text=is_list)
+        return reading.read(Path(path), as_text=is_list).text
     except UnusableError as error:
         raise UsageError(error.about(path)) from None
 
@@ -39,7 +39,7 @@ class StyleGuide(Artifact):
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
-        return cls(text=_read(path).text.strip())
+        return cls(text=text_of(path).strip())
 
 
 class BannedWords(Artifact):
@@ -50,7 +50,7 @@ class BannedWords(Artifact):
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
         # A spreadsheet's rows are stored after their numbers.
-        entries = re.split(r"(?m)^\d+\||[\n\t,;|，；、]", _read(path).text)
+        entries = re.split(r"(?m)^\d+\||[\n\t,;|，；、]", text_of(path))
         words = [
             re.sub(r"^(?:[-*•#^:]+|\d+[.)]) ", "", one_line(e)).strip("\"'“”") for e in entries
         ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from blackboard import Citation, Version
-from blackboard.roles import checks, citations, text
+from blackboard.roles import checks, citations, places, text
 from blackboard.roles.artifacts import Article, Brief
 from blackboard.roles.sources import Source, key_of
 from blackboard.text import is_chinese
@@ -37,10 +37,16 @@ _CHINESE = Wording(
     "本文内容及其引用均未经核查。",
     "本文由人工智能生成。",
     "（第 {} 版）",
-    {"p.": "第 {} 页", "line": "第 {} 行", "para.": "第 {} 段"},
+    {
+        "p.": "第 {} 页",
+        "line": "第 {} 行",
+        "para.": "第 {} 段",
+        "row": "第 {} 行",
+        "slide": "第 {} 张幻灯片",
+    },
 )
 _END = "\n\n---\n\n"
-_LOCATOR = re.compile(r"^(p\.|line|para\.) (\d+)")
+_LOCATOR = re.compile(r"^(p\.|line|para\.|row|slide) (\d+(?:–\d+)?)")
 
 
 class Final(Article):
@@ -52,14 +58,16 @@ class Final(Article):
         banned = given["banned_words"].data["words"] if "banned_words" in given else []
         body = self.body.rpartition(_END)[0] or self.body
         paragraphs = checks.paragraphs(body)
-        prose, lookup = " ".join(paragraphs), citations.in_sources(sources)
+        prose, lookup = " ".join(paragraphs), places.in_sources(sources)
         found = {
             "length": checks.length(prose, brief.length, checks.LENGTH_TOLERANCE),
             "language": checks.language(prose, brief.language),
             "no repeats": checks.repeats(paragraphs),
             "no banned words": checks.banned(f"{self.title}\n{prose}", banned),
             "citations true": citations.false_ones(body, self.citations, lookup),
-            "figures sourced": citations.unsourced(body, self.citations, checks.given_in(brief)),
+            "figures sourced": citations.unsourced(
+                body, places.widened(self.citations, lookup), checks.given_in(brief)
+            ),
         }
         passed = {name: not any(problems) for name, problems in found.items()}
         return passed | ({"cites a source": bool(self.citations)} if sources else {})
@@ -89,7 +97,7 @@ def _references(cited: list[Citation], wording: Wording, has_quotes: bool) -> st
         number = each.source.rpartition("@")[2]
         version = wording.version.format(number) if number.isdecimal() and number != "1" else ""
         entry = f"{key_of(each.source) or each.source}{version}, "
-        entry += _LOCATOR.sub(localised, each.place) + f": “{each.quote}”" * has_quotes
+        entry += _LOCATOR.sub(localised, each.place) + f": “{each.one_line}”" * has_quotes
         lines.append(f"- [{each.number}] {text.escape(' '.join(entry.split()))}")
     return "\n".join(lines)
 

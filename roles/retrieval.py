@@ -32,7 +32,8 @@ _STOP_WORDS = frozenset(
     your""".split()  # noqa: SIM905
 )
 _STOP_HAN = re.compile(
-    "为什么|是什么|什么|如何|怎么样|怎么|怎样|关于|哪些|以及|介绍|指南|方法|[的吗呢与]"
+    "[为為是]?什[么麼]|如何|怎[么麼]?[样樣]|怎[么麼]|[关關][于於]|哪些|以及|介[绍紹]|指南|方法"
+    "|[的吗嗎呢与與]"
 )
 _WORD = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+")
 
@@ -162,7 +163,7 @@ class Corpus:
 def _distinct(passages: Iterable[Passage]) -> Iterator[Passage]:
     seen = set()
     for passage in passages:
-        if (folded := fold(passage.text)) not in seen:
+        if (folded := fold(quotation(passage))) not in seen:
             seen.add(folded)
             yield passage
 

@@ -143,7 +143,8 @@ def _files(paths: tuple[Given, ...]) -> dict[str, Path | str]:
     files: dict[str, Path | str] = {}
     for given in paths:
         if isinstance(given, str) and download.is_url(given):
-            files.setdefault(_url_key(given), given)
+            if files.setdefault(key := _url_key(given), given) != given:
+                raise UsageError(f"Two URLs would both be {key}, as no secret is stored. Give one.")
             continue
         path = Path(__file__).with_name("samples") if given == SAMPLES else Path(given)
         if not os.path.exists(path):

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from blackboard.documents.writing import markdown_parser
 from blackboard.text import UNIT, clipped, fold, is_chinese, one_line
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&~|]|^[#+-]|#$|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|【［]|^[#+-]|#$|(?<=\d)[.)](?= |$)")
 # After backticks that nothing closes, the rest is taken for prose.
 _CODE_SPAN = re.compile(r"\\.|(`++)(?:(?P<code>.+?)(?<!`)\1(?!`)|.*)", re.DOTALL)
 _INLINE_MARKUP = re.compile(r"[\\`*_\[<&~]")
@@ -75,6 +75,10 @@ def escape(text: str) -> str:
     """Plain text as Markdown that shows just that text."""
 
     def protect(mark: re.Match[str]) -> str:
+        if not mark[
+            0
+        ].isascii():  # no backslash escapes these, and only before a figure need they be
+            return f"&#{ord(mark[0])};" if text[mark.end() : mark.end() + 1].isdigit() else mark[0]
         is_harmless = mark[0] in ".)" and not text[: mark.start()].isdecimal()
         return mark[0] if is_harmless else f"\\{mark[0]}"
 

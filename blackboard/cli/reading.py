@@ -114,7 +114,8 @@ def show(now: Run, ref: str, at: int | None, out: Path | None, as_json: bool) ->
         result(as_text(rest, front_matter=True))
         if cited and as_text(rest) != as_text(data):  # unless the text lists them
             note(
-                "\n" + "\n".join(f"[{c.number}] {c.source}, {c.place}: “{c.quote}”" for c in cited)
+                "\n"
+                + "\n".join(f"[{c.number}] {c.source}, {c.place}: “{c.one_line}”" for c in cited)
             )
 
 

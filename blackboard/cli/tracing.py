@@ -153,7 +153,7 @@ def blame(run: Run, ref: str | None, text: str | None, as_json: bool) -> None:
             if before is None or (before.path, before.field) != (each.path, each.field):
                 lines += ["", *_credit(each)]
             lines.append(f"    {each.sentence}")
-            lines += [f"      ↳ {c.source}, {c.place}: “{c.quote}”" for c in each.citations]
+            lines += [f"      ↳ {c.source}, {c.place}: “{c.one_line}”" for c in each.citations]
     result("\n".join(lines[1:])) if lines else note("It has no text.")
 
 

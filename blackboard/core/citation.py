@@ -16,6 +16,11 @@ class Citation(BaseModel):
     place: str
     quote: str
 
+    @property
+    def one_line(self) -> str:
+        """The quotation, with a slash after a list's lead-in or a table's header."""
+        return " / ".join(filter(None, self.quote.splitlines()))
+
 
 _CITATIONS = TypeAdapter(list[Citation])
 

@@ -4,11 +4,9 @@ An input says so with the fields `reader` and `file_sha256`, as a source does. I
 the file is its `text`.
 """
 
-import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-import cachetools
 from pydantic_core import from_json
 
 from blackboard.core.prose import text_key
@@ -22,11 +20,20 @@ class Origin(NamedTuple):
         return bool(self.reader) and self.reader != stored.reader and self.file == stored.file
 
 
-# Every run of a batch asks about the same sources.
-@cachetools.cached(cachetools.LRUCache(50_000), lambda sha256, _: sha256, threading.Lock())
+_MOST_KNOWN = 50_000
+_known: dict[bytes, Origin] = {}  # every run of a batch asks about the same sources
+
+
 def origin(sha256: bytes, read: Callable[[], bytes]) -> Origin:
     """Return the origin of the content that has this hash, and that `read` gives."""
-    data = from_json(read())
+    if (found := _known.get(sha256)) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        found = _known[sha256] = _origin_of(from_json(read()))
+    return found
+
+
+def _origin_of(data: object) -> Origin:
     fields = data if isinstance(data, dict) else {}
     file, reader = fields.get("file_sha256") or fields.get("text"), fields.get("reader")
     if not isinstance(file, str):

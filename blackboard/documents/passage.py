@@ -8,8 +8,8 @@ from blackboard.documents.blocks import PAGE_END
 from blackboard.text import fold, plain_forms
 
 _AROUND = 500  # characters on each side
-_LOCATOR = re.compile(r"(p\.|line) (\d{1,9})")
-_BREAK = re.compile(rf"\n\s*\n|{PAGE_END}")
+_LOCATOR = re.compile(r"(p\.|slide|line) (\d{1,9})")
+_BREAK = re.compile(r"\n\s*\n|\n(?=\f*\d*\|)")
 _FIGURE = re.compile(r"\d+")
 _STRETCH = 20_000
 _SIGNS = re.compile(r"[\W_]+")
@@ -23,7 +23,11 @@ class Passage:
 
 
 def find(text: str, quote: str, place: str) -> Passage | None:
-    """For showing, not for checking: it goes by letters and digits alone."""
+    """For showing, not for checking: it goes by letters and digits alone.
+
+    Of a quotation with its context on the lines before, it finds the last line.
+    """
+    quote = quote.rpartition("\n")[2] if quote.rpartition("\n")[2].strip() else quote
     sought, first = _letters(quote), _offset(text, place)
     starts = [*range(first, len(text), _STRETCH), *range(0, first, _STRETCH)] if sought else []
     for start in starts:
@@ -47,7 +51,7 @@ def _offset(text: str, place: str) -> int:
     """Where to look first, since the same words may stand on several pages."""
     if not (named := _LOCATOR.match(place)):
         return 0
-    parts = text.split(PAGE_END if named[1] == "p." else "\n", int(named[2]) - 1)
+    parts = text.split(PAGE_END if named[1] != "line" else "\n", int(named[2]) - 1)
     return len(text) - len(parts[-1])
 
 

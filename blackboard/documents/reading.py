@@ -48,7 +48,16 @@ CONVERTED = {suffix for suffix, each in FORMATS.items() if each.name not in _VER
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _SAVE_AS = {".doc .rtf .odt": ".docx", ".ppt .odp": ".pptx", ".xls .xlsb .ods": ".xlsx"}
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5hkscs", "cp1252")
+_ENCODINGS = (
+    "utf-8",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "gb18030",
+    "big5hkscs",
+    "cp932",
+    "cp1252",
+)
 _MOST_PAGES_LISTED = 12
 
 

@@ -8,6 +8,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Iterable
+from typing import Any
 
 from blackboard.text import HAN, plain_forms
 
@@ -18,11 +19,31 @@ _ROWS_AT_ONCE = 400
 _TERMS_KEPT = 2000
 
 
+class _Simplified(dict[int, str]):
+    """A table for `str.translate`. By character, so that a word is the same alone as in a text."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = _converter().convert(chr(code))
+        return self[code]
+
+
+@functools.cache
+def _converter() -> Any:
+    import opencc
+
+    return opencc.OpenCC("t2s")
+
+
+_SIMPLIFIED = _Simplified()
+
+
 def _spaced(text: str) -> str:
-    """Each Chinese character is a word to the index, and a Chinese word a phrase."""
+    """Each Chinese character, in its simplified form, is a word to the index."""
     if text.isascii():
         return text
-    return _HAN_RUN.sub(lambda run: f" {' '.join(run[0])} ", plain_forms(text))
+    return _HAN_RUN.sub(
+        lambda run: f" {' '.join(run[0].translate(_SIMPLIFIED))} ", plain_forms(text)
+    )
 
 
 class Index:

@@ -78,7 +78,7 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             texts = [block.text]
             is_evidence &= [each.kind for each in blocks[number + 1 : number + 2]] != ["row"]
         else:
-            texts = _whole_sentences(block.text)
+            texts = whole_sentences(block.text)
             if block.kind in ("paragraph", "item"):
                 context = lists.lead_ins(block, texts[-1] if texts else "")
             if context and size(block.text) <= _LONGEST_ITEM:
@@ -113,12 +113,12 @@ def _caption(above: Block | None) -> list[str]:
     if above.kind == "caption" or (_TABLE_NAME.match(above.text) and size(above.text) < 300):
         return [one_line(above.text)]
     if above.text.endswith(_COLONS):
-        return [one_line(_whole_sentences(above.text)[-1])]
+        return [one_line(whole_sentences(above.text)[-1])]
     return []
 
 
-def _whole_sentences(text: str) -> list[str]:
-    """A stop within brackets or quotation marks ends nothing: what came before still holds."""
+def whole_sentences(text: str) -> list[str]:
+    """Return the sentences of a paragraph. A stop within brackets or quotation marks ends none."""
     found: list[str] = []
     is_open = False
     # The splitter looks for a space after a stop, and the end of a page is one.

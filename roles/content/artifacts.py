@@ -60,3 +60,4 @@ class CitationReport(Artifact):
 
     checked: int
     false: list[str]
+    widened: list[Citation] = []  # as they are published, where the article quotes part of a unit

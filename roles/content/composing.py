@@ -11,6 +11,7 @@ from blackboard.roles.citations import without_marks
 from blackboard.roles.content.artifacts import Cited
 from blackboard.roles.content.replies import Confidence, Extras, Heading, Line
 from blackboard.roles.passages import Passage
+from blackboard.roles.places import whole
 from blackboard.text import one_line, sentences, with_numbers
 
 _WORDS_A_SENTENCE = 10, 25
@@ -34,18 +35,21 @@ class Writing(BaseModel):
     confidence: Confidence
 
     def cited(self, passages: dict[str, Passage]) -> Cited:
-        """Code names each source and place. A passage that was not given stays unknown."""
-        found: dict[tuple[str, str], Citation] = {}
+        """Code names each source and place, and widens each quotation to whole units.
+
+        A passage that was not given stays unknown.
+        """
+        found: dict[tuple[str, str, str], Citation] = {}
         text, has_ended = "", True
         for sentence in self.sentences:
+            numbers = set()
             for each in sentence.citations:
-                passage = passages.get(each.passage)
-                source, place = (passage.source, passage.place) if passage else (each.passage, "")
-                fresh = Citation(
-                    number=len(found) + 1, source=source, place=place, quote=each.quote
-                )
-                found.setdefault((each.passage, each.quote), fresh)
-            numbers = {found[each.passage, each.quote].number for each in sentence.citations}
+                source, place, quote = each.passage, "", each.quote
+                if passage := passages.get(each.passage):
+                    source, place = passage.source, passage.place
+                    quote = whole(quote, [passage]) or quote
+                fresh = Citation(number=len(found) + 1, source=source, place=place, quote=quote)
+                numbers.add(found.setdefault((source, place, quote), fresh).number)
             said = _marked(sentence.text.strip(), "".join(f"[{n}]" for n in sorted(numbers)))
             text += _between(text, said, has_ended) + said
             has_ended = sentence.ends_paragraph or said.startswith(("#", "|"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blackboard import All, BlackboardError, Context, role
-from blackboard.roles import checks, citations, guidance, text
+from blackboard.roles import checks, citations, guidance, places, text
 from blackboard.roles.artifacts import Article, Brief, Outline, Problem, reason
 from blackboard.roles.content import prompts, replies, window
 from blackboard.roles.content.artifacts import CitationReport, Draft, Evidence, Polished
@@ -68,13 +68,14 @@ def auditor(
     ctx: Context,
 ) -> CitationReport:
     """Checks it all again, against the sources themselves, whoever edited or approved a part."""
-    lookup = citations.in_sources(by_ref(sources, ctx))
+    lookup = places.in_sources(by_ref(sources, ctx))
     false = list(citations.false_ones(article.body, article.citations, lookup))
+    whole = places.widened(article.citations, lookup)
     words = banned.words if banned else []
     # No role can have let these through, so a person has to look at them.
     unsound = [
         *false,
-        *citations.unsourced(article.body, article.citations, checks.given_in(brief)),
+        *citations.unsourced(article.body, whole, checks.given_in(brief)),
         *checks.markup(article.body),
         *checks.banned(article.body, words),
     ]
@@ -90,7 +91,8 @@ def auditor(
     if not ctx.said:
         count = len(article.citations)
         ctx.approve(f"Checked by code against the sources. Quotations at their places: {count}.")
-    return CitationReport(checked=len(article.citations), false=list(map(str, false)))
+    widened = [each for each in whole if each not in article.citations]
+    return CitationReport(checked=len(whole), false=list(map(str, false)), widened=widened)
 
 
 def _of_extras(article: Article, brief: Brief, banned: list[str]) -> Iterator[Problem]:
@@ -130,4 +132,9 @@ def publisher(article: Article, report: CitationReport, publishing: Publishing |
     """A person may overrule any judge, but cannot approve a quotation into its source."""
     if report.false:
         raise BlackboardError(f"A false citation is never published. {report.false[0]}")
-    return publish(article, ai_label=bool(publishing and publishing.ai_label))
+    quotes = {(each.number, each.source, each.place): each for each in report.widened}
+    cited = [quotes.get((c.number, c.source, c.place), c) for c in article.citations]
+    return publish(
+        article.model_copy(update={"citations": cited}),
+        ai_label=bool(publishing and publishing.ai_label),
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blackboard import Context, Each, role
-from blackboard.roles import checks, citations, guidance, quotations, text
+from blackboard.roles import checks, citations, guidance, places, quotations, text
 from blackboard.roles.artifacts import Brief, Problem, ReviewReport, reason
 from blackboard.roles.content import prompts, replies, writing
 from blackboard.roles.content.artifacts import (
@@ -15,6 +15,7 @@ from blackboard.roles.content.artifacts import (
     SupportReport,
 )
 from blackboard.roles.guidance import BannedWords, StyleGuide
+from blackboard.roles.passages import quotation
 from blackboard.text import sentences
 
 # One section may be further off than the whole, since others often make up for it.
@@ -27,11 +28,13 @@ def _checked(
     section: Cited, brief: Brief, evidence: Evidence, banned: BannedWords | None
 ) -> list[Problem]:
     paragraphs = checks.paragraphs(section.text)
-    prose, lookup = " ".join(paragraphs), citations.among(evidence.passages.values())
+    prose, lookup = " ".join(paragraphs), places.among(evidence.passages.values())
     return [
         *checks.language(prose, brief.language),
         *citations.false_ones(section.text, section.citations, lookup),
-        *citations.unsourced(section.text, section.citations, checks.given_in(brief)),
+        *citations.unsourced(
+            section.text, places.widened(section.citations, lookup), checks.given_in(brief)
+        ),
         *checks.length(prose, evidence.length, _SECTION_TOLERANCE),
         *checks.markup(section.text),
         *checks.headings(section.text),
@@ -96,20 +99,21 @@ async def fact_checker(
     if not claims:
         ctx.approve("It cites nothing, so no model was asked.")
         return SupportReport(findings=[])
+    whole = places.widened(polished.citations, places.among(evidence.passages.values()))
     passages = {
-        name: f"{passage.columns}\n{passage.text}".strip()
+        name: quotation(passage)
         for name, passage in evidence.passages.items()
         if any(
             (cited.source, cited.place) == (passage.source, passage.place)
-            and quotations.stands_in(cited.quote, passage.text)
-            for cited in polished.citations
+            and quotations.stands_in(cited.quote, quotation(passage))
+            for cited in whole
         )
     }
     asked = [
         {
             "claim": number,
             "sentence": claim.sentence,
-            "quotations": [c.quote for c in polished.citations if c.number in claim.numbers],
+            "quotations": [c.quote for c in whole if c.number in claim.numbers],
         }
         for number, claim in enumerate(claims, 1)
     ]

@@ -36,7 +36,16 @@ def on_topic(brief: Brief, corpus: Corpus, room: int) -> dict[str, Passage]:
 def shown(passages: dict[str, Passage]) -> dict[str, dict[str, str]]:
     """As a model sees them."""
     parts = (
-        (n, {"source": key_of(p.source), "under": p.heading, "columns": p.columns, "text": p.text})
+        (
+            n,
+            {
+                "source": key_of(p.source),
+                "under": p.heading,
+                "lead_in": p.lead_in,
+                "columns": p.columns,
+                "text": p.text,
+            },
+        )
         for n, p in passages.items()
     )
     return {name: {field: each for field, each in about.items() if each} for name, about in parts}

@@ -11,6 +11,8 @@ from blackboard.roles.content.artifacts import Draft, Evidence, Polished
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
 from blackboard.text import slug
 
+_ESCAPED_MARK = re.compile(r"\\\[(\d{1,3})\\?\]")
+
 
 def task(brief: Brief, evidence: Evidence) -> dict[str, Any]:
     section = {"heading": evidence.heading, "points": evidence.points}
@@ -64,5 +66,5 @@ async def editor(
     instructions = f"{prompts.EDITOR}\n{prompts.of_length(evidence.length)}"
     edit = await ctx.ask(replies.Editing, instructions, show=show)
     ctx.confidence = edit.confidence
-    body = _without_heading(edit.text, evidence.heading)
+    body = _without_heading(_ESCAPED_MARK.sub(r"[\1]", edit.text), evidence.heading)
     return Polished(text=body, citations=citations.used(body, draft.citations))
