@@ -16,6 +16,7 @@ _LONGEST_HEADING = 80  # characters
 
 _PART = re.compile(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", re.DOTALL)
 _BRACKETS = ("()", "（）", "“”", "「」")
+_FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
@@ -50,7 +51,7 @@ def size(text: str) -> int:
 def units(blocks: Sequence[Block]) -> Iterator[Unit]:
     """Yield the units of these blocks, in order."""
     left_out, lists = back_matter.find(blocks), _Lists()
-    heading, paragraph = "", 0
+    heading, name, paragraph = "", "", 0
     columns: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
     for number, block in enumerate(blocks):
@@ -84,13 +85,18 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             if context and size(block.text) <= _LONGEST_ITEM:
                 texts = [block.text]
             kind = "item" if context else "sentence"
+        # A numbered table may be printed far from its section, so it goes by its own name.
+        if block.kind != "row" and not is_captioned:
+            named = block.kind == "caption" and block.page and _TABLE_NAME.match(block.text)
+            name = clipped(_FIRST_PHRASE.split(block.text)[0], _LONGEST_HEADING) if named else ""
         page = block.page
+
         for text in texts:
             first = page + (len(text) - len(text.lstrip(PAGE_END)))
             last = page + text.rstrip().count(PAGE_END)
             page += text.count(PAGE_END)
             if shown := one_line(text) if PAGE_END in text else text.strip():
-                place = heading, number, paragraph, block.line, first, last
+                place = name or heading, number, paragraph, block.line, first, last
                 yield Unit(kind, shown, context, *place, is_evidence)
 
 

@@ -4,7 +4,7 @@ import bisect
 import itertools
 from dataclasses import dataclass
 
-from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box, Span, lines_of
+from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box, Span, lines_of, runs_on
 from blackboard.documents.pdf.grids import Grid, Lines
 from blackboard.documents.pdf.rows import count_header_rows, has_figure, rows_of
 from blackboard.documents.tables import Cell, Row
@@ -47,7 +47,8 @@ def table_of(grid: Grid, page: int) -> Table:
         count,
         grid,
     )
-    if 4 * sum(map(_is_irregular, areas[count:])) > len(rows) - count:
+    is_prose = not grid.down and _cuts_sentences(areas)
+    if is_prose or 4 * sum(map(_is_irregular, areas[count:])) > len(rows) - count:
         lines = [Row([Cell(span.text) for span in line], page) for line in grid.lines]
         return Table(lines, 0, 0, box, is_irregular=True)
     made = [Row(list(map(_cell, row)), page) for row in areas]
@@ -67,6 +68,18 @@ def _is_irregular(row: list[_Area]) -> bool:
         for line in lines_of(area.spans)
         for left, right in itertools.pairwise(line)
     )
+
+
+def _cuts_sentences(areas: list[list[_Area]]) -> bool:
+    """Whether running text goes on from row to row, so that these are no rows at all."""
+    count = 0
+    for upper, lower in itertools.pairwise(areas):
+        ends = {area.left: area.spans[-1] for area in upper if area.spans}
+        starts = (area for area in lower if area.spans and area.left in ends)
+        count += any(
+            a.spans[0].text[0].islower() and runs_on(ends[a.left], a.spans[0]) for a in starts
+        )
+    return count > max(1, len(areas) / 4)
 
 
 def _cell(area: _Area) -> Cell:

@@ -1,5 +1,6 @@
 """A page's characters from PDFium, as runs of words with their places and their looks."""
 
+import functools
 import itertools
 import math
 import operator
@@ -15,9 +16,11 @@ from blackboard.documents.pdf import pdfium
 from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box
 from blackboard.documents.pdf.graphics import placed
 from blackboard.documents.pdf.pdfium import Colour, Matrix
+from blackboard.documents.pdf.spelling import COVERED, ODD_FONT, in_font
 
 _WORD = re.compile("[^ \t\r\n\xa0\u2000-\u200b\u3000]+")
 _BOLD = re.compile(r"bold|black|heavy|demi|medi$|medi[^u]|cmbx|sfbx|simhei|[-,]bd|T[BZ]$", re.I)
+_BLACK = 0, 0, 0, 255
 _MOST_SLANT = 0.1  # of a quarter turn. A scan is often a little askew.
 
 
@@ -28,11 +31,11 @@ class Run:
     handle: int
     start: int  # among the page's characters
     words: list[re.Match[str]]
+    colour: Colour
     size: float
     turn: int | None  # in quarters; none if it is diagonal
     font: str
     is_bold: bool
-    colour: Colour
     is_painted: bool
     is_mirrored: bool
     baseline: float = 0
@@ -73,37 +76,20 @@ class Characters:
         return text
 
     def _read_runs(self) -> list[Run]:
-        fonts: dict[int, tuple[str, bool]] = {}
+        looks = functools.cache(_looks)  # a page has a few, for thousands of runs
         runs = []
         for handle, group in itertools.groupby(self._words(), operator.itemgetter(0)):
             if not handle:
                 continue
             words = [word for _, word in group]
-            start = words[0].start()
-            a, b, c, d, _, _ = pdfium.matrix_of(self._handle, start)
+            start, mode = words[0].start(), pdfium.render_mode(handle)
+            matrix = pdfium.matrix_of(self._handle, start)[:4]
             size = pdfium.font_size_of(self._handle, start)
-            angle = math.atan2(b * size, a * size) / (math.pi / 2)
-            turn = round(angle) % 4 if abs(angle - round(angle)) < _MOST_SLANT else None
-            size = abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1)
-            if (font := pdfium.font(handle)) not in fonts:
-                fonts[font] = (name := pdfium.font_name(font)), bool(_BOLD.search(name))
-            name, is_bold = fonts[font]
-            mode = pdfium.render_mode(handle)
             is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
-            colour = (pdfium.stroke_colour if is_outline else pdfium.fill_colour)(handle)
-            is_bold = is_bold or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
-            is_painted = mode not in (
-                raw.FPDF_TEXTRENDERMODE_INVISIBLE,
-                raw.FPDF_TEXTRENDERMODE_CLIP,
+            colour = (pdfium.stroke_colour if is_outline else pdfium.fill_colour)(handle) or _BLACK
+            runs.append(
+                Run(handle, start, words, colour, *looks(pdfium.font(handle), size, matrix, mode))
             )
-            looks = (
-                name,
-                is_bold,
-                colour or (0, 0, 0, 255),
-                is_painted,
-                a * d < b * c and bool(name),
-            )
-            runs.append(Run(handle, start, words, size, turn, *looks))
         return runs
 
     def _words(self) -> list[tuple[int, re.Match[str]]]:
@@ -151,6 +137,29 @@ class Characters:
             for run in same:
                 run.size = max(run.size, size)
 
+    def as_seen(self, runs: list[Run], hidden: dict[int, bool]) -> str:
+        """Return the text as a reader sees it, and take the hidden words out of their runs.
+
+        hidden: by its first index, whether each such word is covered, and so leaves a mark.
+        """
+        odd = set(filter(ODD_FONT.search, {run.font for run in runs}))
+        if not (hidden or odd):
+            return self.text
+        text = list(self.text)
+        for run in runs:
+            for word in run.words if hidden or run.font in odd else ():
+                if word.start() in hidden:
+                    text[word.start() : word.end()] = (
+                        COVERED if hidden[word.start()] else " "
+                    ) * len(word[0])
+                elif run.font in odd:
+                    text[word.start() : word.end()] = in_font(word[0], run.font)
+            if hidden and not all(is_kept := [hidden.get(w.start(), True) for w in run.words]):
+                run.words = list(itertools.compress(run.words, is_kept))
+                run.lefts = list(itertools.compress(run.lefts, is_kept))
+                run.rights = list(itertools.compress(run.rights, is_kept))
+        return "".join(text)
+
     def split(self, run: Run, pattern: re.Pattern[str]) -> None:
         """Cut a run's words into smaller ones."""
         run.words = [
@@ -159,7 +168,22 @@ class Characters:
         self.measure([run])
 
 
+def _looks(
+    font: int, size: float, matrix: tuple[float, ...], mode: int
+) -> tuple[float, int | None, str, bool, bool, bool]:
+    """Return the fields of a `Run` from `size` to `is_mirrored`."""
+    (a, b, c, d), name = matrix, pdfium.font_name(font)
+    angle = math.atan2(b * size, a * size) / (math.pi / 2)
+    turn = round(angle) % 4 if abs(angle - round(angle)) < _MOST_SLANT else None
+    is_bold = bool(_BOLD.search(name)) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+    is_painted = mode not in (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+    height = abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1)
+    return height, turn, name, is_bold, is_painted, a * d < b * c and bool(name)
+
+
 def word_box(run: Run, first: int, last: int) -> Box:
     """Return the box of the lower-case letters from one of a run's words to another."""
-    edges = run.lefts[first], run.rights[last]
-    return Box(min(edges), run.baseline - 0.6 * run.size, max(edges), run.baseline)
+    left, right = run.lefts[first], run.rights[last]
+    if right < left:
+        left, right = run.lefts[last], run.rights[first]
+    return Box(left, run.baseline - 0.6 * run.size, right, run.baseline)

@@ -9,7 +9,7 @@ from blackboard.documents.pdf.geometry import Box, Span, is_prose, lines_of, run
 
 _NARROWEST_GUTTER = 5  # points
 _MOST_TRIED = 24  # gutters in one region
-_MOST_STRIPS = 200
+_MOST_STRIPS = 1000
 _DEEPEST = 12
 
 
@@ -55,13 +55,18 @@ def _gutters(bands: list[list[Span]], rules: Sequence[Box]) -> list[_Gutter]:
         for (left, right), first in strips.items():
             parts = [(max(left, a), min(right, b)) for a, b in gaps if a < right and b > left]
             parts = [part for part in parts if part[1] - part[0] >= _NARROWEST_GUTTER]
-            if any(rule.left < left - 5 and rule.right > right + 5 for rule in crossing):
+            if crossing and any(
+                rule.left < left - 5 and rule.right > right + 5 for rule in crossing
+            ):
                 parts = []
             for part in parts:
                 going_on[part] = min(first, going_on.get(part, first))
             if not parts and least < left and right < most and number - first > 1:
                 found.append(_Gutter(left, right, first, number))
-        strips, last = dict(sorted(going_on.items(), key=lambda s: s[1])[:_MOST_STRIPS]), middle
+        strips, last = (
+            going_on if len(going_on) < _MOST_STRIPS else dict.fromkeys(gaps, number),
+            middle,
+        )
     return sorted(
         found, key=lambda g: (bands[g.first][0].top - bands[g.end - 1][0].top, g.left - g.right)
     )
@@ -101,11 +106,11 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
         cells = [(a, b) for a, b in itertools.pairwise(turns) if abs(a[0].top - b[0].top) < 2]
         is_by_cell = len(turns) <= fewest and all(len(turn) < 0.4 * len(drawn) for turn in turns)
         return not (is_by_cell and len(cells) >= max(2, len(turns) // 3))
-    if len(turns) > 2 + fewest // 4:
-        return min(flows) >= 5
-    # One side was drawn before the other, as a table may be too.
-    heights = {round(span.bottom) for span in left}
+    heights = {round(span.bottom) + off for span in left for off in (-1, 0, 1)}
     level = sum(round(span.bottom) in heights for span in inner[1])
+    if len(turns) > 2 + fewest // 4:
+        return min(flows) >= 5 or (max(flows) >= 4 and 2 * level < fewest)
+    # One side was drawn before the other, as a table may be too.
     is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
     is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not is_long
     return not is_table and (fewest > 1 or max(flows) >= 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from blackboard.text import HAN, width
+from blackboard.text import HAN
 
 # Stands for a hyphen at the end of a line, until the whole document shows whether it is part of
 # the word.
@@ -115,7 +115,9 @@ def ends_sentence(text: str) -> bool:
 def is_prose(span: Span) -> bool:
     """Whether it is long enough to be a line of running text."""
     text = span.text
-    return width(text) >= _SHORTEST_PROSE and (text.count(" ") >= 3 or bool(_HAN.search(text)))
+    if len(text) >= _SHORTEST_PROSE and text.count(" ") >= 3:
+        return True
+    return 2 * len(text) >= _SHORTEST_PROSE and not text.isascii() and bool(_HAN.search(text))
 
 
 def runs_on(above: Span, below: Span) -> bool:

@@ -11,7 +11,7 @@ from blackboard.documents.pdf.pdfium import Colour, Matrix
 
 _THICKEST_RULE = 3.5
 _SHORTEST_RULE = 4
-_MOST_SEGMENTS = 2000  # a path with more is a drawing, whatever it holds
+_MOST_SEGMENTS = 400  # a path with more is a drawing, whatever it holds
 _DEEPEST_FORM = 16
 _SNAP = 1.5
 
@@ -91,7 +91,9 @@ class Graphics:
 
 
 def placed(frame: Matrix, left: float, bottom: float, right: float, top: float) -> Box:
-    (x1, y1), (x2, y2) = pdfium.moved(frame, left, bottom), pdfium.moved(frame, right, top)
+    a, b, c, d, e, f = frame
+    x1, y1 = a * left + c * bottom + e, b * left + d * bottom + f
+    x2, y2 = a * right + c * top + e, b * right + d * top + f
     return Box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
 
 
@@ -114,6 +116,10 @@ def _straight_edges(path: int, count: int, frame: Matrix) -> list[Box]:
             if kind != raw.FPDF_SEGMENT_LINETO or min(edge[2] - edge[0], edge[3] - edge[1]) > 1:
                 return []
             edges.append(edge)
+            if len(edges) == 8 and all(
+                max(e[2] - e[0], e[3] - e[1]) < _SHORTEST_RULE for e in edges
+            ):
+                return []
         last = point
     return edges
 

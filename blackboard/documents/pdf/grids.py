@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
 from blackboard.documents.pdf.geometry import Box, Page, Span, is_prose, joined, lines_of, runs_on
+from blackboard.documents.tables import is_figure
 
 _SNAP = 3  # points
 _MOST_CROSSINGS = 400_000  # of rules on a page. With more it is a drawing.
@@ -178,6 +179,8 @@ def _is_one_text(line: list[Span]) -> bool:
     gaps = [(b.left - a.right) / a.size for a, b in itertools.pairwise(line)]
     if len(gaps) > 1 and max(gaps) - min(gaps) < 0.12 and max(gaps) < 3:
         return sum(" " in span.text or span.text[0].isdigit() for span in line) <= len(line) / 3
+    if max(gaps) < 1 and is_prose(line[0]) and not is_figure(line[-1].text):
+        return True
     are_sentences = all(span.text[-1] in ".?!:;,”)。，；：" for span in line[:-1])
     return max(gaps) < 2 and are_sentences and any(map(is_prose, line))
 
@@ -193,7 +196,7 @@ def _end(lines: Lines, start: int) -> int:
             break
         if len(line) > 1:
             end, second, pitch = number + 1, max(second, line[1].left), min(pitch or step, step)
-        elif line[0].left < second - size < line[0].right - 2 * size or number - end > 5:
+        elif (line[0].left < second - size and line[0].right > second) or number - end > 5:
             break
         elif (
             number == end

@@ -11,7 +11,7 @@ from blackboard.documents.pdf.cells import Table
 from blackboard.documents.pdf.charts import TABLE_CAPTION
 from blackboard.documents.pdf.geometry import ends_sentence
 from blackboard.documents.pdf.paragraphs import Paragraph
-from blackboard.documents.pdf.spans import BULLET
+from blackboard.documents.pdf.spelling import BULLET
 from blackboard.text import UNIT, fold, one_line, width
 
 _LONGEST_HEADING = 120  # columns

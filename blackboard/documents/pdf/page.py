@@ -12,6 +12,7 @@ from blackboard.documents.pdf import ocr, spans, visibility
 from blackboard.documents.pdf.characters import Characters, Run, word_box
 from blackboard.documents.pdf.geometry import Box, Page, Span
 from blackboard.documents.pdf.graphics import Fill, Graphics, placed
+from blackboard.documents.symbols import UNKNOWN
 
 _MATHS_FONT = re.compile("CMEX|MathExtension|CambriaMath|MT-?Extra|txex|pxex", re.IGNORECASE)
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
@@ -61,7 +62,8 @@ def read_page(source: Any, number: int, found: Extraction, has_layers: bool) -> 
         found.remark("struck-out text left out", number)
     if len(kept := _without_watermarks(runs)) < len(runs):
         found.remark("watermark or stamp left out", number)
-    page.spans = spans.spans_of(characters.text, kept, struck | hidden, page.down, values)
+    text = characters.as_seen(kept, struck | hidden)
+    page.spans = spans.spans_of(text, [run for run in kept if run.words], page.down, values)
     if number not in found.ocr_pages:
         _read_pictures(source, page, is_pictured, found)
     _note_doubts(page, runs, found)
@@ -141,8 +143,7 @@ def _without_watermarks(runs: list[Run]) -> list[Run]:
     usual = sorted(run.size for run in runs)[len(runs) // 3] if runs else 0
 
     def is_one(run: Run) -> bool:
-        if run.size < 1.5 * usual:
-            return False
+
         if _STAMP.fullmatch(" ".join(word[0] for word in run.words)):
             return True
         is_grey = max(run.colour[:3]) - min(run.colour[:3]) < 20
@@ -154,7 +155,7 @@ def _without_watermarks(runs: list[Run]) -> list[Run]:
         under = (each for each in runs if each.size < 0.7 * run.size)
         return len(run.words[0][0]) > 2 and any(box.holds(word_box(each, 0, -1)) for each in under)
 
-    return [run for run in runs if not is_one(run)]
+    return [run for run in runs if run.size < 1.5 * usual or not is_one(run)]
 
 
 def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction) -> None:
@@ -162,7 +163,7 @@ def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction
     text = "".join(span.text for span in page.spans)
     is_scan = is_pictured and len(text) < _MOST_IN_STAMP
     is_scan |= not text and (bool(page.pictures) or len(page.drawings) > 50)
-    is_garbled = 10 * text.count(spans.UNKNOWN) > len(text) + 30
+    is_garbled = 10 * text.count(UNKNOWN) > len(text) + 30
     if not (is_scan or is_garbled):
         if any(each.area > 0.05 * page.box.area for each in page.pictures):
             found.remark("pictures not read", page.number)
@@ -182,8 +183,8 @@ def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction
 
 def _note_doubts(page: Page, runs: list[Run], found: Extraction) -> None:
     text = "".join(span.text for span in page.spans)
-    if spans.UNKNOWN in text:
-        found.remark(f"unknown characters shown as {spans.UNKNOWN}", page.number)
+    if UNKNOWN in text:
+        found.remark(f"unknown characters shown as {UNKNOWN}", page.number)
     if len(_RIGHT_TO_LEFT.findall(text)) > 3:
         found.warn("right-to-left text may be out of order", page.number)
     if 2 * sum(run.is_mirrored for run in runs) > len(runs):

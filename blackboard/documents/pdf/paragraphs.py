@@ -9,7 +9,8 @@ from blackboard.documents.blocks import PAGE_END
 from blackboard.documents.pdf.cells import Table
 from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
 from blackboard.documents.pdf.geometry import LINE_HYPHEN, Span, ends_sentence, is_prose
-from blackboard.documents.pdf.spans import BULLET, MARKER
+from blackboard.documents.pdf.spans import MARKER
+from blackboard.documents.pdf.spelling import BULLET
 from blackboard.text import HAN
 
 _ITEM = re.compile(rf"{BULLET.pattern}|(?:{MARKER.pattern})(?: |(?<=[)）、条章节]))(?=\S)")

@@ -1,76 +1,34 @@
 """Joins a page's words into spans, with raised and lowered text marked as such."""
 
 import bisect
+import operator
 import re
-import unicodedata
 
-from blackboard.documents.blocks import subscript, superscript
 from blackboard.documents.pdf.characters import Run
-from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box, Span, joined, lines_of
-from blackboard.documents.symbols import from_symbol_font
+from blackboard.documents.pdf.geometry import Box, Span, joined, lines_of
+from blackboard.documents.pdf.spelling import BACK, BULLET, COVERED, DOWN, UP, spelled
 
-COVERED = "█"
-UNKNOWN = "\ufffd"
-BULLET = re.compile(r"[•▪◦●○■□◆◇‣⁃➢➤►▶✓✔❖·∙\uf0a7\uf0b7\uf0d8\uf0fc\uf076\uf06c\uf06e]")
 MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
     r"|\d{1,2}(?:\.\d{1,2}){2,4}\.?|\d{1,2}\.\d{1,2}\.|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
     r"|第[一二三四五六七八九十百\d]{1,5}[章节条]"
 )
 
-_PICTURE_FONT = re.compile("Wingdings|Webdings|Dingbats")
 _WIDEST_SPACE = 0.75  # of the font's size. A wider gap may part two cells or columns.
-# Noncharacters, which bracket raised and lowered text until a span is whole.
-_UP, _DOWN, _BACK = "\ufdd0", "\ufdd1", "\ufdd2"
-_SCRIPT = re.compile(f"([{_UP}{_DOWN}])([^{_BACK}]*){_BACK}")
-_SCRIPT_GOES_ON = re.compile(f"(?<=([{_UP}{_DOWN}]))([^{_BACK}]*){_BACK}( ?)\\1")
-_IS_ODD = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufb00-\ufb06\ufdd0-\ufdd2´`¨ˆ˜¸ˇ\xad]")
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")
-_LIGATURE = re.compile("[\ufb00-\ufb06]")
-# Where TeX's fonts keep their ligatures. Old files do not say so.
-_TEX_LIGATURES = dict(
-    zip("\x0b\x0c\x0e\x1b\x1c\x1d\x1e", ["ff", "fi", "ffi", "ff", "fi", "fl", "ffi"], strict=True)
-)
-_TEX_LIGATURE = re.compile(f"(?<=[a-z])[{''.join(_TEX_LIGATURES)}]|[\x0c\x1c\x1d](?=[a-z]{{2}})")
-_ACCENTS = dict(zip("´`¨ˆ˜¸ˇ", "\u0301\u0300\u0308\u0302\u0303\u0327\u030c", strict=True))
-_LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
 
 
-def spans_of(
-    text: str, runs: list[Run], hidden: dict[int, bool], walls: list[Box], others: list[Span]
-) -> list[Span]:
+def spans_of(text: str, runs: list[Run], walls: list[Box], others: list[Span]) -> list[Span]:
     """Return the spans of these runs. None crosses one of the `walls`, which are vertical rules.
 
     others: spans to place among them, such as the values of a form.
-    hidden: the words to leave out, by their first index, and whether to mark the gap.
     """
     builder = _Builder(text, sorted(walls))
     for run in runs:
-        words = [word[0] for word in run.words]
-        if _PICTURE_FONT.search(run.font) and len(words) == len(words[0]) == 1:
-            words = [_sign(words[0], run.font)]
-        if hidden:
-            marks = (hidden.get(word.start()) for word in run.words)
-            words = [
-                w if mark is None else COVERED * mark for w, mark in zip(words, marks, strict=True)
-            ]
-        builder.add(run, words)
+        builder.add(run)
     for span in builder.spans:
-        span.text = _spelled(span.text)
+        span.text = spelled(span.text)
     seen = [span for span in builder.spans if span.text.strip(f" {COVERED}")]
     return _tidied(seen + others, builder)
-
-
-def _sign(character: str, font: str) -> str:
-    """In a font of pictures, a sign that has no meaning of its own is most likely a bullet."""
-    if "\u2000" <= character < "\ue000":
-        return character
-    sign = (
-        from_symbol_font(character, "Wingdings")
-        if re.search(r"Wingdings(?!.?\d)", font)
-        else UNKNOWN
-    )
-    return sign.replace(UNKNOWN, "•")
 
 
 class _Builder:
@@ -80,30 +38,30 @@ class _Builder:
         self._end = 0  # of the last word, among the page's characters
         self._baseline = 0.0
 
-    def add(self, run: Run, words: list[str]) -> None:
-        lefts, rights, widest = run.lefts, run.rights, _WIDEST_SPACE * run.size
-        middle = run.baseline - 0.3 * run.size
-        cuts = [
-            n
-            for n in range(1, len(words))
-            if lefts[n] - rights[n - 1] > widest
-            or (self._walls and self.is_walled(rights[n - 1], lefts[n], middle))
-        ]
-        for first, end in zip([0, *cuts], [*cuts, len(words)], strict=True):
-            matches = run.words[first:end]
-            text = self._text[matches[0].start() : matches[-1].end()]
-            if len(words[first:end]) != len(
-                [m for m, w in zip(matches, words[first:end], strict=True) if m[0] == w]
-            ):
-                spaces = (" " * (self._text[m.start() - 1] == " ") for m in matches)
-                text = "".join(s + w for s, w in zip(spaces, words[first:end], strict=True)).strip()
-            if text:
-                edges = lefts[first], rights[first], lefts[end - 1], rights[end - 1]
-                self._append(run, text, min(edges), max(edges), matches[0].start())
-            self._end = matches[-1].end()
+    def add(self, run: Run) -> None:
+        lefts, rights, words = run.lefts, run.rights, run.words
+        widest, middle = _WIDEST_SPACE * run.size, run.baseline - 0.3 * run.size
+        ends = [len(words)]
+        if len(words) > 1 and (self._walls or max(map(operator.sub, lefts[1:], rights)) > widest):
+            ends[:0] = [
+                n
+                for n in range(1, len(words))
+                if lefts[n] - rights[n - 1] > widest
+                or self.is_walled(rights[n - 1], lefts[n], middle)
+            ]
+        first = 0
+        for end in ends:
+            start, stop = words[first].start(), words[end - 1].end()
+            left, right = lefts[first], rights[end - 1]
+            if right < left:  # as in Arabic
+                left, right = min(lefts[first:end]), max(rights[first:end])
+            self._append(run, self._text[start:stop], left, right, start)
+            self._end, first = stop, end
 
     def is_walled(self, left: float, right: float, height: float) -> bool:
         first = bisect.bisect(self._places, left - 0.5)
+        if first == len(self._places) or self._places[first] > right + 0.5:
+            return False
         between = self._walls[first : bisect.bisect(self._places, right + 0.5, first)]
         return any(wall.top < height < wall.bottom for wall in between)
 
@@ -120,7 +78,7 @@ class _Builder:
         is_smaller = run.size < 0.9 * span.size
         # A subscript and a superscript may stand one over the other.
         if (
-            not (-3 if is_smaller and span.text[-1] == _BACK else -0.6) < gap <= _WIDEST_SPACE
+            not (-3 if is_smaller and span.text[-1] == BACK else -0.6) < gap <= _WIDEST_SPACE
             or abs(rise) > 0.65
         ):
             return False
@@ -128,11 +86,11 @@ class _Builder:
             return False
         has_space = gap > 0.2 or (gap > 0.05 and " " in self._text[self._end : at])
         if rise > (0.15 if is_smaller else 0.28) and run.size <= span.size and gap < 0.4:
-            text = f"{_UP}{text}{_BACK}"
+            text = f"{UP}{text}{BACK}"
         elif rise < -0.08 and is_smaller:
-            text = f"{_DOWN}{text}{_BACK}"
+            text = f"{DOWN}{text}{BACK}"
         elif span.size < 0.9 * run.size and rise < -0.15 and len(span.text) <= 8:
-            span.text = f"{_UP}{span.text}{_BACK}"  # as a footnote begins
+            span.text = f"{UP}{span.text}{BACK}"  # as a footnote begins
             self._restyle(span, run)
         elif abs(rise) > 0.4:
             return False
@@ -140,39 +98,13 @@ class _Builder:
             self._restyle(span, run)
         span.text += f" {text}" if has_space else text
         span.right = max(span.right, right)
-        span.is_bold &= run.is_bold or not any(map(str.isalpha, text)) or text[0] == _UP
+        if span.is_bold and not run.is_bold:
+            span.is_bold = text[0] == UP or not any(map(str.isalpha, text))
         return True
 
     def _restyle(self, span: Span, run: Run) -> None:
         span.size, self._baseline = run.size, run.baseline
         span.top, span.bottom = run.baseline - 0.8 * run.size, run.baseline + 0.2 * run.size
-
-
-def _spelled(text: str) -> str:
-    if text.isascii() and text.isprintable():
-        return text
-    text = re.sub(
-        f"{LINE_HYPHEN}(?!$)", "-", " ".join(filter(None, re.split("[ \t\r\n\xa0]", text)))
-    )
-    if not _IS_ODD.search(text):
-        return text
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = re.sub("\xad$", LINE_HYPHEN, text).replace("\xad", "-")
-    text = _TEX_LIGATURE.sub(lambda found: _TEX_LIGATURES[found[0]], text)
-    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = _LOOSE_ACCENT.sub(_accented, text)
-    text = "•" + text[1:] if BULLET.match(text) else text
-    text = _CONTROL.sub(
-        UNKNOWN, from_symbol_font(text) if re.search("[\uf020-\uf0ff]", text) else text
-    )
-    count = 1
-    while count:
-        text, count = _SCRIPT_GOES_ON.subn(r"\2\3", text)
-    return _SCRIPT.sub(lambda run: (superscript if run[1] == _UP else subscript)(run[2]), text)
-
-
-def _accented(found: re.Match[str]) -> str:
-    return unicodedata.normalize("NFC", found[2].replace("ı", "i") + _ACCENTS[found[1]])
 
 
 def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:

@@ -4,6 +4,7 @@ Colours and shapes only raise a suspicion. The page is then drawn with and witho
 and a word is hidden if that makes no difference where it stands.
 """
 
+import functools
 import operator
 import re
 from collections import defaultdict
@@ -39,10 +40,10 @@ class Bands:
     def along(self, box: Box) -> list[Fill]:
         """Return those that cross the middle line of the box, in the order of painting."""
         middle = (box.top + box.bottom) / 2
+        if not (band := self._bands.get(int(middle // _BAND))):
+            return []
         line = Box(box.left + 1, middle, box.right - 1, middle)
-        return [
-            fill for fill in self._bands.get(int(middle // _BAND), ()) if line.touches(fill.box)
-        ]
+        return [fill for fill in band if line.touches(fill.box)]
 
 
 def hidden_words(
@@ -59,11 +60,12 @@ def hidden_words(
         if not (run.is_painted and run.size >= _SMALLEST and characters.box.touches(box)):
             hidden |= dict.fromkeys((word.start() for word in run.words), False)
             continue
-        fills, order = bands.along(box) if large else [], graphics.orders.get(run.handle, 0)
-        is_covered = any(fill.order >= order for fill in fills)
-        behind = [fill for fill in fills if fill.order < order]
-        is_clipped = pdfium.count_clips(pdfium.clip_path(run.handle)) > 0
-        if is_covered or is_clipped or has_layers or _may_blend_in(run, box, behind):
+        if fills := bands.along(box):
+            is_covered = fills[-1].order >= graphics.orders.get(run.handle, 0)
+            is_suspect = is_covered or _may_blend_in(run, box, fills)
+        else:
+            is_suspect = contrast(run.colour) < _LEAST_CONTRAST
+        if is_suspect or has_layers or pdfium.count_clips(pdfium.clip_path(run.handle)) > 0:
             suspects.append((run, bool(fills)))
     if suspects:
         changes = _Changes(source, characters, [run.handle for run, _ in suspects])
@@ -88,6 +90,7 @@ def _may_blend_in(run: Run, box: Box, behind: list[Fill]) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=256)
 def contrast(ink: Colour, paper: Colour = _WHITE) -> float:
     differences = abs(ink[0] - paper[0]), abs(ink[1] - paper[1]), abs(ink[2] - paper[2])
     return max(differences) * ink[3] / 255

@@ -1,0 +1,71 @@
+"""Characters as they look, where a PDF's fonts do not say so plainly."""
+
+import re
+import unicodedata
+
+from blackboard.documents.blocks import subscript, superscript
+from blackboard.documents.pdf.geometry import LINE_HYPHEN
+from blackboard.documents.symbols import UNKNOWN, from_symbol_font
+
+COVERED = "█"
+BULLET = re.compile(r"[•▪◦●○■□◆◇‣⁃➢➤►▶✓✔❖·∙\uf0a7\uf0b7\uf0d8\uf0fc\uf076\uf06c\uf06e]")
+ODD_FONT = re.compile("Wingdings|Webdings|Dingbats|CMMI|CMSY")
+# Noncharacters, which bracket raised and lowered text until a span is whole.
+UP, DOWN, BACK = "\ufdd0", "\ufdd1", "\ufdd2"
+
+_SCRIPT = re.compile(f"([{UP}{DOWN}])([^{BACK}]*){BACK}")
+_SAME_SCRIPT = re.compile(f"([{UP}{DOWN}])[^{BACK}]*{BACK}(?: ?\\1[^{BACK}]*{BACK})+")
+_SPACES = re.compile("[ \t\r\n\xa0]+")
+_IS_ODD = re.compile(f"[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufb00-\ufb06{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+_ACCENTS = dict(zip("´¨ˆ˜¸ˇ", "\u0301\u0308\u0302\u0303\u0327\u030c", strict=True))
+_LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
+# TeX's fonts keep these signs at the codes of control characters, and old files do not say so.
+_TEX_SIGNS = {
+    "CMMI": dict(enumerate("ΓΔΘΛΞΠΣΥΦΨΩαβγδεζηθικλμνξπρστυφχ")),
+    "CMSY": dict(enumerate("−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻")) | {ord("0"): "′", ord("1"): "∞"},
+}
+_TEX_LIGATURES = {"\x0b": "ff", "\x0c": "fi", "\x0e": "ffi"}
+_TEX_LIGATURES |= {"\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi"}
+_TEX_LIGATURE = re.compile(f"(?<=[a-z])[{''.join(_TEX_LIGATURES)}]|[\x0c\x1c\x1d](?=[a-z]{{2}})")
+
+
+def in_font(word: str, font: str) -> str:
+    """Return a word that is set in an `ODD_FONT`, with one character for each of its own."""
+    for name, signs in _TEX_SIGNS.items():
+        if name in font:
+            return word.translate(signs)
+    if len(word) > 1 or "\u2000" <= word < "\ue000":
+        return word
+    # A picture that has no meaning of its own is most likely a bullet.
+    is_known = re.search(r"Wingdings(?!.?\d)", font)
+    return from_symbol_font(word, "Wingdings").replace(UNKNOWN, "•") if is_known else "•"
+
+
+def spelled(text: str) -> str:
+    """Return the text of a span as it is to be stored."""
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return text.strip()
+    text = _SPACES.sub(" ", text).strip(" ")
+    text = text[:-1].replace(LINE_HYPHEN, "-") + text[-1:]
+    if not _IS_ODD.search(text):
+        return text
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = re.sub("\xad$", LINE_HYPHEN, text).replace("\xad", "-")
+    text = re.sub(f"{COVERED}(?: ?{COVERED})*", COVERED * 3, text)
+    text = _TEX_LIGATURE.sub(lambda found: _TEX_LIGATURES[found[0]], text)
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text = _LOOSE_ACCENT.sub(_accented, text)
+    if BULLET.match(text):
+        text = "•" + text[1:]
+    text = re.sub("[\uf020-\uf0ff]+", lambda found: from_symbol_font(found[0]), text)
+    text = _SAME_SCRIPT.sub(
+        lambda run: run[1] + re.sub(f"[{run[1]}{BACK}]", "", run[0]) + BACK, text
+    )
+    text = _SCRIPT.sub(lambda run: (superscript if run[1] == UP else subscript)(run[2]), text)
+    return _CONTROL.sub(UNKNOWN, text)
+
+
+def _accented(found: re.Match[str]) -> str:
+    return unicodedata.normalize("NFC", found[2].replace("ı", "i") + _ACCENTS[found[1]])
