@@ -47,7 +47,7 @@ def table(rows: Sequence[Row], header_rows: int | None = None, caption: str = ""
     first = filled[0][0]
     while len(filled) > 2 and _is_one_cell(filled[0][1]):  # a title across the top
         caption = f"{caption} {filled.pop(0)[1][0].text}".strip()
-        header_rows = header_rows - 1 if header_rows and header_rows > 1 else None
+        header_rows = None if header_rows in (None, 1) else max(0, (header_rows or 0) - 1)
     if header_rows is None:
         header_rows = _count_header_rows([cells for _, cells in filled[: _MOST_HEADER_ROWS + 1]])
     header_rows = min(header_rows, len(filled) - 1)
