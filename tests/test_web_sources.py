@@ -313,3 +313,11 @@ def test_any_markup_is_read_and_what_is_hidden_in_it_stays_out():
             page += chance.choice(markup) + chance.choice(pieces)
         assert "Secret" not in " ".join(block.text for block in html.read(page).blocks), page
         assert all(block.line for block in markdown.read(page).blocks), page
+
+
+def test_a_linked_sheet_may_make_text_seen_on_a_black_page():
+    page = "<body style='background:black'>Text"
+    assert lines(page) == []
+    found = html.read(f"<link rel=stylesheet href=a.css>{page}")
+    assert [block.text for block in found.blocks] == ["Text"]
+    assert list(found.remarks) == ["linked style sheets not read"]

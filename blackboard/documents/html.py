@@ -88,7 +88,8 @@ def read(page: str) -> Extraction:
         found.remark("linked style sheets not read")
     if tree.css_first("frame, iframe[srcdoc], template[shadowrootmode]"):
         found.warn("text in frames or components not read")
-    reader = _Reader(tree, found)
+    # A linked sheet may give the text any color, such as white on the page's own black.
+    reader = _Reader(tree, found, Look(color=None) if has_linked_style else Look())
     passages = main_text.select(tree, reader.passages)
     if len(passages) < len(reader.passages):
         found.remark(_MENUS)
@@ -107,7 +108,7 @@ def read_embedded(markup: str, found: Extraction) -> list[Block]:
     for code in reversed(tree.css("pre")):
         found.remark("code left out")
         code.decompose()
-    return [block for each in _Reader(tree, found).passages for block in each.blocks]
+    return [block for each in _Reader(tree, found, Look()).passages for block in each.blocks]
 
 
 def _parsed(page: str) -> LexborHTMLParser:
@@ -133,7 +134,7 @@ class _List:
 class _Reader:
     """Walks a page once, and gathers the `passages` that can be seen."""
 
-    def __init__(self, tree: LexborHTMLParser, found: Extraction) -> None:
+    def __init__(self, tree: LexborHTMLParser, found: Extraction, look: Look) -> None:
         self.passages: list[Passage] = []
         self.hidden = 0  # bytes of text, outside links
         self._found = found
@@ -165,10 +166,10 @@ class _Reader:
         self._flat = 0  # how many open elements need their content on one line
         self._table: html_tables.Table | None = None
         if tree.root is not None:
-            self._walk(tree.root)
+            self._walk(tree.root, look)
 
-    def _walk(self, root: LexborNode) -> None:
-        stack = [self._element(root, Look())]
+    def _walk(self, root: LexborNode, look: Look) -> None:
+        stack = [self._element(root, look)]
         while stack:
             if (inner := next(stack[-1], None)) is None:
                 stack.pop()

@@ -59,7 +59,8 @@ def select(tree: LexborHTMLParser, passages: Sequence[Passage]) -> list[Passage]
     prose = [n for n, each in enumerate(passages) if each.is_prose]
     main = [n for n in prose if kept[n]]
     # The library may take a wrapper of the whole article for a sidebar.
-    is_wrong = 3 * sum(passages[n].size for n in main) <= sum(passages[n].size for n in prose)
+    size = sum(passages[n].size for n in main)
+    is_wrong = size < _SMALL_PAGE / 2 or 3 * size < sum(passages[n].size for n in prose)
     article = _article([passages[n] for n in (prose if is_wrong else main)])
     span = range(len(passages))
     if main and not is_small and not is_wrong:

@@ -229,7 +229,7 @@ def _contrast(color: Color | None, background: Color | None) -> float:
 
 @functools.lru_cache(1024)
 def _color(value: str) -> Color | None:
-    from tinycss2 import color4
+    from tinycss2 import color4  # type: ignore[import-untyped]
 
     try:
         found = color4.parse_color(value[:100])
