@@ -161,7 +161,7 @@ def test_a_row_has_all_its_cells_under_the_whole_header():
 
 
 def test_a_table_of_names_and_values_has_no_header_and_one_for_layout_is_prose():
-    page = "<table><tr><th colspan=2>Duck<tr><th>Class<td>Aves<tr><th>Order<td>Fowl</table>"
+    page = "<table><tr><td colspan=2>Duck<tr><th>Class<td>Aves<tr><th>Order<td>Fowl</table>"
     assert lines(page) == [": Duck", "|", "| Class | Aves", "| Order | Fowl"]
     page = "<table><tr><td>Side<td><h2>Title</h2><p>One.<p>Two.</table>"
     assert lines(page) == ["Side", "## Title", "One.", "Two."]

@@ -68,6 +68,9 @@ def _within(cell: tables.Cell, rows_left: int) -> tables.Cell:
 
 
 def _count_header_rows(rows: list[Row]) -> int | None:
+    first = next((row for row in rows if len(row.tags) > 1), None)
+    if first and first.group != "thead" and first.tags == ["th", "td"] and len(first.cells) == 2:
+        return 0  # pairs of a name and a value
     count = 0
     for row in rows:
         is_divider = count and len(row.cells) == 1 and len(rows[count - 1].cells) > 1
@@ -78,7 +81,4 @@ def _count_header_rows(rows: list[Row]) -> int | None:
         count -= 1  # it names the rows that it reaches into
     if count == len(rows):  # all its cells are marked as headers, which says nothing
         return None
-    has_names = any(row.tags for row in rows[:count] if len(row.cells) > 1)
-    if not has_names and rows[count].tags[:2] == ["th", "td"] and len(rows[count].cells) == 2:
-        return 0  # pairs of a name and a value
     return count if any(row.tags for row in rows[:count]) else None
