@@ -69,8 +69,10 @@ def _within(cell: tables.Cell, rows_left: int) -> tables.Cell:
 
 def _count_header_rows(rows: list[Row]) -> int | None:
     first = next((row for row in rows if len(row.tags) > 1), None)
-    if first and first.group != "thead" and first.tags == ["th", "td"] and len(first.cells) == 2:
-        return 0  # pairs of a name and a value
+    if first and first.group != "thead" and len(first.cells) == 2 and first.tags[1] == "td":
+        is_name = first.tags[0] == "th" or first.cells[0].text.endswith((":", "："))
+        if is_name:  # the rows are pairs of a name and a value
+            return 0
     count = 0
     for row in rows:
         is_divider = count and len(row.cells) == 1 and len(rows[count - 1].cells) > 1
