@@ -32,12 +32,12 @@ class Format(NamedTuple):
 
 
 _FORMATS = {
-    ".pdf": Format("pdf", "pdf.read", True),
+    ".pdf": Format("pdf", "pdf.read", True, "pypdfium2"),
     ".docx": Format("word", "word.read", True),
     ".pptx": Format("slides", "slides.read", True, page="slide"),
     ".xlsx .xlsm": Format("workbook", "sheets.read", True),
     ".csv .tsv": Format("csv", "sheets.read_csv"),
-    ".html .htm .xhtml": Format("html", "html.read"),
+    ".html .htm .xhtml": Format("html", "html.read", library="resiliparse"),
     ".md .markdown": Format("markdown", "markdown.read"),
     ".txt .text .rst": Format("text", "plain.read"),
 }
@@ -192,14 +192,7 @@ def _extract(form: Format, content: bytes | str) -> Extraction:
     module, function = form.reader.split(".")
     reader = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     try:
-        found: Extraction = reader(
-            content.encode()
-            if module == "html" and hasattr(reader.__globals__.get("Part"), "_fields")
-            else content
-        )
-        if isinstance(found, tuple):
-            kinds = lambda p: "header" if p.starts_table else p.kind
-            found = Extraction([Block(kinds(p), p.text, p.page) for p in found[0]])
+        found: Extraction = reader(content)
     except UnusableError:
         raise
     except Exception:  # each library has many errors of its own for a broken file
