@@ -1,6 +1,7 @@
 """Sources: documents read from disk, with a report of what became of each file."""
 
 import hashlib
+import io
 import logging
 import os
 import re
@@ -15,7 +16,7 @@ from urllib.parse import unquote
 from pydantic import ConfigDict, Field
 
 from blackboard import Artifact, Context, UsageError
-from blackboard.documents import download, reading
+from blackboard.documents import download, pool, reading
 from blackboard.documents.errors import State, UnusableError
 
 SAMPLES = "builtin:samples"
@@ -107,16 +108,15 @@ def intake(*paths: Given, encoding: str | None = None) -> Intake:
     encoding: of the text files that are not UTF-8. Without it, the likeliest is taken for each.
     """
     try:
-        "".encode(encoding or "utf-8")
+        io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise UsageError(f"{encoding} is not an encoding of text.") from None
     found, size = Intake({}, []), 0
     firsts: dict[str, str] = {}
-    for key, file in _files(paths).items():
-        try:
-            document = _read(file, encoding)
-        except UnusableError as error:
-            found.files.append(File(key, error.state, str(error)))
+    files = _files(paths)
+    for key, document in zip(files, pool.read_all(list(files.values()), encoding), strict=True):
+        if isinstance(document, UnusableError):
+            found.files.append(File(key, document.state, str(document)))
             continue
         if (first := firsts.setdefault(document.text.strip(), key)) != key:
             found.files.append(File(key, "duplicate", f"of {first}"))
@@ -128,14 +128,6 @@ def intake(*paths: Given, encoding: str | None = None) -> Intake:
         found.documents[key] = document
         found.files.append(File(key, "loaded", document.remark))
     return found
-
-
-def _read(file: Path | str, encoding: str | None) -> reading.Document:
-    if isinstance(file, Path):
-        return reading.read(file, encoding=encoding)
-    got = download.download(file)
-    document = reading.from_bytes(got.data, got.suffix, encoding or got.charset)
-    return document._replace(address=got.address)
 
 
 def _files(paths: tuple[Given, ...]) -> dict[str, Path | str]:

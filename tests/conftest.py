@@ -1,5 +1,6 @@
 import os
 import sys
+import sys
 import threading
 import traceback
 import warnings
@@ -55,6 +56,13 @@ def _a_thread_fails_only_its_own_test(monkeypatch):
     yield
     if errors:
         raise errors[0]
+
+
+@pytest.fixture(autouse=True)
+def _no_ocr(request, monkeypatch):
+    """Tests give the same results whether or not that extra is installed."""
+    if not request.node.get_closest_marker("ocr"):
+        monkeypatch.setitem(sys.modules, "rapidocr", None)
 
 
 def require(found, what):

@@ -6,7 +6,10 @@ A line that starts with `# ` is a heading.
 import html
 
 import docx
+from PIL import Image, ImageDraw
 from reportlab.lib.styles import ParagraphStyle
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate
@@ -34,6 +37,17 @@ def pdf(path, pages, **options):
 
     numbered = {"onFirstPage": margins, "onLaterPages": margins} if len(pages) > 2 else {}
     SimpleDocTemplate(str(path), **options).build(story, **numbered)
+
+
+def scan(path, lines, stamp=""):
+    """A page that is only a picture of these lines, but for a stamp."""
+    picture = Image.new("L", (1240, 1754), 255)
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(picture).text((120, 200 + 44 * number), line, font_size=32)
+    canvas = Canvas(str(path))
+    canvas.drawImage(ImageReader(picture), 0, 0, 595, 842)
+    canvas.drawString(230, 20, stamp)
+    canvas.save()
 
 
 def word(path, pages):

@@ -113,7 +113,7 @@ def test_markup_is_dropped_from_markdown_and_never_added_to_plain_text(board):
         "b.txt": "A heap of 2*3*4 feet, <b>or</b> ![so](x).",
     }
     run = digest(board, "heap", sources)
-    assert sorted(quotes(run)) == [sources["b.txt"], "A hot heap is 10<sup>3</sup> litres."]
+    assert sorted(quotes(run)) == [sources["b.txt"], "A hot heap is 10³ litres."]
     assert "a.md, line 4" in run[Final].value.body
     assert r"\<b\>or\</b\> !\[so\](x)" in run[Final].value.body
 

@@ -57,7 +57,11 @@ def test_cutting_and_comparing_lose_nothing(old, new):
 @given(TEXTS)
 def test_any_text_can_be_checked_searched_and_shown(some):
     cited = [Citation(number=1, source="a", place="b", quote=some)]
-    list(citations.false_ones(some, cited, lambda _: [some]))
+    list(
+        citations.false_ones(
+            some, cited, lambda _: passages.pieces("source/a@1", Source(text=some))
+        )
+    )
     list(citations.unsourced(some, cited, ""))
     [*checks.markup(some), *checks.banned(some, [some]), *checks.repeats(checks.paragraphs(some))]
     Writing(sentences=[Sentence(text=some, **CITED), Sentence(text=some)], confidence=1).cited({})
@@ -181,7 +185,7 @@ def test_marking_a_sentence_joins_no_figures():
     [
         ("<p>a</p></body></html><p>b</p>", "a\n\nb"),
         ("<center>1</center><center>2</center>", "1\n\n2"),
-        ("<table><tr>a<td>b</td><td>c</td></tr><tr> <td>d</td> </tr>", "a\n\n| b | c\n| d"),
+        ("<table><tr>a<td>b</td><td>c</td></tr><tr> <td>d</td> </tr>", "a\n\n| b | c\n| d |"),
     ],
 )
 def test_a_page_is_read_as_a_browser_shows_it(page, read):
@@ -191,7 +195,7 @@ def test_a_page_is_read_as_a_browser_shows_it(page, read):
 def test_word_takes_any_markdown():
     body = f"1. `a` b\n2. - c\n\nd&#12;e {'*' * 1500}f{'*' * 1500}"
     read = reading.from_bytes(writing.render({"body": body}, ".docx"), ".docx")
-    assert read.text.split("\n\n") == ["1. a b", "2.", "c", "d e f"]
+    assert read.text.split("\n\n") == ["1. a b", "2.", "  - c", "d e f"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackboard import Board, UsageError
-from blackboard.documents import reading
+from blackboard.documents import reading, stored_text
 from blackboard.documents.errors import UnusableError
 from blackboard.roles import passages
 from blackboard.roles.sources import Source, intake
@@ -114,7 +114,7 @@ def test_a_web_page_is_read_in_its_own_encoding_without_what_it_hides():
         "<p># Not a<br>heading, <del>old</del></table>"
     )
     Path("a.htm").write_bytes(page.encode("gb18030"))
-    assert texts("a.htm") == ["每周翻动一次", "# Not a heading, ~~old~~"]
+    assert texts("a.htm") == ["每周翻动一次", "# Not a heading,"]
 
 
 def test_text_as_people_save_it_reads_the_same():
@@ -122,14 +122,15 @@ def test_text_as_people_save_it_reads_the_same():
     Path("deep").mkdir()
     Path("deep/A.MD").write_bytes(b"\xef\xbb\xbf" + clean.replace("\n", "\r\n").encode())
     Path(".hidden.md").write_text(clean)
-    assert Source.from_paths(".") == {"deep/A.MD": Source(text=clean)}
+    ((key, source),) = Source.from_paths(".").items()
+    assert (key, source.text, source.file_sha256, source.title) == ("deep/A.MD", clean, "", "Heaps")
 
 
 def a_mixed_folder():
     Path("in").mkdir()
     documents.pdf(Path("in/good.pdf"), [["Turn the heap weekly."], [" "]])
     documents.pdf(Path("in/good copy.pdf"), [["Turn the heap weekly."], [" "]], title="Again")
-    documents.pdf(Path("in/scan.pdf"), [[" "]])
+    documents.scan(Path("in/scan.pdf"), ["The lease ends in June."])
     documents.pdf(Path("in/locked.pdf"), [["Secret."]], encrypt="password")
     Path("in/cut.pdf").write_bytes(Path("in/good.pdf").read_bytes()[:300])
     with zipfile.ZipFile("in/bomb.docx", "w", zipfile.ZIP_DEFLATED) as bomb:
@@ -138,9 +139,7 @@ def a_mixed_folder():
         "cut.docx": b"PK\x03\x04",
         "~$open.docx": b"x",
         "old.doc": b"x",
-        "old.txt": "café".encode("cp1252"),
-        "wide.txt": "Text".encode("utf-16-le"),
-        "old.html": "<p>堆肥".encode("gbk"),
+        "binary.txt": bytes(range(256)),
         "deep.html": b"<div>" * 1000 + b"Text",
         "blank.md": b"\n",
         "menu.html": b"<nav>Home</nav>",
@@ -161,12 +160,12 @@ def test_the_intake_report_lists_every_file_before_anything_is_spent(server):
         "without text": {"scan.pdf", "blank.md", "menu.html"},
         "damaged": {"cut.pdf", "cut.docx", "broken.md"},
         "unsupported": {"locked.pdf", "bomb.docx", "~$open.docx", "old.doc", "photo.jpg"}
-        | {"old.txt", "wide.txt", "old.html", "deep.html"},
+        | {"binary.txt", "deep.html"},
     }
     told = blackboard("run content --topic heap --sources in --dry-run").stderr
     assert all(path.name in told for path in Path("in").iterdir())
-    assert "good.pdf  (2 pages, 1 without text (2))" in told
-    assert "1 loaded, 1 duplicate, 3 without text, 3 damaged, 9 unsupported." in told
+    assert "good.pdf  (2 pages; no text: p. 2)" in told
+    assert "1 loaded, 1 duplicate, 3 without text, 3 damaged, 7 unsupported." in told
     assert not server.requests
     with pytest.raises(UsageError, match=r"(?s)no text to read.*OCR"):
         Source.from_paths("in/scan.pdf")
@@ -199,7 +198,7 @@ def test_digest_quotes_a_pdf_and_impact_finds_it_by_its_file(url, monkeypatch):
     documents.pdf(Path("saved again.pdf"), PAGES, title="Again")
     assert "1 citing it" in blackboard(f"impact --file 'saved again.pdf' --db {url}").stderr
     # As it would be if a later release of the library read the file a little differently.
-    monkeypatch.setattr(reading, "joined", lambda parts: "Other text.")
+    monkeypatch.setattr(stored_text, "write", lambda blocks: "Other text.")
     with Board(url) as board:
         assert board.impact(path)[0].relation == "cites"
         stored = board.get("last").version("source/a.pdf").data

@@ -14,6 +14,7 @@ from blackboard.core.citation import citations_in
 from blackboard.core.errors import BlackboardError, UsageError
 from blackboard.core.events import ERASED
 from blackboard.core.ledger import Ledger
+from blackboard.core.origin import Origin, origin
 from blackboard.core.records import JobRecord, VersionRecord
 from blackboard.core.rules import RunStatus
 from blackboard.core.state import State
@@ -81,9 +82,21 @@ class Impact:
         self._inspector = Inspector(library.database)
 
     def alike(self, hashes: Collection[bytes], texts: Collection[str] = ()) -> set[bytes]:
-        """With these hashes, those of all values that are the same text, or one of `texts`."""
+        """With these hashes, those of all values that are the same text, or one of `texts`.
+
+        So too are the same files, as any other release has read them.
+        """
+        hashes = {*hashes, *self._other_readings(hashes)}
         keys = {prose.text_key(text) for text in texts}.union(self._inspector.text_keys(hashes))
         return {*hashes, *self._inspector.same_text([key for key in keys if key is not None])}
+
+    def _other_readings(self, hashes: Collection[bytes]) -> Iterator[bytes]:
+        def origin_of(sha256: bytes) -> Origin:
+            return origin(sha256, lambda: self._library.content(sha256))
+
+        for sha256, key in self._inspector.file_keys(hashes).items():
+            others = set(self._inspector.from_files([key])) - {sha256}
+            yield from (e for e in others if origin_of(e).reader != origin_of(sha256).reader)
 
     def in_file(self, path: Path) -> set[bytes]:
         """The values that were read from this very file, or have its text."""
@@ -92,7 +105,7 @@ class Impact:
                 key = prose.text_key(hashlib.file_digest(file, "sha256").hexdigest())
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-        found = self._inspector.from_file(key)
+        found = self._inspector.from_files([key])
         try:
             texts, hashes = texts_in(
                 reading.read(path, as_text=path.suffix.lower() == ".json").text

@@ -121,8 +121,8 @@ def update(
     by: str,
     *,
     replace: bool,
-    reread: bool,
     signers: Collection[str],
+    reread: bool = False,
 ) -> list[str]:
     """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
     state = people.open_state(ledger)

@@ -16,7 +16,11 @@ class Origin(NamedTuple):
     file: int | None
     reader: str  # empty in what storage format 0001 holds
 
+    page: int | None = None  # of its address with its text, if it has an address
+
     def is_reread_of(self, stored: "Origin") -> bool:
+        if self.page is not None and self.page == stored.page:
+            return True  # a site may send other bytes every time, around the same text
         return bool(self.reader) and self.reader != stored.reader and self.file == stored.file
 
 
@@ -38,4 +42,9 @@ def _origin_of(data: object) -> Origin:
     file, reader = fields.get("file_sha256") or fields.get("text"), fields.get("reader")
     if not isinstance(file, str):
         return Origin(None, "")
-    return Origin(text_key(file), reader if isinstance(reader, str) else "")
+    page = (
+        text_key(f"{fields['address']} {fields.get('text')}")
+        if fields.get("address") and reader
+        else None
+    )
+    return Origin(text_key(file), reader if isinstance(reader, str) else "", page)

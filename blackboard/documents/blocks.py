@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 PAGE_END = "\f"
+MAX_TEXT_BYTES = 20_000_000
 
 Kind = Literal["heading", "paragraph", "item", "note", "caption", "header", "row"]
 

@@ -144,6 +144,10 @@ class _Reader:
             found.remark("read the hidden body that WeChat's script shows")
             shown = {"!visibility": "visible", "!opacity": "1"}
             self._styles.setdefault((node.mem_id, ""), {}).update(shown)
+        for node in tree.css("html, body") if tree.css_first("script") else ():
+            # Some sites hide the whole page while it loads, which no reader ever sees.
+            shown = {"!display": "block", "!visibility": "visible", "!opacity": "1"}
+            self._styles.setdefault((node.mem_id, ""), {}).update(shown)
         for node in reversed(tree.css(_NOT_TEXT)):
             node.decompose(recursive=False)
         self._left_out = {

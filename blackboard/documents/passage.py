@@ -9,7 +9,7 @@ from blackboard.text import fold, plain_forms
 
 _AROUND = 500  # characters on each side
 _LOCATOR = re.compile(r"(p\.|slide|line) (\d{1,9})")
-_BREAK = re.compile(r"\n\s*\n|\n(?=\f*\d*\|)")
+_BREAK = re.compile(r"\n\s*\n|\n(?=\f*\d*\|)|(?<=[.!?。])\f")
 _FIGURE = re.compile(r"\d+")
 _STRETCH = 20_000
 _SIGNS = re.compile(r"[\W_]+")

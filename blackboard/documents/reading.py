@@ -7,18 +7,18 @@ import io
 import threading
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import cachetools
 
 from blackboard.documents import back_matter, stored_text
-from blackboard.documents.blocks import Block, Extraction
+from blackboard.documents.blocks import MAX_TEXT_BYTES, Block, Extraction
 from blackboard.documents.errors import UnusableError
 from blackboard.text import UNIT, one_line
 
 MAX_FILE_BYTES = 200_000_000
-MAX_TEXT_BYTES = 20_000_000
 # Raised whenever a reader comes to give another text for the same file.
 VERSION = 2
 
@@ -105,32 +105,34 @@ def from_bytes(data: bytes, suffix: str, encoding: str | None = None) -> Documen
         raise UnusableError("without text", "empty")
     if data.startswith(_OLD_OFFICE):
         raise UnusableError("unsupported", "it needs a password, or is in Office's old format")
-    text, encoding = ("", "") if form.is_binary else _decoded(data, form, encoding)
+    text, encoding, is_guess = ("", "", False) if form.is_binary else _decoded(data, form, encoding)
     if form.name in _VERBATIM:
         found = _parsed(form, text)
     else:
         found = _extract(form, data if form.is_binary else text)
         text = stored_text.write(found.blocks)
     remarks = _remarks(found, form)
+    if encoding:
+        remarks.insert(0, f"read as {encoding}" + ", a guess that --encoding overrides" * is_guess)
     if not UNIT.search(text):
         raise UnusableError("without text", "; ".join(remarks))
     if is_garbled(text):
         raise UnusableError("without text", "its characters cannot be made out")
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise UnusableError("unsupported", f"over {MAX_TEXT_BYTES // 10**6} MB of text")
-    is_decoded = form.name in _VERBATIM and bool(encoding)
+    reader = _reader(form) + ", with OCR" * bool(found.ocr_pages) + ", decoded" * bool(encoding and form.name != "html")
     is_itself = form.name in _VERBATIM and not encoding
     return Document(
         text,
         file_sha256="" if is_itself else hashlib.sha256(data).hexdigest(),
-        reader=_reader(form) + ", with OCR" * bool(found.ocr_pages) + ", decoded" * is_decoded,
+        reader=reader,
         title=_line(found.title),
         authors=tuple(filter(None, map(_line, found.authors))),
         date=found.date,
         address=_line(found.address),
         ocr_pages=tuple(found.ocr_pages),
-        remark="; ".join([f"read as {encoding}"] * bool(encoding) + remarks),
-        is_incomplete=found.is_incomplete,
+        remark="; ".join(remarks),
+        is_incomplete=found.is_incomplete or is_guess,
     )
 
 
@@ -164,28 +166,23 @@ def _format(suffix: str) -> Format:
     raise UnusableError("unsupported", next(advice, kinds))
 
 
-def _decoded(data: bytes, form: Format, given: str | None) -> tuple[str, str]:
-    """Return the text, and the name of its encoding unless that is UTF-8."""
-    try:
+def _decoded(data: bytes, form: Format, given: str | None) -> tuple[str, str, bool]:
+    """Return the text, its encoding unless that is UTF-8, and whether that is a guess."""
+    with suppress(UnicodeDecodeError):
         if b"\0" not in data:
-            return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read(), ""
-    except UnicodeDecodeError:
-        pass
+            return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read(), "", False
     import chardet
     from w3lib.encoding import html_body_declared_encoding, read_bom
 
     declared = html_body_declared_encoding(data) if form.name == "html" else None
-    name = read_bom(data)[0] or given or declared
-    name = name or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-    errors = "replace" if form.name == "html" else "strict"  # a browser shows the rest too
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), name or "utf-8", errors).read()
-    except (UnicodeError, LookupError):
-        text = "\0"
-    if "\0" in text:
-        reason = f"not {name or 'UTF-8'}; save it as UTF-8, or name its encoding with --encoding"
-        raise UnusableError("unsupported", reason)
-    return text.removeprefix("\ufeff"), str(name).lower()
+    known = read_bom(data)[0] or given or declared
+    name = known or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    errors = "replace" if declared else "strict"  # a browser shows the rest of such a page too
+    with suppress(UnicodeError, LookupError):
+        if "\0" not in (text := io.TextIOWrapper(io.BytesIO(data), name, errors).read()):
+            return text.removeprefix("\ufeff"), name.lower(), not known
+    reason = f"not {name.upper()}; save it as UTF-8, or name its encoding with --encoding"
+    raise UnusableError("unsupported", reason)
 
 
 def _extract(form: Format, content: bytes | str) -> Extraction:
@@ -202,13 +199,12 @@ def _extract(form: Format, content: bytes | str) -> Extraction:
     return found
 
 
+def _size(found: Extraction) -> int:
+    return 1000 + sum(len(block.text) for block in found.blocks)
+
+
 # A text is parsed for the intake report, and again to be searched.
-@cachetools.cached(
-    cachetools.LRUCache(
-        2 * MAX_TEXT_BYTES, lambda found: sum(len(b.text) for b in found.blocks) + 1000
-    ),
-    lock=threading.Lock(),
-)
+@cachetools.cached(cachetools.LRUCache(2 * MAX_TEXT_BYTES, _size), lock=threading.Lock())
 def _parsed(form: Format, text: str) -> Extraction:
     return _extract(form, text)
 

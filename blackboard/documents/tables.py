@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blackboard.documents.blocks import Block
+from blackboard.documents.blocks import MAX_TEXT_BYTES, Block
 from blackboard.documents.errors import UnusableError
 from blackboard.text import one_line
 
@@ -64,7 +64,7 @@ def table(rows: Sequence[Row], header_rows: int | None = None, caption: str = ""
 def _grid(rows: Sequence[Row]) -> Iterator[list[Cell]]:
     """Yield each row with a cell for every column. A merged cell is one object in all of them."""
     reaching: dict[int, tuple[Cell, int]] = {}  # by column: the cell, and its last row
-    count = 0
+    count = size = 0
     for number, row in enumerate(rows):
         placed = {column: cell for column, (cell, last) in reaching.items() if last >= number}
         column = 0
@@ -85,6 +85,8 @@ def _grid(rows: Sequence[Row]) -> Iterator[list[Cell]]:
         width = max(placed, default=-1) + 1
         if (count := count + width) > MAX_CELLS:
             raise UnusableError("unsupported", f"a table has over {MAX_CELLS:,} cells")
+        if (size := size + sum(len(cell.text) for cell in placed.values())) > MAX_TEXT_BYTES:
+            raise UnusableError("unsupported", f"over {MAX_TEXT_BYTES // 10**6} MB of text")
         yield [placed.get(column) or Cell("") for column in range(width)]
 
 

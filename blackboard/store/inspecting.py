@@ -38,8 +38,13 @@ class Inspector:
     def same_text(self, keys: Collection[int]) -> list[bytes]:
         return [row[0] for row in self._among(select(content.c.sha256), content.c.text_key, keys)]
 
-    def from_file(self, key: int | None) -> list[bytes]:
-        return [row[0] for row in self._among(select(content.c.sha256), content.c.file_key, [key])]
+    def from_files(self, keys: Collection[int | None]) -> list[bytes]:
+        return [row[0] for row in self._among(select(content.c.sha256), content.c.file_key, keys)]
+
+    def file_keys(self, hashes: Collection[bytes]) -> dict[bytes, int]:
+        """Of those of these values that were read from a file."""
+        rows = self._among(select(content.c.sha256, content.c.file_key), content.c.sha256, hashes)
+        return {sha256: key for sha256, key in rows if key is not None}
 
     def text_keys(self, hashes: Collection[bytes]) -> list[int | None]:
         return [row[0] for row in self._among(select(content.c.text_key), content.c.sha256, hashes)]

@@ -12,7 +12,6 @@ _PIXELS = 2000  # along the longer side
 _LEAST_SCORE = 0.6
 
 
-@functools.cache
 def is_installed() -> bool:
     return all(map(importlib.util.find_spec, ("rapidocr", "onnxruntime")))
 

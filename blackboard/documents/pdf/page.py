@@ -167,6 +167,8 @@ def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction
     if not (is_scan or is_garbled):
         if any(each.area > 0.05 * page.box.area for each in page.pictures):
             found.remark("pictures not read", page.number)
+        elif not text:
+            found.remark("no text", page.number)
     elif not ocr.is_installed():
         found.warn(
             f"{'unknown fonts' if is_garbled else 'scans or pictures'} {ocr.NEEDED}", page.number
