@@ -14,15 +14,15 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 _IS_HAN = re.compile(f"[{HAN}]")
 _SPACE_IN_HAN = re.compile(f"(?<=[{_WIDE}]) (?=[{_WIDE}])")
 _SENTENCE_END = re.compile(
-    r"[。！？]+[”’」』）]*"
-    r"|(?<![.!?])[.!?]{1,3}[\"'”’)]*(?:[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻]{0,20}|(?:\[\d{1,3}\]){1,9})? (?![a-z,;])"
+    r"[。！？]+[”’」』）]*|(?<![.!?])[.!?]{1,3}[\"'”’)]*"
+    r"(?:[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻]{0,20}|(?:\[\d{1,3}\]){1,9})? (?![a-z,;.])"
 )
 # In doubt a sentence goes on: two as one are still true, and half of one may not be.
 _ABBREVIATION = re.compile(
     r"(?:(?<![°\w'’])(?:[A-Z]|(?:[A-Za-z]{1,2}\.){1,3}[A-Za-z]|Mrs?|Ms|Messrs|Dr|Prof|St|Mt|Jr|Sr"
     r"|Rev|Hon|Gen|Gov|Sen|Rep|Lt|Col|Capt|Sgt|Inc|Ltd|Co|Corp|Bros|Dept|Univ|Ave|Blvd|Rd|Pub|Stat"
     r"|vs?|cf|viz|et al|(?i:approx|appr|ca|incl|excl|esp|resp|figs?|eqs?|eqn|vols?|pp?|eds?))\. "
-    r"|\b(?i:c|nos?|nr|art|secs?|sect|ch|chap|para|par|tab|refs?|op|est|max|min|avg|tel|ext|ver|rs"
+    r"|\b(?i:c|nos?|nr|art|secs?|sect|ch|chap|para|par|tab|table|refs?|op|est|max|min|avg|tel|ext|ver|rs"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\. [\d$£€§(\[]"
     r"|^(?:\d{1,3}\.){1,4} ).?$"
 )

@@ -1,6 +1,5 @@
 import os
 import sys
-import sys
 import threading
 import traceback
 import warnings

@@ -58,7 +58,7 @@ _ENCODINGS = (
     "cp932",
     "cp1252",
 )
-_MOST_PAGES_LISTED = 12
+_MOST_PAGES_LISTED = 40
 
 
 class Document(NamedTuple):
@@ -120,7 +120,11 @@ def from_bytes(data: bytes, suffix: str, encoding: str | None = None) -> Documen
         raise UnusableError("without text", "its characters cannot be made out")
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise UnusableError("unsupported", f"over {MAX_TEXT_BYTES // 10**6} MB of text")
-    reader = _reader(form) + ", with OCR" * bool(found.ocr_pages) + ", decoded" * bool(encoding and form.name != "html")
+    reader = (
+        _reader(form)
+        + ", with OCR" * bool(found.ocr_pages)
+        + ", decoded" * bool(encoding and form.name != "html")
+    )
     is_itself = form.name in _VERBATIM and not encoding
     return Document(
         text,
@@ -195,7 +199,7 @@ def _extract(form: Format, content: bytes | str) -> Extraction:
     except Exception:  # each library has many errors of its own for a broken file
         raise UnusableError("damaged", "it cannot be opened") from None
     if not found.title and found.blocks and found.blocks[0].kind == "heading":
-        found.title = found.blocks[0].text if form.name != "workbook" else ""
+        found.title = found.blocks[0].text if form.name not in ("workbook", "pdf") else ""
     return found
 
 

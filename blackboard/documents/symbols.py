@@ -43,7 +43,7 @@ _FONTS = {
         }
     ),
     "wingdings 2": _table({0x20: " ", 0x4F: "✗✓☒☑☒☒", 0x97: "●", 0xA3: "☐"}),
-    "wingdings 3": _table({0x20: " ", 0x70: "▲▼△▽◀▶"}),
+    "wingdings 3": _table({0x20: " ", 0x70: "▲▼△▽◀▶", 0x92: "←→↑↓", 0xA7: "←→"}),
     "webdings": _table({0x20: " ", 0x61: "✓", 0x72: "✗"}),
 }
 

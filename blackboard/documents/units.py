@@ -17,6 +17,7 @@ _LONGEST_HEADING = 80  # characters
 _PART = re.compile(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", re.DOTALL)
 _BRACKETS = ("()", "（）", "“”", "「」")
 _FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
+_LETTER = re.compile(r"[^\W\d_]")
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
@@ -106,10 +107,10 @@ def _is_last_word(heading: Block, following: Sequence[Block]) -> bool:
 
 
 def _names_group(row: str, columns: tuple[str, ...]) -> bool:
-    """A row with a first cell and nothing else is a heading for the rows below it."""
-    width = columns[-1].count("|") + 1 if columns else 0
-    is_alone = "|" not in row.rstrip(" |") and size(row) < 200
-    return is_alone and (width > 2 or (width == 2 and "|" not in row))
+    """A row that is one cell across the table, or only a label, heads the rows below it."""
+    first = row.rstrip(" |")
+    is_label = first == row or first.endswith(_COLONS)
+    return is_label and "|" not in first and size(row) < 200 and "|" in "".join(columns[-1:])
 
 
 def _caption(above: Block | None) -> list[str]:
@@ -145,8 +146,8 @@ def whole_sentences(text: str) -> list[str]:
 def _bounded(sentence: str) -> list[str]:
     if size(sentence) <= _LONGEST_SENTENCE:
         return [sentence]
-    first, *middle, last = _PART.findall(sentence)
-    return [f"{first}…", *(f"…{part}…" for part in middle), f"…{last}"]
+    parts = _PART.findall(sentence)
+    return [f"{parts[0]}…", *(f"…{part}…" for part in parts[1:-1]), f"…{parts[-1]}"]
 
 
 class _Lists:
@@ -167,7 +168,7 @@ class _Lists:
         """Return a block's lead-ins, which are none unless it is an item."""
         marker = _MARKER.match(block.text)
         if block.kind != "item" and not marker and not self._is_unmarked_item(block.text):
-            self.start_section(last_sentence.strip())
+            self.start_section(last_sentence.strip() if _LETTER.search(last_sentence) else "")
             return ()
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""

@@ -1,13 +1,23 @@
-"""The rows and cells of a table that was found on a page."""
+"""The cells of a table that was found on a page."""
 
 import bisect
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box, Span, lines_of, runs_on
-from blackboard.documents.pdf.grids import Grid, Lines
-from blackboard.documents.pdf.rows import count_header_rows, has_figure, rows_of
+from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of, runs_on, with_next_line
+from blackboard.documents.pdf.grid import Grid
+from blackboard.documents.pdf.rows import (
+    count_header_rows,
+    has_figure,
+    is_bold,
+    later_headers,
+    rows_of,
+)
 from blackboard.documents.tables import Cell, Row
+
+IRREGULAR = "a form or an irregular table, read line by line"
+DOUBTFUL = "a table whose cells or header may be misplaced"
 
 _NEAR = 5  # points
 
@@ -19,7 +29,7 @@ class Table:
     width: int  # in columns
     box: Box
     is_headed: bool = False  # its header is plainly one, and not just its first row
-    is_irregular: bool = False
+    doubt: str = ""  # for the intake report
     caption: str = ""
 
 
@@ -34,40 +44,47 @@ class _Area:
     spans: list[Span]
 
 
-def table_of(grid: Grid, page: int) -> Table:
-    """Return the table, with a cell merged wherever its text or its rules show that it is.
-
-    If its text does not keep to its columns, as in a form, each line is a row under no header.
-    """
-    rows, box = rows_of(grid), Box.around(itertools.chain(*grid.lines))
-    count, width = count_header_rows(rows, grid), len(grid.splits) + 1
-    areas = _merged_downward(
-        [_areas(n, lines, grid, is_header=n < count) for n, lines in enumerate(rows)],
-        rows,
-        count,
-        grid,
-    )
-    is_prose = not grid.down and _cuts_sentences(areas)
-    if is_prose or 4 * sum(map(_is_irregular, areas[count:])) > len(rows) - count:
-        lines = [Row([Cell(span.text) for span in line], page) for line in grid.lines]
-        return Table(lines, 0, 0, box, is_irregular=True)
-    made = [Row(list(map(_cell, row)), page) for row in areas]
-    top = list(itertools.chain(*rows[0]))
-    is_headed = all(span.is_bold for span in top) or (
-        has_figure(rows[-1][0]) and not has_figure(top)
-    )
-    return Table(made, count, width, box, is_headed=bool(count) and is_headed)
+def tables_of(grid: Grid, page: int) -> Iterator[Table]:
+    """Yield the table, or several if it has another header further down."""
+    rows = rows_of(grid)
+    count = count_header_rows(rows, grid)
+    for start, end in itertools.pairwise([0, *later_headers(rows, count, grid), len(rows)]):
+        yield _table(rows[start:end], 1 if start else count, grid, page)
 
 
-def _is_irregular(row: list[_Area]) -> bool:
-    """Whether a cell has texts side by side that are well apart."""
+def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
+    """If its text does not keep to its columns, as in a form, each line is a row under no header."""
+    lines = list(itertools.chain(*rows))
+    box = Box.around(itertools.chain(*lines))
+    plain = [_areas(n, rows, grid, is_divided=n < count - 1) for n in range(len(rows))]
+    areas = _merged_downward(plain, rows, count, grid)
+    misfits = sum(_is_misfit(row, grid) for row in areas[count:])
+    if 3 * misfits > len(rows) - count or (not grid.down and _cuts_sentences(areas)):
+        made = [Row([Cell(span.text) for span in line], page) for line in lines]
+        return Table(made, 0, 0, box, doubt=IRREGULAR)
+    made = [Row([_cell(area) for area in row], page) for row in areas]
+    has_figures = has_figure(rows[-1][0]) and not has_figure(itertools.chain(*rows[0]))
+    is_headed = count > 0 and (is_bold(rows[0]) or has_figures)
+    is_sure = not misfits and _is_sure(areas, count, grid)
+    return Table(made, count, len(grid.splits) + 1, box, is_headed, "" if is_sure else DOUBTFUL)
+
+
+def _is_misfit(row: list[_Area], grid: Grid) -> bool:
+    """Whether a text crosses into the next column, or a cell has texts that are well apart."""
+    filled = [area for area in row if area.spans]
+    if len(filled) > 1 and any(_is_crossing(area, grid) for area in filled):
+        return True
+    lines = (line for area in filled if len(area.spans) > 1 for line in lines_of(area.spans))
     return any(
-        right.left - left.right > 1.5 * left.size and min(len(left.text), len(right.text)) > 1
-        for area in row
-        if len(area.spans) > 1
-        for line in lines_of(area.spans)
+        right.left - left.right > 1.5 * left.size and (len(left.text) > 1 or left.text.isdigit())
+        for line in lines
         for left, right in itertools.pairwise(line)
     )
+
+
+def _is_crossing(area: _Area, grid: Grid) -> bool:
+    """Whether it covers several columns only because its text is too long for one."""
+    return any(x not in grid.walled for x in grid.splits[area.left : area.right])
 
 
 def _cuts_sentences(areas: list[list[_Area]]) -> bool:
@@ -75,11 +92,26 @@ def _cuts_sentences(areas: list[list[_Area]]) -> bool:
     count = 0
     for upper, lower in itertools.pairwise(areas):
         ends = {area.left: area.spans[-1] for area in upper if area.spans}
-        starts = (area for area in lower if area.spans and area.left in ends)
-        count += any(
-            a.spans[0].text[0].islower() and runs_on(ends[a.left], a.spans[0]) for a in starts
-        )
+        pairs = ((ends[a.left], a.spans[0]) for a in lower if a.spans and a.left in ends)
+        count += any(below.text[0].islower() and runs_on(above, below) for above, below in pairs)
     return count > max(1, len(areas) / 4)
+
+
+def _is_sure(areas: list[list[_Area]], count: int, grid: Grid) -> bool:
+    """Not so if a column has no name, or if there is little but guessing to place its cells by."""
+    body = list(itertools.chain(*areas[count:]))
+    named = {n for row in areas[:count] for a in row if a.spans for n in range(a.left, a.right + 1)}
+    if len(grid.splits) > 1 and not {area.left for area in body if area.spans} - {0} <= named:
+        return False
+    if grid.down:
+        merged = sum(
+            area.right > area.left for row in areas[count:] if len(row) > 1 for area in row
+        )
+        return 5 * merged <= len(body) and not any(
+            has_figure(a.spans[1:]) and has_figure(a.spans[:1]) for a in body
+        )
+    is_wrapped = any(len(area.spans) > 1 for area in body) and len(grid.across) < len(areas) - 1
+    return not is_wrapped and 3 * sum(not area.spans for area in body) < len(body)
 
 
 def _cell(area: _Area) -> Cell:
@@ -87,20 +119,28 @@ def _cell(area: _Area) -> Cell:
     for span in itertools.chain(*lines_of(area.spans)):
         if text[-1:].isdigit() and span.text[0].isdigit():
             text += ";"  # two figures with only a space between them could pass for 3 000
-        text += span.text if text.endswith(LINE_HYPHEN) else f" {span.text}"
-    return Cell(text.strip(), area.right - area.left + 1, area.bottom - area.top + 1)
+        text = with_next_line(text, span.text) if text else span.text
+    return Cell(text, area.right - area.left + 1, area.bottom - area.top + 1)
 
 
-def _areas(number: int, lines: Lines, grid: Grid, is_header: bool) -> list[_Area]:
-    """Return a row's cells from left to right, the empty ones too."""
+def _areas(number: int, rows: list[Lines], grid: Grid, is_divided: bool) -> list[_Area]:
+    """Return a row's cells from left to right, the empty ones too.
+
+    is_divided: it is a row of the header, and so is the next.
+    """
+    lines = rows[number]
     spans = list(itertools.chain(*lines))
     middle = (spans[0].top + spans[0].bottom) / 2
     walls = [rule.left for rule in grid.down if rule.top < middle < rule.bottom]
-    extents = [_extent(span, grid) if is_header else (span.left, span.right) for span in spans]
+    extents = [(span.left, span.right) for span in spans]
+    if is_divided and not grid.down:
+        below = list(itertools.chain(*rows[number + 1]))
+        extents = [_extent(span, spans, below, grid) for span in spans]
     areas = [_Area(number, number, 0, 0, [])]
     for column, x in enumerate(grid.splits, 1):
         is_crossed = any(left + 1 < x < right - 1 for left, right in extents)
-        if is_crossed or (x in grid.walled and _is_open_at(x, walls, lines)):
+        has_wall = any(abs(wall - x) < _NEAR for wall in walls)
+        if not has_wall and (is_crossed or (x in grid.walled and _is_one_text(x, walls, lines))):
             areas[-1].right = column
         else:
             areas.append(_Area(number, number, column, column, []))
@@ -110,23 +150,33 @@ def _areas(number: int, lines: Lines, grid: Grid, is_header: bool) -> list[_Area
     return areas
 
 
-def _is_open_at(x: float, walls: list[float], lines: Lines) -> bool:
-    """Whether a row lacks the rule that others have here, and has one text between its own."""
-    if any(abs(wall - x) < _NEAR for wall in walls):
-        return False
+def _is_one_text(x: float, walls: list[float], lines: Lines) -> bool:
+    """Whether the space between a row's rules on either side of this place has just one text."""
     left = max((wall for wall in walls if wall < x), default=0)
     right = min((wall for wall in walls if wall > x), default=float("inf"))
     return all(sum(left < span.left + 1 < right for span in line) < 2 for line in lines)
 
 
-def _extent(span: Span, grid: Grid) -> tuple[float, float]:
-    """A heading over several columns often has a short rule under it, as wide as they are."""
-    level = next(line for line in grid.lines if span in line) if not grid.down else []
-    for rule in grid.across if level else ():
-        is_under = -2 < rule.top - span.bottom < 0.8 * span.size
-        over = [each for each in level if rule.left < each.right and each.left < rule.right]
-        if is_under and over == [span] and rule.left > grid.splits[0] - 2 * span.size:
+def _extent(span: Span, row: list[Span], below: list[Span], grid: Grid) -> tuple[float, float]:
+    """A heading is over the columns of the short rule under it, or else those it is centred on."""
+    others = [each for each in row if each is not span]
+    for rule in grid.across:
+        is_under = (
+            -2 < rule.top - span.bottom < 0.8 * span.size
+            and rule.left < span.right
+            and span.left < rule.right
+        )
+        is_own = not any(rule.left < each.right and each.left < rule.right for each in others)
+        if is_under and is_own and rule.left > grid.splits[0] - 2 * span.size:
             return min(span.left, rule.left + span.size), max(span.right, rule.right - span.size)
+    middle = (span.left + span.right) / 2
+    reach = min((abs((each.left + each.right) / 2 - middle) / 2 for each in others), default=1000)
+    parts = [s for s in below if grid.column(s) and abs((s.left + s.right) / 2 - middle) < reach]
+    while len(parts) > 1:
+        off = (parts[0].left + parts[-1].right) / 2 - middle
+        if abs(off) < 1.5 * span.size and not any(part.text[0] in "(（" for part in parts):
+            return min(span.left, parts[0].left), max(span.right, parts[-1].right)
+        parts.pop(-1 if off > 0 else 0)
     return span.left, span.right
 
 
@@ -142,11 +192,8 @@ def _merged_downward(
         found.append([])
         for area in row:
             upper = above.get(area.left) if number != header_rows else None
-            if (
-                upper
-                and (upper.right, upper.bottom) == (area.right, number - 1)
-                and _are_one(upper, area, rows, rules, grid)
-            ):
+            is_next = upper and (upper.right, upper.bottom) == (area.right, number - 1)
+            if upper and is_next and _are_one(upper, area, rows[number][0][0], rules, grid):
                 upper.bottom, upper.spans = number, upper.spans + area.spans
             else:
                 above[area.left] = area
@@ -154,21 +201,19 @@ def _merged_downward(
     return found
 
 
-def _are_one(upper: _Area, lower: _Area, rows: list[Lines], rules: list[Box], grid: Grid) -> bool:
-    if has_figure(upper.spans) and has_figure(lower.spans):
+def _are_one(upper: _Area, lower: _Area, first: Span, rules: list[Box], grid: Grid) -> bool:
+    """first: of the lower cell's row. rules: those between the two rows."""
+    if upper.spans and lower.spans and not (grid.down and runs_on(upper.spans[-1], lower.spans[0])):
         return False
     if rules and grid.down:  # the rule between the two rows stops short of them
-        edges = [
-            min(rule.left for rule in grid.across),
-            *grid.splits,
-            max(rule.right for rule in grid.across),
-        ]
+        outer = Box.around(grid.across)
+        edges = [outer.left, *grid.splits, outer.right]
         x = (edges[lower.left] + edges[lower.right + 1]) / 2
         return not any(rule.left < x < rule.right for rule in rules)
     if rules or lower.spans or len(upper.spans) != 1:
         return False
     # A text half-way between two rows is of both. So is a name over a group that rules set off.
-    (span,), line = upper.spans, rows[lower.top][0][0]
-    return line.top - span.top < 0.8 * span.size or (
-        line.left > span.right and len(grid.across) > 3
+    (span,) = upper.spans
+    return first.top - span.top < 0.8 * span.size or (
+        first.left > span.right and len(grid.across) > 3
     )

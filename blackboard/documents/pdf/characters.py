@@ -16,9 +16,10 @@ from blackboard.documents.pdf import pdfium
 from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box
 from blackboard.documents.pdf.graphics import placed
 from blackboard.documents.pdf.pdfium import Colour, Matrix
-from blackboard.documents.pdf.spelling import COVERED, ODD_FONT, in_font
+from blackboard.documents.pdf.spelling import COVERED, in_font, odd_fonts
 
 _WORD = re.compile("[^ \t\r\n\xa0\u2000-\u200b\u3000]+")
+_CHARACTER = re.compile(".", re.DOTALL)
 _BOLD = re.compile(r"bold|black|heavy|demi|medi$|medi[^u]|cmbx|sfbx|simhei|[-,]bd|T[BZ]$", re.I)
 _BLACK = 0, 0, 0, 255
 _MOST_SLANT = 0.1  # of a quarter turn. A scan is often a little askew.
@@ -135,14 +136,24 @@ class Characters:
             width = sum(sum(run.rights) - sum(run.lefts) for run in same)
             size = round(2 * width / sum(len(word[0]) for run in same for word in run.words))
             for run in same:
-                run.size = max(run.size, size)
+                run.size = max(run.size, size, 0.1)
+
+    def split_cells(self, runs: list[Run]) -> None:
+        """PDFium may take the characters of several cells for one word, which is then too wide."""
+        for run in runs:
+            for word, left, right in zip(run.words, run.lefts, run.rights, strict=True):
+                if (width := (right - left) / run.size) > 0.65 * len(word[0]) + 0.3 and (
+                    word[0].isdecimal() or width > len(word[0]) + 0.4
+                ):
+                    self.split(run, _CHARACTER)
+                    break
 
     def as_seen(self, runs: list[Run], hidden: dict[int, bool]) -> str:
         """Return the text as a reader sees it, and take the hidden words out of their runs.
 
         hidden: by its first index, whether each such word is covered, and so leaves a mark.
         """
-        odd = set(filter(ODD_FONT.search, {run.font for run in runs}))
+        odd = odd_fonts((run.font, run.words) for run in runs)
         if not (hidden or odd):
             return self.text
         text = list(self.text)

@@ -2,14 +2,16 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.geometry import Box, Page, Span, ends_sentence, is_prose, runs_on
+from blackboard.documents.pdf.spelling import BULLET
 
 FIGURE_CAPTION = re.compile(
-    r"(?:(?:Figure|FIGURE|Fig\.?|FIG\.?|Chart|Graph|Abbildung|Abb\.) ?[A-Z]?\d[\d.-]*[a-z]?"
-    r"(?:[.:|]| [-–—A-Z(]|$)|[图圖] ?\d[\d.-]*(?: |$|[:：]))"
+    r"(?:(?:Figure|FIGURE|Fig\.?|FIG\.?|Chart|Graph|Listing|Abbildung|Abb\.) ?[A-Z]?\d[\d.-]*[a-z]?"
+    r"(?:[.:|]| [-–—:A-Z(]|$)|[图圖] ?\d[\d.-]*(?: |$|[:：]))"
 )
 TABLE_CAPTION = re.compile(
     r"(?:(?:Table|TABLE|Tab\.|Tableau|Tabelle) ?[A-Z]?[\dIVX][\dIVX.-]*[a-z]?"
@@ -17,109 +19,139 @@ TABLE_CAPTION = re.compile(
 )
 
 _TICK = re.compile(r"[$€£¥]?([-−]?\d[\d,]{0,12}(?:\.\d{1,6})?) ?[%KkM]?")
+_NUMBERED = re.compile(r"\d[\d.]* +[A-Z]")
+_MOST_CHARTS = 20  # on a page
+_FEWEST_LABELS = 4  # of a diagram that has neither a caption nor an axis
 
 
-def remove_labels(page: Page, found: Extraction) -> None:
-    """Remove the short texts over a figure's caption, and those round an axis."""
+def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extraction) -> None:
+    """Remove the short texts over a figure's caption, and those in a chart or a diagram."""
     shapes = [each for each in page.drawings if each.area < 0.7 * page.box.area]
-    if not (shapes or page.down):
+    captions = [span for span in page.spans if FIGURE_CAPTION.match(span.text)] if shapes else []
+    axes = [*_axes(page.spans), *bars(shapes)] if shapes or page.down else []
+    if not (captions or axes or page.slanted):
         return
-    captions = [span for span in page.spans if FIGURE_CAPTION.match(span.text)]
-    axes = list(_axes(page.spans))
-    if not (captions or axes):
-        return
-    body = _body_text(page.spans)
-    areas = [_above(caption, body, shapes + page.across + page.down, page) for caption in captions]
-    areas += [_beside(axis, shapes + page.across, page) for axis in axes]
-    for area in filter(None, areas):
-        labels = {span for span in page.spans if span not in body and area.holds(span)}
-        page.spans = [span for span in page.spans if span not in labels]
-        if labels:
-            found.remark("chart labels left out", page.number)
+    body = _body_text(page.spans) | tables
+    labels = [span for span in page.spans if span not in body]
+    areas = list(filter(None, (_above(caption, body, shapes, page) for caption in captions)))
+    shapes += [
+        rule for rule in page.across + page.down if rule.right - rule.left < 0.8 * page.box.right
+    ]
+    areas += [_grown(seed, shapes).grown(2.5 * usual_size) for seed in axes[:_MOST_CHARTS]]
+    areas += _diagrams(page, shapes, labels, usual_size)
+    gone = {span for span in labels if any(area.holds(span) for area in areas)}
+    # A heading may stand close to a figure.
+    gone -= {s for s in gone if s.size >= usual_size and s.is_bold and _NUMBERED.match(s.text)}
+    if gone:
+        page.spans = [span for span in page.spans if span not in gone]
+        found.remark("chart labels left out", page.number)
 
 
 def _body_text(spans: list[Span]) -> set[Span]:
-    """Return the captions, and the lines that are part of a sentence."""
-    body = {s for s in spans if FIGURE_CAPTION.match(s.text) or TABLE_CAPTION.match(s.text)}
+    """Return the captions, the items, and the lines that are part of a sentence."""
+    starts = FIGURE_CAPTION, TABLE_CAPTION, BULLET
+    body = {span for span in spans if any(each.match(span.text) for each in starts)}
     body.update(span for span in spans if is_prose(span) and ends_sentence(span.text))
     ordered = sorted(spans, key=lambda span: span.top)
     for number, above in enumerate(ordered):
-        if above in body or (is_prose(above) and len(above.text) > 30):
-            reach = above.bottom + 1.2 * above.size
-            near = itertools.takewhile(
-                lambda s, r=reach: s.top < r, ordered[number + 1 : number + 40]
+        if above not in body and not (len(above.text) > 30 and is_prose(above)):
+            continue
+        for below in ordered[number + 1 : number + 40]:
+            if below.top > above.bottom + 1.2 * above.size:
+                break
+            is_next = (
+                abs(below.left - above.left) < 3 * above.size
+                or above.left < below.left < below.right < above.right
             )
-            for below in near:
-                is_next = (
-                    abs(below.left - above.left) < 3 * above.size and below.top > above.bottom - 2
-                )
-                if (
-                    is_next
-                    and abs(below.size - above.size) < 0.5
-                    and (above in body or runs_on(above, below))
-                ):
-                    body.add(above)
-                    if is_prose(below) or not ends_sentence(above.text):
-                        body.add(below)
+            is_next &= below.top > above.bottom - 2 and abs(below.size - above.size) < 0.5
+            if is_next and (above in body or runs_on(above, below)):
+                body.add(above)
+                if is_prose(below) or not ends_sentence(above.text):
+                    body.add(below)
     return body
 
 
 def _above(caption: Span, body: set[Span], shapes: list[Box], page: Page) -> Box | None:
     """Return the area of the drawing over a caption."""
-    level = [s for s in body if s.top < caption.top and s is not caption]
-    over = (s.bottom for s in level if s.left < caption.right and s.right > caption.left)
+    higher = [span for span in body if span.top < caption.top]
+    over = (s.bottom for s in higher if s.left < caption.right and s.right > caption.left)
     top = max(over, default=0.0)
     # It reaches sideways as far as the text of the next column.
-    beside = [s for s in level if s.top > top]
+    beside = [span for span in higher if span.top > top]
     left = max((s.right for s in beside if s.right < caption.left), default=0.0)
     right = min((s.left for s in beside if s.left > caption.right), default=page.box.right)
-    room = Box(left, top, right, caption.top)
-    drawn = [shape for shape in shapes if room.holds(shape)]
-    own = [shape for shape in drawn if shape.left < caption.right and shape.right > caption.left]
-    if not own:
+    drawn = [shape for shape in shapes if Box(left, top, right, caption.top).holds(shape)]
+    if not (own := [e for e in drawn if e.left < caption.right and e.right > caption.left]):
         return None
-    whole = Box.around([*own, caption]).grown(caption.size)
-    near = Box.around([*own, *(shape for shape in drawn if whole.touches(shape))])
+    near = _grown(Box.around(own), drawn)
     if near.bottom - near.top < 2 * caption.size:
         return None
     near = near.grown(4 * caption.size)
-    return Box(
-        max(left, near.left),
-        max(top, near.top + 2.5 * caption.size),
-        min(right, near.right),
-        caption.top,
-    )
+    top = max(top, near.top + 2.5 * caption.size)
+    return Box(max(left, near.left), top, min(right, near.right), caption.top)
 
 
-def _axes(spans: list[Span]) -> Iterator[list[Span]]:
-    """Yield each stack of evenly spaced numbers that fall by equal steps."""
-    stacks: dict[int, list[tuple[Span, float]]] = {}
-    for span in spans:
+def _grown(seed: Box, shapes: list[Box]) -> Box:
+    """Return the box round a seed and all that is connected with it."""
+    for _ in range(5):
+        reach = seed.grown(8)
+        whole = Box.around([seed, *filter(reach.touches, shapes)])
+        if whole == seed:
+            break
+        seed = whole
+    return seed
+
+
+def _axes(spans: list[Span]) -> Iterator[Box]:
+    """Yield each stack of evenly spaced numbers that fall by equal steps, unless they head rows."""
+    stacks: dict[tuple[int, int], list[tuple[Span, float]]] = defaultdict(list)
+    for span in sorted(spans, key=lambda each: each.top):
         if tick := _TICK.fullmatch(span.text):
             value = float(tick[1].replace(",", "").replace("−", "-"))
-            stacks.setdefault(round(span.right / 3), []).append((span, value))
+            for side, edge in enumerate((span.left, span.right)):
+                stacks[side, round(edge / 3)].append((span, value))
     for stack in stacks.values():
-        stack.sort(key=lambda each: each[0].top)
-        steps = (
-            (round(a[1] - b[1], 6), b[0].top - a[0].top, a[0], b[0])
-            for a, b in itertools.pairwise(stack)
-        )
+        pairs = itertools.pairwise(stack)
+        steps = ((round(a[1] - b[1], 6), b[0].top - a[0].top, a[0], b[0]) for a, b in pairs)
         for fall, same in itertools.groupby(steps, lambda step: step[0]):
             _, drops, upper, lower = zip(*same, strict=True)
-            if fall > 0 and len(drops) >= 3 and max(drops) - min(drops) < 1.5:
-                yield [*upper, lower[-1]]
+            is_even = fall > 0 and len(drops) >= 3 and max(drops) < 1.3 * min(drops)
+            if is_even and not _head_rows(upper, spans):
+                box = Box.around([*upper, lower[-1]])
+                yield box._replace(right=box.right + upper[0].size)
 
 
-def _beside(axis: list[Span], shapes: list[Box], page: Page) -> Box | None:
-    """Return the area of the chart that has this axis, unless it is the column of a table."""
-    ticks, size = Box.around(axis), axis[0].size
-    start = Box(ticks.right, ticks.top, ticks.right + 3 * size, ticks.bottom)
-    if not (own := [shape for shape in shapes if start.touches(shape)]):
-        return None
-    plot = Box(ticks.right, ticks.top, max(shape.right for shape in own), ticks.bottom)
-    inner = [span for span in page.spans if plot.holds(span)]
-    if 2 * sum(any(abs(s.top - tick.top) < 1 for s in inner) for tick in axis) > len(axis):
-        return None
-    return Box(
-        ticks.left - size, ticks.top - 2 * size, plot.right + 3 * size, ticks.bottom + 3 * size
-    )
+def _head_rows(numbers: tuple[Span, ...], spans: list[Span]) -> bool:
+    def has_cell(tick: Span) -> bool:
+        level = (span for span in spans if abs(span.top - tick.top) < 0.5 and span is not tick)
+        return any(abs(span.left - tick.left) < 15 * tick.size for span in level)
+
+    return 2 * sum(map(has_cell, numbers)) > len(numbers)
+
+
+def bars(shapes: list[Box]) -> Iterator[Box]:
+    """Yield each row of boxes that have one base and one width, and different heights."""
+    rows: dict[tuple[int, int], list[Box]] = defaultdict(list)
+    for shape in shapes:
+        if 4 < shape.right - shape.left < 120:
+            rows[round(shape.bottom), round(shape.right - shape.left)].append(shape)
+    for row in rows.values():
+        if (
+            len({round(bar.top / 4) for bar in row}) >= 3
+            and len({round(bar.left) for bar in row}) >= 3
+        ):
+            yield Box.around(row)
+
+
+def _diagrams(page: Page, shapes: list[Box], labels: list[Span], size: float) -> Iterator[Box]:
+    """Yield each drawing that has arrows or a plotted line, and labels of a few words."""
+    seeds = page.slanted
+    for _ in range(_MOST_CHARTS):
+        if not seeds:
+            return
+        area = _grown(seeds[0], shapes).grown(size)
+        count, seeds = len(seeds), [seed for seed in seeds[1:] if not area.touches(seed)]
+        inside = [span for span in labels if area.holds(span)]
+        is_short = 4 * sum(map(is_prose, inside)) < len(inside) >= _FEWEST_LABELS
+        if is_short and count - len(seeds) > 1:
+            yield area.grown(size)

@@ -2,15 +2,19 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blackboard.documents.pdf.geometry import Box, Span, is_prose, lines_of, runs_on
+from blackboard.documents.pdf.geometry import Box, Lines, Span, is_prose, lines_of, runs_on
+from blackboard.documents.pdf.spelling import BULLET
 
 _NARROWEST_GUTTER = 5  # points
 _MOST_TRIED = 24  # gutters in one region
 _MOST_STRIPS = 1000
 _DEEPEST = 12
+_LONGEST_TABLE = 60  # lines
+_LISTED = re.compile(rf"(?:{BULLET.pattern}|[☐☒]|\d{{1,2}}\.) ?[^\W\d]")
 
 
 class _Gutter(NamedTuple):
@@ -29,7 +33,7 @@ def regions(spans: list[Span], rules: Sequence[Box], depth: int = 0) -> Iterator
         within = list(itertools.chain(*bands[gutter.first : end]))
         left = [span for span in within if span.right <= gutter.left]
         right = [span for span in within if span.right > gutter.left]
-        if left and right and _are_columns(left, right):
+        if left and right and not _is_in_table(bands, gutter, rules) and _are_columns(left, right):
             above, below = (list(itertools.chain(*b)) for b in (bands[: gutter.first], bands[end:]))
             for part in filter(None, (above, left, right, below)):
                 yield from regions(part, rules, depth + 1)
@@ -38,7 +42,7 @@ def regions(spans: list[Span], rules: Sequence[Box], depth: int = 0) -> Iterator
         yield spans
 
 
-def _gutters(bands: list[list[Span]], rules: Sequence[Box]) -> list[_Gutter]:
+def _gutters(bands: Lines, rules: Sequence[Box]) -> list[_Gutter]:
     """Return the white strips that have text on both sides, the tallest first."""
     if not bands:
         return []
@@ -82,7 +86,7 @@ def _gaps(band: list[Span], least: float, most: float) -> Iterator[tuple[float, 
         yield edge, most
 
 
-def _without_tail(bands: list[list[Span]], gutter: _Gutter) -> int:
+def _without_tail(bands: Lines, gutter: _Gutter) -> int:
     """A short heading below both columns belongs to what follows, and not to the left one."""
     end = gutter.end
     for number in range(gutter.end - 1, max(gutter.first, gutter.end - 4), -1):
@@ -91,6 +95,29 @@ def _without_tail(bands: list[list[Span]], gutter: _Gutter) -> int:
         if bands[number][0].top - bands[number - 1][0].bottom > bands[number][0].size:
             end = number
     return end
+
+
+def _is_in_table(bands: Lines, gutter: _Gutter, rules: Sequence[Box]) -> bool:
+    """Whether the gutter starts at one of several like rules across it, as a table has them."""
+    first = bands[gutter.first][0]
+    across = [rule for rule in rules if rule.left < gutter.left and rule.right > gutter.right]
+    over = next((r for r in across if 0 < first.bottom - r.top < 3 * first.size), None)
+    if over is None or gutter.end - gutter.first > _LONGEST_TABLE:
+        return False
+    alike = [r.top for r in across if abs(r.left - over.left) + abs(r.right - over.right) < 6]
+    # The first two of them are close, with the header between.
+    has_header = any(b - a < 5 * first.size for a, b in itertools.pairwise(alike) if b <= over.top)
+    header = bands[gutter.first - 1] if gutter.first else []
+    is_under_names = (
+        len(header) > 1
+        and first.top - header[0].top < 3 * first.size
+        and all(s.is_bold for s in header)
+    )
+    is_ended = any(top > first.bottom for top in alike)
+    is_short = gutter.end - gutter.first < 12
+    return is_under_names or (
+        is_ended and ((has_header and len(header) > 1) or (is_short and len(alike) > 2))
+    )
 
 
 def _are_columns(left: list[Span], right: list[Span]) -> bool:
@@ -112,5 +139,6 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
         return min(flows) >= 5 or (max(flows) >= 4 and 2 * level < fewest)
     # One side was drawn before the other, as a table may be too.
     is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
-    is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not is_long
+    are_lists = all(sum(bool(_LISTED.match(s.text)) for s in side) > 1 for side in (left, right))
+    is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not (is_long or are_lists)
     return not is_table and (fewest > 1 or max(flows) >= 2)

@@ -4,39 +4,54 @@ import itertools
 import re
 
 from blackboard.documents.blocks import Extraction
+from blackboard.documents.pdf.geometry import LINE_HYPHEN
 from blackboard.documents.pdf.paragraphs import Paragraph
-from blackboard.text import fold, one_line
+from blackboard.text import fold, is_chinese, one_line
 
 _DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)(0[1-9]|1[0-2])?([0-3]\d)?")
+_NO_TITLE = re.compile(
+    r"\.\w{2,4}$|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )|untitled",
+    re.IGNORECASE,
+)
 _DOI = re.compile(r"(?:doi\.org/|\bdoi:? ?)(10\.\d{4,9}/[^\s,;]*\w)", re.IGNORECASE)
-_BETWEEN_NAMES = re.compile(r"[,;，、&]| and ")
+_BETWEEN_NAMES = re.compile(r"[,;，、&|]| and ")
 _NAME = re.compile(
     r"(?:[^\W\d_a-z][\w.'’-]* ){1,2}(?:(?:van|von|de[rn]?|la) ){0,2}[^\W\d_a-z][\w'’-]+"
 )
 _MARKS = re.compile(r"[⁰¹²³⁴-⁹*∗†‡§¶]|\^\(.*?\)|\^.")
 _NO_NAME = re.compile(
-    r"\b(?:Inc|Ltd|Corp|Labs?|Universit\w+|Institute|Research|Department|School)\b"
+    r"\b(?:Inc|Ltd|Corp|Labs?|Universit\w+|Institute|Research|Department|School|College|Press)\b"
 )
 
 
-def describe(found: Extraction, properties: dict[str, str], first_page: list[Paragraph]) -> None:
+def describe(
+    found: Extraction, properties: dict[str, str], first_page: list[Paragraph], usual_size: float
+) -> None:
     """Fill in the details. Programs put anything in the properties, so the page must agree."""
     shown = _letters(" ".join(block.text for block in found.blocks if block.page <= 2))
-    title = one_line(properties.get("Title", ""))
+    stated = one_line(properties.get("Title", ""))
     largest = max(first_page, key=lambda each: round(each.first.size), default=None)
-    headings = [block for block in found.blocks[:20] if block.kind == "heading" and block.page == 1]
-    if len(title) > 3 and _letters(title) in shown:
-        found.title = title
-    elif largest and (same := [h for h in headings if _letters(h.text) == _letters(largest.text)]):
-        found.title = same[0].text
-    elif " " in title and not re.search(
-        r"\.\w{2,4}$|^Microsoft |untitled|^PowerPoint", title, re.I
-    ):
-        found.title = title
-    stated = _names(one_line(properties.get("Author", "")))
-    below = first_page[first_page.index(largest) + 1 :][:8] if largest else []
-    byline = list(itertools.chain(*(_byline(each.text) for each in below if each.lines < 8)))
-    found.authors = byline or [n for n in stated if _NAME.fullmatch(n) or _letters(n) in shown]
+    printed = _printed_title(largest, first_page, usual_size) if largest else ""
+    if len(stated) > 3 and _letters(stated) in shown and _letters(stated) not in _letters(printed):
+        found.title = stated
+    elif printed or " " not in stated or _NO_TITLE.search(stated):
+        found.title = printed
+    else:
+        found.title = stated
+    below = first_page[first_page.index(largest) + 1 :][:12] if largest and printed else []
+    below = list(
+        itertools.takewhile(lambda each: not each.text.lower().startswith("abstract"), below)
+    )
+    bylines = [_byline(each.text) for each in below if each.lines < 8]
+    if any(len(names) > 1 for names in bylines):
+        found.authors = list(dict.fromkeys(itertools.chain(*bylines)))
+    else:
+        names = _names(one_line(properties.get("Author", "")))
+        found.authors = [
+            name
+            for name in names
+            if _is_name(name) or (is_chinese(name) and _letters(name) in shown)
+        ]
     if date := _DATE.match(properties.get("CreationDate", "")):
         found.date = "-".join(filter(None, date.groups()))
     if len(dois := {each for part in first_page for each in _DOI.findall(part.text)}) == 1:
@@ -54,12 +69,22 @@ def _names(text: str) -> list[str]:
     ]
 
 
+def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: float) -> str:
+    """Return the largest text of the page, if it stands out as no section's heading does."""
+    same = [each for each in first_page if abs(each.first.size - largest.first.size) < 0.5]
+    start = first_page.index(largest)
+    is_once = first_page[start : start + len(same)] == same and len(same) < 4
+    text = one_line(" ".join(each.text for each in same).replace(LINE_HYPHEN, "-"))
+    is_large = largest.first.size > 1.2 * usual_size and 3 < len(text) < 250
+    return text if is_once and is_large and not _NO_TITLE.search(text) else ""
+
+
+def _is_name(text: str) -> bool:
+    return len(text) < 40 and bool(_NAME.fullmatch(text)) and not _NO_NAME.search(text)
+
+
 def _byline(text: str) -> list[str]:
     """Return the names in a line that is little but a list of names."""
     parts = _names(_MARKS.sub("", text[:1000]))
-    names = [
-        each
-        for each in parts
-        if len(each) < 40 and _NAME.fullmatch(each) and not _NO_NAME.search(each)
-    ]
-    return names if len(names) >= 2 and len(names) >= 0.7 * len(parts) else []
+    names = list(filter(_is_name, parts))
+    return names if len(names) >= 0.7 * len(parts) else []

@@ -13,6 +13,9 @@ LINE_HYPHEN = "\ufffe"
 
 _STOP = re.compile(r"[.!?:。！？：][\"'”’)\]）」』]*(?:[⁰¹²³⁴-⁹,*†]+|\[\d+\])?$")
 _HAN = re.compile(f"[{HAN}\uac00-\ud7af]")
+_HAN_ONLY = re.compile(f"[{HAN}]")
+_BREAKS_WORD = re.compile(rf"(?:\w[-‐]|{LINE_HYPHEN})$")
+_BREAKS_PHRASE = re.compile(r"\S[–—/]$")
 _SHORTEST_PROSE = 20  # columns
 
 
@@ -70,6 +73,9 @@ class Span:
     order: int = 0  # in which the file draws it
 
 
+Lines = list[list[Span]]
+
+
 @dataclass
 class Page:
     number: int
@@ -78,12 +84,13 @@ class Page:
     across: list[Box] = field(default_factory=list)  # horizontal rules
     down: list[Box] = field(default_factory=list)  # vertical rules
     drawings: list[Box] = field(default_factory=list)  # pictures, and all other shapes
+    slanted: list[Box] = field(default_factory=list)  # the drawings with a slanted straight line
     pictures: list[Box] = field(default_factory=list)
 
 
-def lines_of(spans: Iterable[Span]) -> list[list[Span]]:
+def lines_of(spans: Iterable[Span]) -> Lines:
     """Group spans that stand side by side, from the top down and from left to right."""
-    lines: list[list[Span]] = []
+    lines: Lines = []
     middle = size = 0.0
     for span in sorted(spans, key=lambda each: each.top + each.bottom):
         own = (span.top + span.bottom) / 2
@@ -106,6 +113,15 @@ def joined(line: list[Span]) -> Span:
     text, is_bold = " ".join(span.text for span in line), all(span.is_bold for span in line)
     right = max(span.right for span in line)
     return Span(text, line[0].left, main.top, right, main.bottom, main.size, is_bold, main.order)
+
+
+def with_next_line(text: str, line: str, page_ends: str = "") -> str:
+    """Return a text with its next line. What a line's end breaks is joined without a space."""
+    if _BREAKS_WORD.search(text, max(0, len(text) - 2)):
+        return text[:-1] + (LINE_HYPHEN if line[:1].isalnum() else "-") + page_ends + line
+    is_chinese = _HAN_ONLY.search(text[-12:]) and not (text[-1:] + line[:1]).isalpha()
+    is_joined = is_chinese or _BREAKS_PHRASE.search(text, max(0, len(text) - 2))
+    return text + (page_ends or " " * (not is_joined)) + line
 
 
 def ends_sentence(text: str) -> bool:

@@ -14,6 +14,7 @@ _SHORTEST_RULE = 4
 _MOST_SEGMENTS = 400  # a path with more is a drawing, whatever it holds
 _DEEPEST_FORM = 16
 _SNAP = 1.5
+_LARGEST_SIGN = 17
 
 
 class Fill(NamedTuple):
@@ -22,13 +23,21 @@ class Fill(NamedTuple):
     order: int
 
 
+class Sign(NamedTuple):
+    """A shape that is small enough to be a bullet, a check box or a tick."""
+
+    box: Box
+    colour: Colour | None  # that it is filled with
+
+
 class Graphics:
     """Reads a page's objects into its rules, drawings and pictures."""
 
     def __init__(self, source: Any, frame: Matrix, page: Page) -> None:
         self.fills: list[Fill] = []
         self.orders: dict[int, int] = {}  # of the text objects, among all that is painted
-        self.squares: list[Box] = []  # empty ones, of the size of a check box
+        self.signs: list[Sign] = []
+        self.underscores: list[Box] = []  # TeX draws them as rules
         self._page = page
         handle, count = pdfium.address(source.raw), raw.FPDFPage_CountObjects(source)
         self._read([pdfium.page_object(handle, n) for n in range(count)], frame, 0)
@@ -57,22 +66,25 @@ class Graphics:
         is_filled, is_stroked = pdfium.draw_mode(path)
         colour = pdfium.fill_colour(path) if is_filled else pdfium.stroke_colour(path)
         is_white = not (is_filled and is_stroked) and colour and min(colour[:3]) > 250
-        count = pdfium.count_segments(path)
+        count, wide, high = pdfium.count_segments(path), box.right - box.left, box.bottom - box.top
+        if max(wide, high) < _LARGEST_SIGN and min(wide, high) > 1.5:
+            self.signs.append(Sign(box, colour if is_filled else None))
+        elif high < 1.5 < wide < 7:
+            self.underscores.append(box)
         # The bounds of a zigzag take in its mitred corners, and may be far too long.
         if not is_white and (count <= 5 or not is_stroked) and self._add_rule(box):
             return
-        is_bar = count == 2 and _is_thick_line(path, box, frame)
-        if is_filled or is_bar:
+        is_box = is_filled and not is_stroked and count == 5
+        edges = [] if is_box or count > _MOST_SEGMENTS else _edges(path, count, frame)
+        is_marker_pen = count == 2 and min(wide, high) > 12 and bool(edges)
+        if is_filled or is_marker_pen:
             self.fills.append(Fill(box, colour, len(self.fills)))
         if is_white:
             return
         self._page.drawings.append(box)
-        if (is_stroked or count > 5) and count <= _MOST_SEGMENTS and not is_bar:
-            edges = _straight_edges(path, count, frame)
-            wide, high = box.right - box.left, box.bottom - box.top
-            if len(edges) in (4, 5) and not is_filled and 6 < wide < 16 and abs(wide - high) < 1:
-                self.squares.append(box)
-                return
+        if edges is None:
+            self._page.slanted.append(box)
+        elif max(wide, high) >= _LARGEST_SIGN and not is_marker_pen:
             for edge in edges:
                 self._add_rule(edge)
 
@@ -97,29 +109,23 @@ def placed(frame: Matrix, left: float, bottom: float, right: float, top: float) 
     return Box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
 
 
-def _is_thick_line(path: int, box: Box, frame: Matrix) -> bool:
-    """As when text is struck out with a marker."""
-    return min(box.right - box.left, box.bottom - box.top) > 12 and any(
-        _straight_edges(path, 2, frame)
-    )
+def _edges(path: int, count: int, frame: Matrix) -> list[Box] | None:
+    """Return the horizontal and vertical edges of a path, or `None` if it has a slanted one.
 
-
-def _straight_edges(path: int, count: int, frame: Matrix) -> list[Box]:
-    """Return the edges of a path, or none unless they are all horizontal or vertical."""
+    One with a curve, such as a letter or a rounded box, has none.
+    """
     frame, edges = pdfium.combined(pdfium.matrix(path), frame), []
     last = 0.0, 0.0
     for number in range(count):
         segment = pdfium.segment(path, number)
         point, kind = pdfium.segment_point(segment), pdfium.segment_kind(segment)
-        if kind != raw.FPDF_SEGMENT_MOVETO:
+        if kind == raw.FPDF_SEGMENT_BEZIERTO:
+            return []
+        if kind == raw.FPDF_SEGMENT_LINETO:
             edge = placed(frame, *last, *point)
-            if kind != raw.FPDF_SEGMENT_LINETO or min(edge[2] - edge[0], edge[3] - edge[1]) > 1:
-                return []
+            if min(edge.right - edge.left, edge.bottom - edge.top) > 1:
+                return None
             edges.append(edge)
-            if len(edges) == 8 and all(
-                max(e[2] - e[0], e[3] - e[1]) < _SHORTEST_RULE for e in edges
-            ):
-                return []
         last = point
     return edges
 

@@ -12,8 +12,10 @@ _PUNCTUATION = ".,;:!?()[]“”\"'’"
 _ENDINGS = ("", "s", "d", "ed", "ing", "ly")
 # These end a word far more often than they are one.
 _SUFFIXES = frozenset(
-    "able age ally ant ate ed er ers es ful ing ings ity less ment ness ted".split()
-)  # noqa: SIM905
+    {"able", "age", "ally", "ant", "ate", "ed", "er", "ers", "es", "ful", "ing", "ity", "ted"}
+)
+_NO_WORDS = ("tion", "ment", "ness", "less")
+_PREFIXES = frozenset({"under", "over", "inter", "with", "through", "there", "where", "some"})
 
 
 def mender(whole: str) -> Callable[[str], str]:
@@ -43,11 +45,10 @@ def mender(whole: str) -> Callable[[str], str]:
             is_compound = True
         else:
             known = [len(half) > 2 and half.lower() in words for half in (first, second)]
-            is_compound = all(known) or (
-                not divides_words
-                and min(len(first), len(second)) > 3
-                and not second.endswith(("tion", "ment"))
-            )
+            is_long = len(first) > 3 and len(second) > 3 and not second.endswith(_NO_WORDS)
+            is_chain = "-" in first or found[3].startswith(("-", "’"))
+            is_own_word = known[0] and len(second) > 5 and first.lower() not in _PREFIXES
+            is_compound = all(known) or is_chain or (is_long and (is_own_word or not divides_words))
         return "-" * is_compound + second + found[3] + found[1]
 
     return lambda text: _BREAK.sub(mended, text).replace(f"{PAGE_END} ", PAGE_END)

@@ -7,6 +7,7 @@ from collections import Counter
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.geometry import (
     Box,
+    Lines,
     Page,
     Span,
     ends_sentence,
@@ -18,7 +19,8 @@ from blackboard.documents.pdf.geometry import (
 
 _NUMBER = re.compile(r"\d{1,6}")
 _PAGE_NUMBER = re.compile(
-    r"[-–—\s]*(?:page |p\. ?|第 ?)?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:of|/) ?\d{1,4}| ?页.{0,12})?[-–—\s]*",
+    r"[-–—\s]*(?:page |p\. ?|第 ?)?(?:\d{1,4}|[ivx]{1,5})"
+    r"(?: ?(?:of|/) ?\d{1,4}| ?页.{0,12})?[-–—\s]*",
     re.IGNORECASE,
 )
 _MOST_LINES = 4  # in a head or a foot
@@ -27,74 +29,94 @@ _MARGIN = 0.2  # of a page's height
 Mark = tuple[str, int]
 
 
-def remove_running_text(pages: list[Page], found: Extraction) -> None:
+def remove_running_text(pages: list[Page], usual_size: float, found: Extraction) -> None:
     """Remove the lines that recur at one height at a page's edge, but for the page's number."""
     edges = [_edges(page) for page in pages]
     seen = Counter[Mark]()
-    for page, groups in zip(pages, edges, strict=True):
-        lines = itertools.chain(*groups)
-        seen.update({mark for line in lines for mark in _marks(joined(line), page.number, 1)})
+    for page, sides in zip(pages, edges, strict=True):
+        lines = (joined(line) for side in sides for group in side for line in group)
+        seen.update({mark for line in lines for mark in _marks(line, page.number, 1)})
+
+    def is_running(line: list[Span], page: Page) -> bool:
+        whole = joined(line)
+        height = whole.top / page.box.bottom
+        if _has_page_number(line, height):
+            return True
+        if not 0.045 < height < 0.945 and whole.size < 0.95 * usual_size:
+            return True  # small print at the very edge, as a browser adds
+        if whole.size > 1.15 * usual_size and height < 0.5 and len(whole.text) > 5:
+            # It may be a heading, or on the first page the title.
+            count = seen[whole.text, round(whole.top / 2)]
+            return page.number > 1 and count >= max(3, len(pages) / 2)
+        count = max(seen[mark] for mark in _marks(whole, page.number, 0))
+        is_body = whole.text[0].islower() and ends_sentence(whole.text)
+        return count >= (2 if len(pages) <= 4 else 3) and not is_body
 
     said: set[str] = set()
-    for page, groups in zip(pages, edges, strict=True):
-        running: list[list[Span]] = []
-        for group in groups:
-            running += itertools.takewhile(
-                lambda e, p=page: _is_running(joined(e), p, seen, len(pages)), group
-            )
-        for line in running:
-            # A whole sentence may matter, such as a warning on every page, so it is kept once.
-            if (
-                ends_sentence(text := joined(line).text)
-                and text not in said
-                and line[0].size > 0.9 * _usual_size(page)
-            ):
-                said.add(text)
-                continue
-            page.spans = [span for span in page.spans if span not in line]
-            if not _PAGE_NUMBER.fullmatch(text):
-                found.remark("running heads and feet left out")
+    for page, sides in zip(pages, edges, strict=True):
+        running: Lines = []
+        for side in sides:
+            for group in side:
+                if not all(is_running(line, page) for line in group):
+                    break
+                running += group
+        _remove(running, page, said, usual_size, found)
 
 
-def _is_running(line: Span, page: Page, seen: Counter[Mark], count: int) -> bool:
-    height = line.top / page.box.bottom
-    if line.size > 1.15 * _usual_size(page) and height < 0.5 and not line.text.isdecimal():
-        # It may be a heading, or on the first page the title.
-        return page.number > 1 and seen[line.text, round(line.top / 2)] >= max(3, count / 2)
-    if _PAGE_NUMBER.fullmatch(line.text) and not 0.13 < height < 0.8:
-        return True
-    return max(seen[mark] for mark in _marks(line, page.number, 0)) >= (2 if count <= 4 else 3)
+def _has_page_number(line: list[Span], height: float) -> bool:
+    if len(line) == 1:
+        return bool(_PAGE_NUMBER.fullmatch(line[0].text)) and not 0.13 < height < 0.8
+    is_number = any(_PAGE_NUMBER.fullmatch(span.text) for span in (line[0], line[-1]))
+    return is_number and len(line) <= 3 and not 0.06 < height < 0.92
 
 
-def _usual_size(page: Page) -> float:
-    return sorted(span.size for span in page.spans)[len(page.spans) // 2]
+def _remove(lines: Lines, page: Page, said: set[str], usual_size: float, found: Extraction) -> None:
+    """A sentence may matter, such as a warning on every page, and so may a page's only text.
+
+    Those are kept the first time, and then added to what has been `said`.
+    """
+    is_all = len(set(itertools.chain(*lines))) == len(page.spans) and not page.pictures
+    for line in lines:
+        whole = joined(line)
+        is_number = _PAGE_NUMBER.fullmatch(whole.text)
+        matters = is_all or (ends_sentence(whole.text) and whole.size > 0.9 * usual_size)
+        if matters and not is_number and whole.text not in said:
+            said.add(whole.text)
+            continue
+        page.spans = [span for span in page.spans if span not in line]
+        if not is_number:
+            found.remark("running heads and feet left out")
 
 
-def _edges(page: Page) -> list[list[list[Span]]]:
-    """Return the lines at the top, and those at the foot, that a gap parts from the rest."""
-    lines, height, groups = lines_of(page.spans), page.box.bottom, []
+def _edges(page: Page) -> list[list[Lines]]:
+    """Return, for each edge of a page and from there inward, the groups of lines that stand apart."""
+    lines, height, sides = lines_of(page.spans), page.box.bottom, []
     for ordered, edge in ((lines, 0), (lines[::-1], height)):
-        count = 0
-        for n, line in enumerate(ordered[:_MOST_LINES], 1):
+        groups, start = [], 0
+        for end, line in enumerate(ordered[:_MOST_LINES], 1):
             if abs((line[0].top + line[0].bottom) / 2 - edge) > _MARGIN * height:
                 break
-            following = ordered[n] if n < len(ordered) else None
-            if following is None or _is_apart(line, following):
-                count = n
-        groups.append(ordered[:count])
+            if _is_apart(line, ordered[end : end + 2]):
+                groups.append(ordered[start:end])
+                start = end
+        sides.append(groups)
     # Some journals have them beside the text.
     if len(prose := [span for span in page.spans if is_prose(span)]) > 10:
         text = Box.around(prose)
         aside = (s for s in page.spans if s.right < text.left - 15 or s.left > text.right + 15)
-        groups += [[[s]] for s in aside if s.top < _MARGIN * height and len(s.text) < 12]
-    return [group for group in groups if group]
+        sides += [[[[s]]] for s in aside if s.top < _MARGIN * height and len(s.text) < 12]
+    return sides
 
 
-def _is_apart(line: list[Span], following: list[Span]) -> bool:
-    """A table's header recurs too, but has as many cells as the row next to it."""
-    if min(len(line), len(following)) > 2 or len(line) == len(following) == 2:
-        return abs(line[0].top - following[0].top) > 3 * line[0].size
-    return abs(line[0].top - following[0].top) > 1.6 * line[0].size
+def _is_apart(line: list[Span], following: Lines) -> bool:
+    """A table's header recurs too, but its cells stand over those of the next row."""
+    if not following:
+        return True
+    step = abs(line[0].top - following[0][0].top) / line[0].size
+    is_row = len(line) > 1 and len(following[0]) > 1 and not all(map(is_prose, following[0]))
+    if is_row and not any(_PAGE_NUMBER.fullmatch(span.text) for span in line):
+        return step > 3
+    return step > 1.6
 
 
 def _marks(line: Span, number: int, leeway: int) -> set[Mark]:
@@ -138,7 +160,7 @@ def _counts_lines(stack: list[Span], page: Page) -> bool:
     lines = lines_of(after or others)
     if len(after) < len(others):  # they stand between two columns, or on the right
         beside = [line[0] if after else line[-1] for line in lines]
-        return len(stack) > 4 and 2 * sum(map(runs_on, beside, beside[1:])) > len(beside)
+        return len(beside) > 4 and 2 * sum(map(runs_on, beside, beside[1:])) > len(beside)
     # The numbers of a list or of a table's rows each begin something new.
     numbered = {round(span.bottom / 4) for span in stack}
     goes_on = sum(

@@ -1,14 +1,17 @@
-"""Which lines of a table make a row, and how many rows its header has."""
+"""Which lines of a table make a row, and which rows are its header."""
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterable
 
-from blackboard.documents.pdf.geometry import Span
-from blackboard.documents.pdf.grids import Grid, Lines, bands
+from blackboard.documents.pdf.geometry import Lines, Span
+from blackboard.documents.pdf.grid import Grid, bands
 from blackboard.documents.tables import is_figure
 
 _MOST_HEADER_ROWS = 5
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_NO_VALUE = re.compile(r"\W*|n\.?/?a\.?|none|nil|yes|no|不适用|无|是|否", re.IGNORECASE)
 
 
 def has_figure(spans: Iterable[Span]) -> bool:
@@ -21,43 +24,65 @@ def rows_of(grid: Grid) -> list[Lines]:
     has_row_rules = len(found) > 3 or (len(found) == 3 and len(found[1]) <= len(found[2]) + 1)
     rows: list[Lines] = []
     for number, band in enumerate(found):
-        if grid.down:
-            is_one = has_row_rules or len(band) < 4 or (not number and len(found) > 1)
-        else:
-            is_one = has_row_rules and number > 0 and _count_starts(band, grid) < 2
-        if grid.down and not has_figure(itertools.chain(*band)) and _is_divided(band, grid):
+        is_top = number == 0 and len(found) > 1
+        if grid.down and _is_divided(band, grid):
             rows += [[line] for line in band]
-        elif len(band) == 1 or (is_one and not _has_records(band, grid)):
+        elif grid.down and (has_row_rules or is_top):
+            rows += _records(band, grid) if _has_records(band, grid) else [band]
+        elif (grid.down or (has_row_rules and number)) and _is_one_row(band, grid):
             rows.append(band)
         else:
-            rows += _records(band, grid)
+            rows += _spaced(band, grid) or _records(band, grid)
     return rows
 
 
 def _is_divided(band: Lines, grid: Grid) -> bool:
-    """Whether a text of one line stands over several columns of the next."""
-    return len(band) == 2 and any(
-        len({grid.column(s) for s in band[1] if s.left < top.right and s.right > top.left}) > 1
+    """Whether a heading in the first of two lines stands over several columns of the second."""
+    if len(band) != 2 or has_figure(itertools.chain(*band)):
+        return False
+    under = (
+        {grid.column(s) for s in band[1] if s.left < top.right and s.right > top.left}
         for top in band[0]
     )
+    return any(len(columns) > 1 for columns in under)
 
 
 def _count_starts(band: Lines, grid: Grid) -> int:
-    """Count the lines that have a first cell of their own, and another."""
+    """Count the lines that begin a first cell, and have another."""
     firsts = (line[0] for line in band if len(line) > 1)
     return sum(not grid.column(span) and not span.text[0].islower() for span in firsts)
+
+
+def _is_one_row(band: Lines, grid: Grid) -> bool:
+    return _count_starts(band, grid) < 2 and not _has_records(band, grid)
 
 
 def _has_records(band: Lines, grid: Grid) -> bool:
     """Whether several of its lines are rows: they have figures in the same columns, or labels."""
     full = [line for line in band if len(line) > max(1, len(grid.splits) * 0.4)]
     figures = [{grid.column(span) for span in line if is_figure(span.text)} for line in full]
-    labels = sum(line[0].text.endswith((":", "：")) for line in band if len(line) > 1)
-    named = sum(len(e) > 1 and not grid.column(e[0]) and e[0].text[0].isupper() for e in band)
+    labels = sum(line[0].text.endswith((":", "：")) for line in full)
+    named = sum(not grid.column(line[0]) and line[0].text[0].isupper() for line in full)
     return labels > 1 or named > 3 or any(a & b for a, b in itertools.pairwise(figures))
 
 
+def _spaced(band: Lines, grid: Grid) -> list[Lines]:
+    """Return the rows if more space parts them than parts the lines of a cell, and else none."""
+    gaps = [
+        (below[0].top - above[0].bottom) / above[0].size
+        for above, below in itertools.pairwise(band)
+    ]
+    usual = max(0, min(gaps, default=0))
+    rows = [[band[0]]]
+    for line, gap in zip(band[1:], gaps, strict=True):
+        if gap > max(usual, 0.2) + 0.25:
+            rows.append([])
+        rows[-1].append(line)
+    return rows if len(rows) > 2 and all(_is_one_row(row, grid) for row in rows[1:]) else []
+
+
 def _records(band: Lines, grid: Grid) -> list[Lines]:
+    """Each line is a row, unless it only goes on with some cells of the one above."""
     rows: list[Lines] = [[band[0]]]
     taken = set(map(grid.column, band[0]))
     for above, line in itertools.pairwise(band):
@@ -75,32 +100,68 @@ def _records(band: Lines, grid: Grid) -> list[Lines]:
     return rows
 
 
+def _values(row: Lines, grid: Grid) -> list[Span]:
+    return [span for span in itertools.chain(*row) if grid.column(span)]
+
+
+def is_bold(row: Lines) -> bool:
+    return all(span.is_bold for span in itertools.chain(*row))
+
+
 def count_header_rows(rows: list[Lines], grid: Grid) -> int:
-    """Return how many of the first rows name the columns. A list of names and values has none."""
-    top = [list(itertools.chain(*row)) for row in rows[: _MOST_HEADER_ROWS + 1]]
-    if len(rows) < 2 or top[0][0].text.endswith((":", "：")):
+    """Return how many of the first rows name the columns. In doubt there are none."""
+    if len(rows) < 2 or rows[0][0][0].text.endswith((":", "：")):
         return 0
+    if _is_title(rows[0], grid) and len(rows) > 2:
+        below = count_header_rows(rows[1 : _MOST_HEADER_ROWS * 4], grid)
+        return below and below + 1
     if over_rule := _count_over_rule(rows, grid):
         return over_rule
-    values = [[span for span in row if grid.column(span)] for row in top]
-    is_bold = all(s.is_bold for s in top[0]) and not all(s.is_bold for s in rows[-1][0])
-    is_marked = is_bold or (grid.column(top[0][0]) > 0 and not grid.column(top[1][0]))
-    if 2 * sum(is_figure(span.text) for span in values[0]) >= max(1, len(values[0])):
-        return int(is_marked)
+    values = [_values(row, grid) for row in rows[: _MOST_HEADER_ROWS + 1]]
+    has_no_corner = grid.column(rows[0][0][0]) > 0 and not grid.column(rows[1][0][0])
+    is_marked = has_no_corner or (is_bold(rows[0]) and not is_bold(rows[-1]))
+    if _is_data(values[0]):
+        return int(is_marked and bool(values[0]))
     has_figures = any(map(has_figure, values))
     if not (is_marked or has_figures or len(grid.splits) > 1 or grid.down):
         return 0
     count = 1
-    # A row that leaves columns to share a name is divided by the next.
-    while count < len(top) - 1 and has_figures and values[count] and not has_figure(values[count]):
-        is_shared = len(set(map(grid.column, values[count - 1]))) < len(grid.splits)
-        is_wrapped = (
-            not grid.down and top[count][0].top - top[count - 1][0].top < 1.3 * top[0][0].size
-        )
-        if not (is_shared or (is_wrapped and has_figure(values[count + 1]))):
-            break
+    while count < len(values) - 1 and _divides(rows[count - 1 : count + 2], grid, has_figures):
         count += 1
     return count
+
+
+def _is_title(row: Lines, grid: Grid) -> bool:
+    """Whether a row is one text that stands across the table."""
+    first = row[0][0]
+    is_across = any(first.left < x < first.right for x in grid.splits)
+    walls = (rule.left for rule in grid.down if rule.top < first.bottom - 2 < rule.bottom)
+    is_open = bool(grid.down) and not any(
+        grid.splits[0] - 5 < x < grid.splits[-1] + 5 for x in walls
+    )
+    return all(len(line) == 1 for line in row) and (
+        is_open or (is_across and not grid.column(first))
+    )
+
+
+def _is_data(values: list[Span]) -> bool:
+    """Years name columns, but not one year among other words."""
+    years = sum(bool(_YEAR.fullmatch(span.text)) for span in values)
+    return not values or has_figure(values) or (years == 1 and len(values) > 2)
+
+
+def _divides(rows: list[Lines], grid: Grid, has_figures: bool) -> bool:
+    """Whether the second of three rows goes on with the header that the first belongs to."""
+    above, own, below = (_values(row, grid) for row in rows)
+    if not own or has_figure(own):
+        return False
+    is_shared = len(set(map(grid.column, above))) < len(grid.splits)
+    step = (rows[1][0][0].top - rows[0][-1][0].top) / own[0].size
+    is_wrapped = not grid.down and step < 1.3 and has_figure(below)
+    is_marked = is_bold(rows[1]) and not is_bold(rows[2])
+    return (
+        is_marked or is_wrapped or (is_shared and (has_figures or grid.column(rows[1][0][0]) > 0))
+    )
 
 
 def _count_over_rule(rows: list[Lines], grid: Grid) -> int:
@@ -109,12 +170,22 @@ def _count_over_rule(rows: list[Lines], grid: Grid) -> int:
     first, last = grid.splits[0], grid.splits[-1]
     whole = (rule for rule in grid.across if rule.left < first - 5 and rule.right > last + 5)
     ends = sorted({bisect.bisect(tops, rule.top) for rule in whole} - {0, len(rows)})
-    is_sparse = bool(ends) and 2 * len(ends) < len(rows)
-    is_total = (
-        is_sparse and ends[0] > 1 and has_figure(rows[ends[0] - 1][0]) and has_figure(rows[0][0])
-    )
-    return (
-        ends[0]
-        if is_sparse and ends[0] <= min(_MOST_HEADER_ROWS, len(rows) / 2) and not is_total
-        else 0
-    )
+    if not ends or 2 * len(ends) >= len(rows) or ends[0] > min(_MOST_HEADER_ROWS, len(rows) / 2):
+        return 0
+    is_sum = (ends[0] > 1 or bool(grid.down)) and has_figure(_values(rows[0], grid))
+    return 0 if is_sum else ends[0]
+
+
+def later_headers(rows: list[Lines], start: int, grid: Grid) -> list[int]:
+    """Return the rows that have words in all the columns where their neighbours have figures."""
+
+    def columns(row: Lines, are_figures: bool) -> set[int]:
+        values = (span for span in _values(row, grid) if not _NO_VALUE.fullmatch(span.text))
+        return {grid.column(span) for span in values if is_figure(span.text) == are_figures}
+
+    found = []
+    for number in range(start + 1, len(rows) - 1):
+        if len(below := columns(rows[number + 1], True)) > 1 and columns(rows[number - 1], True):
+            words = columns(rows[number], False)
+            found += [number] * (below <= words and not columns(rows[number], True))
+    return found

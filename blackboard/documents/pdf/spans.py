@@ -14,15 +14,18 @@ MARKER = re.compile(
     r"|第[一二三四五六七八九十百\d]{1,5}[章节条]"
 )
 
+_MOST_UNDERSCORES = 200
 _WIDEST_SPACE = 0.75  # of the font's size. A wider gap may part two cells or columns.
 
 
-def spans_of(text: str, runs: list[Run], walls: list[Box], others: list[Span]) -> list[Span]:
+def spans_of(
+    text: str, runs: list[Run], walls: list[Box], underscores: list[Box], others: list[Span]
+) -> list[Span]:
     """Return the spans of these runs. None crosses one of the `walls`, which are vertical rules.
 
     others: spans to place among them, such as the values of a form.
     """
-    builder = _Builder(text, sorted(walls))
+    builder = _Builder(text, sorted(walls), underscores[:_MOST_UNDERSCORES])
     for run in runs:
         builder.add(run)
     for span in builder.spans:
@@ -32,7 +35,8 @@ def spans_of(text: str, runs: list[Run], walls: list[Box], others: list[Span]) -
 
 
 class _Builder:
-    def __init__(self, text: str, walls: list[Box]) -> None:
+    def __init__(self, text: str, walls: list[Box], underscores: list[Box]) -> None:
+        self._underscores = underscores
         self.spans: list[Span] = []
         self._text, self._walls, self._places = text, walls, [wall.left for wall in walls]
         self._end = 0  # of the last word, among the page's characters
@@ -46,8 +50,8 @@ class _Builder:
             ends[:0] = [
                 n
                 for n in range(1, len(words))
-                if lefts[n] - rights[n - 1] > widest
-                or self.is_walled(rights[n - 1], lefts[n], middle)
+                if (gap := lefts[n] - rights[n - 1]) > widest
+                or (gap > 0.5 and self.is_walled(rights[n - 1], lefts[n], middle))
             ]
         first = 0
         for end in ends:
@@ -59,7 +63,7 @@ class _Builder:
             self._end, first = stop, end
 
     def is_walled(self, left: float, right: float, height: float) -> bool:
-        first = bisect.bisect(self._places, left - 0.5)
+        first = bisect.bisect(self._places, left - 3)  # a bracket has room to spare
         if first == len(self._places) or self._places[first] > right + 0.5:
             return False
         between = self._walls[first : bisect.bisect(self._places, right + 0.5, first)]
@@ -84,7 +88,8 @@ class _Builder:
             return False
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
-        has_space = gap > 0.2 or (gap > 0.05 and " " in self._text[self._end : at])
+        between = self._text[self._end : at]
+        has_space = gap > 0.2 or "  " in between or (gap > 0.05 and " " in between)
         if rise > (0.15 if is_smaller else 0.28) and run.size <= span.size and gap < 0.4:
             text = f"{UP}{text}{BACK}"
         elif rise < -0.08 and is_smaller:
@@ -94,13 +99,19 @@ class _Builder:
             self._restyle(span, run)
         elif abs(rise) > 0.4:
             return False
-        elif len(text) > len(span.text):
-            self._restyle(span, run)
-        span.text += f" {text}" if has_space else text
+        elif span.size < run.size < 1.4 * span.size or (
+            len(text) > len(span.text) and not 0.7 < run.size / span.size < 1
+        ):
+            self._restyle(span, run)  # but small capitals have the size of their line
+        span.text += (self._between(span.right, left) if has_space else "") + text
         span.right = max(span.right, right)
         if span.is_bold and not run.is_bold:
             span.is_bold = text[0] == UP or not any(map(str.isalpha, text))
         return True
+
+    def _between(self, left: float, right: float) -> str:
+        gap = Box(left, self._baseline - 1, right, self._baseline + 1)
+        return "_" if self._underscores and any(map(gap.holds, self._underscores)) else " "
 
     def _restyle(self, span: Span, run: Run) -> None:
         span.size, self._baseline = run.size, run.baseline

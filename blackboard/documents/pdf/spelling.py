@@ -1,15 +1,16 @@
 """Characters as they look, where a PDF's fonts do not say so plainly."""
 
+import functools
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from blackboard.documents.blocks import subscript, superscript
 from blackboard.documents.pdf.geometry import LINE_HYPHEN
 from blackboard.documents.symbols import UNKNOWN, from_symbol_font
 
 COVERED = "█"
-BULLET = re.compile(r"[•▪◦●○■□◆◇‣⁃➢➤►▶✓✔❖·∙\uf0a7\uf0b7\uf0d8\uf0fc\uf076\uf06c\uf06e]")
-ODD_FONT = re.compile("Wingdings|Webdings|Dingbats|CMMI|CMSY")
+BULLET = re.compile(r"[•▪◦●○■□◆◇‣⁃➢➤►▶✓✔❖·∙]")
 # Noncharacters, which bracket raised and lowered text until a span is whole.
 UP, DOWN, BACK = "\ufdd0", "\ufdd1", "\ufdd2"
 
@@ -24,23 +25,46 @@ _LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIO
 # TeX's fonts keep these signs at the codes of control characters, and old files do not say so.
 _TEX_SIGNS = {
     "CMMI": dict(enumerate("ΓΔΘΛΞΠΣΥΦΨΩαβγδεζηθικλμνξπρστυφχ")),
-    "CMSY": dict(enumerate("−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻")) | {ord("0"): "′", ord("1"): "∞"},
+    "CMSY": dict(enumerate("−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻"))
+    | dict(zip(b"01234fghijkp", "′∞∈∋△{}⟨⟩|‖√", strict=True)),
 }
 _TEX_LIGATURES = {"\x0b": "ff", "\x0c": "fi", "\x0e": "ffi"}
 _TEX_LIGATURES |= {"\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi"}
 _TEX_LIGATURE = re.compile(f"(?<=[a-z])[{''.join(_TEX_LIGATURES)}]|[\x0c\x1c\x1d](?=[a-z]{{2}})")
 
 
+def odd_fonts(runs: Iterable[tuple[str, list[re.Match[str]]]]) -> set[str]:
+    """Return the fonts whose characters are not what their codes say, given the words of each."""
+    odd, worded = set(), set()
+    for font, words in runs:
+        if _is_odd(font):
+            odd.add(font)
+            # Some publishers' fonts for text and for signs have the same kind of name.
+            if "Adv" in font and any(word[0].isascii() and word[0].isalpha() for word in words):
+                worded.add(font)
+    return odd - worded
+
+
+@functools.lru_cache(maxsize=256)
+def _is_odd(font: str) -> bool:
+    return bool(re.search(r"dings|Dingbats|CMMI|CMSY|Symbol(?:MT)?$|Adv(?:P|Math)|Math\w*Pi", font))
+
+
 def in_font(word: str, font: str) -> str:
-    """Return a word that is set in an `ODD_FONT`, with one character for each of its own."""
+    """Return a word that is set in an odd font, with one character for each of its own."""
     for name, signs in _TEX_SIGNS.items():
         if name in font:
             return word.translate(signs)
-    if len(word) > 1 or "\u2000" <= word < "\ue000":
-        return word
-    # A picture that has no meaning of its own is most likely a bullet.
-    is_known = re.search(r"Wingdings(?!.?\d)", font)
-    return from_symbol_font(word, "Wingdings").replace(UNKNOWN, "•") if is_known else "•"
+    if "Adv" in font or "Pi" in font:
+        return UNKNOWN * len(word)
+    if "Symbol" in font:  # PDFium knows its signs, but not always its letters
+        is_right = re.search("Segoe|Noto|Open|Apple", font)
+        return (
+            word if is_right else re.sub("[A-Za-z]", lambda found: from_symbol_font(found[0]), word)
+        )
+    if named := re.search(r"(W\w+dings)\W?(\d)?", font):
+        return from_symbol_font(word, " ".join(filter(None, named.groups())))
+    return re.sub("[!-~]", UNKNOWN, word)
 
 
 def spelled(text: str) -> str:
@@ -57,8 +81,7 @@ def spelled(text: str) -> str:
     text = _TEX_LIGATURE.sub(lambda found: _TEX_LIGATURES[found[0]], text)
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = _LOOSE_ACCENT.sub(_accented, text)
-    if BULLET.match(text):
-        text = "•" + text[1:]
+    text = re.sub("^[\uf0a7\uf0b7\uf0d8\uf076\uf06c\uf06e]", "•", text)
     text = re.sub("[\uf020-\uf0ff]+", lambda found: from_symbol_font(found[0]), text)
     text = _SAME_SCRIPT.sub(
         lambda run: run[1] + re.sub(f"[{run[1]}{BACK}]", "", run[0]) + BACK, text

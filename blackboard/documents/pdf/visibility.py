@@ -13,7 +13,7 @@ from typing import Any
 
 from blackboard.documents.pdf import pdfium
 from blackboard.documents.pdf.characters import Characters, Run, word_box
-from blackboard.documents.pdf.geometry import Box
+from blackboard.documents.pdf.geometry import Box, Page
 from blackboard.documents.pdf.graphics import Fill, Graphics
 from blackboard.documents.pdf.pdfium import Colour
 from blackboard.text import HAN
@@ -65,8 +65,12 @@ def hidden_words(
             is_suspect = is_covered or _may_blend_in(run, box, fills)
         else:
             is_suspect = contrast(run.colour) < _LEAST_CONTRAST
-        if is_suspect or has_layers or pdfium.count_clips(pdfium.clip_path(run.handle)) > 0:
-            suspects.append((run, bool(fills)))
+        is_clipped = pdfium.count_clips(pdfium.clip_path(run.handle)) > 0
+        if is_suspect or has_layers or is_clipped:
+            is_blacked_out = any(
+                fill.colour is None or contrast(fill.colour) > 100 for fill in fills
+            )
+            suspects.append((run, is_suspect and is_blacked_out))
     if suspects:
         changes = _Changes(source, characters, [run.handle for run, _ in suspects])
         for run, is_covered in suspects:
@@ -127,8 +131,12 @@ class _Changes:
         return False
 
 
-def struck_words(characters: Characters, runs: list[Run], rules: list[Box]) -> Iterator[int]:
+def struck_words(
+    characters: Characters, runs: list[Run], page: Page, added: list[Box]
+) -> Iterator[int]:
     """Yield the first index of each word that has a line through it."""
+    corners = {(round(x / 3), round(y / 3)) for x, top, _, foot in page.down for y in (top, foot)}
+    rules = added + [r for r in page.across if (round(r.left / 3), round(r.top / 3)) not in corners]
     levels: dict[int, list[Box]] = defaultdict(list)
     for rule in rules:
         levels[round(rule.top)].append(rule)

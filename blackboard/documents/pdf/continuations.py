@@ -1,0 +1,149 @@
+"""Joins the halves of a paragraph or a table that a column, a page or a figure parts."""
+
+import re
+
+from blackboard.documents.blocks import Extraction
+from blackboard.documents.pdf.cells import Table
+from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
+from blackboard.documents.pdf.paragraphs import Paragraph
+from blackboard.documents.pdf.spelling import BULLET
+from blackboard.text import HAN
+
+Part = Paragraph | Table
+
+_MOST_BETWEEN = 40  # tables and notes between the halves of a paragraph
+_MID_SENTENCE = re.compile(r"[a-z]{2,}[,.]? ")
+_RUNNING_TEXT = re.compile(
+    rf"(?:\b[a-z]+,? (?:\S+ ){{0,2}}){{4}}|[{HAN}\uac00-\ud7af]{{2}}[^:：]{{12}}"
+)
+
+
+def join_tables(parts: list[Part]) -> list[Part]:
+    """Give each table the rows that go on from it on the next page."""
+    found: list[Part] = []
+    for part in parts:
+        last = found[-1] if found else None
+        if not (isinstance(part, Table) and isinstance(last, Table) and _extend(last, part)):
+            found.append(part)
+    return found
+
+
+def _extend(table: Table, rest: Table) -> bool:
+    if rest.caption or rest.rows[0].page != table.rows[-1].page + 1 or rest.width != table.width:
+        return False
+    header, rows = [row.cells for row in table.rows[: table.header_rows]], rest.rows
+    if header and header == [row.cells for row in rows[: len(header)]]:
+        rows = rows[len(header) :]
+    elif rest.is_headed or abs(rest.box.left - table.box.left) > 30:
+        return False
+    last = table.rows[-1].cells
+    if rows and len(last) == len(rows[0].cells) and not rows[0].cells[0].text:
+        pairs = list(zip(last, rows[0].cells, strict=True))
+        if all(
+            not below.text or not (ends_sentence(above.text) or above.text[-1:].isdigit())
+            for above, below in pairs
+        ):
+            # The page broke within a row.
+            cells = [a._replace(text=with_next_line(a.text, b.text).strip()) for a, b in pairs]
+            table.rows[-1], rows = table.rows[-1]._replace(cells=cells), rows[1:]
+    table.rows += rows
+    return True
+
+
+def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
+    """What stood between two halves comes after the whole, or before if it is on an earlier page."""
+    found: list[Part] = []
+    for part in parts:
+        if not isinstance(part, Paragraph) or not (half := _first_half(found, part, usual_size)):
+            found.append(part)
+            continue
+        at = next(n for n in range(len(found) - 1, -1, -1) if found[n] is half)
+        between = found[at + 1 :]
+        earlier = [each for each in between if _page(each) < part.page]
+        if half.page < half.last_page:  # it began before their page, and pages cannot turn back
+            for each in earlier:
+                _move(each, part.page)
+            earlier = []
+        half.add(part)
+        found[at:] = [*earlier, half, *between[len(earlier) :]]
+    return found
+
+
+def _page(part: Part) -> int:
+    return part.page if isinstance(part, Paragraph) else part.rows[0].page
+
+
+def _move(part: Part, page: int) -> None:
+    if isinstance(part, Paragraph):
+        part.page = part.last_page = page
+    else:
+        part.rows = [row._replace(page=page) for row in part.rows]
+
+
+def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Paragraph | None:
+    if not part.starts_column or part.is_note or part.is_caption or BULLET.match(part.text):
+        return None
+    texts = [each for each in reversed(earlier[-_MOST_BETWEEN:]) if isinstance(each, Paragraph)]
+    texts = [each for each in texts if not (each.is_note or each.is_caption)]
+    if over := next((each for each in texts if _is_right_over(each, part)), None):
+        return over
+    is_lower = part.text[0].islower() and not part.is_item
+    for half in texts:
+        difference = half.last.size / part.first.size - 1
+        if half.last_page < part.page - 1 - is_lower or difference > 0.08:
+            return None
+        is_label = is_lower and not (is_prose(half.first) or half.is_open)
+        if difference > -0.08 and not is_label:
+            is_heading = half.last.size > 1.15 * usual_size and not is_lower
+            return half if not is_heading and _goes_on(half, part, is_lower) else None
+    return None
+
+
+def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
+    """As when text flows round a picture."""
+    above, below = half.last, part.first
+    is_next = half.last_page == part.page and 0 < below.top - above.top < 1.8 * below.size
+    is_alike = abs(above.size - below.size) < 0.5 and above.is_bold == below.is_bold
+    is_over = below.left < above.right and above.left < below.right
+    return (
+        is_next
+        and is_alike
+        and is_over
+        and not (part.is_item or ends_sentence(half.text))
+        and is_prose(above)
+    )
+
+
+def _goes_on(half: Paragraph, part: Paragraph, is_lower: bool) -> bool:
+    if part.is_bold and part.lines > 1 and not half.is_bold:
+        return False
+    is_under = (
+        part.page == half.last_page
+        and half.last.top < part.first.top
+        and part.first.left < half.last.right
+    )
+    if is_lower:
+        return not ends_sentence(half.text) or (half.is_full and not is_under)
+    if part.is_item or is_under or part.is_bold != half.last.is_bold:
+        return False
+    if half.is_item and part.indent > half.indent + 3 and abs(part.indent - half.hang) < 2:
+        return True
+    return _is_cut(half) and (half.is_item or part.indent <= half.hang + 3)
+
+
+def _is_cut(part: Paragraph) -> bool:
+    return part.is_unfinished or (part.is_open and bool(_RUNNING_TEXT.search(part.text[-200:])))
+
+
+def mark_halves(parts: list[Part], found: Extraction) -> None:
+    """Mark each half of a sentence that is left, so that it cannot pass for a whole one."""
+    for part in parts:
+        if not isinstance(part, Paragraph) or part.is_caption:
+            continue
+        lacks_start = part.starts_column and is_prose(part.first) and _MID_SENTENCE.match(part.text)
+        lacks_end = part.ends_column and part.lines > 1 and not part.is_bold and _is_cut(part)
+        lacks_end &= part.is_unfinished or not part.is_item
+        if lacks_start or lacks_end:
+            part.text = "… " * bool(lacks_start) + part.text + " …" * lacks_end
+            page = part.page if lacks_start else part.last_page
+            found.remark("a sentence whose other half was not found, marked with …", page)

@@ -1,0 +1,48 @@
+"""Bullets and check boxes that are drawn as shapes. Without them, "Yes No" says nothing."""
+
+import bisect
+from collections.abc import Iterator
+
+from blackboard.documents.pdf.characters import Run
+from blackboard.documents.pdf.geometry import Box, Span
+from blackboard.documents.pdf.graphics import Sign
+
+_MOST = 600  # on a page. More are the points of a chart.
+
+
+def as_text(signs: list[Sign], runs: list[Run]) -> Iterator[Span]:
+    """Yield a character for each such shape that stands beside some text."""
+    if not 0 < len(signs) <= _MOST:
+        return
+    ordered = sorted(runs, key=lambda run: run.baseline)
+    baselines, done = [run.baseline for run in ordered], list[Box]()
+    for sign in sorted(signs, key=lambda each: -each.box.area):
+        box, side = sign.box, sign.box.right - sign.box.left
+        if abs(box.bottom - box.top - side) > 1.5 or any(each.holds(box) for each in done):
+            continue
+        middle = (box.top + box.bottom) / 2
+        level = ordered[bisect.bisect(baselines, middle) : bisect.bisect(baselines, middle + 7)]
+        if any(run.lefts[0] < box.right - 1 and run.rights[-1] > box.left + 1 for run in level):
+            continue  # it is a frame round a letter, or lies in a text
+        after = [run for run in level if -1 < run.lefts[0] - box.right < 1.6 * run.size]
+        before = [run for run in level if -1 < box.left - run.rights[-1] < 1.6 * run.size]
+        if (beside := after or before) and (text := _meaning(sign, signs, beside[0].size)):
+            if after or text != "•":
+                done.append(box)
+                run, top = beside[0], beside[0].baseline - 0.8 * beside[0].size
+                yield Span(
+                    text, box.left, top, box.right, top + run.size, run.size, order=run.start - 1
+                )
+
+
+def _meaning(sign: Sign, signs: list[Sign], size: float) -> str:
+    box = sign.box
+    if box.right - box.left < 0.62 * size:
+        return "•"
+    inside = [each for each in signs if box.holds(each.box) and each.box.area > 0.08 * box.area]
+    is_dark = any(each.colour and min(each.colour[:3]) < 200 for each in inside)
+    # A tick or a cross is a smaller shape, or else two strokes from corner to corner.
+    strokes = sum(each.colour is None for each in inside)
+    if strokes > 2 or any(each.box.area < 0.62 * box.area for each in inside):
+        return "☒"
+    return "" if is_dark else "☐"  # a chart's legend has boxes of colour
