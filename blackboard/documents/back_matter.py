@@ -10,7 +10,8 @@ _NUMBER = r"\W{0,3}(?:[\dIVX一二三四五六七八九十]{1,4}\W{1,3})?"
 _REFERENCES = re.compile(
     rf"{_NUMBER}(?:references?(?: list| cited| and notes)?|(?:selected )?bibliography|works cited"
     r"|literature cited|notes and references|citations|further reading|literatur(?:verzeichnis)?"
-    r"|r[ée]f[ée]rences|bibliographie|referencias|(?:主要)?[参參] ?考 ?(?:文 ?[献獻]|[资資]料|[书書]目))"
+    r"|r[ée]f[ée]rences|bibliographie|referencias"
+    r"|(?:主要)?[参參] ?考 ?(?:文 ?[献獻]|[资資]料|[书書]目))"
     r"\W{0,3}(?:\[edit\])?",
     re.IGNORECASE,
 )

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from blackboard.documents.tables import Cell, Row
 IRREGULAR = "a form or an irregular table, read line by line"
 DOUBTFUL = "a table whose cells or header may be misplaced"
 
+_FIGURES = re.compile(r"[\d.,]+(?: (?!\d{3}\b)[\d.,]+)+")  # of several cells, perhaps
 _NEAR = 5  # points
 
 
@@ -42,6 +44,7 @@ class _Area:
     left: int
     right: int
     spans: list[Span]
+    is_under_rule: bool = False
 
 
 def tables_of(grid: Grid, page: int) -> Iterator[Table]:
@@ -101,6 +104,9 @@ def _is_sure(areas: list[list[_Area]], count: int, grid: Grid) -> bool:
     """Not so if a column has no name, or if there is little but guessing to place its cells by."""
     body = list(itertools.chain(*areas[count:]))
     named = {n for row in areas[:count] for a in row if a.spans for n in range(a.left, a.right + 1)}
+    is_shared = count and any(a.spans and a.right > a.left > 0 for a in areas[count - 1])
+    if is_shared or any(_FIGURES.fullmatch(span.text) for area in body for span in area.spans):
+        return False
     if len(grid.splits) > 1 and not {area.left for area in body if area.spans} - {0} <= named:
         return False
     if grid.down:
@@ -196,7 +202,8 @@ def _merged_downward(
             if upper and is_next and _are_one(upper, area, rows[number][0][0], rules, grid):
                 upper.bottom, upper.spans = number, upper.spans + area.spans
             else:
-                above[area.left] = area
+                above[area.left], area.is_under_rule = area, bool(rules)
+
                 found[-1].append(area)
     return found
 
@@ -215,5 +222,5 @@ def _are_one(upper: _Area, lower: _Area, first: Span, rules: list[Box], grid: Gr
     # A text half-way between two rows is of both. So is a name over a group that rules set off.
     (span,) = upper.spans
     return first.top - span.top < 0.8 * span.size or (
-        first.left > span.right and len(grid.across) > 3
+        upper.is_under_rule and first.left > span.right and len(grid.across) > 3
     )

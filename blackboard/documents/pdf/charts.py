@@ -49,9 +49,13 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
 
 def _body_text(spans: list[Span]) -> set[Span]:
     """Return the captions, the items, and the lines that are part of a sentence."""
-    starts = FIGURE_CAPTION, TABLE_CAPTION, BULLET
+    starts = FIGURE_CAPTION, TABLE_CAPTION
     body = {span for span in spans if any(each.match(span.text) for each in starts)}
-    body.update(span for span in spans if is_prose(span) and ends_sentence(span.text))
+    body.update(
+        span
+        for span in spans
+        if is_prose(span) and (ends_sentence(span.text) or BULLET.match(span.text))
+    )
     ordered = sorted(spans, key=lambda span: span.top)
     for number, above in enumerate(ordered):
         if above not in body and not (len(above.text) > 30 and is_prose(above)):

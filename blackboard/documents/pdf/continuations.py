@@ -1,11 +1,12 @@
 """Joins the halves of a paragraph or a table that a column, a page or a figure parts."""
 
+import itertools
 import re
 
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.cells import Table
 from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
-from blackboard.documents.pdf.paragraphs import Paragraph
+from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.text import HAN
 
@@ -53,7 +54,8 @@ def _extend(table: Table, rest: Table) -> bool:
 def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
     """What stood between two halves comes after the whole, or before if it is on an earlier page."""
     found: list[Part] = []
-    for part in parts:
+    for part, following in itertools.pairwise([*parts, None]):
+        assert part
         if not isinstance(part, Paragraph) or not (half := _first_half(found, part, usual_size)):
             found.append(part)
             continue
@@ -65,6 +67,8 @@ def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
                 _move(each, part.page)
             earlier = []
         half.add(part)
+        if half.is_caption and isinstance(following, Paragraph):
+            following.starts_column = True
         found[at:] = [*earlier, half, *between[len(earlier) :]]
     return found
 
@@ -81,12 +85,19 @@ def _move(part: Part, page: int) -> None:
 
 
 def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Paragraph | None:
-    if not part.starts_column or part.is_note or part.is_caption or BULLET.match(part.text):
+    if not part.starts_column or part.is_caption or BULLET.match(part.text):
         return None
     texts = [each for each in reversed(earlier[-_MOST_BETWEEN:]) if isinstance(each, Paragraph)]
-    texts = [each for each in texts if not (each.is_note or each.is_caption)]
+    if part.is_note:
+        last = next((each for each in texts if each.is_note and each.ends_column), None)
+        return (
+            last
+            if last and last.is_open and not FOOTNOTE.match(part.text) and not last.is_caption
+            else None
+        )
     if over := next((each for each in texts if _is_right_over(each, part)), None):
         return over
+    texts = [each for each in texts if not (each.is_note or each.is_caption)]
     is_lower = part.text[0].islower() and not part.is_item
     for half in texts:
         difference = half.last.size / part.first.size - 1

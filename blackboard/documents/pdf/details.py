@@ -10,7 +10,7 @@ from blackboard.text import fold, is_chinese, one_line
 
 _DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)(0[1-9]|1[0-2])?([0-3]\d)?")
 _NO_TITLE = re.compile(
-    r"\.\w{2,4}$|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )|untitled",
+    r"^[\d\W]*$|\.\w{2,4}$|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )|untitled",
     re.IGNORECASE,
 )
 _DOI = re.compile(r"(?:doi\.org/|\bdoi:? ?)(10\.\d{4,9}/[^\s,;]*\w)", re.IGNORECASE)
@@ -42,8 +42,10 @@ def describe(
     below = list(
         itertools.takewhile(lambda each: not each.text.lower().startswith("abstract"), below)
     )
-    bylines = [_byline(each.text) for each in below if each.lines < 8]
-    if any(len(names) > 1 for names in bylines):
+    bylines = [_byline(each.text) for each in below]
+    if any(
+        len(names) > 1 and "|" not in each.text for names, each in zip(bylines, below, strict=True)
+    ):
         found.authors = list(dict.fromkeys(itertools.chain(*bylines)))
     else:
         names = _names(one_line(properties.get("Author", "")))
@@ -74,7 +76,9 @@ def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: 
     same = [each for each in first_page if abs(each.first.size - largest.first.size) < 0.5]
     start = first_page.index(largest)
     is_once = first_page[start : start + len(same)] == same and len(same) < 4
-    text = one_line(" ".join(each.text for each in same).replace(LINE_HYPHEN, "-"))
+    text = one_line(
+        " ".join(each.text for each in same).replace(LINE_HYPHEN, "-").partition(" | ")[0]
+    )
     is_large = largest.first.size > 1.2 * usual_size and 3 < len(text) < 250
     return text if is_once and is_large and not _NO_TITLE.search(text) else ""
 

@@ -36,17 +36,23 @@ def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
         kept = [line for line in lines if not _CONTENTS_ENTRY.search(joined(line).text[-24:])]
         if len(kept) < len(lines):
             found.remark("table of contents left out", page.number)
-        asides = _take_asides(kept) + _take_footnotes(kept, page)
+        asides, footnotes = _take_asides(kept), _take_footnotes(kept, page)
         column = _column(kept, ruled, page)
         _mark_notes(column, usual_size)
         _mark_ends(column, usual_size)
-        parts += column
-        for note in paragraphs(asides, page.number, page.box.right) if asides else ():
-            note.is_note = True
-            parts.append(note)
+        parts += [*column, *_notes(asides, page), *(notes := _notes(footnotes, page))]
+        if notes:  # a long one goes on at the foot of the next column
+            notes[0].starts_column = notes[-1].ends_column = True
     if _has_scraps(parts, usual_size):
         found.remark("scattered labels or fields, whose order may be wrong", page.number)
     return parts
+
+
+def _notes(lines: list[Span], page: Page) -> list[Paragraph]:
+    notes = list(paragraphs(lines, page.number, page.box.right)) if lines else []
+    for note in notes:
+        note.is_note = True
+    return notes
 
 
 def _take_ruled_tables(page: Page) -> dict[Span, Grid]:
@@ -87,14 +93,15 @@ def _take_footnotes(lines: Lines, page: Page) -> list[Span]:
     box = Box.around(itertools.chain(*lines)) if lines else page.box
     for rule in reversed(page.across):
         is_short = 20 < rule.right - rule.left < 0.6 * (box.right - box.left)
-        if is_short and abs(rule.left - box.left) < 6 and rule.top > page.box.bottom / 2:
-            below = [joined(line) for line in lines if line[0].top > rule.top - 2]
-            is_near = below and below[0].top - rule.top < 1.5 * below[0].size
-            if is_near and len(below) < len(lines) and FOOTNOTE.match(below[0].text):
-                is_underline = rule.top - lines[-len(below) - 1][0].bottom < 1
-                if not is_underline:
-                    del lines[-len(below) :]
-                    return below
+        if not is_short or abs(rule.left - box.left) > 6 or rule.top < page.box.bottom / 2:
+            continue
+        below = [joined(line) for line in lines if line[0].top > rule.top - 2]
+        if 0 < len(below) < len(lines):
+            above, first = lines[-len(below) - 1][0], below[0]
+            is_between = above.bottom + 1 < rule.top > first.top - 1.5 * first.size
+            if is_between and (FOOTNOTE.match(first.text) or first.size < _SMALL * above.size):
+                del lines[-len(below) :]
+                return below
     return []
 
 

@@ -47,7 +47,7 @@ def remove_running_text(pages: list[Page], usual_size: float, found: Extraction)
         if whole.size > 1.15 * usual_size and height < 0.5 and len(whole.text) > 5:
             # It may be a heading, or on the first page the title.
             count = seen[whole.text, round(whole.top / 2)]
-            return page.number > 1 and count >= max(3, len(pages) / 2)
+            return page.number > 1 and count >= max(3, len(pages) / 3)
         count = max(seen[mark] for mark in _marks(whole, page.number, 0))
         is_body = whole.text[0].islower() and ends_sentence(whole.text)
         return count >= (2 if len(pages) <= 4 else 3) and not is_body
@@ -104,7 +104,7 @@ def _edges(page: Page) -> list[list[Lines]]:
     if len(prose := [span for span in page.spans if is_prose(span)]) > 10:
         text = Box.around(prose)
         aside = (s for s in page.spans if s.right < text.left - 15 or s.left > text.right + 15)
-        sides += [[[[s]]] for s in aside if s.top < _MARGIN * height and len(s.text) < 12]
+        sides += [[[[s]]] for s in aside if s.top < _MARGIN * height and len(s.text) < 30]
     return sides
 
 

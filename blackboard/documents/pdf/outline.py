@@ -63,7 +63,8 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
     for number, part in enumerate(parts):
         if isinstance(part, Table):
             rows = [_mended(row, mend) for row in part.rows]
-            yield from tables.table(rows, part.header_rows, mend(part.caption))
+            made = tables.table(rows, part.header_rows, mend(part.caption))
+            yield from made if part.width else (b._replace(text=b.text.rstrip(" |")) for b in made)
         elif number in headings:
             yield Block("heading", mend(part.text), part.page, _level(part, largest))
         elif part.is_note or part.is_caption:

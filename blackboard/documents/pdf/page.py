@@ -49,7 +49,7 @@ def read_page(source: Any, number: int, found: Extraction, has_layers: bool) -> 
         found.remark("watermark or stamp left out", number)
     text = characters.as_seen(kept, struck | hidden)
     kept = [run for run in kept if run.words]
-    others = [*added.values, *signs.as_text(graphics.signs, kept)]
+    others = [*added.values, *signs.as_text(graphics.signs, kept, page.across)]
     page.spans = spans.spans_of(text, kept, page.down, graphics.underscores, others)
     if number not in found.ocr_pages:
         _read_pictures(source, page, is_pictured, found)

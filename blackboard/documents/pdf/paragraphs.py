@@ -138,7 +138,9 @@ def _starts_afresh(held: Paragraph, line: Paragraph) -> bool:
     is_footnote = (
         FOOTNOTE.match(line.text) and FOOTNOTE.match(held.text) and ends_sentence(held.text)
     )
-    return bool(BULLET.match(line.text) or line.text[0] in "☐☒" or is_form or is_row or is_footnote)
+    return bool(
+        BULLET.match(line.text) or line.text[0] in "☐☒√" or is_form or is_row or is_footnote
+    )
 
 
 def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:

@@ -10,7 +10,7 @@ from blackboard.documents.pdf.graphics import Sign
 _MOST = 600  # on a page. More are the points of a chart.
 
 
-def as_text(signs: list[Sign], runs: list[Run]) -> Iterator[Span]:
+def as_text(signs: list[Sign], runs: list[Run], rules: list[Box]) -> Iterator[Span]:
     """Yield a character for each such shape that stands beside some text."""
     if not 0 < len(signs) <= _MOST:
         return
@@ -24,6 +24,8 @@ def as_text(signs: list[Sign], runs: list[Run]) -> Iterator[Span]:
         level = ordered[bisect.bisect(baselines, middle) : bisect.bisect(baselines, middle + 7)]
         if any(run.lefts[0] < box.right - 1 and run.rights[-1] > box.left + 1 for run in level):
             continue  # it is a frame round a letter, or lies in a text
+        if any(box.top + 1 < rule.top < box.bottom - 1 and box.touches(rule) for rule in rules):
+            continue  # a line runs through the markers in a chart's legend
         after = [run for run in level if -1 < run.lefts[0] - box.right < 1.6 * run.size]
         before = [run for run in level if -1 < box.left - run.rights[-1] < 1.6 * run.size]
         if (beside := after or before) and (text := _meaning(sign, signs, beside[0].size)):

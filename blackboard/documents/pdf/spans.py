@@ -15,6 +15,7 @@ MARKER = re.compile(
 )
 
 _MOST_UNDERSCORES = 200
+_WIDEST_IN_FIGURE = 0.4  # as in 3 000
 _WIDEST_SPACE = 0.75  # of the font's size. A wider gap may part two cells or columns.
 
 
@@ -44,13 +45,17 @@ class _Builder:
 
     def add(self, run: Run) -> None:
         lefts, rights, words = run.lefts, run.rights, run.words
-        widest, middle = _WIDEST_SPACE * run.size, run.baseline - 0.3 * run.size
+        widest, narrowest = _WIDEST_SPACE * run.size, _WIDEST_IN_FIGURE * run.size
+        middle = run.baseline - 0.3 * run.size
         ends = [len(words)]
-        if len(words) > 1 and (self._walls or max(map(operator.sub, lefts[1:], rights)) > widest):
+        if len(words) > 1 and (
+            self._walls or max(map(operator.sub, lefts[1:], rights)) > narrowest
+        ):
             ends[:0] = [
                 n
                 for n in range(1, len(words))
                 if (gap := lefts[n] - rights[n - 1]) > widest
+                or (gap > narrowest and _are_figures(words[n - 1][0], words[n][0]))
                 or (gap > 0.5 and self.is_walled(rights[n - 1], lefts[n], middle))
             ]
         first = 0
@@ -86,6 +91,8 @@ class _Builder:
             or abs(rise) > 0.65
         ):
             return False
+        if gap > _WIDEST_IN_FIGURE and _are_figures(span.text, text):
+            return False
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
         between = self._text[self._end : at]
@@ -118,6 +125,14 @@ class _Builder:
         span.top, span.bottom = run.baseline - 0.8 * run.size, run.baseline + 0.2 * run.size
 
 
+def _are_figures(left: str, right: str) -> bool:
+    return (
+        left[-1].isdecimal()
+        and right[0].isdecimal()
+        and not (len(right) == 3 and right.isdecimal())
+    )
+
+
 def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
     """Drop overprinting. Join what was drawn apart, and each item's marker to its text."""
     found: list[Span] = []
@@ -128,7 +143,7 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
             gap = (span.left - last.right) / max(last.size, span.size)
             if gap < 0 and span.text in last.text and span.right < last.right + 0.3 * span.size:
                 continue
-            is_next = -0.3 < gap < 0.5 or _is_marker(kept, span, gap, len(line))
+            is_next = -0.3 < gap < _WIDEST_IN_FIGURE or _is_marker(kept, span, gap, len(line))
             if is_next and not builder.is_walled(
                 last.right, span.left, (span.top + span.bottom) / 2
             ):

@@ -72,6 +72,8 @@ def spelled(text: str) -> str:
     if text.isascii() and text.isprintable() and "  " not in text:
         return text.strip()
     text = _SPACES.sub(" ", text).strip(" ")
+    if text.startswith(LINE_HYPHEN):  # PDFium takes any character with the code 2 for one
+        text = "•" + text[1:]
     text = text[:-1].replace(LINE_HYPHEN, "-") + text[-1:]
     if not _IS_ODD.search(text):
         return text

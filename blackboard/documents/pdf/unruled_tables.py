@@ -108,22 +108,29 @@ def _splits(lines: Lines) -> list[float]:
     if is_tight and 3 * count_run_on(list(map(joined, lines))) > len(lines):
         return []
     splits = shared_gaps(lines)
-    # A heading may stand in the gap between its columns, or to one side of its figures.
     below = shared_gaps(lines[1:]) if len(rows) > 2 else []
     if len(rows[0]) <= len(below) + 1 < len(splits) + 1:
-        splits = [_beside_heading(x, lines[0], splits) for x in below]
+        splits = _under_headings(lines, splits, below)
     parted = sum(any(row[0].right <= x <= row[-1].left for x in splits) for row in rows)
     return splits if parted >= max(2, 0.6 * len(rows)) else []
 
 
-def _beside_heading(x: float, header: list[Span], splits: list[float]) -> float:
-    """Move a split that cuts a heading to a gap next to it, if every column has a heading."""
-    if len(header) >= len(splits) and any(span.left < x < span.right for span in header):
-        gaps = [(left.right + right.left) / 2 for left, right in itertools.pairwise(header)]
-        return min(
-            splits, key=lambda split: min(abs(split - gap) for gap in gaps) + abs(split - x) / 100
-        )
-    return x
+def _under_headings(lines: Lines, splits: list[float], below: list[float]) -> list[float]:
+    """A heading that stands over a gap, or to one side of its figures, makes no column of its own.
+
+    splits: those of all the lines. below: those of all but the first.
+    """
+    header, fullest = lines[0], max(lines[1:], key=len)
+
+    def count_before(x: float, line: list[Span]) -> int:
+        return sum(span.left < x for span in line)
+
+    shared = {
+        count_before(x, header): x
+        for x in splits
+        if count_before(x, header) == count_before(x, fullest)
+    }
+    return list(shared.values()) if len(shared) == len(below) else below
 
 
 def _is_top_header(span: Span, below: list[Span], splits: list[float]) -> bool:
