@@ -24,7 +24,7 @@ _ABBREVIATION = re.compile(
     r"|vs?|cf|viz|et al|(?i:approx|appr|ca|incl|excl|esp|resp|figs?|eqs?|eqn|vols?|pp?|eds?))\. "
     r"|\b(?i:c|nos?|nr|art|secs?|sect|ch|chap|para|par|tab|table|refs?|op|est|max|min|avg|tel|ext|ver|rs"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\. [\d$£€§(\[]"
-    r"|^(?:\d{1,3}\.){1,4} ).?$"
+    r"|^(?:\d{1,3}\.){1,4} |\d{4}\. ?\d\d?\. ?\d\d?\. ).?$"
 )
 
 # Normalising sorts a run of combining marks in quadratic time, so a long one is cut up.

@@ -9,12 +9,13 @@ from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.publisher import Final, publish
 from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref, key_of
-from blackboard.text import one_line
+from blackboard.text import clipped, one_line
 
 _SPARE = 3  # times the length wanted, so that a revision has passages to choose from
 _MOST_SECTIONS = 20
 _SECTION_LENGTH = 60
 _SHORTEST_PASSAGE = 4
+_LONGEST_TITLE = 60
 
 
 class Draft(Article):
@@ -59,8 +60,11 @@ def _says_something(passage: Passage, length: int) -> bool:
 def planner(brief: Topic, evidence: Evidence, ctx: Context) -> Outline:
     """A section for each heading under which the best passages stand in their sources."""
     points: dict[str, list[str]] = {}
+    is_mixed = len({passage.source for passage in evidence.passages.values()}) > 1
     for name, passage in evidence.passages.items():
         heading = passage.heading or PurePosixPath(key_of(passage.source)).stem
+        if is_mixed and passage.title not in ("", heading):
+            heading = f"{clipped(passage.title, _LONGEST_TITLE)} — {heading}"
         points.setdefault(heading, []).append(name)
     most = min(_MOST_SECTIONS, 2 + brief.length // _SECTION_LENGTH)
     sections = [Section(heading=heading, points=names) for heading, names in points.items()][:most]

@@ -41,6 +41,7 @@ class Passage(BaseModel):
     position: int  # among its source's passages
     place: str
     heading: str
+    title: str = ""  # of a converted document, whose sections are often only "Introduction"
     lead_in: str = ""
     columns: str = ""
     text: str

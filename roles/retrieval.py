@@ -91,6 +91,7 @@ class Corpus:
             ref: [piece for piece in pieces(ref, source) if piece.is_evidence]
             for ref, source in sources.items()
         }
+        self._titles = {ref: s.title * bool(s.file_sha256) for ref, s in sources.items()}
         self._places = [(ref, n) for ref, some in self._pieces.items() for n in range(len(some))]
         every = itertools.chain.from_iterable(self._pieces.values())
         self._index = Index(
@@ -157,7 +158,9 @@ class Corpus:
         ref, position = self._places[row]
         piece = self._pieces[ref][position]
         about = {name: getattr(piece, name) for name in ("place", "heading", "lead_in", "columns")}
-        return Passage(source=ref, position=position, text=piece.text, **about)
+        return Passage(
+            source=ref, position=position, title=self._titles[ref], text=piece.text, **about
+        )
 
 
 def _distinct(passages: Iterable[Passage]) -> Iterator[Passage]:

@@ -25,7 +25,7 @@ def facts(folder):
     return [Seal(**each) for each in found.pop("seals")], found
 
 
-def restore(folder, url, tmp_path):
+def restore(folder, url, tmp_path, revision=None):
     """On PostgreSQL, it puts the same rows into that format's tables."""
     old = shutil.copy(folder / "board.sqlite", tmp_path / "board.db")
     if url.startswith("sqlite"):
@@ -33,7 +33,7 @@ def restore(folder, url, tmp_path):
     with audited.connect(f"sqlite:///{old}") as source, audited.connect(url) as target:
         config = Config(attributes={"connection": target})
         config.set_main_option("script_location", str(resources.files("blackboard.migrations")))
-        command.upgrade(config, folder.name)
+        command.upgrade(config, revision or folder.name)
         (tables := sa.MetaData()).reflect(source)
         for table in tables.sorted_tables:
             rows = [row._asdict() for row in source.execute(table.select())]

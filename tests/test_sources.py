@@ -266,3 +266,42 @@ def test_and_as_a_word_document_in_words_own_styles():
     document.add_paragraph("Added.")
     document.save("a.docx")
     assert "Added." in blackboard("verify last --file a.docx", 1).stdout
+
+
+CHINESE = "蚯蚓堆肥需要保持湿润，并且避免阳光直射。\n"
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".md", ".html"])
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        (CHINESE, "utf-16", "utf-16-le"),
+        (CHINESE, "gbk", "gb18030, a guess"),
+        ("The café’s dose is 50 µg – no more.\n", "cp1252", "windows-1252, a guess"),
+    ],
+)
+def test_text_in_another_encoding_is_read_and_the_report_names_it(suffix, text, encoding, named):
+    Path(f"a{suffix}").write_bytes(text.encode(encoding))
+    assert texts(f"a{suffix}") == [text.strip()]
+    assert f"read as {named}" in intake(f"a{suffix}").files[0].remark
+
+
+def test_encoding_overrides_the_guess_and_spares_utf8():
+    Path("in").mkdir()
+    Path("in/a.txt").write_bytes("Навоз не кладут в компост.".encode("koi8-r"))
+    Path("in/b.txt").write_text("Компост любит воздух и воду.", encoding="utf-8")
+    result = data("run digest --topic компост --sources in --encoding koi8-r")["result"]
+    assert len(result["citations"]) == 2
+    refused = blackboard("run digest --topic a --sources in --encoding rot13", 2).stderr
+    assert "rot13 is not an encoding of text" in refused
+
+
+def test_many_files_read_on_all_cores_give_the_same(monkeypatch):
+    a_mixed_folder()
+    for number in range(4):
+        documents.write(Path(f"in/a{number}.docx"), [[f"Turn heap {number} weekly."]])
+    Path("in/scan.pdf").unlink()  # only this process goes without OCR
+    alone = intake("in")
+    monkeypatch.setattr("blackboard.documents.pool._LEAST_SECONDS", 0)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    assert intake("in") == alone

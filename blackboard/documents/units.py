@@ -15,25 +15,27 @@ _LONGEST_BRACKET = 1000
 _LONGEST_HEADING = 80  # characters
 
 _PART = re.compile(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", re.DOTALL)
-_BRACKETS = ("()", "（）", "“”", "「」")
+_BRACKETS = {"(": ")", "（": "）", "“": "”", "「": "」"}
 _FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
 _LETTER = re.compile(r"[^\W\d_]")
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
-    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )|[①-⒛]"
-    r"|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
+    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
+    r"|[①-⒛]|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
 )
 _MARKER_STYLE = re.compile(r"(\d+)|([a-z]+)|([一二三四五六七八九十]+)|([①-⒛])")
 _TABLE_NAME = re.compile(
     r"(?i:table|tab\.|exhibit|表) ?[\dIVX一二三四五六七八九十]|[(（]?单位[:：]"
 )
 
+Kind = Literal["sentence", "item", "row"]
+
 
 class Unit(NamedTuple):
     """A whole sentence, list item or table row."""
 
-    kind: Literal["sentence", "item", "row"]
+    kind: Kind
     text: str
     context: tuple[str, ...]  # an item's lead-ins, outermost first; a row's caption and header
     heading: str
@@ -51,66 +53,72 @@ def size(text: str) -> int:
 
 def units(blocks: Sequence[Block]) -> Iterator[Unit]:
     """Yield the units of these blocks, in order."""
-    left_out, lists = back_matter.find(blocks), _Lists()
-    heading, name, paragraph = "", "", 0
-    columns: tuple[str, ...] = ()
-    group: tuple[str, ...] = ()
+    left_out, lists, table = back_matter.find(blocks), _Lists(), _Table()
+    heading, paragraph = "", 0
     for number, block in enumerate(blocks):
-        if block.kind == "heading":
-            above, heading = heading, clipped(block.text, _LONGEST_HEADING)
-            lists.start_section(block.text)
-            if number and _is_last_word(block, blocks[number + 1 : number + 2]):
-                place = above, number, max(1, paragraph), block.line, block.page, block.page
-                yield Unit("sentence", one_line(block.text), (), *place, number not in left_out)
-            continue
-        is_captioned = (
-            block.kind == "header" and number > 0 and blocks[number - 1].kind == "caption"
-        )
-        paragraph += block.kind != "row" and not is_captioned
-        kind: Literal["sentence", "item", "row"] = "sentence"
+        above = blocks[number - 1] if number else None
+        below = blocks[number + 1] if number + 1 < len(blocks) else None
+        is_evidence = number not in left_out
+        kind: Kind = "sentence"
         context: tuple[str, ...] = ()
-        is_evidence = number not in left_out and block.kind != "caption"  # its rows have it
-        if block.kind == "row":
-            kind, context, texts = "row", (*columns[:-1], *group, *columns[-1:]), [block.text]
-            if _names_group(block.text, columns):
-                context, group = columns, (block.text.rstrip(" |"),)
-        elif block.kind == "header":
-            columns, group = (*_caption(blocks[number - 1] if number else None), block.text), ()
-            # It may be all that a table has, and it is quoted with every row otherwise.
-            texts = [block.text]
-            is_evidence &= [each.kind for each in blocks[number + 1 : number + 2]] != ["row"]
+        texts, under = [block.text], heading
+        if block.kind == "heading":
+            heading = clipped(block.text, _LONGEST_HEADING)
+            lists.start_section(block.text)
+            if (below and not above) or not _is_last_word(block, below):
+                continue
+        elif block.kind == "row":
+            kind, context, under = "row", table.context_of(block.text), table.name or heading
+        elif block.kind in ("caption", "header"):
+            paragraph += not (above and above.kind == "caption")
+            table = _Table(above, block)
+            # These are quoted with every row, and alone only if there is none.
+            is_evidence &= not (below and below.kind in ("header", "row"))
         else:
+            paragraph += 1
             texts = whole_sentences(block.text)
-            if block.kind in ("paragraph", "item"):
-                context = lists.lead_ins(block, texts[-1] if texts else "")
-            if context and size(block.text) <= _LONGEST_ITEM:
-                texts = [block.text]
-            kind = "item" if context else "sentence"
-        # A numbered table may be printed far from its section, so it goes by its own name.
-        if block.kind != "row" and not is_captioned:
-            named = block.kind == "caption" and block.page and _TABLE_NAME.match(block.text)
-            name = clipped(_FIRST_PHRASE.split(block.text)[0], _LONGEST_HEADING) if named else ""
-        page = block.page
-
-        for text in texts:
-            first = page + (len(text) - len(text.lstrip(PAGE_END)))
-            last = page + text.rstrip().count(PAGE_END)
-            page += text.count(PAGE_END)
-            if shown := one_line(text) if PAGE_END in text else text.strip():
-                place = name or heading, number, paragraph, block.line, first, last
-                yield Unit(kind, shown, context, *place, is_evidence)
+            if block.kind != "note" and (context := lists.lead_ins(block, "".join(texts[-1:]))):
+                kind, texts = "item", [block.text] if size(block.text) <= _LONGEST_ITEM else texts
+        for text, first, last in _with_pages(texts, block.page):
+            place = under, number, max(1, paragraph), block.line, first, last
+            yield Unit(kind, text, context, *place, is_evidence)
 
 
-def _is_last_word(heading: Block, following: Sequence[Block]) -> bool:
+def _is_last_word(heading: Block, below: Block | None) -> bool:
     """A heading with nothing under it is text in large type, which must not be lost."""
-    return all(each.kind == "heading" and each.level <= heading.level for each in following)
+    return not below or (below.kind == "heading" and below.level <= heading.level)
 
 
-def _names_group(row: str, columns: tuple[str, ...]) -> bool:
-    """A row that is one cell across the table, or only a label, heads the rows below it."""
-    first = row.rstrip(" |")
-    is_label = first == row or first.endswith(_COLONS)
-    return is_label and "|" not in first and size(row) < 200 and "|" in "".join(columns[-1:])
+def _with_pages(texts: list[str], page: int) -> Iterator[tuple[str, int, int]]:
+    """Yield each text of a block with its first and its last page."""
+    for text in texts:
+        first = page + len(text) - len(text.lstrip(PAGE_END))
+        if shown := one_line(text) if PAGE_END in text else text.strip():
+            yield shown, first, page + text.rstrip().count(PAGE_END)
+        page += text.count(PAGE_END)
+
+
+class _Table:
+    """Follows a table, to give each row what it stands under."""
+
+    def __init__(self, above: Block | None = None, header: Block | None = None) -> None:
+        self._caption, self._header = _caption(above), header.text if header else ""
+        self._group: list[str] = []
+        # A numbered table may be printed far from its section, so it goes by its own name.
+        is_named = (
+            above and above.kind == "caption" and above.page and _TABLE_NAME.match(above.text)
+        )
+        name = _FIRST_PHRASE.split(self._caption[0])[0] if is_named else ""
+        self.name = clipped(name, _LONGEST_HEADING)
+
+    def context_of(self, row: str) -> tuple[str, ...]:
+        """A row that is one cell across the table, or only a label, heads the rows below it."""
+        first = row.rstrip(" |")
+        is_alone = "|" not in first and "|" in self._header and size(first) < 200
+        if is_alone and (first == row or first.endswith(_COLONS)):
+            self._group = [first]
+            return *self._caption, self._header
+        return *self._caption, *self._group, self._header
 
 
 def _caption(above: Block | None) -> list[str]:
@@ -138,7 +146,8 @@ def whole_sentences(text: str) -> list[str]:
             found.append(sentence)
         last = found[-1]
         is_open = len(spaced) > 1 and (
-            any(last.count(a) > last.count(b) for a, b in _BRACKETS) or last.count('"') % 2 == 1
+            any(last.count(a) > last.count(b) for a, b in _BRACKETS.items())
+            or last.count('"') % 2 == 1
         )
     return [part for sentence in found for part in _bounded(sentence)]
 

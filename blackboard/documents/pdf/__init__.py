@@ -1,8 +1,8 @@
 """A PDF as its reader sees it.
 
 PDFium gives the characters and the shapes of each `page`. Its `margins` are taken out, and `layout`
-finds its columns, paragraphs and tables. `continuations` joins those from page to page, and `outline`
-makes the blocks of the whole.
+finds its columns, paragraphs and tables. `continuations` joins those from page to page, and
+`outline` makes the blocks of the whole.
 """
 
 import itertools

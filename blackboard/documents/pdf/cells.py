@@ -3,8 +3,8 @@
 import bisect
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of, runs_on, with_next_line
 from blackboard.documents.pdf.grid import Grid
@@ -15,7 +15,7 @@ from blackboard.documents.pdf.rows import (
     later_headers,
     rows_of,
 )
-from blackboard.documents.tables import Cell, Row
+from blackboard.documents.tables import Cell, Row, is_figure
 
 IRREGULAR = "a form or an irregular table, read line by line"
 DOUBTFUL = "a table whose cells or header may be misplaced"
@@ -28,8 +28,9 @@ _NEAR = 5  # points
 class Table:
     rows: list[Row]
     header_rows: int
-    width: int  # in columns
+
     box: Box
+    splits: Sequence[float] = ()
     is_headed: bool = False  # its header is plainly one, and not just its first row
     doubt: str = ""  # for the intake report
     caption: str = ""
@@ -56,7 +57,7 @@ def tables_of(grid: Grid, page: int) -> Iterator[Table]:
 
 
 def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
-    """If its text does not keep to its columns, as in a form, each line is a row under no header."""
+    """Where text does not keep to the columns, as in a form, each line is a row with no header."""
     lines = list(itertools.chain(*rows))
     box = Box.around(itertools.chain(*lines))
     plain = [_areas(n, rows, grid, is_divided=n < count - 1) for n in range(len(rows))]
@@ -64,12 +65,12 @@ def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
     misfits = sum(_is_misfit(row, grid) for row in areas[count:])
     if 3 * misfits > len(rows) - count or (not grid.down and _cuts_sentences(areas)):
         made = [Row([Cell(span.text) for span in line], page) for line in lines]
-        return Table(made, 0, 0, box, doubt=IRREGULAR)
+        return Table(made, 0, box, doubt=IRREGULAR)
     made = [Row([_cell(area) for area in row], page) for row in areas]
     has_figures = has_figure(rows[-1][0]) and not has_figure(itertools.chain(*rows[0]))
     is_headed = count > 0 and (is_bold(rows[0]) or has_figures)
     is_sure = not misfits and _is_sure(areas, count, grid)
-    return Table(made, count, len(grid.splits) + 1, box, is_headed, "" if is_sure else DOUBTFUL)
+    return Table(made, count, box, grid.splits, is_headed, "" if is_sure else DOUBTFUL)
 
 
 def _is_misfit(row: list[_Area], grid: Grid) -> bool:
@@ -153,7 +154,16 @@ def _areas(number: int, rows: list[Lines], grid: Grid, is_divided: bool) -> list
     starts = [area.left for area in areas]
     for span in spans:
         areas[bisect.bisect(starts, grid.column(span)) - 1].spans.append(span)
-    return areas
+    return areas if is_divided else [part for area in areas for part in _parted(area, grid)]
+
+
+def _parted(area: _Area, grid: Grid) -> list[_Area]:
+    """Close figures may have been taken for one text. It is parted if each has a column."""
+    words = area.spans[0].text.split() if len(area.spans) == 1 and _is_crossing(area, grid) else []
+    if len(words) != area.right - area.left + 1 or 2 * sum(map(is_figure, words)) <= len(words):
+        return [area]
+    spans = (replace(area.spans[0], text=word) for word in words)
+    return [_Area(area.top, area.top, n, n, [span]) for n, span in enumerate(spans, area.left)]
 
 
 def _is_one_text(x: float, walls: list[float], lines: Lines) -> bool:
@@ -210,7 +220,7 @@ def _merged_downward(
 
 def _are_one(upper: _Area, lower: _Area, first: Span, rules: list[Box], grid: Grid) -> bool:
     """first: of the lower cell's row. rules: those between the two rows."""
-    if upper.spans and lower.spans and not (grid.down and runs_on(upper.spans[-1], lower.spans[0])):
+    if has_figure(upper.spans) and has_figure(lower.spans):
         return False
     if rules and grid.down:  # the rule between the two rows stops short of them
         outer = Box.around(grid.across)

@@ -127,7 +127,7 @@ class Characters:
             run.baseline = pdfium.moved(self.frame, *pdfium.origin_of(self._handle, run.start))[1]
 
     def correct_sizes(self, runs: list[Run]) -> None:
-        """A font of bitmaps states its size in units of its own, so that is told from its widths."""
+        """A font of bitmaps states its size in units of its own, so its widths have to tell."""
         by_font: dict[int, list[Run]] = defaultdict(list)
         for run in runs:
             if run.size < 2:

@@ -29,7 +29,8 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
     shapes = [each for each in page.drawings if each.area < 0.7 * page.box.area]
     captions = [span for span in page.spans if FIGURE_CAPTION.match(span.text)] if shapes else []
     axes = [*_axes(page.spans), *bars(shapes)] if shapes or page.down else []
-    if not (captions or axes or page.slanted):
+    is_drawing = page.curves + len(page.slanted) > 30 and len(page.spans) < 200
+    if not (captions or axes or page.slanted or is_drawing):
         return
     body = _body_text(page.spans) | tables
     labels = [span for span in page.spans if span not in body]
@@ -39,6 +40,8 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
     ]
     areas += [_grown(seed, shapes).grown(2.5 * usual_size) for seed in axes[:_MOST_CHARTS]]
     areas += _diagrams(page, shapes, labels, usual_size)
+    if is_drawing and not any(map(is_prose, page.spans)):
+        areas.append(page.box)
     gone = {span for span in labels if any(area.holds(span) for area in areas)}
     # A heading may stand close to a figure.
     gone -= {s for s in gone if s.size >= usual_size and s.is_bold and _NUMBERED.match(s.text)}

@@ -2,13 +2,15 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from blackboard.documents.blocks import Extraction
-from blackboard.documents.pdf.cells import Table
+from blackboard.documents.pdf.cells import DOUBTFUL, Table
 from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
-from blackboard.text import HAN
+from blackboard.documents.tables import Cell
+from blackboard.text import HAN, width
 
 Part = Paragraph | Table
 
@@ -30,29 +32,37 @@ def join_tables(parts: list[Part]) -> list[Part]:
 
 
 def _extend(table: Table, rest: Table) -> bool:
-    if rest.caption or rest.rows[0].page != table.rows[-1].page + 1 or rest.width != table.width:
+    is_next = rest.rows[0].page == table.rows[-1].page + 1
+    if rest.caption or not is_next or len(rest.splits) != len(table.splits):
         return False
     header, rows = [row.cells for row in table.rows[: table.header_rows]], rest.rows
     if header and header == [row.cells for row in rows[: len(header)]]:
         rows = rows[len(header) :]
-    elif rest.is_headed or abs(rest.box.left - table.box.left) > 30:
+    elif rest.is_headed or any(
+        abs(a - b) > 30 for a, b in zip(table.splits, rest.splits, strict=True)
+    ):
         return False
-    last = table.rows[-1].cells
-    if rows and len(last) == len(rows[0].cells) and not rows[0].cells[0].text:
-        pairs = list(zip(last, rows[0].cells, strict=True))
-        if all(
-            not below.text or not (ends_sentence(above.text) or above.text[-1:].isdigit())
-            for above, below in pairs
-        ):
-            # The page broke within a row.
-            cells = [a._replace(text=with_next_line(a.text, b.text).strip()) for a, b in pairs]
-            table.rows[-1], rows = table.rows[-1]._replace(cells=cells), rows[1:]
+    if rows and _is_rest_of_row(table.rows[-1].cells, rows[0].cells):
+        pairs = zip(table.rows[-1].cells, rows[0].cells, strict=True)
+        cells = [a._replace(text=with_next_line(a.text, b.text).strip()) for a, b in pairs]
+        table.rows[-1], rows = table.rows[-1]._replace(cells=cells), rows[1:]
+    elif rows and not rows[0].cells[0].text:  # a merged cell may go on, whose text is above
+        table.doubt = DOUBTFUL
     table.rows += rows
+    table.doubt = table.doubt or (rest.doubt if rest.header_rows else "")
     return True
 
 
+def _is_rest_of_row(above: Sequence[Cell], below: Sequence[Cell]) -> bool:
+    """Whether the page broke within a row: all that is below goes on from a long, open text."""
+    if len(above) != len(below) or all(cell.text for cell in below):
+        return False
+    pairs = [(a.text, b.text) for a, b in zip(above, below, strict=True) if b.text]
+    return all(width(a) > 15 and not (ends_sentence(a) or b[0].isdigit()) for a, b in pairs)
+
+
 def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
-    """What stood between two halves comes after the whole, or before if it is on an earlier page."""
+    """What stood between two halves comes after the whole, or before it if on an earlier page."""
     found: list[Part] = []
     for part, following in itertools.pairwise([*parts, None]):
         assert part
@@ -126,7 +136,7 @@ def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
 
 
 def _goes_on(half: Paragraph, part: Paragraph, is_lower: bool) -> bool:
-    if part.is_bold and part.lines > 1 and not half.is_bold:
+    if part.is_bold and len(part.lines) > 1 and not half.is_bold:
         return False
     is_under = (
         part.page == half.last_page
@@ -151,9 +161,10 @@ def mark_halves(parts: list[Part], found: Extraction) -> None:
     for part in parts:
         if not isinstance(part, Paragraph) or part.is_caption:
             continue
-        lacks_start = part.starts_column and is_prose(part.first) and _MID_SENTENCE.match(part.text)
-        lacks_end = part.ends_column and part.lines > 1 and not part.is_bold and _is_cut(part)
-        lacks_end &= part.is_unfinished or not part.is_item
+        is_inside = part.starts_column or (len(part.lines) > 1 and ends_sentence(part.text))
+        lacks_start = is_inside and is_prose(part.first) and _MID_SENTENCE.match(part.text)
+        lacks_end = part.ends_column and len(part.lines) > 1 and not part.is_bold and _is_cut(part)
+        lacks_end &= part.is_unfinished or part.is_note or not part.is_item
         if lacks_start or lacks_end:
             part.text = "… " * bool(lacks_start) + part.text + " …" * lacks_end
             page = part.page if lacks_start else part.last_page

@@ -10,15 +10,17 @@ from blackboard.text import fold, is_chinese, one_line
 
 _DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)(0[1-9]|1[0-2])?([0-3]\d)?")
 _NO_TITLE = re.compile(
-    r"^[\d\W]*$|\.\w{2,4}$|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )|untitled",
+    r"^[\d\W]*$|\.\w{2,4}$|untitled"
+    r"|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )",
     re.IGNORECASE,
 )
+_BODY = re.compile(r"abstract|summary|1\.? ", re.IGNORECASE)
 _DOI = re.compile(r"(?:doi\.org/|\bdoi:? ?)(10\.\d{4,9}/[^\s,;]*\w)", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"[,;，、&|]| and ")
 _NAME = re.compile(
     r"(?:[^\W\d_a-z][\w.'’-]* ){1,2}(?:(?:van|von|de[rn]?|la) ){0,2}[^\W\d_a-z][\w'’-]+"
 )
-_MARKS = re.compile(r"[⁰¹²³⁴-⁹*∗†‡§¶]|\^\(.*?\)|\^.")
+_MARKS = re.compile(r"[⁰¹²³⁴-⁹*∗†‡§¶?´]|\^\(.*?\)|\^.")
 _NO_NAME = re.compile(
     r"\b(?:Inc|Ltd|Corp|Labs?|Universit\w+|Institute|Research|Department|School|College|Press)\b"
 )
@@ -28,25 +30,24 @@ def describe(
     found: Extraction, properties: dict[str, str], first_page: list[Paragraph], usual_size: float
 ) -> None:
     """Fill in the details. Programs put anything in the properties, so the page must agree."""
-    shown = _letters(" ".join(block.text for block in found.blocks if block.page <= 2))
+    texts = [_letters(block.text) for block in found.blocks[:60] if block.page == 1]
+    shown, starts = "".join(texts), itertools.accumulate(map(len, texts), initial=0)
     stated = one_line(properties.get("Title", ""))
     largest = max(first_page, key=lambda each: round(each.first.size), default=None)
     printed = _printed_title(largest, first_page, usual_size) if largest else ""
-    if len(stated) > 3 and _letters(stated) in shown and _letters(stated) not in _letters(printed):
+    is_shown = len(stated) > 3 and any(shown.startswith(_letters(stated), at) for at in starts)
+    if is_shown and _letters(stated) not in _letters(printed):
         found.title = stated
     elif printed or " " not in stated or _NO_TITLE.search(stated):
         found.title = printed
     else:
         found.title = stated
-    below = first_page[first_page.index(largest) + 1 :][:12] if largest and printed else []
-    below = list(
-        itertools.takewhile(lambda each: not each.text.lower().startswith("abstract"), below)
-    )
-    bylines = [_byline(each.text) for each in below]
-    if any(
-        len(names) > 1 and "|" not in each.text for names, each in zip(bylines, below, strict=True)
-    ):
-        found.authors = list(dict.fromkeys(itertools.chain(*bylines)))
+    below = first_page[first_page.index(largest) + 1 :] if largest and printed else []
+    lines = [line.text for each in below for line in each.lines][:25]
+    lines = list(itertools.takewhile(lambda text: not _BODY.match(text), lines))
+    lists = [names for text in lines if len(names := _byline(text)) > 1 and "|" not in text]
+    if lists:
+        found.authors = list(dict.fromkeys(itertools.chain(*map(_byline, lines))))
     else:
         names = _names(one_line(properties.get("Author", "")))
         found.authors = [
@@ -79,7 +80,9 @@ def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: 
     text = one_line(
         " ".join(each.text for each in same).replace(LINE_HYPHEN, "-").partition(" | ")[0]
     )
-    is_large = largest.first.size > 1.2 * usual_size and 3 < len(text) < 250
+    is_large = (
+        largest.first.size > 1.2 * usual_size and 3 < len(text) < 250 and not largest.is_caption
+    )
     return text if is_once and is_large and not _NO_TITLE.search(text) else ""
 
 

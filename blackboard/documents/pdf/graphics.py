@@ -84,6 +84,8 @@ class Graphics:
         self._page.drawings.append(box)
         if edges is None:
             self._page.slanted.append(box)
+        elif not edges and not is_box:
+            self._page.curves += 1
         elif max(wide, high) >= _LARGEST_SIGN and not is_marker_pen:
             for edge in edges:
                 self._add_rule(edge)

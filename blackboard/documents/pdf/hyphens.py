@@ -41,7 +41,7 @@ def mender(whole: str) -> Callable[[str], str]:
             is_compound = True
         elif is_known(first.rpartition("-")[2] + second) or second in _SUFFIXES:
             is_compound = False
-        elif second[0].isupper() != first[-1].isupper() or first.lower() in ("non", "self", "well"):
+        elif second[0].isupper() or first[-1].isupper() or first.lower() in ("non", "self", "well"):
             is_compound = True
         else:
             known = [len(half) > 2 and half.lower() in words for half in (first, second)]

@@ -5,13 +5,14 @@ import re
 
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf import charts, columns, margins, ruled_tables, unruled_tables
-from blackboard.documents.pdf.cells import tables_of
+from blackboard.documents.pdf.cells import Table, tables_of
 from blackboard.documents.pdf.continuations import Part
 from blackboard.documents.pdf.geometry import (
     Box,
     Lines,
     Page,
     Span,
+    ends_sentence,
     is_prose,
     joined,
     lines_of,
@@ -29,7 +30,9 @@ def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
     """Return a page's parts, and note in `found` what is left out or doubtful."""
     margins.remove_line_numbers(page, found)
     ruled = _take_ruled_tables(page)
-    charts.remove_labels(page, set(ruled), usual_size, found)
+    # The boxes of a diagram may pass for a table, though a doubtful one.
+    sure = {place for place, tables in ruled.items() if not all(each.doubt for each in tables)}
+    charts.remove_labels(page, sure, usual_size, found)
     parts: list[Part] = []
     for region in columns.regions(page.spans, page.across):
         lines = lines_of(region)
@@ -39,6 +42,7 @@ def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
         asides, footnotes = _take_asides(kept), _take_footnotes(kept, page)
         column = _column(kept, ruled, page)
         _mark_notes(column, usual_size)
+        _mark_float(column, usual_size)
         _mark_ends(column, usual_size)
         parts += [*column, *_notes(asides, page), *(notes := _notes(footnotes, page))]
         if notes:  # a long one goes on at the foot of the next column
@@ -55,7 +59,7 @@ def _notes(lines: list[Span], page: Page) -> list[Paragraph]:
     return notes
 
 
-def _take_ruled_tables(page: Page) -> dict[Span, Grid]:
+def _take_ruled_tables(page: Page) -> dict[Span, list[Table]]:
     """Put one span in place of each, by which it takes its place among the columns."""
     ruled = {}
     for grid in ruled_tables.find(page):
@@ -65,7 +69,7 @@ def _take_ruled_tables(page: Page) -> dict[Span, Grid]:
             "¤", box.left, first.top, box.right, first.bottom, first.size, order=first.order
         )
         page.spans = [span for span in page.spans if span not in own] + [place]
-        ruled[place] = grid
+        ruled[place] = list(tables_of(grid, page.number))
     return ruled
 
 
@@ -105,21 +109,46 @@ def _take_footnotes(lines: Lines, page: Page) -> list[Span]:
     return []
 
 
-def _column(lines: Lines, ruled: dict[Span, Grid], page: Page) -> list[Part]:
-    pieces: list[Grid | Span] = []
+def _column(lines: Lines, ruled: dict[Span, list[Table]], page: Page) -> list[Part]:
+    pieces: list[Table | Span] = []
     for has_table, group in itertools.groupby(lines, lambda line: any(s in ruled for s in line)):
-        if has_table:
-            pieces += [ruled.get(span, span) for span in itertools.chain(*group)]
-        else:
-            pieces += unruled_tables.find(list(group), page.across)
+        some = list(group)
+        found = itertools.chain(*some) if has_table else unruled_tables.find(some, page.across)
+        for each in found:
+            pieces += (
+                tables_of(each, page.number) if isinstance(each, Grid) else ruled.get(each, [each])
+            )
     parts: list[Part] = []
     for _, run in itertools.groupby(pieces, type):
         same = list(run)
         if text := [piece for piece in same if isinstance(piece, Span)]:
             parts += paragraphs(text, page.number, page.box.right)
-        for grid in (piece for piece in same if isinstance(piece, Grid)):
-            parts += tables_of(grid, page.number)
+        parts += [piece for piece in same if isinstance(piece, Table)]
     return parts
+
+
+def _mark_float(column: list[Part], usual_size: float) -> None:
+    """Mark as notes the texts of a figure at the top of a column, such as a listing of code."""
+    texts = [each for each in column if isinstance(each, Paragraph)]
+    inside = list(itertools.takewhile(lambda each: not each.is_caption, texts))
+    if not inside or len(inside) + 1 >= len(texts) or inside[0].is_item:
+        return
+    if any(_is_running_text(each, usual_size) for each in inside):
+        return
+    is_rest = inside[0].text[0].islower() and ends_sentence(inside[0].text)
+    goes_on_below = texts[len(inside) + 1].text[0].islower()
+    if (goes_on_below and (len(inside) > 1 or len(inside[0].lines) > 2)) or (
+        len(inside) > 2 and not is_rest
+    ):
+        for each in inside:
+            each.is_note = not each.is_item
+
+
+def _is_running_text(part: Paragraph, usual_size: float) -> bool:
+    """Whether it is a heading, or has lines of one width as the body's paragraphs do."""
+    widths = [line.right - line.left for line in part.lines[:-1]]
+    is_even = len(widths) > 1 and min(widths) > 0.8 * max(widths) and not part.is_item
+    return part.first.size > (0.97 if is_even else 1.12) * usual_size
 
 
 def _mark_notes(column: list[Part], usual_size: float) -> None:
@@ -147,7 +176,11 @@ def _mark_ends(column: list[Part], usual_size: float) -> None:
         part.ends_column = (
             not isinstance(following, Paragraph) or following.is_note or following.is_caption
         )
-        is_start = part.is_caption or (is_start and part.first.size < _SMALL * usual_size)
+        is_start = (
+            part.is_caption
+            or (is_start and part.is_note)
+            or (is_start and part.first.size < _SMALL * usual_size)
+        )
 
 
 def _has_scraps(parts: list[Part], usual_size: float) -> bool:

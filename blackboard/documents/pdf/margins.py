@@ -89,7 +89,7 @@ def _remove(lines: Lines, page: Page, said: set[str], usual_size: float, found: 
 
 
 def _edges(page: Page) -> list[list[Lines]]:
-    """Return, for each edge of a page and from there inward, the groups of lines that stand apart."""
+    """Return the groups of lines that stand apart at each edge of a page, from there inward."""
     lines, height, sides = lines_of(page.spans), page.box.bottom, []
     for ordered, edge in ((lines, 0), (lines[::-1], height)):
         groups, start = [], 0

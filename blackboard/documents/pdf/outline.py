@@ -64,7 +64,7 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
         if isinstance(part, Table):
             rows = [_mended(row, mend) for row in part.rows]
             made = tables.table(rows, part.header_rows, mend(part.caption))
-            yield from made if part.width else (b._replace(text=b.text.rstrip(" |")) for b in made)
+            yield from made if part.splits else (b._replace(text=b.text.rstrip(" |")) for b in made)
         elif number in headings:
             yield Block("heading", mend(part.text), part.page, _level(part, largest))
         elif part.is_note or part.is_caption:
@@ -123,7 +123,7 @@ def _is_heading(
     if numbered:
         # A short Chinese item over a long paragraph is a heading, as in official documents.
         is_over_text = (
-            below is not None and below.lines > 1 and not _SECTION_NUMBER.match(below.text)
+            below is not None and len(below.lines) > 1 and not _SECTION_NUMBER.match(below.text)
         )
         is_chinese = (
             not text[0].isascii() and width(text) < 40 and "，" not in text and is_over_text
@@ -132,14 +132,14 @@ def _is_heading(
         return part.is_bold or text.isupper() or is_subsection or is_chinese
     # A bold line with a figure in it is more likely a warning or a total.
     is_set_off = part.is_bold or (text.isupper() and below is not None and not below.text.isupper())
-    return is_set_off and len(UNIT.findall(text)) <= 10 and not re.search(r"\d", text)
+    return is_set_off and len(UNIT.findall(text)) <= 10 and not re.search(r"[\d*_=]", text)
 
 
 def _may_be_heading(part: Paragraph) -> bool:
-    is_short = part.lines <= 3 and width(part.text) <= _LONGEST_HEADING
+    is_short = len(part.lines) <= 3 and width(part.text) <= _LONGEST_HEADING
     is_other = part.is_note or part.is_caption or _BULLET.match(part.text) or part.text[0] in "☐☒…"
-    has_words = sum(map(str.isalpha, part.text)) > 1
-    return is_short and has_words and part.last_page == part.page and not is_other
+    has_words = sum(map(str.isalpha, part.text)) > 1 or _SECTION_NUMBER.match(part.text)
+    return is_short and bool(has_words) and part.last_page == part.page and not is_other
 
 
 def plain_title(text: str) -> str:

@@ -13,6 +13,7 @@ from blackboard.documents.symbols import UNKNOWN
 
 _MATHS_FONT = re.compile("CM(?:EX|MI|SY)|Math|MT-?Extra|txex|pxex|MS[AB]M")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
+_WRONG_SIGN = re.compile("[a-z][ÐÑÒÓÕ][a-z]|[.,]ž")  # from a font's faulty table
 _MOST_IN_STAMP = 200  # characters of real text on a page that is a scan
 
 
@@ -40,7 +41,9 @@ def read_page(source: Any, number: int, found: Extraction, has_layers: bool) -> 
         hidden, usual = {}, statistics.median(run.size for run in runs)
         for run in runs:  # a scanner guesses each word's size
             run.size = usual if run.size < 1.4 * usual else run.size
-    if hidden:
+    if 2 * len(hidden) > sum(len(run.words) for run in runs) > 50:
+        found.warn("most of the text is hidden, or drawn as shapes, and left out", number)
+    elif hidden:
         found.remark("hidden text left out", number)
     struck = dict.fromkeys(visibility.struck_words(characters, runs, page, added.strokes), False)
     if struck:
@@ -94,6 +97,8 @@ def _note_doubts(page: Page, runs: list[Run], found: Extraction) -> None:
     text = "".join(span.text for span in page.spans)
     if UNKNOWN in text:
         found.remark(f"unknown characters shown as {UNKNOWN}", page.number)
+    if _WRONG_SIGN.search(text):
+        found.remark("dashes and quotation marks may be wrong", page.number)
     if len(_RIGHT_TO_LEFT.findall(text)) > 3:
         found.warn("right-to-left text may be out of order", page.number)
     if 2 * sum(run.is_mirrored for run in runs) > len(runs):

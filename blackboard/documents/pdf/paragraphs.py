@@ -33,17 +33,24 @@ _LABEL = re.compile(r"[^\W\d_a-z][\w .'#/-]{0,24}[:：]")
 class Paragraph:
     text: str
     page: int
-    first: Span
-    last: Span
     last_page: int
+    lines: list[Span]
     is_full: bool  # its last line is
     is_bold: bool
     indent: float  # of its first line, from the left of its column
     hang: float  # of its last line
-    lines: int = 1
+
     is_note: bool = False
     starts_column: bool = False
     ends_column: bool = False
+
+    @property
+    def first(self) -> Span:
+        return self.lines[0]
+
+    @property
+    def last(self) -> Span:
+        return self.lines[-1]
 
     @property
     def is_item(self) -> bool:
@@ -68,8 +75,9 @@ class Paragraph:
     def add(self, other: "Paragraph") -> None:
         turned = PAGE_END * (other.page - self.last_page)
         self.text = with_next_line(self.text, other.text, turned)
-        self.last, self.last_page, self.is_full = other.last, other.last_page, other.is_full
-        self.lines, self.hang = self.lines + other.lines, other.hang
+        self.last_page, self.is_full = other.last_page, other.is_full
+        self.lines += other.lines
+        self.hang = other.hang
         self.is_bold, self.ends_column = self.is_bold and other.is_bold, other.ends_column
 
 
@@ -80,7 +88,7 @@ def paragraphs(lines: list[Span], page: int, page_width: float) -> Iterator[Para
     held: Paragraph | None = None
     for number, line in enumerate(lines):
         is_full, indent = _is_full(lines, number, page_width), line.left - left
-        own = Paragraph(line.text, page, line, line, page, is_full, line.is_bold, indent, indent)
+        own = Paragraph(line.text, page, page, [line], is_full, line.is_bold, indent, indent)
         near = [step for step in steps[max(0, number - 3) : number + 2] if step > 0.8 * line.size]
         if held and _goes_on(held, own, min(near, default=0)):
             held.add(own)
@@ -113,18 +121,24 @@ def _goes_on(held: Paragraph, line: Paragraph, pitch: float) -> bool:
     above, below = held.last, line.first
     size, step = max(above.size, below.size), below.bottom - above.bottom
     difference = abs(above.size - below.size) / size
-    is_beside = below.left > above.right or below.right < above.left
+    is_beside = below.left > above.right or below.right < min(above.left, held.first.left)
     if step > 3 * size or difference > 0.25 or is_beside or _starts_afresh(held, line):
         return False
     is_tight = step < min(1.25 * pitch + 0.5, 2.8 * size)
     if line.is_item or line.is_caption:
         return is_tight and _is_mid_sentence(held, line)
-    if held.is_unfinished or (line.text[0].islower() and not ends_sentence(held.text)):
+    if held.is_unfinished or (
+        line.text[0].islower() and (held.is_full or not ends_sentence(held.text))
+    ):
         return is_tight or step < 1.5 * size or (held.is_open and difference < 0.05)
-    is_heading = held.lines < 3 and (held.is_bold > line.is_bold or above.size > 1.13 * below.size)
+    is_heading = len(held.lines) < 3 and (
+        held.is_bold > line.is_bold or above.size > 1.13 * below.size
+    )
     if held.is_open and is_tight:
-        return not is_heading or held.lines > 1
-    if difference > 0.05 + 0.08 * is_tight or (held.is_bold != line.is_bold and held.lines < 3):
+        return not is_heading or len(held.lines) > 1
+    if difference > 0.05 + 0.08 * is_tight or (
+        held.is_bold != line.is_bold and len(held.lines) < 3
+    ):
         return False
     if held.is_open:
         return step < 1.6 * pitch and _is_flush(above, below) and not line.is_bold
@@ -134,7 +148,7 @@ def _goes_on(held: Paragraph, line: Paragraph, pitch: float) -> bool:
 def _starts_afresh(held: Paragraph, line: Paragraph) -> bool:
     """A bullet does, and so does each line of a form."""
     is_form = _LABEL.match(line.text) and _LABEL.match(held.last.text) and not held.is_unfinished
-    is_row = SEPARATOR in line.text or (SEPARATOR in held.last.text and not line.text[0].islower())
+    is_row = SEPARATOR in line.text + held.last.text and not line.text[0].islower()
     is_footnote = (
         FOOTNOTE.match(line.text) and FOOTNOTE.match(held.text) and ends_sentence(held.text)
     )
@@ -149,25 +163,27 @@ def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:
         held.is_full
         and not held.is_item
         and line.text[0].isdigit()
-        and held.lines > 1
+        and held.last.right - held.last.left > 20 * held.last.size
         and _NUMBER_FOLLOWS.search(held.text[-9:])
     ):
         return _is_flush(held.last, line.first)
-    if not held.is_open or held.text.endswith((",", " and", " or", ";", "；")):
+    if not held.is_open or held.text.endswith((";", "；")):
         return False
     if held.is_item:
-        return line.first.left > held.first.left + 1
-    return _is_flush(held.last, line.first) and not line.is_bold
+        return line.first.left > held.first.left + 1 and not held.text.endswith(
+            (",", " and", " or")
+        )
+    return held.is_full and _is_flush(held.last, line.first) and not line.is_bold
 
 
 def _is_next_sentence(held: Paragraph, below: Span) -> bool:
     """Whether a close line belongs to the paragraph, whose last line ends a sentence."""
     above, size = held.last, below.size
     if held.is_item and below.left > held.first.left + 0.4 * size:
-        return held.is_full or held.lines > 1 or not ends_sentence(held.text)
+        return held.is_full or len(held.lines) > 1 or not ends_sentence(held.text)
     is_indented = below.left > above.left + 0.6 * size
     is_outdented = held.is_item and below.left < above.left - 0.6 * size
-    return held.is_full and (held.lines == 1 or not (is_indented or is_outdented))
+    return held.is_full and (len(held.lines) == 1 or not (is_indented or is_outdented))
 
 
 def _is_flush(above: Span, below: Span) -> bool:

@@ -10,6 +10,7 @@ from blackboard.documents.pdf.grid import Grid, bands
 from blackboard.documents.tables import is_figure
 
 _MOST_HEADER_ROWS = 5
+_MOST_HEADER_LINES = 14
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _NO_VALUE = re.compile(r"\W*|n\.?/?a\.?|none|nil|yes|no|不适用|无|是|否", re.IGNORECASE)
 
@@ -111,6 +112,8 @@ def is_bold(row: Lines) -> bool:
 def count_header_rows(rows: list[Lines], grid: Grid) -> int:
     """Return how many of the first rows name the columns. In doubt there are none."""
     if len(rows) < 2 or rows[0][0][0].text.endswith((":", "：")):
+        return 0
+    if len(rows[0]) > _MOST_HEADER_LINES:
         return 0
     if _is_title(rows[0], grid) and len(rows) > 2:
         below = count_header_rows(rows[1 : _MOST_HEADER_ROWS * 4], grid)

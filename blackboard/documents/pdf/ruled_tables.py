@@ -63,12 +63,12 @@ def _is_cells(band: Lines, walls: list[Box]) -> bool:
 
 
 def _walled(lines: Lines, walls: list[Box]) -> list[float]:
-    """Return the places of the rules that have text on both sides."""
+    """Return the places of the rules between these lines' cells, if any has text on both sides."""
     spans = list(itertools.chain(*lines))
     box = Box.around(spans)
     first, last = min(span.right for span in spans), max(span.left for span in spans)
-    places = distinct([wall.left for wall in walls if box.touches(wall)])
-    return [x for x in places if first - 1 <= x <= last + 1]
+    places = distinct([w.left for w in walls if w.top < box.bottom - 1 and w.bottom > box.top + 1])
+    return places if any(first - 1 <= x <= last + 1 for x in places) else []
 
 
 def _further_splits(lines: Lines, walled: list[float]) -> list[float]:

@@ -28,13 +28,15 @@ def as_text(signs: list[Sign], runs: list[Run], rules: list[Box]) -> Iterator[Sp
             continue  # a line runs through the markers in a chart's legend
         after = [run for run in level if -1 < run.lefts[0] - box.right < 1.6 * run.size]
         before = [run for run in level if -1 < box.left - run.rights[-1] < 1.6 * run.size]
-        if (beside := after or before) and (text := _meaning(sign, signs, beside[0].size)):
-            if after or text != "•":
-                done.append(box)
-                run, top = beside[0], beside[0].baseline - 0.8 * beside[0].size
-                yield Span(
-                    text, box.left, top, box.right, top + run.size, run.size, order=run.start - 1
-                )
+        if not (beside := after or before):
+            continue
+        run, text = beside[0], _meaning(sign, signs, beside[0].size)
+        if text and (after or text != "•"):
+            done.append(box)
+            top = run.baseline - 0.8 * run.size
+            yield Span(
+                text, box.left, top, box.right, top + run.size, run.size, order=run.start - 1
+            )
 
 
 def _meaning(sign: Sign, signs: list[Sign], size: float) -> str:

@@ -91,13 +91,17 @@ class _Builder:
             or abs(rise) > 0.65
         ):
             return False
-        if gap > _WIDEST_IN_FIGURE and _are_figures(span.text, text):
+        if not -0.2 < gap < _WIDEST_IN_FIGURE and not rise and _are_figures(span.text, text):
             return False
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
         between = self._text[self._end : at]
         has_space = gap > 0.2 or "  " in between or (gap > 0.05 and " " in between)
-        if rise > (0.15 if is_smaller else 0.28) and run.size <= span.size and gap < 0.4:
+        if (
+            rise > (0.15 if is_smaller else 0.28)
+            and run.size <= span.size
+            and (is_smaller or gap < 0.4)
+        ):
             text = f"{UP}{text}{BACK}"
         elif rise < -0.08 and is_smaller:
             text = f"{DOWN}{text}{BACK}"
@@ -143,7 +147,7 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
             gap = (span.left - last.right) / max(last.size, span.size)
             if gap < 0 and span.text in last.text and span.right < last.right + 0.3 * span.size:
                 continue
-            is_next = -0.3 < gap < _WIDEST_IN_FIGURE or _is_marker(kept, span, gap, len(line))
+            is_next = -0.2 < gap < _WIDEST_IN_FIGURE or _is_marker(kept, span, gap, len(line))
             if is_next and not builder.is_walled(
                 last.right, span.left, (span.top + span.bottom) / 2
             ):

@@ -16,6 +16,7 @@ UP, DOWN, BACK = "\ufdd0", "\ufdd1", "\ufdd2"
 
 _SCRIPT = re.compile(f"([{UP}{DOWN}])([^{BACK}]*){BACK}")
 _SAME_SCRIPT = re.compile(f"([{UP}{DOWN}])[^{BACK}]*{BACK}(?: ?\\1[^{BACK}]*{BACK})+")
+_FRACTION = re.compile(f"(?:(?<=(\\d))|(?<![^ (])){UP}(\\d+){BACK} ?{DOWN}(\\d+){BACK}")
 _SPACES = re.compile("[ \t\r\n\xa0]+")
 _IS_ODD = re.compile(f"[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufb00-\ufb06{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")
@@ -40,7 +41,7 @@ def odd_fonts(runs: Iterable[tuple[str, list[re.Match[str]]]]) -> set[str]:
         if _is_odd(font):
             odd.add(font)
             # Some publishers' fonts for text and for signs have the same kind of name.
-            if "Adv" in font and any(word[0].isascii() and word[0].isalpha() for word in words):
+            if "Adv" in font and any(re.match("[A-Za-z]{2}", word[0]) for word in words):
                 worded.add(font)
     return odd - worded
 
@@ -63,7 +64,8 @@ def in_font(word: str, font: str) -> str:
             word if is_right else re.sub("[A-Za-z]", lambda found: from_symbol_font(found[0]), word)
         )
     if named := re.search(r"(W\w+dings)\W?(\d)?", font):
-        return from_symbol_font(word, " ".join(filter(None, named.groups())))
+        drawn = from_symbol_font(word, " ".join(filter(None, named.groups())))
+        return re.sub("[①-⓿❶-❿]", UNKNOWN, drawn)  # a subset may keep anything at their codes
     return re.sub("[!-~]", UNKNOWN, word)
 
 
@@ -88,6 +90,7 @@ def spelled(text: str) -> str:
     text = _SAME_SCRIPT.sub(
         lambda run: run[1] + re.sub(f"[{run[1]}{BACK}]", "", run[0]) + BACK, text
     )
+    text = _FRACTION.sub(lambda run: " " * bool(run[1]) + f"{run[2]}/{run[3]}", text)
     text = _SCRIPT.sub(lambda run: (superscript if run[1] == UP else subscript)(run[2]), text)
     return _CONTROL.sub(UNKNOWN, text)
 

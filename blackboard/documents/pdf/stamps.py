@@ -9,7 +9,8 @@ from blackboard.documents.pdf.visibility import contrast
 
 _WORDS = re.compile(
     r"\W*(?:draft|confidential|(?:uncontrolled |file )?copy|do not (?:copy|distribute)|sample|void"
-    r"|approved|received|paid|internal(?: use only)?|机 ?密|绝 ?密|草 ?稿|样 ?本|内部资料|副 ?本)\W*",
+    r"|approved|received|paid|internal(?: use only)?"
+    r"|机 ?密|绝 ?密|草 ?稿|样 ?本|内部资料|副 ?本)\W*",
     re.IGNORECASE,
 )
 

@@ -54,6 +54,8 @@ def _is_one_text(line: list[Span]) -> bool:
     first, gaps = line[0].text, _gaps(line)
     if TABLE_CAPTION.match(first) or FIGURE_CAPTION.match(first):
         return len(line) == 2
+    if first[0] in "☐☒" and max(gaps) < 2.5:
+        return True
     if len(line) == 2 and line[1].is_bold and _SECTION_NUMBER.fullmatch(first):
         return line[1].text[0].isalpha()
     if len(gaps) > 1 and max(gaps) - min(gaps) < 0.12 and max(gaps) < 3:

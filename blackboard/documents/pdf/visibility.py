@@ -51,7 +51,8 @@ def hidden_words(
 ) -> dict[int, bool]:
     """Return whether each hidden word is covered up, by the index of its first character."""
     hidden: dict[int, bool] = {}
-    suspects: list[tuple[Run, bool]] = []
+    # Those that something is painted over are tried apart from the rest, which may be that thing.
+    suspects: dict[bool, list[tuple[Run, bool]]] = {True: [], False: []}
     # A shape too small to cover a letter is a chart's marker, of which there may be thousands.
     large = [f for f in graphics.fills if min(f.box[2] - f.box[0], f.box[3] - f.box[1]) > 5]
     bands = Bands(characters.box, large)
@@ -60,28 +61,24 @@ def hidden_words(
         if not (run.is_painted and run.size >= _SMALLEST and characters.box.touches(box)):
             hidden |= dict.fromkeys((word.start() for word in run.words), False)
             continue
-        if fills := bands.along(box):
-            is_covered = fills[-1].order >= graphics.orders.get(run.handle, 0)
-            is_suspect = is_covered or _may_blend_in(run, box, fills)
-        else:
-            is_suspect = contrast(run.colour) < _LEAST_CONTRAST
-        is_clipped = pdfium.count_clips(pdfium.clip_path(run.handle)) > 0
-        if is_suspect or has_layers or is_clipped:
-            is_blacked_out = any(
-                fill.colour is None or contrast(fill.colour) > 100 for fill in fills
-            )
-            suspects.append((run, is_suspect and is_blacked_out))
-    if suspects:
-        changes = _Changes(source, characters, [run.handle for run, _ in suspects])
-        for run, is_covered in suspects:
+        fills = bands.along(box)
+        is_covered = bool(fills) and fills[-1].order >= graphics.orders.get(run.handle, 0)
+        is_suspect = is_covered or _may_blend_in(run, box, fills)
+        if is_suspect or has_layers or pdfium.count_clips(pdfium.clip_path(run.handle)) > 0:
+            is_dark = any(fill.colour is None or contrast(fill.colour) > 100 for fill in fills)
+            suspects[is_covered].append((run, is_suspect and is_dark))
+    for group in filter(None, suspects.values()):
+        changes = _Changes(source, characters, [run.handle for run, _ in group])
+        for run, is_blacked_out in group:
             characters.split(run, _PART)
-            for number, word in enumerate(run.words):
-                if not changes.within(run, number):
-                    hidden[word.start()] = is_covered
+            unseen = (word for n, word in enumerate(run.words) if not changes.within(run, n))
+            hidden |= dict.fromkeys((word.start() for word in unseen), is_blacked_out)
     return hidden
 
 
 def _may_blend_in(run: Run, box: Box, behind: list[Fill]) -> bool:
+    if not behind:
+        return contrast(run.colour) < _LEAST_CONTRAST
     colours: list[Colour | None] = []
     for fill in reversed(behind):
         colours.append(fill.colour)
