@@ -149,7 +149,13 @@ def _goes_on(half: Paragraph, part: Paragraph, is_lower: bool) -> bool:
         return False
     if half.is_item and part.indent > half.indent + 3 and abs(part.indent - half.hang) < 2:
         return True
-    return _is_cut(half) and (half.is_item or part.indent <= half.hang + 3)
+    # A short line with no full stop is more likely the start of a figure or a form.
+    is_text = (
+        len(part.lines) > 1
+        or part.is_full
+        or part.text.rstrip("\"'”’)）").endswith(tuple(".!?。！？"))
+    )
+    return is_text and _is_cut(half) and (half.is_item or part.indent <= half.hang + 3)
 
 
 def _is_cut(part: Paragraph) -> bool:

@@ -147,7 +147,12 @@ def _mark_float(column: list[Part], usual_size: float) -> None:
 def _is_running_text(part: Paragraph, usual_size: float) -> bool:
     """Whether it is a heading, or has lines of one width as the body's paragraphs do."""
     widths = [line.right - line.left for line in part.lines[:-1]]
-    is_even = len(widths) > 1 and min(widths) > 0.8 * max(widths) and not part.is_item
+    is_even = (
+        len(widths) > 1
+        and min(widths) > 0.9 * max(widths)
+        and not part.is_item
+        and all(map(is_prose, part.lines[:-1]))
+    )
     return part.first.size > (0.97 if is_even else 1.12) * usual_size
 
 
