@@ -32,11 +32,15 @@ def _is_chinese(inputs):
     return inputs["brief"]["language"] == "中文"
 
 
+def _unnumbered(heading):
+    return re.sub(r"\d[\d.]*", "", heading).strip()
+
+
 def plan(inputs, system, _):
     most = int(re.search(r"to (\d+) sections", system)[1])
     passages = inputs.get("survey", {}).get("passages", {}).values()
     under = {each.get("under", ""): each["text"] for each in passages}
-    under = {re.sub(r"\d", "", h): point for h, point in under.items() if h}
+    under = {_unnumbered(heading): point for heading, point in under.items() if heading}
     spare = "开头 做法 细节 结尾" if _is_chinese(inputs) else "Why How When Where Who What"
     topic = inputs["brief"]["topic"]
     headings = [*under, *spare.split(), *(f"More {a}{b}" for a in "abcdefgh" for b in "abcdefgh")]
@@ -54,7 +58,7 @@ def write(inputs, system, user):
     fitting = [
         (name, sentences(each["text"])[0].strip())
         for name, each in inputs["passages"].items()
-        if heading in each.get("under", "") and (han_share(each["text"]) > 0.5) == is_chinese
+        if heading in _unnumbered(each.get("under", "")) and (han_share(each["text"]) > 0.5) == is_chinese
     ]
     quotes = list({quote: name for name, quote in fitting}.items())[: 1 + (length > 90)]
     cited = [{"citations": [{"passage": p, "quote": quote}], "text": quote} for quote, p in quotes]
