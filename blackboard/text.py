@@ -15,7 +15,7 @@ _IS_HAN = re.compile(f"[{HAN}]")
 _SPACE_IN_HAN = re.compile(f"(?<=[{_WIDE}]) (?=[{_WIDE}])")
 _SENTENCE_END = re.compile(
     r"[。！？]+[”’」』）]*|(?<![.!?])[.!?]{1,3}[\"'”’)]*"
-    r"(?:[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻]{0,20}|(?:\[\d{1,3}\]){1,9})? (?![a-z,;.])"
+    r"(?:[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻]{0,20}|(?:\[\d{1,3}\]){1,9})? (?![a-z,;.|])"
 )
 # In doubt a sentence goes on: two as one are still true, and half of one may not be.
 _ABBREVIATION = re.compile(

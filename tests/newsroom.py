@@ -58,7 +58,8 @@ def write(inputs, system, user):
     fitting = [
         (name, sentences(each["text"])[0].strip())
         for name, each in inputs["passages"].items()
-        if heading in _unnumbered(each.get("under", "")) and (han_share(each["text"]) > 0.5) == is_chinese
+        if heading in _unnumbered(each.get("under", ""))
+        and (han_share(each["text"]) > 0.5) == is_chinese
     ]
     quotes = list({quote: name for name, quote in fitting}.items())[: 1 + (length > 90)]
     cited = [{"citations": [{"passage": p, "quote": quote}], "text": quote} for quote, p in quotes]

@@ -177,6 +177,41 @@ def test_a_row_of_data_is_never_taken_for_a_header(page):
     assert "a table whose cells or header may be misplaced: p. 1" in remark()
 
 
+def test_a_row_of_sentences_is_no_header(page):
+    rows = [["Paths", "They need more care in the winter."], ["Maps", "Nobody can find them."]]
+    SimpleDocTemplate("a.pdf").build([Table(rows, style=GRID)])
+    assert quotes() == [" | ".join(row) for row in rows]
+
+
+def test_a_sentence_goes_on_past_a_title_at_the_foot_of_its_column(page):
+    first, rest = textwrap.wrap(NORTH, 36)[:4], textwrap.wrap(NORTH, 36)[4:]
+    lines(page, [*textwrap.wrap(SOUTH, 36), *first])
+    page.setFontSize(12)
+    page.drawString(110, 560, "COSTS")
+    page.setFontSize(10)
+    lines(page, [*rest, *textwrap.wrap(SOUTH.replace("south", "west"), 36)], x=320)
+    assert any(NORTH in each for each in quotes(page))
+
+
+def test_no_place_is_past_the_last_page(page):
+    lines(page, textwrap.wrap(NORTH, 50)[:2])
+    turn(page)
+    page.setFontSize(7)
+    lines(page, SOUTH)
+    turn(page)
+    lines(page, textwrap.wrap(NORTH, 50)[2:])
+    lines(page, "The council will meet again in the autumn.", y=500)
+    places = {piece.text[:13]: piece.place for piece in pieces(page)}
+    assert (places["Residents in "], places["The council w"]) == ("p. 2", "p. 3")
+
+
+def test_the_ticks_of_an_axis_are_left_out_though_their_minus_signs_are_shapes(page):
+    lines(page, NORTH)
+    page.rect(120, 300, 200, 200)
+    lines(page, ["1.0", "0.5", "0.0", "0.5", "1.0"], x=100, y=495, step=48)
+    assert quotes(page) == [NORTH]
+
+
 def test_raised_and_lowered_text_stays_apart(page):
     flow(
         "Keep CO<sub>2</sub> under 5 x 10<super>-3</super> per m<super>2</super> "

@@ -392,7 +392,8 @@ class _Reader:
     def _table_part(self, node: LexborNode, attrs: Attributes, _: Look, content: _Steps) -> _Steps:
         table, tag, start = self._table, node.tag or "", len(self._text)
         if table is None:
-            if self._flat and tag == "tr":  # of a table within a cell
+            if self._flat and tag == "tr":
+                self._found.remark("a table within a cell is read as text")
                 content = self._shifted(content, lambda text: _joined(text, ", "))
             yield from content
             return

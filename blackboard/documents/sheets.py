@@ -45,6 +45,9 @@ def read(data: bytes) -> Extraction:
             continue
         if content := blocks(reader.lines(sheet)):
             found.blocks += [Block("heading", sheet.name, level=1), *content]
+        headers = [block.text for block in content if block.kind == "header"]
+        if len(headers) > 1 and not all(headers):
+            found.remark("a sheet laid out as a form, whose rows may be under the wrong header")
         for kind, _ in book.package.links(sheet.part).values():
             if kind in _LEFT_OUT:
                 found.remark(_LEFT_OUT[kind])

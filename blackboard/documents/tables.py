@@ -13,6 +13,7 @@ MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
 
 _MOST_HEADER_ROWS = 4
+_SAMPLE_ROWS = 20
 _FIGURE = re.compile(r"\W{0,3}\d[\d\W]*+(?:(?<=\d)E[-+]\d+|[^\W\d]{1,3})?")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d{2,4})?[年A-Z]?")
 
@@ -45,9 +46,13 @@ def table(rows: Sequence[Row], header_rows: int | None = None, caption: str = ""
     used = sorted({n for _, cells in filled for n, cell in enumerate(cells) if cell.text})
     filled = [(row, [c[n] if n < len(c) else Cell("") for n in used]) for row, c in filled]
     first = filled[0][0]
+    has_figures = any(is_figure(cell.text) for _, cells in filled[:_SAMPLE_ROWS] for cell in cells)
     while len(filled) > 2 and _is_one_cell(filled[0][1]):  # a title across the top
         caption = f"{caption} {filled.pop(0)[1][0].text}".strip()
-        header_rows = None if header_rows in (None, 1) else max(0, (header_rows or 0) - 1)
+        if header_rows == 1 and (has_figures or len(used) > 2):
+            header_rows = None
+        elif header_rows:  # two columns of words under a title are names and their values
+            header_rows -= 1
     if header_rows is None:
         header_rows = _count_header_rows([cells for _, cells in filled[: _MOST_HEADER_ROWS + 1]])
     header_rows = min(header_rows, len(filled) - 1)

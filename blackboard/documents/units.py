@@ -67,6 +67,7 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             lists.start_section(block.text)
             if (below and not above) or not _is_last_word(block, below):
                 continue
+            under = ""
         elif block.kind == "row":
             kind, context, under = "row", table.context_of(block.text), table.name or heading
         elif block.kind in ("caption", "header"):
@@ -118,6 +119,8 @@ class _Table:
         if is_alone and (first == row or first.endswith(_COLONS)):
             self._group = [first]
             return *self._caption, self._header
+        if is_alone:  # a new label or an empty row: the last label may not hold below it
+            self._group = []
         return *self._caption, *self._group, self._header
 
 
@@ -140,6 +143,8 @@ def whole_sentences(text: str) -> list[str]:
     spaced, at = sentences(text.replace(PAGE_END, " ")), 0
     for each in spaced:
         sentence, at = text[at : at + len(each)], at + len(each)
+        # A scan or a line's end may put a space within a number or a date.
+        is_open |= bool(found and found[-1][-3:-2].isdigit() and sentence[0].isdigit())
         if is_open and size(found[-1]) < _LONGEST_BRACKET:
             found[-1] += sentence
         else:

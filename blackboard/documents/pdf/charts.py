@@ -6,7 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from blackboard.documents.blocks import Extraction
-from blackboard.documents.pdf.geometry import Box, Page, Span, ends_sentence, is_prose, runs_on
+from blackboard.documents.pdf.geometry import (
+    Box,
+    Page,
+    Span,
+    ends_sentence,
+    is_prose,
+    joined,
+    lines_of,
+    runs_on,
+)
 from blackboard.documents.pdf.spelling import BULLET
 
 FIGURE_CAPTION = re.compile(
@@ -19,7 +28,7 @@ TABLE_CAPTION = re.compile(
 )
 
 _TICK = re.compile(r"[$€£¥]?([-−]?\d[\d,]{0,12}(?:\.\d{1,6})?) ?[%KkM]?")
-_NUMBERED = re.compile(r"\d[\d.]* +[A-Z]")
+_NUMBERED = re.compile(r"[1-9][\d.]* +[A-Z]")
 _MOST_CHARTS = 20  # on a page
 _FEWEST_LABELS = 4  # of a diagram that has neither a caption nor an axis
 
@@ -44,7 +53,9 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
         areas.append(page.box)
     gone = {span for span in labels if any(area.holds(span) for area in areas)}
     # A heading may stand close to a figure.
-    gone -= {s for s in gone if s.size >= usual_size and s.is_bold and _NUMBERED.match(s.text)}
+    for line in lines_of(span for span in gone if span.size >= usual_size and span.is_bold):
+        if _NUMBERED.match(joined(line).text):
+            gone.difference_update(line)
     if gone:
         page.spans = [span for span in page.spans if span not in gone]
         found.remark("chart labels left out", page.number)
@@ -70,7 +81,9 @@ def _body_text(spans: list[Span]) -> set[Span]:
                 abs(below.left - above.left) < 3 * above.size
                 or above.left < below.left < below.right < above.right
             )
-            is_next &= below.top > above.bottom - 2 and abs(below.size - above.size) < 0.5
+            # The label of a caption may be larger than its text.
+            slack = 1.2 if any(each.match(above.text) for each in starts) else 0.5
+            is_next &= below.top > above.bottom - 2 and abs(below.size - above.size) < slack
             if is_next and (above in body or runs_on(above, below)):
                 body.add(above)
                 if is_prose(below) or not ends_sentence(above.text):
@@ -120,9 +133,10 @@ def _axes(spans: list[Span]) -> Iterator[Box]:
     for stack in stacks.values():
         pairs = itertools.pairwise(stack)
         steps = ((round(a[1] - b[1], 6), b[0].top - a[0].top, a[0], b[0]) for a, b in pairs)
-        for fall, same in itertools.groupby(steps, lambda step: step[0]):
-            _, drops, upper, lower = zip(*same, strict=True)
-            is_even = fall > 0 and len(drops) >= 3 and max(drops) < 1.3 * min(drops)
+        # Minus signs may be drawn as shapes, so that the numbers seem to rise again.
+        for _, same in itertools.groupby(steps, lambda step: abs(step[0])):
+            falls, drops, upper, lower = zip(*same, strict=True)
+            is_even = falls[0] > 0 and len(drops) >= 3 and max(drops) < 1.3 * min(drops)
             if is_even and not _head_rows(upper, spans):
                 box = Box.around([*upper, lower[-1]])
                 yield box._replace(right=box.right + upper[0].size)

@@ -72,7 +72,10 @@ def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
         at = next(n for n in range(len(found) - 1, -1, -1) if found[n] is half)
         between = found[at + 1 :]
         earlier = [each for each in between if _page(each) < part.page]
-        if half.page < half.last_page:  # it began before their page, and pages cannot turn back
+        if any(_page(each) > half.page for each in earlier):  # pages cannot turn back
+            if any(half.last_page < _page(each) and not _is_note(each) for each in earlier):
+                found.append(part)
+                continue
             for each in earlier:
                 _move(each, part.page)
             earlier = []
@@ -81,6 +84,10 @@ def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
             following.starts_column = True
         found[at:] = [*earlier, half, *between[len(earlier) :]]
     return found
+
+
+def _is_note(part: Part) -> bool:
+    return isinstance(part, Paragraph) and (part.is_note or part.is_caption)
 
 
 def _page(part: Part) -> int:
@@ -124,7 +131,8 @@ def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
     """As when text flows round a picture."""
     above, below = half.last, part.first
     is_next = half.last_page == part.page and 0 < below.top - above.top < 1.8 * below.size
-    is_alike = abs(above.size - below.size) < 0.5 and above.is_bold == below.is_bold
+    slack = 1.2 if half.is_caption else 0.5
+    is_alike = abs(above.size - below.size) < slack and above.is_bold == below.is_bold
     is_over = below.left < above.right and above.left < below.right
     return (
         is_next

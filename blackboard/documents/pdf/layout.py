@@ -168,6 +168,11 @@ def _mark_notes(column: list[Part], usual_size: float) -> None:
                 small.append(each)
     for each in itertools.dropwhile(lambda note: not FOOTNOTE.match(note.text), small):
         each.is_note = len(small) < len(column)
+    # A few words under a sentence that goes on belong to something else, such as a wide table.
+    match column:
+        case [*_, Paragraph(lines=[_, _, *_]) as text, Paragraph(lines=[line]) as last]:
+            is_apart = line.top - text.last.bottom > 0.5 * line.size
+            last.is_note |= text.is_open and is_apart and not (is_prose(line) or last.is_item)
 
 
 def _mark_ends(column: list[Part], usual_size: float) -> None:

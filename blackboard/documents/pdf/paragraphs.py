@@ -163,7 +163,7 @@ def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:
         held.is_full
         and not held.is_item
         and line.text[0].isdigit()
-        and held.last.right - held.last.left > 20 * held.last.size
+        and held.last.right - held.last.left > 15 * held.last.size
         and _NUMBER_FOLLOWS.search(held.text[-9:])
     ):
         return _is_flush(held.last, line.first)

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from blackboard.documents.pdf.geometry import Lines, Span
+from blackboard.documents.pdf.geometry import Lines, Span, is_prose
 from blackboard.documents.pdf.grid import Grid, bands
 from blackboard.documents.tables import is_figure
 
@@ -123,7 +123,10 @@ def count_header_rows(rows: list[Lines], grid: Grid) -> int:
     values = [_values(row, grid) for row in rows[: _MOST_HEADER_ROWS + 1]]
     has_no_corner = grid.column(rows[0][0][0]) > 0 and not grid.column(rows[1][0][0])
     is_marked = has_no_corner or (is_bold(rows[0]) and not is_bold(rows[-1]))
-    if _is_data(values[0]):
+    has_sentence = any(
+        is_prose(s) and s.text.endswith((".", "。")) for s in itertools.chain(*rows[0])
+    )
+    if has_sentence or _is_data(values[0]):
         return int(is_marked and bool(values[0]))
     has_figures = any(map(has_figure, values))
     if not (is_marked or has_figures or len(grid.splits) > 1 or grid.down):
