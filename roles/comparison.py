@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from blackboard.roles.figures import Figure, Reading
+from blackboard.roles.qualifiers import OPPOSITES
 from blackboard.roles.tables import figures_in
 from blackboard.roles.units import BARE, COUNT, MONTH, NAME, Unit
 
@@ -34,7 +35,7 @@ def unsupported(sentence: str, quotations: tuple[str, ...]) -> Iterator[str]:
 
 
 def _supports(source: Figure, claim: Figure, is_decrease: bool) -> bool:
-    if not _same_rate(source, claim):
+    if _is_opposite(source, claim) or not _same_rate(source, claim):
         return False
     for value, unit in source.readings:
         # "It fell by 5" may rest on -5.
@@ -45,6 +46,10 @@ def _supports(source: Figure, claim: Figure, is_decrease: bool) -> bool:
             ):
                 return True
     return False
+
+
+def _is_opposite(source: Figure, claim: Figure) -> bool:
+    return frozenset((source.sense, claim.sense)) in OPPOSITES
 
 
 def _comparable(source: Unit, claim: Unit) -> bool:
@@ -114,6 +119,8 @@ def _cause(claim: Figure, held: list[Figure]) -> str:
 
     meant = max(held, key=likeness, default=None)
     problem = f"The figure {claim.spelling} has no source."
+    if meant and _is_opposite(meant, claim):
+        return f"{problem} The source gives {meant.spelling} as {meant.sense}, not {claim.sense}."
     if meant and likeness(meant) and meant.spelling != claim.spelling:
         return f"{problem} The source says {meant.spelling}, not {claim.spelling}."
     return problem

@@ -25,6 +25,7 @@ class Figure:
     spelling: str = ""
     scale: int = 1  # the magnitude that its readings include, such as a million
     hedge: str = ""  # such as "about" or "at least"
+    sense: str = ""  # such as "a rise" or "pm"
     per: frozenset[Unit] = frozenset()
     rates: frozenset[Unit] = frozenset()  # every "per day" or "annual" in its line
     is_year: bool = False
@@ -56,6 +57,9 @@ _UNIT_AFTER = re.compile(
     rf"({UNIT})(?!'[a-z])"
 )
 _CURRENCY_BEFORE = re.compile(rf"(?<![A-Za-z])({CURRENCY}) ?-?$|([百千])分之$")
+_EXACT_AFTER = re.compile("[片粒滴剂折]")
+_AND_A_HALF = re.compile("个半(小时|月|星期)")
+_TWICE = re.compile(r"\b[Tt]wice(?= (?:an?|per|each|every|daily|weekly)\b)")
 _AFTER_YEAR = re.compile(r" ?年| (?:A|[A-Z][a-z]{2,12})\b")  # "the 2019 Cup" is no measure
 _MANY = re.compile(r" (?:people|[a-z]{2,20}s)\b| ?[个人名家次位]")
 _ERA = re.compile("公元前? ?$")
@@ -70,7 +74,7 @@ _DECIMAL_COMMAS = re.compile(
 )
 _OWN_BEFORE = re.compile(r"\b(?i:step|part|chapter|tip) $|步骤 ?$")
 _OWN_AFTER = re.compile(" ?(?:步|章|部分|点(?![零一二三四五六七八九]))")
-_OWN_HEADING = re.compile(r"\W*(?:(?i:phase|stage) \w{1,5}|第?\w阶段|阶段\w) ?:")
+_OWN_HEADING = re.compile(r"\W*(?:(?i:phase|stage) \w{1,5}|Q\d|第?\w阶段|阶段\w) ?:")
 # A dash after a word or a figure may as well be a hyphen, or stand in a range.
 _SIGN = re.compile(
     rf"(?:(?P<surely>(?<![^\s(|:=~≈<>为至到是])(?<![\d%] )-|零下 ?|\bminus )|[-–]|{MINUS})$"
@@ -106,6 +110,7 @@ def plain(line: str) -> str:
     """A line in the form that `find` reads: without marks of citation, emphasis or wide letters."""
     line = with_numbers(" ".join(visible(plain_forms(line)).split()), lambda _: "\t")
     line = _EMPHASIS.sub("", line.replace("−", "-").replace("⁄", "/"))
+    line = _TWICE.sub("two times", line)
     line = _CARET.sub(lambda raised: (raised[1] or raised[2]).translate(_RAISE), line)
     return _SHORT_RATE.sub(lambda rate: _SHORT_RATES[rate[0]], line)
 
@@ -166,6 +171,10 @@ def _figure(number: re.Match[str], value: Fraction) -> Figure | None:
         figure.per, figure.end = qualifiers.per(text, figure.start, figure.end)
         hedge, figure.start, figure.end = qualifiers.hedge(text, figure.start, figure.end)
         figure.hedge = hedge or figure.hedge
+    figure.sense = qualifiers.sense(text, figure.start, figure.end)
+    is_small = number["han"] and value > 1 and len(number[0]) == 1
+    if is_small and (figure.per or _EXACT_AFTER.match(text, number.end())):  # 每天三次, 五折
+        figure.needs_source, figure.end = True, max(figure.end, number.end() + 1)
     return figure
 
 
@@ -193,6 +202,10 @@ def _read_measure(figure: Figure, text: str) -> None:
     if scale := _SCALE.match(text, figure.end):
         figure.scale, figure.end = numerals.scale(scale["powers"]), scale.end()
         figure.hedge = "at least" if scale["more"] or scale["over"] else ""
+    if half := _AND_A_HALF.match(text, figure.end):
+        unit = units.named(f"个{half[1]}")[0]
+        figure.readings, figure.end = [(value + Fraction(1, 2), unit)], half.end()
+        return
     letter = _LETTER.match(text, figure.end) if text[figure.end - 1].isdecimal() else None
     others = []
     is_money = meant != [BARE] or (letter and text.startswith(("€", "$"), letter.end()))
@@ -257,7 +270,7 @@ def _read_role(figure: Figure, number: re.Match[str], is_ordinal: bool) -> None:
     elif before and (before[1].isascii() or before[1] in ("版本", "阶段")):
         figure.readings, figure.start = [(value, units.named(before[1])[0])], before.start()
         figure.needs_source = not _OWN_HEADING.match(text)
-    elif after and (is_ordinal or not after[1].isascii()):
+    elif after and (is_ordinal or after[1] == "Q" or not after[1].isascii()):
         figure.readings, figure.end = [(value, units.named(after[1])[0])], after.end()
         figure.start -= text.endswith("第", 0, figure.start)
         is_prose = number["ordinal"] or (number["han"] and (after[1] != "期" or number[0] == "一"))

@@ -53,6 +53,30 @@ _BEFORE_RATE = re.compile(r"(?: (?!per\b|an?\b|each|every)[a-z]+(?= (?:per|an?) 
 _RATE_BEFORE = re.compile(r"(?:每|时速)[^\d,.;。、每]{0,8}$")
 
 
+# Words that make opposite claims of one number, as they are written before it and after its unit.
+_BY = r"\w*(?: (?:by|of|to))? "
+_SENSES = {
+    "a rise": (
+        rf"\b(?:rose|ris(?=e|ing)|gr[eo]w|increas|gain|climb|jump|surge(?!o|r)|up\b(?! to)){_BY}"
+        r"|(?<![\d%] )(?<![\d%])\+|(?<!负)(?:增长|增加|上涨|上升|提高|提升|涨)[了到至]?",
+        r" (?:increase|rise|gain|higher)\b|的?增[长幅]",
+    ),
+    "a fall": (
+        rf"\b(?:f[ae]ll|drop|declin|decreas|shr[aiu]nk|reduc|plung|slump|down\b(?! to)){_BY}"
+        "|(?:下降|减少|下跌|下滑|降低|跌|负增长)[了到至]?",
+        r" (?:decrease|fall|drop|decline|reduction|lower)\b|的?降幅",
+    ),
+    "am": ("(?:上午|早上|凌晨) ?", r"(?::\d\d)? ?(?:am|a\.m|AM)\b"),
+    "pm": ("(?:下午|晚上) ?", r"(?::\d\d)? ?(?:pm|p\.m|PM)\b"),
+    "AD": (r"\b(?-i:AD) |公元 ?", r" (?:AD|CE)\b"),
+    "BC": ("公元前 ?", r" BCE?\b"),
+}
+OPPOSITES = {frozenset(pair) for pair in [("a rise", "a fall"), ("am", "pm"), ("AD", "BC")]}
+_SENSE_BEFORE = re.compile("|".join(f"({before})$" for before, _ in _SENSES.values()), re.I)
+_SENSE_AFTER = re.compile("|".join(f"({after})" for _, after in _SENSES.values()))
+_DENIAL = re.compile(r"(?:\b(?:not?|never|without)|n't) (?:\w+ ){0,2}$|[不未没][有会得能]?$")
+
+
 def before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
     """Looks for a pattern that ends in `$` just before a position."""
     return pattern.search(text, max(0, position - _REACH), position)
@@ -64,6 +88,14 @@ def hedge(text: str, start: int, end: int) -> tuple[str, int, int]:
     if not found or not found.lastindex:
         return "", start, end
     return list(_HEDGES)[found.lastindex - 1], min(start, found.start()), max(end, found.end())
+
+
+def sense(text: str, start: int, end: int) -> str:
+    """Which of two opposites the words beside a figure make it, such as "a rise", or ""."""
+    found = before(_SENSE_BEFORE, text, start) or _SENSE_AFTER.match(text, end)
+    if not found or not found.lastindex or before(_DENIAL, text, min(start, found.start())):
+        return ""
+    return list(_SENSES)[found.lastindex - 1]
 
 
 def per(text: str, start: int, end: int) -> tuple[frozenset[Unit], int]:

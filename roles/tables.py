@@ -49,6 +49,8 @@ def figures_in(text: str) -> tuple[Figure, ...]:
             if own and not re.search(r"[^\W\d⁰-⁹¹²³]{3}", cell):  # else it speaks for itself
                 measures = _measures(column, cells[0] or cells[1], caption)
                 own = [_in_measure(figure, measures) for figure in own]
+            if len(own) == 1 and re.fullmatch(r"\(.*\)", cell):  # as accounts write a loss
+                own = [replace(own[0], sense="a fall")]
             found += own
         header = header or cells
     return tuple(found)

@@ -79,6 +79,7 @@ _LABELS = """
 phase: 1 phase stage 期 阶段
 version: 1 version ver. v V 版 版本
 type: 1 type 型
+quarter: 1 Q quarter 季度
 level: 1 level grade tier category 级 年级
 """
 # Each is: kind, size, the prefixes that it takes, symbols, English names, Chinese names.

@@ -106,6 +106,15 @@ some => 24/7; 7×24小时; CO2; CO₂; COVID-19; GPT-4; Step 3; 第3步 => 24 ho
 some => one of two ways; so [1] => 1\u200b5; Forty-two
 some => 一些人十分小心，千万不要，万一一起，第三步，两三天，四周，百姓，三种 => 三个月
 some => 一成不变 => 一成
+sales fell 12% => a drop of 12%; 12% lower; 下降了12%; 12% => it rose 12%; a 12% increase; 增长12%
+同比增长12% => up 12%; it grew by about 12%; +12% => down 12%; 同比下降12%; 负增长12%
+costs rose 5% and sales fell 5% => it fell 5%; it rose 5% => it fell 6%
+at 9:30 am => 9:30 a.m.; 上午9点 => 9:30 pm; 晚上9点
+in AD 500 => 500 CE; 公元500年 => 500 BC; 公元前500年
+in the second quarter => Q2; 2Q; 第二季度 => Q3; 第3季度
+每周翻堆两次 => twice a week; 每周两次 => twice a day; 每天两次; 每周五次
+一个半小时 => 90 minutes; 1.5小时 => 两个半小时; 一个半月
+吃两片，打八折 => 两片; 八折 => 三片; 五折
 """
 TABLES = """
 Latency (ms) | Share %//cell | 14.4±1.0 | 40 => 14.4 ms; 1 ms; 40% => 14.4 s; 40 ms; 14.4%
@@ -115,6 +124,7 @@ Sales | Growth (%)//Acme | $40 | 5 => $40 million; 5% => $40; 5 million // Resul
 收入 | 员工人数 | 增长率//甲 | 1200 | 85 | 5% => 1200万元; 85人; 5% => 1200元; 85万元 // 單位：萬元
 Year | Output//Mill | 2019 | 14 => 14,000 tonnes in 2019 => 14 tonnes // Output (thousand tonnes)
 Dose (mg/kg) | Cost per day//Adult | 5 | 12 => 5 mg per kg => 5 mg; 12 days
+Growth | Year//East | (10.0%) | 2019 => it fell 10% => it rose 10%
 Size//Small | 12 => 12 => 12 days // Results after 5 days
 latency (ms) / write | count//1D | 14.4 | 12 => 14.4 ms => 12 ms
 Day 1 | 5-year rate//Tonnes | 14 | 3 => 14 tonnes => 14 days; 3 years

@@ -212,6 +212,20 @@ def test_the_ticks_of_an_axis_are_left_out_though_their_minus_signs_are_shapes(p
     assert quotes(page) == [NORTH]
 
 
+def test_words_that_are_drawn_close_together_stay_apart(page):
+    x = 72
+    for word in NORTH.split()[:12]:
+        page.drawString(x, 700, word)
+        x += page.stringWidth(word) + 1.7
+    assert quotes(page) == [" ".join(NORTH.split()[:12])]
+
+
+@pytest.mark.parametrize("drawn", ["Ageˆncia de Aviac¸a˜o", "Agˆencia de Avia¸c˜ao"])
+def test_an_accent_is_put_on_its_letter_whichever_is_drawn_first(page, drawn):
+    lines(page, f"Ask the {drawn} first.")
+    assert quotes(page) == ["Ask the Agência de Aviação first."]
+
+
 def test_raised_and_lowered_text_stays_apart(page):
     flow(
         "Keep CO<sub>2</sub> under 5 x 10<super>-3</super> per m<super>2</super> "

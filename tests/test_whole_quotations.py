@@ -35,6 +35,46 @@ def offered(text, key="a.md"):
     return [passages.quotation(piece) for piece in pieces(text, key) if piece.is_evidence]
 
 
+@pytest.mark.parametrize(
+    ("text", "quotations"),
+    [
+        (
+            "不要放：\n1、肉类\n2、粪便\n\n一、成本\n一个桶售价128元。",
+            ["不要放：", "不要放：\n1、肉类", "不要放：\n2、粪便", "一个桶售价128元。"],
+        ),
+        ("不要放：\n一、肉类\n二、粪便", ["不要放：", "不要放：\n一、肉类", "不要放：\n二、粪便"]),
+        (
+            "Avoid:\n- Meat\n\nII. Habits\nTurn it.\n\n3. Costs\nA bin is $40.",
+            ["Avoid:", "Avoid:\nMeat", "Turn it.", "A bin is $40."],
+        ),
+        (
+            "Avoid:\n\n1. Meat\nIt rots.\n\n2. Milk\nIt smells.",
+            ["Avoid:", "Avoid:\n1. Meat It rots.", "Avoid:\n2. Milk It smells."],
+        ),
+        (
+            "It is not true, whatever they say, that the rule in part\n(2) allows meat.",
+            ["It is not true, whatever they say, that the rule in part (2) allows meat."],
+        ),
+    ],
+)
+def test_a_text_files_numbered_headings_are_told_from_its_items(text, quotations):
+    Path("a.txt").write_text(text, encoding="utf-8")
+    found = passages.pieces("source/a.txt@1", Source.from_paths("a.txt")["a.txt"])
+    assert list(map(passages.quotation, found)) == quotations
+
+
+def test_a_numbered_section_is_no_item_of_the_list_before_it():
+    found = offered("不要放：\n\n1、肉类\n\n一、桶售价128元。")
+    assert found[-2:] == ["不要放：\n1、肉类", "一、桶售价128元。"]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_impact_finds_a_text_that_is_not_in_utf_8(encoding):
+    Path("a.txt").write_text("堆肥需要空气和水分，每周翻动一次就可以了。", encoding=encoding)
+    blackboard("run digest --topic 堆肥 --sources a.txt")
+    assert any(each["is_result"] for each in data("impact --file a.txt"))
+
+
 def briefing(topic, text, key="a.md"):
     with Board(":memory:") as board:
         run = board.run(digest.team, Topic(topic=topic), {key: Source(text=text)})

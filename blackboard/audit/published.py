@@ -22,6 +22,7 @@ from blackboard.documents.errors import UnusableError
 from blackboard.documents.writing import render
 
 _MAX_WORD_BYTES, _MAX_TEXT_BYTES = 200_000_000, 20_000_000
+_MOST_SHOWN = 120  # characters of a difference
 _KEY = operator.itemgetter(0)
 
 
@@ -74,7 +75,7 @@ class _Text:
         """Return how near the text is to the value, and the first line that differs."""
         lines = self._text.split("\n")
         line, theirs, ours = max(_first_difference(lines, f.split("\n")) for f in _forms(data))
-        return line, f"Line {line} is {theirs!r:.200}, and should be {ours!r:.200}."
+        return line, f"Line {line} is {_shown(theirs)}, and should be {_shown(ours)}."
 
 
 class _Document:
@@ -144,19 +145,23 @@ def _first_difference(lines: list[str], approved: list[str]) -> tuple[int, str, 
     line, pair = next((n, pair) for n, pair in enumerate(pairs, 1) if pair[0] != pair[1])
     theirs, ours = ("(the end)" if each is None else each for each in pair)
     alike = itertools.takewhile(bool, map(operator.eq, theirs, ours))
-    start = max(0, sum(alike) - 60)
-    return line, theirs[start:], ours[start:]
+    start = max(0, sum(alike) - _MOST_SHOWN // 3)
+    return line, "…" * bool(start) + theirs[start:], "…" * bool(start) + ours[start:]
 
 
 def _change(lines: list[str], approved: list[str]) -> str:
     added = list(Counter(lines) - Counter(approved))
     removed = list(Counter(approved) - Counter(lines))
     if added and not removed:
-        return f"{added[0]!r:.200} was added"
+        return f"{_shown(added[0]) if added[0] else 'an empty line'} was added"
     if removed and not added:
-        return f"{removed[0]!r:.200} is missing"
+        return f"{_shown(removed[0])} is missing"
     _, theirs, ours = _first_difference(added or lines, removed or approved)
-    return f"{theirs!r:.200} should be {ours!r:.200}"
+    return f"{_shown(theirs)} should be {_shown(ours)}"
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}…")
 
 
 def _approvers(ledger: Ledger) -> str:

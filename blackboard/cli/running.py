@@ -78,6 +78,8 @@ def run(
         again += ["--out", str(out)] if out else []
         return command_line("run", spec, "--resume", short(run), *again)
 
+    if given["reread"] and resume and not inputs:
+        raise UsageError("Files are not stored, so --reread needs them again, as in --sources.")
     if not resume and not new and (earlier := board.unfinished(team, *inputs)):
         raise UsageError(
             f"Run {short(earlier)} has the same inputs and is unfinished. To go on with it:\n"

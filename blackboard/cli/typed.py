@@ -12,7 +12,7 @@ from blackboard.cli.output import to_json
 from blackboard.core.content import MAX_BYTES
 from blackboard.core.fitting import Schema, by_name, resolve
 from blackboard.core.prose import FRONT_MATTER, TITLE, as_text, main_field
-from blackboard.documents.reading import CONVERTED
+from blackboard.documents.reading import CONVERTED, FORMATS
 
 # Not a sheet's ticks and digits, which typed as an answer may mean anything.
 _TRUTHS = {word: truth for word, truth in TRUTHS.items() if word.isalpha() and word != "x"}
@@ -32,8 +32,16 @@ def read_text(file: BinaryIO) -> str:
 
 
 def text_or_document(file: BinaryIO) -> str | Path:
+    """Return the file's text if it is plain UTF-8, and else its path, to be read as a source is."""
     path = Path(getattr(file, "name", ""))
-    return path if path.suffix.lower() in CONVERTED else read_text(file)
+    if path.suffix.lower() in CONVERTED:
+        return path
+    try:
+        return read_text(file)
+    except UsageError:
+        if path.suffix.lower() in FORMATS:
+            return path
+        raise
 
 
 def from_json(text: str, where: str) -> Any:

@@ -10,6 +10,7 @@ from blackboard.text import fold, plain_forms
 _AROUND = 500  # characters on each side
 _LOCATOR = re.compile(r"(p\.|slide|line) (\d{1,9})")
 _BREAK = re.compile(r"\n\s*\n|\n(?=\f*\d*\|)|(?<=[.!?。])\f")
+_ROW_MARK = re.compile(r"^\d+\| ")
 _FIGURE = re.compile(r"\d+")
 _STRETCH = 20_000
 _SIGNS = re.compile(r"[\W_]+")
@@ -59,4 +60,5 @@ def _around(text: str, start: int, end: int) -> Passage:
     before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
     lead, tail = _BREAK.split(before)[-1], _BREAK.split(after)[0]
     cut = "…" * (len(lead) == _AROUND), "…" * (len(tail) == _AROUND)
-    return Passage(cut[0] + lead.lstrip(), text[start:end], tail.rstrip() + cut[1])
+    lead = _ROW_MARK.sub("", lead.lstrip())
+    return Passage(cut[0] + lead, text[start:end], tail.rstrip() + cut[1])

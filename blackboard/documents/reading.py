@@ -44,6 +44,7 @@ _FORMATS = {
 FORMATS = {suffix: each for suffixes, each in _FORMATS.items() for suffix in suffixes.split()}
 # These are stored as they are. The others are converted.
 _VERBATIM = {each.name: each for each in (FORMATS[".md"], FORMATS[".txt"])}
+_FIRST_TEXT = Format("text", "plain.read_first_format")
 CONVERTED = {suffix for suffix, each in FORMATS.items() if each.name not in _VERBATIM}
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
@@ -144,7 +145,8 @@ def blocks_of(text: str, reader: str, *, is_converted: bool, suffix: str) -> Seq
     """Return the blocks of a stored source. One that names no `reader` goes by the other two."""
     name = reader.partition(" ")[0]
     if not reader and not is_converted:
-        name = "markdown" if FORMATS.get(suffix) == FORMATS[".md"] else "text"
+        is_markdown = FORMATS.get(suffix) == FORMATS[".md"]
+        return _parsed(FORMATS[".md"] if is_markdown else _FIRST_TEXT, text).blocks
     if name in _VERBATIM:
         return _parsed(_VERBATIM[name], text).blocks
     return list(stored_text.read(text, is_first_format=not reader))
@@ -185,8 +187,8 @@ def _decoded(data: bytes, form: Format, given: str | None) -> tuple[str, str, bo
     with suppress(UnicodeError, LookupError):
         if "\0" not in (text := io.TextIOWrapper(io.BytesIO(data), name, errors).read()):
             return text.removeprefix("\ufeff"), name.lower(), not known
-    reason = f"not {name.upper()}; save it as UTF-8, or name its encoding with --encoding"
-    raise UnusableError("unsupported", reason)
+    advice = "leave out --encoding" if name == given else "name its encoding with --encoding"
+    raise UnusableError("unsupported", f"not {name.upper()}; save it as UTF-8, or {advice}")
 
 
 def _extract(form: Format, content: bytes | str) -> Extraction:

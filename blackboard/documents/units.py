@@ -25,6 +25,7 @@ _MARKER = re.compile(
     r"|[①-⒛]|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
 )
 _MARKER_STYLE = re.compile(r"(\d+)|([a-z]+)|([一二三四五六七八九十]+)|([①-⒛])")
+_SECTION = re.compile("[一二三四五六七八九十]{1,3}、")
 _TABLE_NAME = re.compile(
     r"(?i:table|tab\.|exhibit|表) ?[\dIVX一二三四五六七八九十]|[(（]?单位[:：]"
 )
@@ -193,6 +194,8 @@ class _Lists:
             del self._open[styles.index(style) :]
         elif styles and styles[-1][0] == block.level and not self._open[-1][1].endswith(_COLONS):
             self._open.pop()  # another kind of marker, which nothing introduces as a sublist
+            if _SECTION.match(block.text):  # no list of another kind holds one
+                self.start_section("")
         found = tuple(filter(None, [self._lead_in, *(text for _, text in self._open)]))
         parent = block.text if size(block.text) <= _LONGEST_ITEM // 4 else last_sentence
         self._open.append((style, one_line(parent)))

@@ -9,7 +9,7 @@ from blackboard.documents.pdf.cells import DOUBTFUL, Table
 from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
-from blackboard.documents.tables import Cell
+from blackboard.documents.tables import Cell, is_figure
 from blackboard.text import HAN, width
 
 Part = Paragraph | Table
@@ -46,6 +46,8 @@ def _extend(table: Table, rest: Table) -> bool:
         pairs = zip(table.rows[-1].cells, rows[0].cells, strict=True)
         cells = [a._replace(text=with_next_line(a.text, b.text).strip()) for a, b in pairs]
         table.rows[-1], rows = table.rows[-1]._replace(cells=cells), rows[1:]
+        if any(is_figure(cell.text) for cell in cells):  # it may as well be a row without figures
+            table.doubt = DOUBTFUL
     elif rows and not rows[0].cells[0].text:  # a merged cell may go on, whose text is above
         table.doubt = DOUBTFUL
     table.rows += rows

@@ -20,6 +20,7 @@ _BETWEEN_NAMES = re.compile(r"[,;，、&|]| and ")
 _NAME = re.compile(
     r"(?:[^\W\d_a-z][\w.'’-]* ){1,2}(?:(?:van|von|de[rn]?|la) ){0,2}[^\W\d_a-z][\w'’-]+"
 )
+_BROKEN_NAME = re.compile(r"((?:,| and) [^\W\d]+)\n(?=[^\W\d]+(?:,| and |$))", re.MULTILINE)
 _MARKS = re.compile(r"[⁰¹²³⁴-⁹*∗†‡§¶?´]|\^\(.*?\)|\^.")
 _NO_NAME = re.compile(
     r"\b(?:Inc|Ltd|Corp|Labs?|Universit\w+|Institute|Research|Department|School|College|Press)\b"
@@ -45,6 +46,8 @@ def describe(
     below = first_page[first_page.index(largest) + 1 :] if largest and printed else []
     lines = [line.text for each in below for line in each.lines][:25]
     lines = list(itertools.takewhile(lambda text: not _BODY.match(text), lines))
+    # A name may be broken between its words, at the end of a line.
+    lines = _BROKEN_NAME.sub(r"\1 ", "\n".join(lines)).split("\n")
     lists = [names for text in lines if len(names := _byline(text)) > 1 and "|" not in text]
     if lists:
         found.authors = list(dict.fromkeys(itertools.chain(*map(_byline, lines))))

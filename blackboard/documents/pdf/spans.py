@@ -96,7 +96,9 @@ class _Builder:
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
         between = self._text[self._end : at]
-        has_space = gap > 0.2 or "  " in between or (gap > 0.05 and " " in between)
+        has_space = (
+            gap > (0.2 if rise else 0.14) or "  " in between or (gap > 0.05 and " " in between)
+        )
         if (
             rise > (0.15 if is_smaller else 0.28)
             and run.size <= span.size

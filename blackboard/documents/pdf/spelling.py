@@ -23,6 +23,7 @@ _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ", "\u0301\u0308\u0302\u0303\u0327\u030c", strict=True))
 _LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
+_ACCENT_AFTER = re.compile("([aeiouıyncsrzAEIOU])([´¨ˆ˜¸ˇ])")
 # TeX's fonts keep these signs at the codes of control characters, and old files do not say so.
 _TEX_SIGNS = {
     "CMMI": dict(enumerate("ΓΔΘΛΞΠΣΥΦΨΩαβγδεζηθικλμνξπρστυφχ")),
@@ -84,7 +85,7 @@ def spelled(text: str) -> str:
     text = re.sub(f"{COVERED}(?: ?{COVERED})*", COVERED * 3, text)
     text = _TEX_LIGATURE.sub(lambda found: _TEX_LIGATURES[found[0]], text)
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = _LOOSE_ACCENT.sub(_accented, text)
+    text = _with_accents(text)
     text = re.sub("^[\uf0a7\uf0b7\uf0d8\uf076\uf06c\uf06e]", "•", text)
     text = re.sub("[\uf020-\uf0ff]+", lambda found: from_symbol_font(found[0]), text)
     text = _SAME_SCRIPT.sub(
@@ -95,5 +96,13 @@ def spelled(text: str) -> str:
     return _CONTROL.sub(UNKNOWN, text)
 
 
-def _accented(found: re.Match[str]) -> str:
-    return unicodedata.normalize("NFC", found[2].replace("ı", "i") + _ACCENTS[found[1]])
+def _with_accents(text: str) -> str:
+    """TeX draws an accent before its letter. Others draw it after, where TeX's makes no letter."""
+    is_after = any(len(_accented(*pair)) > 1 for pair in _LOOSE_ACCENT.findall(text))
+    if is_after:
+        return _ACCENT_AFTER.sub(lambda found: _accented(found[2], found[1]), text)
+    return _LOOSE_ACCENT.sub(lambda found: _accented(found[1], found[2]), text)
+
+
+def _accented(accent: str, letter: str) -> str:
+    return unicodedata.normalize("NFC", letter.replace("ı", "i") + _ACCENTS[accent])
