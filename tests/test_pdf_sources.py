@@ -226,6 +226,23 @@ def test_an_accent_is_put_on_its_letter_whichever_is_drawn_first(page, drawn):
     assert quotes(page) == ["Ask the Agência de Aviação first."]
 
 
+def test_a_date_close_over_a_heading_belongs_to_it(page):
+    lines(page, NORTH)
+    lines(page, "2006 - 2007", y=640)
+    lines(page, SOUTH, y=600)
+    page.setFont("Helvetica-Bold", 13)
+    page.drawString(72, 622, "Second well")
+    assert [p.heading for p in pieces(page) if "2006" in p.text] == ["Second well"]
+
+
+def test_digits_that_the_edge_of_a_cell_hides_leave_a_mark(page):
+    cell = page.beginPath()
+    cell.rect(60, 690, 12 + page.stringWidth("The bill was 125"), 30)
+    page.clipPath(cell, stroke=0)
+    lines(page, "The bill was 125999")
+    assert quotes(page) == ["The bill was 125███"]
+
+
 def test_raised_and_lowered_text_stays_apart(page):
     flow(
         "Keep CO<sub>2</sub> under 5 x 10<super>-3</super> per m<super>2</super> "

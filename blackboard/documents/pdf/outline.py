@@ -60,8 +60,16 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
     }
     largest = max((part.first.size for part in headings.values()), default=0)
     indents: list[float] = []  # of the open lists
-    for number, part in enumerate(parts):
-        if isinstance(part, Table):
+    order = list(range(len(parts)))
+    for number in headings:
+        if (
+            number > 1
+            and number - 1 not in headings
+            and _is_kicker(*parts[number - 2 : number + 1])
+        ):
+            order[number - 1 : number + 1] = number, number - 1
+    for number in order:
+        if isinstance(part := parts[number], Table):
             rows = [_mended(row, mend) for row in part.rows]
             made = tables.table(rows, part.header_rows, mend(part.caption))
             yield from made if part.splits else (b._replace(text=b.text.rstrip(" |")) for b in made)
@@ -75,6 +83,19 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
         else:
             indents = []
             yield Block("paragraph", mend(part.text), part.page)
+
+
+def _is_kicker(above: Part, line: Part, heading: Part) -> bool:
+    """Whether a short line, such as a date, stands close over a heading and so belongs to it."""
+    match above, line, heading:
+        case Paragraph() as above, Paragraph(lines=[own]) as line, Paragraph() as heading:
+            before, after = own.top - above.last.bottom, heading.first.top - own.bottom
+            is_label = width(line.text) < 30 and not (ends_sentence(line.text) or line.is_item)
+            is_near = above.last_page == heading.page and 0 < after < min(
+                1.6 * own.size, 0.8 * before
+            )
+            return is_label and is_near and abs(own.left - heading.first.left) < 2
+    return False
 
 
 def _texts(part: Part) -> list[str]:

@@ -4,7 +4,9 @@ Colours and shapes only raise a suspicion. The page is then drawn with and witho
 and a word is hidden if that makes no difference where it stands.
 """
 
+import dataclasses
 import functools
+import itertools
 import operator
 import re
 from collections import defaultdict
@@ -73,7 +75,24 @@ def hidden_words(
             characters.split(run, _PART)
             unseen = (word for n, word in enumerate(run.words) if not changes.within(run, n))
             hidden |= dict.fromkeys((word.start() for word in unseen), is_blacked_out)
+            if run.words[-1].start() not in hidden:
+                hidden |= dict.fromkeys(_cut_off(run, characters, changes), True)
     return hidden
+
+
+def _cut_off(run: Run, characters: Characters, changes: "_Changes") -> list[int]:
+    """Return the indexes of the last digits of a run that the edge of its cell hides."""
+    word = run.words[-1][0]
+    if len(word) < 3 or not word[-2:].isdecimal():
+        return []
+    parts = dataclasses.replace(run, words=run.words[-1:])
+    characters.split(parts, re.compile("."))
+    backwards = reversed(range(len(parts.words)))
+    if not (cut := list(itertools.takewhile(lambda n: not changes.within(parts, n), backwards))):
+        return []
+    run.words[-1:] = parts.words
+    characters.measure([run])
+    return [parts.words[number].start() for number in cut]
 
 
 def _may_blend_in(run: Run, box: Box, behind: list[Fill]) -> bool:
