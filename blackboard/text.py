@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002ffff"
+HAN_DIGITS = "一二三四五六七八九十"  # as lists, sections and tables are numbered
 _WIDE = f"{HAN}\u3001-\u303f\uff00-\uffef"
 _LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
 UNIT = re.compile(rf"[{HAN}]|{_LETTER}+(?:(?:['’-]|(?<=\d)[.,](?=\d)){_LETTER}+)*")

@@ -63,7 +63,6 @@ def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iter
             yield Problem.at(sentence, problem, "Cite a passage, or take the claim out.")
     for cited in citations:
         found = lookup(cited)
-
         if found is None:
             problem = f"It names an unknown source, {clipped(cited.source, OPENING)}."
         elif whole(cited.quote, found):

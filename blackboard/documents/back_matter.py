@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 
 from blackboard.documents.blocks import Block
+from blackboard.text import HAN_DIGITS
 
-_NUMBER = r"\W{0,3}(?:[\dIVX一二三四五六七八九十]{1,4}\W{1,3})?"
+_NUMBER = rf"\W{{0,3}}(?:[\dIVX{HAN_DIGITS}]{{1,4}}\W{{1,3}})?"
 _REFERENCES = re.compile(
     rf"{_NUMBER}(?:references?(?: list| cited| and notes)?|(?:selected )?bibliography|works cited"
     r"|literature cited|notes and references|citations|further reading|literatur(?:verzeichnis)?"

@@ -166,7 +166,7 @@ class _Reader:
         self._level = self._line = 0
         self._number = ""  # of an item, until its first block is complete
         self._lists = [_List()]
-        self._item_depth = self._links = 0
+        self._links = 0
         self._flat = 0  # how many open elements need their content on one line
         self._table: html_tables.Table | None = None
         if tree.root is not None:

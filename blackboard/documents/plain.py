@@ -4,10 +4,10 @@ import itertools
 import re
 
 from blackboard.documents.blocks import Block, Extraction, Kind
-from blackboard.text import UNIT, one_line, width
+from blackboard.text import HAN_DIGITS, UNIT, one_line, width
 
 _BULLET_OR_NUMBER = r"[-*•]\s+|(?=\d{1,3}[.)]\s)"
-_HAN_NUMBER = "[一二三四五六七八九十]{1,3}"
+_HAN_NUMBER = f"[{HAN_DIGITS}]{{1,3}}"
 _OTHER_NUMBER = (
     rf"\d{{1,3}}[、）．](?!\d)|[(（](?:\d{{1,3}}|{_HAN_NUMBER})[)）]|[①-⒛]|{_HAN_NUMBER}、"
 )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from blackboard.documents import back_matter
 from blackboard.documents.blocks import PAGE_END, Block
-from blackboard.text import clipped, one_line, sentences
+from blackboard.text import HAN_DIGITS, clipped, one_line, sentences
 
 # Sizes are in Latin letters, of which a Chinese character is worth five.
 _LONGEST_ITEM = 1000  # a longer one is quoted by the sentence
@@ -22,13 +22,11 @@ _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
     r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
-    r"|[①-⒛]|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
+    rf"|[①-⒛]|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
 )
-_MARKER_STYLE = re.compile(r"(\d+)|([a-z]+)|([一二三四五六七八九十]+)|([①-⒛])")
-_SECTION = re.compile("[一二三四五六七八九十]{1,3}、")
-_TABLE_NAME = re.compile(
-    r"(?i:table|tab\.|exhibit|表) ?[\dIVX一二三四五六七八九十]|[(（]?单位[:：]"
-)
+_MARKER_STYLE = re.compile(rf"(\d+)|([a-z]+)|([{HAN_DIGITS}]+)|([①-⒛])")
+_SECTION = re.compile(f"[{HAN_DIGITS}]{{1,3}}、")
+_TABLE_NAME = re.compile(rf"(?i:table|tab\.|exhibit|表) ?[\dIVX{HAN_DIGITS}]|[(（]?单位[:：]")
 
 Kind = Literal["sentence", "item", "row"]
 

@@ -12,6 +12,7 @@ from blackboard.documents.tables import Cell, Row
 from blackboard.documents.word_numbering import Label, Numbering
 from blackboard.documents.word_styles import Format, Styles, W, child, is_on, settings, value
 from blackboard.documents.word_text import CONTENTS, DELETED, Surface, TextReader
+from blackboard.text import HAN_DIGITS
 
 _FULLEST_PAGE = 3000  # bytes that surely fit on one
 _LONGEST_LABEL = 80  # a cell with more characters is taken for prose
@@ -20,7 +21,7 @@ _STOPS = tuple(".。:：;；")
 _DELETIONS = {"tr": "trPr/del", "tc": "tcPr/cellDel"}
 _CONTENTS_STYLE = re.compile(r"toc (\d|heading)|table of figures")
 _CAPTION = re.compile(
-    r"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX一二三四五六七八九十]"
+    rf"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX{HAN_DIGITS}]"
 )
 
 _Cells = list[tuple[Cell, list[Block]]]  # of a row, each with its content
@@ -47,7 +48,7 @@ def read(data: bytes) -> Extraction:
 class _Reader:
     def __init__(self, package: Package, document: Element) -> None:
         self.found, self.page = package.extraction(), 1
-        self._package, self._document = package, document
+        self._package = package
         parts = {
             kind: package.xml(package.related(package.main, kind))
             for kind in ("styles", "numbering", "footnotes", "endnotes")

@@ -19,7 +19,7 @@ from blackboard.documents.pdf.pdfium import Colour, Matrix
 from blackboard.documents.pdf.spelling import COVERED, in_font, odd_fonts
 
 _WORD = re.compile("[^ \t\r\n\xa0\u2000-\u200b\u3000]+")
-_CHARACTER = re.compile(".", re.DOTALL)
+CHARACTER = re.compile(".", re.DOTALL)
 _BOLD = re.compile(r"bold|black|heavy|demi|medi$|medi[^u]|cmbx|sfbx|simhei|[-,]bd|T[BZ]$", re.I)
 _BLACK = 0, 0, 0, 255
 _MOST_SLANT = 0.1  # of a quarter turn. A scan is often a little askew.
@@ -145,7 +145,7 @@ class Characters:
                 if (width := (right - left) / run.size) > 0.65 * len(word[0]) + 0.3 and (
                     word[0].isdecimal() or width > len(word[0]) + 0.4
                 ):
-                    self.split(run, _CHARACTER)
+                    self.split(run, CHARACTER)
                     break
 
     def as_seen(self, runs: list[Run], hidden: dict[int, bool]) -> str:

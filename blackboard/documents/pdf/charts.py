@@ -61,10 +61,16 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
         found.remark("chart labels left out", page.number)
 
 
+def size_slack(is_caption: bool) -> float:
+    """By how many points a paragraph's lines may differ in size. A caption's label is larger."""
+    return 1.2 if is_caption else 0.5
+
+
 def _body_text(spans: list[Span]) -> set[Span]:
     """Return the captions, the items, and the lines that are part of a sentence."""
     starts = FIGURE_CAPTION, TABLE_CAPTION
-    body = {span for span in spans if any(each.match(span.text) for each in starts)}
+    captions = {span for span in spans if any(each.match(span.text) for each in starts)}
+    body = set(captions)
     body.update(
         span
         for span in spans
@@ -74,6 +80,7 @@ def _body_text(spans: list[Span]) -> set[Span]:
     for number, above in enumerate(ordered):
         if above not in body and not (len(above.text) > 30 and is_prose(above)):
             continue
+        slack = size_slack(above in captions)
         for below in ordered[number + 1 : number + 40]:
             if below.top > above.bottom + 1.2 * above.size:
                 break
@@ -81,8 +88,6 @@ def _body_text(spans: list[Span]) -> set[Span]:
                 abs(below.left - above.left) < 3 * above.size
                 or above.left < below.left < below.right < above.right
             )
-            # The label of a caption may be larger than its text.
-            slack = 1.2 if any(each.match(above.text) for each in starts) else 0.5
             is_next &= below.top > above.bottom - 2 and abs(below.size - above.size) < slack
             if is_next and (above in body or runs_on(above, below)):
                 body.add(above)

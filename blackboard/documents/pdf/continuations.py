@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.cells import DOUBTFUL, Table
+from blackboard.documents.pdf.charts import size_slack
 from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
@@ -116,7 +117,7 @@ def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Para
         )
     if over := next((each for each in texts if _is_right_over(each, part)), None):
         return over
-    texts = [each for each in texts if not (each.is_note or each.is_caption)]
+    texts = [each for each in texts if not _is_note(each)]
     is_lower = part.text[0].islower() and not part.is_item
     for half in texts:
         difference = half.last.size / part.first.size - 1
@@ -133,7 +134,7 @@ def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
     """As when text flows round a picture."""
     above, below = half.last, part.first
     is_next = half.last_page == part.page and 0 < below.top - above.top < 1.8 * below.size
-    slack = 1.2 if half.is_caption else 0.5
+    slack = size_slack(half.is_caption)
     is_alike = abs(above.size - below.size) < slack and above.is_bold == below.is_bold
     is_over = below.left < above.right and above.left < below.right
     return (

@@ -13,12 +13,12 @@ from blackboard.documents.pdf.continuations import Part
 from blackboard.documents.pdf.geometry import ends_sentence
 from blackboard.documents.pdf.paragraphs import Paragraph
 from blackboard.documents.pdf.spelling import BULLET
-from blackboard.text import UNIT, fold, one_line, width
+from blackboard.text import HAN_DIGITS, UNIT, fold, one_line, width
 
 _LONGEST_HEADING = 120  # columns
 _SECTION_NUMBER = re.compile(
     r"(?:\d{1,2}|[A-Z]|[IVX]{2,4})((?:\.\d{1,2}){0,4})\.? +(?=[^\W\da-z])"
-    r"|第.{1,4}[章节]|[一二三四五六七八九十]{1,3}、"
+    rf"|第.{{1,4}}[章节]|[{HAN_DIGITS}]{{1,3}}、"
 )
 _BULLET = re.compile(rf"(?:{BULLET.pattern}|[-–o](?= )) *")
 # It goes on, states an amount, is an answer in a form, or is a row.

@@ -15,7 +15,6 @@ from pypdfium2 import raw
 Matrix = tuple[float, float, float, float, float, float]
 Colour = tuple[int, int, int, int]
 
-IDENTITY: Matrix = (1, 0, 0, 1, 0, 0)
 
 _ADDRESS, _INT = ctypes.c_void_p, ctypes.c_int
 # PDFium is used by one thread at a time, so one buffer serves for every result.

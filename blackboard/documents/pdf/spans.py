@@ -7,11 +7,12 @@ import re
 from blackboard.documents.pdf.characters import Run
 from blackboard.documents.pdf.geometry import Box, Span, joined, lines_of
 from blackboard.documents.pdf.spelling import BACK, BULLET, COVERED, DOWN, UP, spelled
+from blackboard.text import HAN_DIGITS
 
 MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
-    r"|\d{1,2}(?:\.\d{1,2}){2,4}\.?|\d{1,2}\.\d{1,2}\.|[(（]?[一二三四五六七八九十]{1,3}[)）、]"
-    r"|第[一二三四五六七八九十百\d]{1,5}[章节条]"
+    rf"|\d{{1,2}}(?:\.\d{{1,2}}){{2,4}}\.?|\d{{1,2}}\.\d{{1,2}}\.|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
+    rf"|第[{HAN_DIGITS}百\d]{{1,5}}[章节条]"
 )
 
 _MOST_UNDERSCORES = 200

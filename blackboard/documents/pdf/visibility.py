@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from blackboard.documents.pdf import pdfium
-from blackboard.documents.pdf.characters import Characters, Run, word_box
+from blackboard.documents.pdf.characters import CHARACTER, Characters, Run, word_box
 from blackboard.documents.pdf.geometry import Box, Page
 from blackboard.documents.pdf.graphics import Fill, Graphics
 from blackboard.documents.pdf.pdfium import Colour
@@ -86,7 +86,7 @@ def _cut_off(run: Run, characters: Characters, changes: "_Changes") -> list[int]
     if len(word) < 3 or not word[-2:].isdecimal():
         return []
     parts = dataclasses.replace(run, words=run.words[-1:])
-    characters.split(parts, re.compile("."))
+    characters.split(parts, CHARACTER)
     backwards = reversed(range(len(parts.words)))
     if not (cut := list(itertools.takewhile(lambda n: not changes.within(parts, n), backwards))):
         return []
