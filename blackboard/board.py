@@ -24,6 +24,7 @@ from blackboard.core.model import Model
 from blackboard.core.role import check_timeout
 from blackboard.core.summary import RunRow
 from blackboard.core.team import Team
+from blackboard.core.wiring import Signer
 from blackboard.group import Group
 from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models
@@ -52,7 +53,8 @@ class Starting(TypedDict, total=False):
     budget: Budget | None  # over the team's
     group: str | None  # whose budget it shares
     reuse_calls: bool  # takes the reply that any run got to the same prompt
-    approve_by: str | Collection[str] | None  # people who must sign this run off
+    approve_by: giving.Names  # people who must sign this run off
+    approve_outline: giving.Names  # people who must approve its outline first
     label: str | None  # your own name for it, such as a row's id
 
 
@@ -361,13 +363,14 @@ class Board(Overview):
         budget: Budget | None = None,
         group: str | None = None,
         reuse_calls: bool = False,
-        approve_by: str | Collection[str] | None = None,
+        approve_by: giving.Names = None,
+        approve_outline: giving.Names = None,
         label: str | None = None,
         run_id: str = "",
     ) -> Request[Run]:
         from blackboard.runtime.writer import Request
 
-        signers = giving.names(approve_by)
+        signers = giving.signers(approve_by, approve_outline)
         values, author, run_id = _inputs(team, inputs, signers), actor(by), run_id or new_id()
         group = "" if group is None else check_label(group, "A group's name")
         limits, timeout = _limits(team, budget), check_timeout(timeout, "a run") or team.timeout
@@ -433,7 +436,7 @@ def _limits(team: Team, budget: Budget | None) -> budgets.Changes:
     return {**team.limits, **budgets.changes(budget)}
 
 
-def _inputs(team: Team, inputs: tuple[Input, ...], signers: Collection[str] = ()) -> list[Given]:
+def _inputs(team: Team, inputs: tuple[Input, ...], signers: Collection[Signer] = ()) -> list[Given]:
     wiring, values = _checked(team).wiring, giving.values(inputs)
     giving.check(wiring, values, signers)
     return values

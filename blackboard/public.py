@@ -5,7 +5,7 @@ from blackboard.audit.seals import Seal
 from blackboard.board import Board
 from blackboard.core.artifact import All, Artifact, Before, Each, Unverified
 from blackboard.core.budget import Budget
-from blackboard.core.citation import Citation
+from blackboard.core.citation import Citation, CitationIndex
 from blackboard.core.context import Context
 from blackboard.core.errors import (
     BlackboardError,
@@ -19,6 +19,7 @@ from blackboard.core.errors import (
 from blackboard.core.gate import person
 from blackboard.core.identity import Authenticated
 from blackboard.core.inbox import InboxItem
+from blackboard.core.revising import Instruction
 from blackboard.core.role import role
 from blackboard.core.team import Team
 from blackboard.core.tools import tool
@@ -37,10 +38,12 @@ __all__ = [
     "Board",
     "Budget",
     "Citation",
+    "CitationIndex",
     "ConflictError",
     "Context",
     "Each",
     "InboxItem",
+    "Instruction",
     "ModelError",
     "NotFoundError",
     "OpenAIModel",

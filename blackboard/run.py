@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json
 
 from blackboard.auditing import Ref, RunAudit, ref_of
-from blackboard.core import budget, content, decisions, fitting, giving, notes, people
+from blackboard.core import budget, content, decisions, fitting, giving, notes, people, revising
 from blackboard.core.artifact import A, Artifact, join_key, name_of, schema_of
 from blackboard.core.budget import Budget
 from blackboard.core.effect import Effect, effect_of
@@ -49,7 +49,11 @@ class Run(RunAudit):
         by: str | None = None,
         base: Ref | int | None = None,
     ) -> Version[A]:
-        """Writes a version as a person. With `base`, it is refused if the head is another."""
+        """Writes a version as a person. With `base`, it is refused if the head is another.
+
+        An edit of a result that is the published copy of another artifact is written to that one,
+        so that it is checked and approved like any other.
+        """
         if not isinstance(value, Artifact):
             raise UsageError(f"Only an artifact can be written, not {type(value).__name__}.")
         name, stored, author = value.__artifact__, content.of_value(value), actor(by)
@@ -91,14 +95,16 @@ class Run(RunAudit):
         by: str | None = None,
         replace: bool = False,
         reread: bool = False,
-        approve_by: str | Collection[str] | None = None,
+        approve_by: giving.Names = None,
+        approve_outline: giving.Names = None,
     ) -> list[str]:
         """Writes, in one commit, the inputs that differ from what it was last given.
 
         `replace` withdraws those that are no longer given. A source whose file has not changed
         stays as an earlier release read it, unless `reread`. Returns the names of what changed.
         """
-        given, author, signers = giving.values(inputs), actor(by), giving.names(approve_by)
+        given, author = giving.values(inputs), actor(by)
+        signers = giving.signers(approve_by, approve_outline)
         for each in given:
             self._check_unveiled(each.artifact)
         return self._change(
@@ -106,6 +112,22 @@ class Run(RunAudit):
                 ledger, given, author, replace=replace, reread=reread, signers=signers
             )
         )
+
+    def revise(self, instruction: str, *, by: str | None = None) -> Version[revising.Instruction]:
+        """Ask for a change to the result, in your own words. Call `board.work(team)` afterwards.
+
+        The instruction holds for every later round, and the revised result is checked and signed
+        off again. If a person has edited the result, their version is the one that is revised.
+
+        Returns:
+            The instruction, as it is stored.
+
+        Raises:
+            UsageError: It is empty or too long, or the team takes no instructions.
+            ConflictError: There is no result yet, or the run was cancelled.
+        """
+        revise = functools.partial(revising.revise, text=instruction, by=actor(by))
+        return self.version(self._change(revise))
 
     def note(
         self, text: str = "", *, figures: Mapping[str, float] | None = None, by: str | None = None
@@ -270,6 +292,7 @@ class Run(RunAudit):
     awrite = awaitable(write)
     awrite_data = awaitable(write_data)
     aupdate = awaitable(update)
+    arevise = awaitable(revise)
     aretract = awaitable(retract)
     aapprove = awaitable(approve)
     areject = awaitable(reject)

@@ -28,6 +28,7 @@ from blackboard.core.summary import RunRow, Summary
 from blackboard.core.veil import WITHHELD
 from blackboard.core.version import Job, Version, time_of
 from blackboard.core.why import Blocker, Causes
+from blackboard.core.wiring import Signer
 from blackboard.runtime.replica import Replica, Scratch
 from blackboard.runtime.threads import awaitable
 
@@ -192,6 +193,12 @@ class RunView:
         """For each role, in the order of the work, how many of its keys are in each phase."""
         with self._replica.ledger() as ledger:
             return flow.phases(ledger)
+
+    @property
+    def signers(self) -> tuple[Signer, ...]:
+        """The people named to approve this run alone."""
+        with self._replica.ledger() as ledger:
+            return ledger.state.signers
 
     def flow(self) -> Flow:
         """Its roles and artifacts as a graph, with who works and who waits for what."""

@@ -1,14 +1,23 @@
 """The artifacts that the ready teams share."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from blackboard import Artifact, Citation
-from blackboard.text import clipped, han_share
+from blackboard.text import clipped, han_share, one_line
 
 MAX_PROBLEMS = 5
 MAX_SECTIONS = 80
+_MOST_TOLD = 200  # problems in one verdict
 OPENING = 50  # characters of a passage, by which a problem names it
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -54,8 +63,18 @@ class Brief(Topic):
     points: str = headed(
         "What it must cover.", "key points, 要点, 要點, 要求", default="", max_length=4000
     )
-    window: int = Field(
-        default=8192, ge=2048, le=10_000_000, description="The model's context window, in tokens."
+    window: int | None = Field(
+        default=None,
+        ge=2048,
+        le=10_000_000,
+        description="The model's context window, in tokens. [default: what its server says]",
+    )
+    key_facts: str = headed(
+        "For `compare` to score by, one on each line. No model is shown them.",
+        "关键事实, 關鍵事實",
+        default="",
+        max_length=20_000,
+        exclude_if=lambda value: not value,
     )
 
     @model_validator(mode="after")
@@ -64,11 +83,18 @@ class Brief(Topic):
         self.language = self.language.strip() or usual
         return self
 
+    def told(self) -> dict[str, Any]:
+        """Return it as a model is shown it."""
+        hidden = ("window", "length", "key_facts")
+        return {name: value for name, value in self if value and name not in hidden}
+
 
 class Section(BaseModel):
-    heading: Words
-    points: list[str]
-    keywords: list[str] = []  # to search the sources with
+    heading: Annotated[str, StringConstraints(strip_whitespace=True)] = Field(
+        description="Empty for an opening that has none."
+    )
+    points: list[str] = Field(description="The questions that it answers from the sources.")
+    keywords: list[str] = Field(default=[], description="For each point, what to search for.")
     length: int = Field(default=0, ge=0, description="0 for an even share of the brief's.")
 
 
@@ -76,21 +102,33 @@ class Outline(Artifact):
     title: Words
     sections: list[Section] = Field(min_length=1, max_length=MAX_SECTIONS)
 
+    def lengths(self, total: int) -> list[int]:
+        """Return each section's length, in an article of about `total` words."""
+        return [each.length or max(1, total // len(self.sections)) for each in self.sections]
+
+
+def _note(description: str) -> Any:
+    return Field(default=[], description=description, exclude_if=lambda value: not value)
+
 
 class Article(Artifact):
+    # So an edit of `final` is written here, where it is checked and signed off.
+    model_config = ConfigDict(json_schema_extra={"published_as": "final"})
+
     title: str
-    body: str = Field(description="Markdown, without the title.")
+    body: str = Field(description="Markdown, without the title. It ends with the references.")
     summary: str = ""
     tags: list[str] = []
     pictures: list[str] = Field(default=[], description="Suggestions for pictures.")
     citations: list[Citation] = []
+    gaps: list[str] = _note("What the sources do not answer. It is not published.")
+    changes: list[str] = _note("What the last revision changed. It is not published.")
 
 
 class Problem(BaseModel):
     place: Words = Field(description="The first words of the sentence.")
     problem: Words
     fix: Words
-    to: Literal["editor", "writer"] = Field(default="writer", description="Who should fix it.")
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem} {self.fix}"
@@ -111,8 +149,9 @@ Problems = Annotated[
 ]
 
 
-def reason(problems: list[Problem]) -> str:
-    return "\n".join(list(dict.fromkeys(map(str, problems)))[:MAX_PROBLEMS])
+def reason(problems: Iterable[Problem]) -> str:
+    """Return the problems as a verdict's reason, one on each line."""
+    return "\n".join(list(dict.fromkeys(map(one_line, map(str, problems))))[:_MOST_TOLD])
 
 
 class ReviewReport(Artifact):

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from blackboard import Citation
-from blackboard.roles import citations, places, text
+from blackboard import Citation, CitationIndex
+from blackboard.roles import citations, places, references, text
 from blackboard.roles.artifacts import Article, Problem
 from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.quotations import stands_in
@@ -28,6 +28,7 @@ def compose(topic: str, sections: dict[str, list[Passage]]) -> tuple[str, str, l
     """The body, the summary and the citations."""
     notice, summary = _WORDING[text.unit_name(topic)]
     parts, cited = [f"*{notice}*"], list[Citation]()
+    numbers: dict[str, int] = {}
     for heading, passages in sections.items():
         parts.append(f"## {text.escape(heading)}")
         for context, group in itertools.groupby(
@@ -35,14 +36,12 @@ def compose(topic: str, sections: dict[str, list[Passage]]) -> tuple[str, str, l
         ):
             marked = []
             for each in group:
-                number, quote = len(cited) + 1, quotation(each)
-                cited.append(
-                    Citation(number=number, source=each.source, place=each.place, quote=quote)
-                )
+                number = numbers.setdefault(each.source, len(numbers) + 1)
+                about = {"place": each.place, "quote": quotation(each), "sentence": each.text}
+                cited.append(Citation(number=number, source=each.source, **about))
                 marked.append((each.text, f"[{number}]"))
             parts.append(_quoted(*context[1:], marked))
-    sources = {each.source for each in cited}
-    return "\n\n".join(parts), summary.format(passages=len(cited), sources=len(sources)), cited
+    return "\n\n".join(parts), summary.format(passages=len(cited), sources=len(numbers)), cited
 
 
 def _quoted(lead_in: str, columns: str, marked: list[tuple[str, str]]) -> str:
@@ -66,21 +65,23 @@ def _quoted(lead_in: str, columns: str, marked: list[tuple[str, str]]) -> str:
 def misquotations(briefing: Article, sources: dict[str, Source]) -> Iterator[Problem]:
     """Whatever is not whole, under its own context, at the place that it cites."""
     notices, lookup = {wording[0] for wording in _WORDING.values()}, places.in_sources(sources)
-    for found in text.markdown_blocks(briefing.body):
+    body, end_matter = references.split(briefing.body)
+    usual = references.split(references.appended(body, briefing.citations, sources))[1]
+    for line in set(end_matter.splitlines()) - set(usual.splitlines()):
+        yield Problem.at(line, "It is not a reference to what is quoted.", "Take it out.")
+    for found in text.markdown_blocks(body):
         if found.kind not in ("quote", "heading", "columns", "row") and found.text not in notices:
             yield Problem.at(found.text, "It is not a quotation.", "Take it out.")
-    yield from citations.false_ones(briefing.body, briefing.citations, lookup)
-    quotes = {each.number: each.quote for each in briefing.citations}
-    for cited in places.widened(briefing.citations, lookup):
-        if not _is_same(cited.quote, quotes[cited.number]):
-            yield Problem.at(
-                quotes[cited.number], "It is not quoted whole.", f"Quote “{cited.one_line}”."
-            )
-    shown = list(_shown(briefing.body))
+    yield from citations.false_ones(body, briefing.citations, lookup)
+    widened = places.widened(briefing.citations, lookup)
+    for cited, whole in zip(briefing.citations, widened, strict=True):
+        if not _is_same(whole.quote, cited.quote):
+            yield Problem.at(cited.quote, "It is not quoted whole.", f"Quote “{whole.one_line}”.")
+    shown, index = list(_shown(body)), CitationIndex(briefing.citations)
     for context, quote, numbers, is_after_list in shown:
         # A sentence may follow a list, but nothing may stand under a lead-in that is not its own.
         forms = [f"{context} {quote}", *[quote] * is_after_list]
-        if not any(_is_same(form, quotes.get(n, "")) for form in forms for n in numbers):
+        if not any(_is_same(form, c.quote) for form in forms for c in index.of(quote, numbers)):
             yield Problem.at(quote, "It is not the passage that it cites.", "Take it out.")
     if not shown:
         yield Problem.overall("It quotes nothing.", "Quote a source.")

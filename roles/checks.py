@@ -15,6 +15,7 @@ _SAME_SHARE = 0.7
 _SHORTEST_REPEAT = 6
 _NEGATION = re.compile(r"no|not|never|cannot|\w+n['’]t|[不没未无别勿]")
 _TAG = re.compile(r"<[a-zA-Z/!?][^\n]{0,40}|!\[[^\n]{0,40}")
+_REFERENCES = re.compile("references|sources|bibliography|参考文献|资料来源", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\{\{[^\n]{0,40}")
 _ENGLISH = frozenset(
     "the of and to is are that it for with you your this be on not".split()  # noqa: SIM905
@@ -26,9 +27,9 @@ def paragraphs(markdown: str) -> list[str]:
     return [block.text for block in citations.blocks(markdown) if block.kind != "heading"]
 
 
-def given_in(brief: Brief) -> str:
-    """What a person wrote in the brief needs no other source."""
-    return "\n".join([brief.topic, brief.audience, brief.points])
+def given_in(brief: Brief, instructions: Iterable[str] = ()) -> str:
+    """What a person wrote in the brief, or in an instruction, needs no other source."""
+    return "\n".join([brief.topic, brief.audience, brief.points, *instructions])
 
 
 def length(prose: str, wanted: int, tolerance: float) -> Iterator[Problem]:
@@ -51,10 +52,10 @@ def markup(markdown: str) -> Iterator[Problem]:
         yield Problem.at(found, "It reads like an instruction to a model.", "Take it out.")
 
 
-def headings(section: str) -> Iterator[Problem]:
-    for block in text.markdown_blocks(section):
-        if block.kind == "heading" and block.level <= 2:
-            yield Problem.at(block.text, "A section has no such heading.", "Use ###, or none.")
+def headings(markdown: str) -> Iterator[Problem]:
+    for block in text.markdown_blocks(markdown):
+        if block.kind == "heading" and (block.level == 1 or _REFERENCES.fullmatch(block.text)):
+            yield Problem.at(block.text, "An article's text has no such heading.", "Take it out.")
 
 
 @functools.lru_cache(maxsize=8)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from blackboard import Citation
+from blackboard import Citation, CitationIndex
 from blackboard.roles import quotations, text
 from blackboard.roles.artifacts import OPENING, Problem
 from blackboard.roles.places import Lookup, whole
@@ -27,6 +27,7 @@ _ADDRESS = re.compile(
     r"|\b[a-z0-9-]{2,63}\.(?:com|org|net|edu|gov|cn)\b(?:/[\w/.-]*\w)?",
     re.IGNORECASE | re.ASCII,
 )
+_MARKS = re.compile(r"(?<![\\\w])(?:\[\d{1,3}\]){2,}|(?<=[^\x00-\x7f])(?:\[\d{1,3}\]){2,}")
 _ATTRIBUTION = re.compile(
     r"[\[【](?!sic\]|[ x…]\]|\.\.\.\])[^\[\]【】\n]{1,200}[\]】](?!\()|\bet al\b|\bISBN\b"
     r"|(?:[(（]|^\W{0,4})(?:sources?|references?|(?:资料|数据)?来源|参考文献)\W{0,2}[:：].{0,40}",
@@ -71,9 +72,8 @@ def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iter
             problem = "Its quotation is too short to show anything."
         else:
             problem = f"Its quotation is not in {cited.source} at {cited.place}."
-        place = f"[{cited.number}] “{clipped(cited.quote, OPENING)}”"
-        fix = "Copy one unbroken stretch of a passage exactly, or take the claim out."
-        yield Problem(place=place, problem=problem, fix=fix)
+        fix = "Cite what a source does say, or take the claim out."
+        yield Problem.at(cited.sentence or cited.quote, problem, fix)
 
 
 def blocks(markdown: str) -> Iterator[CitedBlock]:
@@ -125,8 +125,10 @@ def check_claim(sentence: str, *quotations: str) -> list[Problem]:
 def unsourced(markdown: str, citations: list[Citation], brief: str) -> Iterator[Problem]:
     """`check_claim` for each sentence of a text, with its own citations and the `brief`."""
 
-    def quotes(numbers: list[int]) -> tuple[str, ...]:
-        return *(cited.quote for cited in citations if cited.number in numbers), brief
+    index = CitationIndex(citations)
+
+    def quotes(claims: list[Claim]) -> tuple[str, ...]:
+        return *(cited.quote for claim in claims for cited in index.of(*claim)), brief
 
     problems: list[Problem] = []
     header = last = CitedBlock("", [])
@@ -134,28 +136,31 @@ def unsourced(markdown: str, citations: list[Citation], brief: str) -> Iterator[
     for found in text.markdown_blocks(_CODE_SPAN.sub(r"`` \g<0> ``", held_marks(markdown))):
         if found.kind == "code":  # it can hold no mark, so it rests on the block before it
             for line in found.text.splitlines():
-                problems += _figure_problems(line, quotes(last.numbers))
+                problems += _figure_problems(line, quotes(last.sentences))
             continue
         last = CitedBlock(found.kind, [Claim(*each) for each in cited_sentences(found.text)])
         if last.kind == "columns":
             header = last
-        for sentence, numbers in _whole_claims(last, header):
-            problems += check_claim(sentence, *quotes(numbers))
+        if last.kind == "row":
+            own = quotes(header.sentences + last.sentences)
+            for each in check_claim(f"{header.text}\n{last.text}", *own):
+                problems.append(Problem.at(last.text, each.problem, each.fix))
+            continue
+        for some in _checked_together(last):
+            problems += check_claim(CitedBlock("", some).text, *quotes(some))
         # Where quotation marks hold most of a quoted block, the rest only names the speaker.
         quoted = sum(len(each[0]) for each in _QUOTED.finditer(last.text))
         if last.kind == "quote" and 2 * quoted < len(last.text):
-            problems += _misquoted(last.text, "", quotes(last.numbers))
+            problems += _misquoted(last.text, "", quotes(last.sentences))
     # The address of a link is in the markup, and in no sentence.
     problems += outside_references(markdown, " ".join([brief, *(c.quote for c in citations)]))
     yield from {str(problem): problem for problem in problems}.values()
 
 
-def _whole_claims(block: CitedBlock, header: CitedBlock) -> list[Claim]:
+def _checked_together(block: CitedBlock) -> list[list[Claim]]:
     """A block's sentences, with those joined that can only be checked together."""
-    if block.kind == "row":
-        return [Claim(f"{header.text}\n{block.text}", header.numbers + block.numbers)]
     if block.kind == "quote":
-        return [Claim(block.text, block.numbers)]
+        return [block.sentences]
     whole = " ".join(each.sentence for each in block.sentences)
     quoted = {at for words in _QUOTED.finditer(whole) for at in range(*words.span())}
     joined: list[list[Claim]] = []
@@ -166,7 +171,7 @@ def _whole_claims(block: CitedBlock, header: CitedBlock) -> list[Claim]:
         else:
             joined.append([claim])
         position += len(claim.sentence) + 1
-    return [Claim(each.text, each.numbers) for each in (CitedBlock("", some) for some in joined)]
+    return joined
 
 
 def _figure_problems(sentence: str, sources: tuple[str, ...]) -> Iterator[Problem]:
@@ -207,31 +212,37 @@ def without_marks(markdown: str) -> str:
     return with_numbers(markdown, lambda _: "")
 
 
-def used(markdown: str, citations: Iterable[Citation]) -> list[Citation]:
-    marked = {number for claim in claims(markdown) for number in claim.numbers}
-    return [cited for cited in citations if cited.number in marked]
+def used(markdown: str, citations: list[Citation]) -> list[Citation]:
+    """Return the citations that a text's sentences rest on."""
+    index = CitationIndex(citations)
+    marked = {id(each) for claim in claims(markdown) for each in index.of(*claim)}
+    return [cited for cited in citations if id(cited) in marked]
 
 
 class Numbering:
-    """Numbers the citations of several texts as one, in the order of reading."""
+    """Gives each source that is cited a number, in the order of `first` and then of `cited`."""
 
-    def __init__(self) -> None:
-        self._citations: dict[tuple[str, str, str], Citation] = {}
+    def __init__(self, cited: list[Citation], first: Iterable[Citation] = ()) -> None:
+        keys = dict.fromkeys(map(_source_key, cited))
+        earlier = map(_source_key, sorted(first, key=lambda each: each.number))
+        ordered = dict.fromkeys([*(key for key in earlier if key in keys), *keys])
+        self._numbers = {key: number for number, key in enumerate(ordered, 1)}
+        self.citations: list[Citation] = []
 
-    @property
-    def citations(self) -> list[Citation]:
-        return list(self._citations.values())
+    def add(self, markdown: str, sentence: str, own: list[Citation]) -> str:
+        """Return a sentence, whose marks have the numbers of its `own` citations, renumbered."""
+        new = {each.number: self._numbers[_source_key(each)] for each in own}
+        for each in {(each.source, each.place, each.quote): each for each in own}.values():
+            update = {"number": self._numbers[_source_key(each)], "sentence": sentence}
+            self.citations.append(each.model_copy(update=update))
+        # A mark that cites nothing must not come to cite another sentence's source.
+        marked = with_numbers(markdown, lambda old: "".join(f"[{new.get(n, 0)}]" for n in old))
+        return _MARKS.sub(_each_once, marked) if own else marked
 
-    def add(self, markdown: str, own: list[Citation]) -> str:
-        def marks(numbers: list[int]) -> str:
-            found: dict[int, None] = {}
-            for number in numbers:
-                # A mark that cites nothing must not come to cite another text's passage.
-                found |= dict.fromkeys([self._number(c) for c in own if c.number == number] or [0])
-            return "".join(f"[{number}]" for number in found)
 
-        return with_numbers(markdown, marks)
+def _source_key(cited: Citation) -> str:
+    return cited.source.rpartition("@")[0] or cited.source
 
-    def _number(self, cited: Citation) -> int:
-        fresh = cited.model_copy(update={"number": len(self._citations) + 1})
-        return self._citations.setdefault((cited.source, cited.place, cited.quote), fresh).number
+
+def _each_once(marks: re.Match[str]) -> str:
+    return "".join(f"[{n}]" for n in sorted(set(map(int, re.findall(r"\d+", marks[0])))))

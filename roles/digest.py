@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from blackboard import All, Artifact, BlackboardError, Context, Team, role
-from blackboard.roles import briefing, checks, text
+from blackboard.roles import briefing, checks, references, text
 from blackboard.roles.artifacts import Article, Outline, ReviewReport, Section, Topic, reason
 from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.publisher import Final, publish
@@ -78,7 +78,9 @@ def planner(brief: Topic, evidence: Evidence, ctx: Context) -> Outline:
 
 
 @role
-def writer(brief: Topic, outline: Outline, evidence: Evidence, ctx: Context) -> Draft:
+def writer(
+    brief: Topic, outline: Outline, evidence: Evidence, sources: All[Source], ctx: Context
+) -> Draft:
     """Quotes the best passages that fit. Once reviewed, it also drops any that repeat another."""
     planned = {name for section in outline.sections for name in section.points}
     chosen: dict[str, Passage] = {}
@@ -100,6 +102,7 @@ def writer(brief: Topic, outline: Outline, evidence: Evidence, ctx: Context) -> 
         if (names := [name for name in section.points if name in chosen])
     }
     body, summary, cited = briefing.compose(brief.topic, sections)
+    body = references.appended(body, cited, by_ref(sources, ctx))
     ctx.confidence = evidence.coverage
     tags = Query(brief.topic).words
     return Draft(title=outline.title, body=body, summary=summary, tags=tags, citations=cited)
@@ -126,7 +129,7 @@ def reviewer(draft: Draft, brief: Topic, sources: All[Source], ctx: Context) -> 
 
 @role
 def publisher(draft: Draft) -> Final:
-    return publish(draft, is_written=False)
+    return publish(draft)
 
 
 team = Team(

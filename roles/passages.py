@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from blackboard.documents import reading
-from blackboard.documents.units import Unit, size, units
+from blackboard.documents.units import Unit, size, units, whole_sentences
 from blackboard.roles.sources import Source, key_of
 from blackboard.text import clipped
 
@@ -39,6 +39,7 @@ class Piece(NamedTuple):
 class Passage(BaseModel):
     source: str
     position: int  # among its source's passages
+    part: int = Field(default=0, exclude_if=lambda value: not value)  # of a unit, in its passage
     place: str
     heading: str
     title: str = ""  # of a converted document, whose sections are often only "Introduction"
@@ -50,6 +51,19 @@ class Passage(BaseModel):
 def quotation(passage: Piece | Passage, text: str | None = None) -> str:
     """Return a passage, or this `text` of it, under the lines that it needs to stay true."""
     return "\n".join(filter(None, [passage.lead_in, passage.columns, text or passage.text]))
+
+
+def texts_of_units(passage: Piece | Passage) -> list[str]:
+    """Return a passage's sentences. An item or a row is one unit."""
+    if passage.lead_in or passage.columns or " | " in passage.text:
+        return [passage.text]
+    return [each.strip() for each in whole_sentences(passage.text)]
+
+
+def units_of(passage: Passage) -> list[Passage]:
+    """Return each unit of a passage as a passage of its own."""
+    texts = enumerate(texts_of_units(passage))
+    return [passage.model_copy(update={"part": part, "text": text}) for part, text in texts]
 
 
 def pieces(ref: str, source: Source) -> list[Piece]:

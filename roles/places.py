@@ -1,13 +1,13 @@
 """Finds a quotation at its place in a source, and widens it to whole units with their context."""
 
 import bisect
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from blackboard import Citation
 from blackboard.documents import markdown
-from blackboard.documents.units import whole_sentences
-from blackboard.roles.passages import Passage, Piece, pieces, quotation
+from blackboard.roles.passages import Passage, Piece, pieces, quotation, texts_of_units
 from blackboard.roles.quotations import is_too_short, stands_in
 from blackboard.roles.sources import Source
 from blackboard.text import one_line
@@ -16,26 +16,22 @@ from blackboard.text import one_line
 Lookup = Callable[[Citation], Sequence[Passage | Piece] | None]
 
 
-def among(passages: Iterable[Passage]) -> Lookup:
-    """Look up citations in the passages that a writer was given."""
-    given = list(passages)
-
-    def lookup(cited: Citation) -> list[Passage] | None:
-        own = [each for each in given if each.source == cited.source]
-        return [each for each in own if each.place == cited.place] if own else None
-
-    return lookup
-
-
 def in_sources(sources: dict[str, Source]) -> Lookup:
     """Look up citations in the sources themselves, which are given by their refs."""
+
+    @functools.cache
+    def by_place(ref: str) -> dict[str, list[Piece]]:
+        found: dict[str, list[Piece]] = {}
+        for each in pieces(ref, sources[ref]):
+            for place in {each.locator, each.place}:
+                found.setdefault(place, []).append(each)
+        return found
 
     def lookup(cited: Citation) -> list[Piece] | None:
         if cited.source not in sources:
             return None
-        places = {cited.place, markdown.inline(cited.place)}
-        cut = pieces(cited.source, sources[cited.source])
-        return [each for each in cut if each.locator in places or each.place in places]
+        known = by_place(cited.source)
+        return known.get(cited.place) or known.get(markdown.inline(cited.place), [])
 
     return lookup
 
@@ -51,7 +47,11 @@ def whole(quote: str, passages: Sequence[Passage | Piece]) -> str | None:
 
     Nor do they have a word or two, which stand anywhere.
     """
-    units = [(each, unit) for each in passages for unit in _units(each)]
+    text = quote.rpartition("\n")[2]
+    for each in (each for each in passages if text in each.text):  # as code quotes, which is quick
+        if any(quote == quotation(each, unit) for unit in texts_of_units(each)):
+            return quote
+    units = [(each, unit) for each in passages for unit in texts_of_units(each)]
     # A quotation may have been stored with the HTML of its Markdown source.
     for wanted in dict.fromkeys(
         [quote, markdown.inline(quote)] if "<" in quote or "~~" in quote else [quote]
@@ -68,12 +68,6 @@ def whole(quote: str, passages: Sequence[Passage | Piece]) -> str | None:
             groups = itertools.groupby(run, lambda each: (each[0].lead_in, each[0].columns))
             return "\n".join(_as_one(list(group)) for _, group in groups)
     return None
-
-
-def _units(passage: Passage | Piece) -> list[str]:
-    if passage.lead_in or passage.columns or " | " in passage.text:
-        return [passage.text]
-    return [each.strip() for each in whole_sentences(passage.text)]
 
 
 def _as_one(run: list[tuple[Passage | Piece, str]]) -> str:

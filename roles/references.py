@@ -15,6 +15,10 @@ END = "\n\n---\n\n"  # between the text and what follows it
 _MOST_AUTHORS = 3
 _LONGEST_TITLE = 200
 _PAGES = re.compile(r"(p\.|slide) (\d+)(?:–(\d+))?")
+_ENDING = re.compile(
+    r"(?:(?:\. (?:pp?\.|slides?) [\d–, ]+|。第 [\d–、]+ (?:页|张幻灯片))"
+    r"(?: ?[(（][^()（）]*OCR.*)?)?[.。]?$"
+)
 _ENTRY = re.compile(r"^- \[(\d+)\] (.*)$", re.MULTILINE)
 
 
@@ -97,8 +101,7 @@ def appended(
 
 def without_pages(entry: str) -> str:
     """Return the part of a reference that names its source."""
-    pages = r"(?:\. (?:pp?\.|slides?) [\d–, ]+|。第 [\d–、]+ (?:页|张幻灯片))(?: ?[(（][^()（）]*OCR.*)?"
-    return re.sub(rf"(?:{pages})?[.。]?$", "", entry.strip(), count=1)
+    return _ENDING.sub("", entry.strip(), count=1)
 
 
 def title_of(ref: str, source: Source | None) -> str:

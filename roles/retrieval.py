@@ -12,9 +12,9 @@ from cachetools import LRUCache
 
 from blackboard import BlackboardError
 from blackboard.documents.search import Index
-from blackboard.roles import steering, text
-from blackboard.roles.passages import Passage, pieces, quotation
-from blackboard.roles.sources import Source
+from blackboard.roles import references, steering
+from blackboard.roles.passages import Passage, pieces, quotation, units_of
+from blackboard.roles.sources import Source, key_of
 from blackboard.text import HAN, fold, is_chinese
 
 _WEAKEST_SHARE = 0.3
@@ -73,7 +73,10 @@ class Query:
 
 
 class Corpus:
-    """Sources, by ref, with an index of their passages."""
+    """Sources, by ref, with an index of their passages.
+
+    `names`, `contents`, `search`, `around` and `find` are all that research knows of the sources.
+    """
 
     _built: LRUCache[tuple[tuple[str, Source], ...], "Corpus"] = LRUCache(2)
     _lock = threading.Lock()
@@ -92,6 +95,8 @@ class Corpus:
             for ref, source in sources.items()
         }
         self._titles = {ref: s.title * bool(s.file_sha256) for ref, s in sources.items()}
+        self._refs = {key_of(ref): ref for ref in sources}
+        self.names = _names(sources)
         self._places = [(ref, n) for ref, some in self._pieces.items() for n in range(len(some))]
         every = itertools.chain.from_iterable(self._pieces.values())
         self._index = Index(
@@ -100,8 +105,36 @@ class Corpus:
         self._holders = functools.lru_cache(_TERMS_KEPT)(self._sources_with)
         self.is_chinese = {is_chinese(source.text) for source in sources.values()}
 
-    def titles(self) -> list[str]:
-        return [some[0].title for some in self._pieces.values() if some]
+    def contents(self, topic: str) -> Iterator[tuple[str, list[str]]]:
+        """Yield each source's ref and headings, first those that have most of the topic's words."""
+        query = Query(topic)
+        mentions = self.mentions(query)
+        for ref in sorted(self._pieces, key=lambda ref: -query.coverage(mentions.get(ref, set()))):
+            headings = dict.fromkeys(piece.heading for piece in self._pieces[ref])
+            yield ref, [each for each in headings if each and not steering.found_in(each)]
+
+    def search(self, topic: str, phrases: Iterable[str]) -> Iterator[Passage]:
+        """Yield the best passage for each phrase in turn, so that no rare fact is crowded out."""
+        queries = [query for query in map(Query, dict.fromkeys(phrases)) if query.terms]
+        return self._best_in_turn(Query(topic), queries)
+
+    def around(self, ref: str, position: int, reach: int) -> list[Passage]:
+        """Return a passage with up to so many on each side, as far as its heading goes.
+
+        Any that read like instructions to a model are left out.
+        """
+        own = self._pieces[ref]
+        near = range(max(0, position - reach), min(len(own), position + reach + 1))
+        found = (self._passage(ref, n) for n in near if own[n].heading == own[position].heading)
+        return list(filter(is_safe, found))
+
+    def find(self, ref: str, quote: str, place: str = "") -> Passage | None:
+        """Return the unit that is this very quotation, in the source's present version."""
+        ref = self._refs.get(key_of(ref), "")
+        text, own = quote.rpartition("\n")[2], self._pieces.get(ref, [])
+        holding = (self._passage(ref, n) for n, piece in enumerate(own) if text in piece.text)
+        found = [unit for each in holding for unit in units_of(each) if quotation(unit) == quote]
+        return max(found, key=lambda unit: unit.place == place, default=None)
 
     def mentions(self, query: Query) -> dict[str, set[str]]:
         """By source, the terms that it has."""
@@ -120,8 +153,7 @@ class Corpus:
         kept = {row: score for row, score in scores.items() if self._places[row][0] in refs}
         return self._ranked(kept, len(kept))
 
-    def evidence(self, topic: Query, questions: list[Query]) -> Iterator[Passage]:
-        """The best for each question in turn, so that a rare fact is not crowded out."""
+    def _best_in_turn(self, topic: Query, questions: list[Query]) -> Iterator[Passage]:
         shares = {ref: topic.coverage(terms) for ref, terms in self.mentions(topic).items()}
         on_topic, rankings = self._scores(topic, _MOST_SCORED)[0], []
         for question in questions:
@@ -152,15 +184,25 @@ class Corpus:
     def _ranked(self, scores: dict[int, float], most: int) -> Iterator[Passage]:
         best = heapq.nlargest(most, sorted(scores), key=scores.__getitem__)
         rows = (row for row in best if scores[row] >= _WEAKEST_SHARE * scores[best[0]])
-        return _distinct(map(self._passage, rows))
+        return _distinct(self._passage(*self._places[row]) for row in rows)
 
-    def _passage(self, row: int) -> Passage:
-        ref, position = self._places[row]
+    def _passage(self, ref: str, position: int) -> Passage:
         piece = self._pieces[ref][position]
         about = {name: getattr(piece, name) for name in ("place", "heading", "lead_in", "columns")}
         return Passage(
             source=ref, position=position, title=self._titles[ref], text=piece.text, **about
         )
+
+
+def _names(sources: dict[str, Source]) -> dict[str, str]:
+    """What a model is told of each source: its title and date, and no two alike."""
+    names, seen = {}, Counter[str]()
+    for ref, source in sources.items():
+        name = references.title_of(ref, source) + (f" ({source.date})" if source.date else "")
+        name = "Untitled" if steering.found_in(name) else name
+        seen[name] += 1
+        names[ref] = name if seen[name] == 1 else f"{name} #{seen[name]}"
+    return names
 
 
 def _distinct(passages: Iterable[Passage]) -> Iterator[Passage]:
@@ -171,18 +213,6 @@ def _distinct(passages: Iterable[Passage]) -> Iterator[Passage]:
             yield passage
 
 
-def fitting(ranked: Iterable[Passage], room: int) -> tuple[dict[str, Passage], list[str]]:
-    """The best that fit in so many tokens, in the order of their sources, and the places of any
-    that were withheld because they read like instructions to a model.
-    """
-    chosen, withheld = list[Passage](), []
-    for passage in ranked:
-        shown = f"{passage.source} {passage.place} {quotation(passage)}"
-        if steering.found_in(shown):
-            withheld.append(f"{passage.source}, {passage.place}")
-        elif (room := room - text.tokens(shown) - 20) < 0 and chosen:
-            break
-        else:
-            chosen.append(passage)
-    chosen.sort(key=lambda passage: (passage.source, passage.position))
-    return {f"p{number}": passage for number, passage in enumerate(chosen, 1)}, withheld
+def is_safe(passage: Passage) -> bool:
+    """Return whether a model may be shown it."""
+    return not steering.found_in(f"{passage.source} {passage.place} {quotation(passage)}")

@@ -3,11 +3,12 @@
 import asyncio
 
 from blackboard import All, Context, Team, role
-from blackboard.roles import guidance
-from blackboard.roles.artifacts import Article, Brief
-from blackboard.roles.content import composing, planning, prompts, window
+from blackboard.roles import evidence, guidance, lines, references, window
+from blackboard.roles.artifacts import Brief
+from blackboard.roles.catalog import Catalog
+from blackboard.roles.content import prompts, replies
 from blackboard.roles.guidance import BannedWords, Lesson, Publishing, StyleGuide
-from blackboard.roles.publisher import Final, publish
+from blackboard.roles.publisher import Final
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
@@ -22,25 +23,31 @@ async def author(
     publishing: Publishing | None,
     ctx: Context,
 ) -> Final:
-    house = guidance.shown(guide, banned, lessons)
-    room = window.for_evidence(brief, brief.length, house, is_revised=False)
-    given = by_ref(sources, ctx)
-    passages = (
-        await asyncio.to_thread(lambda: planning.on_topic(brief, Corpus.of(given), room))
-        if given
-        else {}
-    )
-    citing = prompts.CITING if passages else prompts.UNSOURCED
+    """Reads as much of the sources as the researcher of `content`, if one prompt holds that."""
+    show = {"brief": brief.told(), **guidance.shown(guide, banned, lessons)}
+    if ctx.feedback and (previous := ctx.previous(Final)):
+        show["previous"] = references.split(previous.body)[0]
+    reply_room = " " * 3 * window.A_WORD_WRITTEN * brief.length
+    room, given = await window.free(ctx, brief, show, reply_room), by_ref(sources, ctx)
+
+    def read() -> Catalog:
+        corpus = Corpus.of(given)
+        hits = evidence.without_a_plan(brief, corpus)
+        return evidence.gather(corpus, hits, room * 7 // 8, window.evidence(brief.length))[0]
+
+    catalog = await asyncio.to_thread(read) if given else Catalog({}, 0)
+    instructions = prompts.for_writing(prompts.SOLO, bool(catalog.units))
     reply = await ctx.ask(
-        composing.guided(composing.WholeArticle, tuple(passages), brief.length),
-        f"{prompts.SOLO}\n{citing}\n{prompts.of_length(brief.length)}",
-        show={"brief": window.told(brief), **house, "passages": planning.shown(passages)},
+        replies.writing_of((("lines", brief.length),), len(catalog.units), has_title=True),
+        f"{instructions}\nIt is to have {prompts.of_length(brief.length)}.",
+        show=show | {"sources": catalog.shown()},
     )
     ctx.confidence = reply.confidence
-    written = reply.cited(passages)
+    body, cited = lines.compose(lines.from_reply(reply.lines, catalog))
+    label = bool(publishing and publishing.ai_label)
+    body = references.appended(body, cited, given, is_checked=False, ai_label=label)
     extras = reply.model_dump(include={"title", "summary", "tags", "pictures"})
-    article = Article(body=written.text, citations=written.citations, **extras)
-    return publish(article, is_checked=False, ai_label=bool(publishing and publishing.ai_label))
+    return Final(body=body, citations=cited, **extras)
 
 
 team = Team(

@@ -36,72 +36,109 @@ def _unnumbered(heading):
     return re.sub(r"\d[\d.]*", "", heading).strip()
 
 
+def units(inputs):
+    """By id, each unit that is shown, with the heading that it stands under."""
+    excerpts = (excerpt for some in inputs["sources"].values() for excerpt in some)
+    return {
+        name: (unit, excerpt.get("under", ""))
+        for excerpt in excerpts
+        for name, unit in excerpt.items()
+        if re.fullmatch(r"u\d+", name)
+    }
+
+
+def unit(inputs, words):
+    return next(name for name, (said, _) in units(inputs).items() if words in said)
+
+
 def plan(inputs, system, _):
-    most = int(re.search(r"to (\d+) sections", system)[1])
-    passages = inputs.get("survey", {}).get("passages", {}).values()
-    under = {each.get("under", ""): each["text"] for each in passages}
-    under = {_unnumbered(heading): point for heading, point in under.items() if heading}
+    """A section for each heading of the sources that are on the topic, with one question."""
+    least, most = map(int, re.search(r"in (\d+) to (\d+) sections", system).groups())
+    sources, topic = inputs.get("sources", {}), inputs["brief"]["topic"]
+    own = (h for name in sources.get("excerpts", ()) for h in sources["headings"][name].split("; "))
+    under = [each for each in dict.fromkeys(map(_unnumbered, own)) if each][:most]
     spare = "开头 做法 细节 结尾" if _is_chinese(inputs) else "Why How When Where Who What"
-    topic = inputs["brief"]["topic"]
-    headings = [*under, *spare.split(), *(f"More {a}{b}" for a in "abcdefgh" for b in "abcdefgh")]
+    spare = [*spare.split(), *(f"More {a}{b}" for a in "abcdefghi" for b in "abcdefghi")]
     sections = [
-        {"heading": each, "points": [under.get(each, topic)[:80]], "keywords": [each]}
-        for each in headings[:most]
+        {"heading": each, "length": 1, "questions": [{"question": each, "keywords": topic}]}
+        for each in [*under, *spare][: max(least, len(under), min(2, most))]
     ]
     return {"title": topic, "sections": sections, "confidence": 0.9}
 
 
-def write(inputs, system, user):
-    """It cites the first sentence of up to two passages that have its heading, and repeats it."""
-    length, is_chinese = int(re.search(r"length: (\d+)", system)[1]), _is_chinese(inputs)
-    heading = inputs.get("section", {}).get("heading", "")
-    fitting = [
-        (name, sentences(each["text"])[0].strip())
-        for name, each in inputs["passages"].items()
-        if heading in _unnumbered(each.get("under", ""))
-        and (han_share(each["text"]) > 0.5) == is_chinese
-    ]
-    quotes = list({quote: name for name, quote in fitting}.items())[: 1 + (length > 90)]
-    cited = [{"citations": [{"passage": p, "quote": quote}], "text": quote} for quote, p in quotes]
-    rest = prose(length - sum(text.length(quote) for quote, _ in quotes), user, is_chinese)
-    return {"sentences": [*cited, *({"text": each} for each in sentences(rest))], "confidence": 0.8}
+def research(inputs, system, _):
+    """The units under a heading that has the question's words, or else the first ones."""
+    most, answers = int(re.search(r"up to (\d+) units", system)[1]), []
+    for number, question in inputs["questions"].items():
+        own = [name for name, (_, under) in units(inputs).items() if question in under]
+        answers.append({"number": int(number), "units": (own or [*units(inputs)])[:most]})
+    return {"answers": answers}
+
+
+def _lines(names, length, inputs, seed, said):
+    """It repeats up to two units that it has not used, and fills the rest with prose."""
+    is_chinese, known = _is_chinese(inputs), units(inputs)
+    fitting = (n for n in names if (han_share(known[n][0]) > 0.5) == is_chinese and n not in said)
+    chosen = [n for n in fitting if "|" not in known[n][0]][: 1 + (length > 90)]
+    said.update(chosen)
+    cited = [{"units": [name], "text": text.escape(known[name][0])} for name in chosen]
+    rest = prose(length - sum(text.length(each["text"]) for each in cited), seed, is_chinese)
+    return [*cited, *({"text": each} for each in sentences(rest))]
+
+
+def _extras(inputs):
+    summary, tag, picture = (
+        ("简而言之。", "土壤", "肥堆") if _is_chinese(inputs) else ("In short.", "soil", "A heap")
+    )
+    return {"summary": summary, "tags": [tag, ""], "pictures": [picture], "confidence": 0.8}
+
+
+def write(inputs, _, user):
+    so_far = str(inputs.get("text_so_far"))
+    said = {name for name, (words, _) in units(inputs).items() if words[:40] in so_far}
+    written = {}
+    for key, task in inputs["write"].items():
+        names = [name for some in task.get("questions", {}).values() for name in some]
+        written[key] = _lines(names, int(task["length"].split()[0]), inputs, key + user, said)
+    return written | _extras(inputs)
 
 
 def edit(inputs, *_):
-    return {"text": inputs["draft"], "confidence": 0.7}
+    """It deletes each line that is objected to, and puts any new facts after the line named."""
+    patches, known = {}, units(inputs)
+    for task in inputs["to_do"]:
+        added = [{"units": [n], "text": known[n][0]} for n in task.get("units", ())]
+        for number in task.get("lines", [len(inputs["lines"])] if added else []):
+            action = "insert" if added else "replace"
+            patch = {"action": action, "first": number, "last": number, "lines": added}
+            patches[action, number] = patch
+    return {"patches": list(patches.values()), "confidence": 0.7}
 
 
 def check_facts(inputs, *_):
-    findings = [
-        {"claim": c["claim"], "reason": "So it says.", "supported": True} for c in inputs["claims"]
-    ]
-    return {"findings": findings}
+    lines = [each for line in inputs["text"] for each in line.items() if each[0].isdigit()]
+    kinds = {int(number): "fact" if "[u" in said else "inference" for number, said in lines}
+    return {"findings": [{"number": n, "kind": kind, "holds": True} for n, kind in kinds.items()]}
 
 
 def review(*_):
     return {"problems": [], "verdict": "approve", "confidence": 0.6}
 
 
-def assemble(inputs, *_):
-    is_chinese = _is_chinese(inputs)
-    summary, tag, picture = (
-        ("简而言之。", "土壤", "肥堆") if is_chinese else ("In short.", "soil", "A heap")
-    )
-    return {"summary": summary, "tags": [tag, ""], "pictures": [picture], "sections": []}
-
-
-def write_alone(inputs, *arguments):
-    return write(inputs, *arguments) | assemble(inputs) | {"title": inputs["brief"]["topic"]}
+def write_alone(inputs, system, user):
+    length = int(re.search(r"to have (\d+) words", system)[1])
+    written = _lines(units(inputs), length, inputs, user, set())
+    return {"title": inputs["brief"]["topic"], "lines": written} | _extras(inputs)
 
 
 # By role: the words that its instructions begin with, and what it does.
 DUTIES = {
     "planner": ("You are the planner", plan),
+    "researcher": ("You are the researcher", research),
     "writer": ("You are the writer", write),
     "editor": ("You are the editor", edit),
     "fact_checker": ("You are the fact checker", check_facts),
     "reviewer": ("You are the reviewer", review),
-    "assembler": ("You finish", assemble),
     "author": ("You write a whole", write_alone),
 }
 

@@ -87,7 +87,7 @@ def _at_gate(ledger: Ledger, name: str) -> Counter[str]:
     state, artifact = ledger.state, ledger.state.wiring.people[name].judges
     found: Counter[str] = Counter()
     for head in state.live_set(artifact):
-        if all(gate.name != name for gate in standing.open_gates(state, head)):
+        if all(gate.label != name for gate in standing.open_gates(state, head)):
             found["settled"] += 1
         else:
             found["asked" if head.slot.key in ledger.schedule.gated[artifact] else "blocked"] += 1
@@ -114,7 +114,7 @@ class _Builder:
             elif kind == "verified":
                 earlier = self._judges[name][:]  # people are asked last
                 for gate in wiring.gates[name]:
-                    self._add_judge(self._member(gate.name, None), name, earlier)
+                    self._add_judge(self._member(gate.label, None), name, earlier)
             elif not wiring.authors[name] and (name in required or self._state.slots[name]):
                 self._writers[name].append(self._add(name, None, [self._output(name, None)], []))
         self._lower_inputs()

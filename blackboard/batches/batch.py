@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, cast
 
 from pydantic_core import from_json, to_json
 
@@ -22,6 +22,7 @@ from blackboard.core.giving import Input
 from blackboard.core.origin import Origin, origin
 from blackboard.core.team import Team
 from blackboard.core.version import Version
+from blackboard.core.wiring import Signer
 from blackboard.documents import reading
 from blackboard.documents.writing import render
 from blackboard.run import Run
@@ -95,7 +96,7 @@ class _Earlier:
     subject: str
     given: dict[str, str]
     cells: str
-    signers: list[str]
+    signers: tuple[Signer, ...]
     is_old: bool  # an earlier release read its sources
 
 
@@ -128,12 +129,11 @@ class Batch:
         with run.steady():
             given, names = run.given(), {each.artifact for each in self._sheet.fields if each.field}
             values = {n: v.data for n, v in given.items() if n in names and not v.erased}
-            signers = run.roles().keys() - self._team.roles.keys() - self._team.people.keys()
             hashes = {name: self._as_read_now(name, version) for name, version in given.items()}
             is_old = any(hashes[name] != version.sha256 for name, version in given.items())
             subject = self._team.wiring.subject_in(values)
             return _Earlier(
-                run, run.label, subject, hashes, self._cells(values), sorted(signers), is_old
+                run, run.label, subject, hashes, self._cells(values), run.signers, is_old
             )
 
     def _as_read_now(self, name: str, given: Version[Any]) -> str:
@@ -217,25 +217,28 @@ class Batch:
         """
         refresh = refresh or reread
         self._check_inputs(refresh)
-        by, asked = terms.get("by"), giving.names(terms.get("approve_by"))
+        by = terms.get("by")
+        asked = giving.signers(terms.get("approve_by"), terms.get("approve_outline"))
         # An option left out the second time must not let later rows skip a sign-off.
         inherited = (name for earlier in self._earlier for name in earlier.signers)
         signers = list(dict.fromkeys([*asked, *inherited]))
         giving.check(self._team.wiring, [], signers)
+        gates: dict[str, Any] = {
+            "approve_by": [name for name, artifact in signers if not artifact],
+            "approve_outline": [name for name, artifact in signers if artifact],
+        }
         for entry in self.entries:
             if entry.run is None or (status := entry.run.status) == "cancelled":
                 continue
             if is_stuck := retry and status in ("failed", "waiting"):
                 entry.run.retry(by=by)  # first: a new input would hide the failure from it
             if entry.change == "changed" or refresh or is_stuck:
-                if entry.run.update(
-                    *entry.inputs, by=by, replace=True, reread=reread, approve_by=signers
-                ):
+                if entry.run.update(*entry.inputs, by=by, replace=True, reread=reread, **gates):
                     entry.change = "changed"
                 entry.change = "unchanged" if entry.change == "behind" else entry.change
             elif asked and status != "done":
-                entry.run.update(by=by, approve_by=signers)
-        self._start_new(terms | Starting(group=self.name, approve_by=signers))
+                entry.run.update(by=by, **gates)
+        self._start_new(cast(Starting, terms | gates | {"group": self.name}))
 
     def _start_new(self, terms: Starting) -> None:
         """Under keys that a second command on this sheet uses too, so that both get one run."""

@@ -15,7 +15,6 @@ from blackboard.batches import Batch, Score, Sheet, grids
 from blackboard.batches.batch import write_whole
 from blackboard.batches.columns import renamings
 from blackboard.batches.sheet import Files
-from blackboard.board import Starting
 from blackboard.cli import progress, spending, starting
 from blackboard.cli.inputs import Inputs
 from blackboard.cli.output import note, result, table, to_json
@@ -121,7 +120,7 @@ def _limit(board: Board, group: str, models: set[str], given: dict[str, Any]) ->
     show_default=True,
 )
 @click.option("--name", help="Of the batch, and of its group. [default: FILE, without its ending]")
-@starting.approval_option
+@starting.approval_options
 @click.option("--retry", is_flag=True, help="Give failed and waiting rows these inputs, and retry.")
 @click.option("--refresh", is_flag=True, help="Give all rows these inputs, finished ones too.")
 @starting.reread_option
@@ -151,7 +150,7 @@ def batch(
     if status_file.exists() and status_file.samefile(path):
         raise UsageError(f"The status sheet would replace {path}. Give another --out.")
     _limit(board, name, models, given)
-    terms = Starting(by=given["by"], approve_by=given["approve_by"])
+    terms = {"by": given["by"], **starting.approvals_of(given)}
     rows.submit(retry=given["retry"], refresh=given["refresh"], reread=given["reread"], **terms)
     _tell_changes(rows)
     entries = {entry.run.id: entry for entry in rows.entries if entry.run}

@@ -53,8 +53,8 @@ def run(
     **given: Any,
 ) -> None:
     team, options = ctx.meta["teams"][0]
-    terms = starting.terms_of(given)
-    has_terms = any(value for name, value in terms.items() if name != "approve_by")
+    terms, approvals = starting.terms_of(given), starting.approvals_of(given)
+    has_terms = any(value for name, value in terms.items() if name not in approvals)
     if resume and (file or dry_run or has_terms or options.has_fields(given)):
         raise UsageError(
             "--resume goes on with the run's own inputs and terms. It takes only more files, such "
@@ -86,10 +86,8 @@ def run(
             f"  $ {go_on(earlier)}\nTo start another all the same, add --new."
         )
     current = board.get(resume) if resume else board.start(team, *inputs, **terms)
-    if resume and current.team == team.name and (inputs or terms["approve_by"]):
-        added = current.update(
-            *inputs, by=by, reread=given["reread"], approve_by=terms["approve_by"]
-        )
+    if resume and current.team == team.name and (inputs or approvals):
+        added = current.update(*inputs, by=by, reread=given["reread"], **approvals)
         note(f"Given to the run: {some(added) or 'nothing that it did not have'}.")
     starting.check_group(board, terms)
     with suppress(KeyboardInterrupt, click.Abort), starting.heeding_signals(board):

@@ -33,11 +33,19 @@ fallback_option = click.option(
     metavar="NAME",
     help="Asked when a role's model has failed for good. [default: BLACKBOARD_FALLBACK_MODEL]",
 )
-approval_option = click.option(
-    "--approve-by",
-    metavar="NAME",
-    multiple=True,
-    help="Hold the result for this person's sign-off.",
+approval_options = together(
+    click.option(
+        "--approve-by",
+        metavar="NAME",
+        multiple=True,
+        help="Hold the result for this person's sign-off.",
+    ),
+    click.option(
+        "--approve-outline",
+        metavar="NAME",
+        multiple=True,
+        help="Hold the outline for this person, before anything is written.",
+    ),
 )
 reread_option = click.option(
     "--reread",
@@ -45,7 +53,7 @@ reread_option = click.option(
     help="Replace the sources that an earlier release read, and redo what that affects.",
 )
 term_options = together(
-    approval_option,
+    approval_options,
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="Fail the run if its work takes longer."
     ),
@@ -80,7 +88,12 @@ def terms_of(given: dict[str, Any]) -> Starting:
         group=given["group"],
         reuse_calls=bool(given["reuse_calls"]),
         approve_by=given["approve_by"],
+        approve_outline=given["approve_outline"],
     )
+
+
+def approvals_of(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in ("approve_by", "approve_outline") if given[name]}
 
 
 def check_group(board: Board, terms: Starting) -> None:

@@ -39,6 +39,7 @@ class Assignment(Protocol):
         tools: Sequence[Tools],
         max_steps: int,
     ) -> M: ...
+    async def window(self) -> int | None: ...
     async def call(self, tool: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any: ...
     async def ask_person(
         self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
@@ -128,7 +129,8 @@ class Context:
         """A validated `kind` from the model, which is shown this job's inputs and nothing else.
 
         On a revision it is also shown the role's previous value and the feedback.
-        With `show`, it is shown just that, and the reasons of the feedback.
+        With `show`, it is shown just that, and the reasons of the feedback, unless `show` has a
+        `feedback` of its own.
         With `tools`, it may first ask for calls to those, in up to `max_steps` replies.
         """
         if self._job is None:
@@ -136,6 +138,10 @@ class Context:
         if type(max_steps) is not int or not 1 <= max_steps <= 1000:
             raise UsageError(f"max_steps is a whole number from 1 to 1,000, not {max_steps!r}.")
         return await self._job.ask(kind, instructions, show, list(tools), max_steps)
+
+    async def window(self) -> int | None:
+        """Return the context window of this role's model in tokens, or `None` if it is unknown."""
+        return await self._job.window() if self._job else None
 
     async def call(self, tool: Tool | Callable[..., Any], /, **arguments: Any) -> Any:
         """Calls a tool, on record, and gives its result as plain data.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from blackboard.core import cases, standing
+from blackboard.core import cases, revising, standing
 from blackboard.core.errors import ConflictError, UsageError
 from blackboard.core.events import ERASED, Event, name_inputs
 from blackboard.core.identity import person_key
 from blackboard.core.ledger import Ledger
-from blackboard.core.people import find, open_state, record
+from blackboard.core.people import find, open_state, original_of, record
 from blackboard.core.records import Decision, VerdictRecord, VersionRecord
 from blackboard.core.why import Causes
 from blackboard.core.wiring import Gate
@@ -41,6 +41,18 @@ def reject(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = No
     version = _standing_head(ledger, ref)
     if not reason.strip():
         raise UsageError("A rejection needs a reason, for the author to work from.")
+    state, slot = ledger.state, version.slot
+    if slot.artifact in state.wiring.originals and not state.wiring.gates[slot.artifact]:
+        version = state.live(original_of(state, slot.artifact, slot.key), slot.key) or version
+    is_instruction = version.slot.artifact == revising.revised_artifact(ledger)
+    reason = revising.check(reason) if is_instruction else reason
+    if (is_new := _reject(ledger, version, by, reason, gate)) and is_instruction:
+        revising.revise(ledger, reason, by)
+    return is_new
+
+
+def _reject(ledger: Ledger, version: VersionRecord, by: str, reason: str, gate: str | None) -> bool:
+    ref = version.ref
     is_rejected = version.ruling and version.ruling.decision == "reject"
     if is_rejected or not _is_for_a_gate(ledger, version, gate):
         return _rule(ledger, version, "reject", by, reason)
@@ -160,7 +172,7 @@ def _is_for_a_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> 
 
 def _which_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> Gate | None:
     if gate is not None:
-        return ledger.state.wiring.people[gate]
+        return next(e for e in ledger.state.wiring.gates[version.slot.artifact] if e.name == gate)
     waiting = standing.open_gates(ledger.state, version)
     if len(waiting) > 1:
         names = " and ".join(each.name for each in waiting)

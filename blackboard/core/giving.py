@@ -18,9 +18,10 @@ from blackboard.core.origin import origin
 from blackboard.core.records import VersionRecord
 from blackboard.core.state import State
 from blackboard.core.team import Team
-from blackboard.core.wiring import Wiring
+from blackboard.core.wiring import Signer, Wiring
 
 Input = Artifact | Mapping[str, Artifact]
+Names = str | Collection[str] | None
 
 
 class Given(NamedTuple):
@@ -85,17 +86,23 @@ def from_data(team: Team, data: Any, *, is_whole: bool = True) -> list[Input]:
     ]
 
 
-def check(wiring: Wiring, given: list[Given], signers: Collection[str] = ()) -> None:
+def check(wiring: Wiring, given: list[Given], signers: Collection[Signer] = ()) -> None:
     for artifact, key, _ in given:
         people.check_slot(wiring, artifact, key)
-    for name in signers:
-        is_other_gate = name in wiring.people and wiring.people[name].judges != wiring.sign_off
-        if check_label(name, "A person's name") in wiring.roles or is_other_gate:
+    for name, artifact in signers:
+        if artifact and not wiring.authors.get(artifact):
+            raise UsageError(f"The team {wiring.team} writes no {artifact} to approve.")
+        gate = wiring.gate_of(Signer(check_label(name, "A person's name"), artifact))
+        if name in wiring.roles or wiring.people.get(gate.label, gate).judges != gate.judges:
             raise UsageError(f"{name} is a role of the team {wiring.team}. Name a person.")
 
 
-def names(given: str | Collection[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
+def signers(approve_by: Names, approve_outline: Names) -> tuple[Signer, ...]:
+    return tuple(
+        Signer(name, artifact)
+        for artifact, given in (("", approve_by), ("outline", approve_outline))
+        for name in ([given] if isinstance(given, str) else given or ())
+    )
 
 
 def open_run(
@@ -104,7 +111,7 @@ def open_run(
     given: list[Given],
     by: str,
     terms: Event,
-    signers: Collection[str] = (),
+    signers: Collection[Signer] = (),
 ) -> None:
     """`terms` are its limits, and any timeout, group, label and reuse of calls."""
     _check_routes(ledger.state, given, [])
@@ -121,7 +128,7 @@ def update(
     by: str,
     *,
     replace: bool,
-    signers: Collection[str],
+    signers: Collection[Signer],
     reread: bool = False,
 ) -> list[str]:
     """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
@@ -173,8 +180,11 @@ def _check_routes(state: State, given: list[Given], gone: list[VersionRecord]) -
         routing.check(state, artifact, routes, keys)
 
 
-def _add_signers(ledger: Ledger, signers: Collection[str], by: str) -> list[str]:
-    new = [name for name in dict.fromkeys(signers) if name not in ledger.state.wiring.people]
-    for name in new:
-        people.record(ledger, {"event": "gated", "gate": name}, by)
+def _add_signers(ledger: Ledger, signers: Collection[Signer], by: str) -> list[str]:
+    new = []
+    for signer in signers:
+        if (label := ledger.state.wiring.gate_of(signer).label) not in ledger.state.wiring.people:
+            early = {"judges": signer.artifact} if signer.artifact else {}
+            people.record(ledger, {"event": "gated", "gate": signer.name} | early, by)
+            new.append(label)
     return new

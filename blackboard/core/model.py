@@ -42,5 +42,9 @@ class Model(ABC):
     async def complete(self, prompt: Prompt) -> Reply:
         """Answers once, or raises `ModelError`."""
 
+    async def window(self) -> int | None:
+        """Return how many tokens a prompt and its reply may have together, if that is known."""
+        return None
+
     async def aclose(self) -> None:  # noqa: B027
         """Frees what the model holds on the running event loop. It may be used again later."""

@@ -73,6 +73,8 @@ def write(
     head = slot.head if slot else None
     if head and head.sha256 == value.sha256 and not head.unfit:
         return head.ref
+    if artifact in state.wiring.originals:
+        return write(ledger, original_of(state, artifact, key), key, value, by)
     ref = f"{name}@{newest.number + 1 if newest else 1}"
     event: Event = {"event": "wrote", "ref": ref, "content": ledger.link(value)}
     route = routing.route(state.wiring, artifact, value.data)
@@ -87,6 +89,15 @@ def write(
             event["previous"] = [head.ref]
     record(ledger, event, by)
     return ref
+
+
+def original_of(state: State, copy: str, key: str) -> str:
+    """Return the artifact of which another is the published copy, unless that has moved on."""
+    artifact = state.wiring.originals[copy]
+    head, published = state.live(artifact, key), state.live(copy, key)
+    if head and published and head not in published.basis.needed():
+        raise ConflictError(f"{head.ref} is newer than {published.ref}. Work on that one.")
+    return artifact
 
 
 def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:

@@ -18,7 +18,7 @@ from blackboard.core.records import (
 )
 from blackboard.core.taint import Taint
 from blackboard.core.usage import NO_USAGE, Usage
-from blackboard.core.wiring import RoleSpec, Wiring
+from blackboard.core.wiring import RoleSpec, Signer, Wiring
 
 
 class Shelf(Protocol):
@@ -55,7 +55,7 @@ class State:
     timed_until: int = 0  # the meter has the time of running jobs up to here
     group: str = ""
     label: str = ""
-    signers: tuple[str, ...] = ()  # gates of this run alone
+    signers: tuple[Signer, ...] = ()  # gates of this run alone
     notes: list[tuple[dict[str, Any], bytes, int]] = field(default_factory=list)  # with text, time
     reuses_calls: bool = False  # of any run
     ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from blackboard.core import checking
 from blackboard.core.artifact import join_key
@@ -68,6 +68,27 @@ class Gate:
     deadline: float | None = None
     escalate_to: str | None = None
 
+    @property
+    def label(self) -> str:
+        """Tells it from the run's other gates and its roles."""
+        return self.name
+
+
+@dataclass(frozen=True)
+class EarlyGate(Gate):
+    """One run's gate on something before its sign-off. The same person may hold both."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.judges})"
+
+
+class Signer(NamedTuple):
+    """A person whose approval one run needs."""
+
+    name: str
+    artifact: str = ""  # if it is not the team's sign-off
+
 
 class Wiring:
     """Roles, goal and schemas, checked, with the look-ups that the wake rules need."""
@@ -99,7 +120,7 @@ class Wiring:
                 self.judges[role.judges].append(role)
         self.arbiters = [role for role in self.roles.values() if role.arbitrates]
         self._note_routes()
-        self.people = {gate.name: gate for gate in sorted(gates, key=lambda gate: gate.name)}
+        self.people = {gate.label: gate for gate in sorted(gates, key=lambda gate: gate.label)}
         self.gates: dict[str, list[Gate]] = {name: [] for name in self.schemas}
         for gate in self.people.values():
             self.gates[gate.judges].append(gate)
@@ -149,6 +170,17 @@ class Wiring:
                         found[name, each] = None
         return list(found)
 
+    @cached_property
+    def originals(self) -> dict[str, str]:
+        """By an artifact that is only the published copy of another, that other."""
+        copies = {name: schema.get("published_as") for name, schema in self.schemas.items()}
+        return {
+            copy: name
+            for name, copy in copies.items()
+            if copy in self.schemas
+            and any(name in self.upstream[author.name] for author in self.authors[copy])
+        }
+
     def subject_in(self, values: Mapping[str, Mapping[str, Any]]) -> str:
         """Of inputs by name, as their fields."""
         return next((str(values[n].get(f, "")) for n, f in self.subjects if n in values), "")
@@ -173,10 +205,15 @@ class Wiring:
         )
         return cls(data["team"], roles, gates, *rest)
 
-    def for_run(self, earlier: "Wiring", signers: Iterable[str]) -> "Wiring":
+    def gate_of(self, signer: Signer) -> Gate:
+        if signer.artifact in ("", self.sign_off):
+            return Gate(signer.name, self.sign_off)
+        return EarlyGate(*signer)
+
+    def for_run(self, earlier: "Wiring", signers: Iterable[Signer]) -> "Wiring":
         """This wiring, with a run's own gates, and the artifacts that only its earlier one has."""
         dropped = earlier.schemas.keys() - self.schemas.keys()
-        gates = {name: Gate(name, self.sign_off) for name in signers} | self.people
+        gates = {gate.label: gate for gate in map(self.gate_of, signers)} | self.people
         if not dropped and gates == self.people:
             return self
         hidden = {name: earlier.restricted[name] for name in dropped & earlier.restricted.keys()}

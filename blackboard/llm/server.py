@@ -14,16 +14,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
 from blackboard.core.errors import ModelError, UnansweredError, UsageError
 from blackboard.core.model import Model, Prompt, Reply
 from blackboard.core.secrets import redact
-from blackboard.llm import schema
+from blackboard.llm import schema, window
 
 if TYPE_CHECKING:
     import openai
 
 _OPENAI = "https://api.openai.com/v1"
+_INQUIRY = 10  # seconds to wait for a list of models
 _FORMATS = ("json_schema", "json_object", "text")
 _ABOUT_FORMAT = re.compile(r"response_format|schema|grammar|json|for format", re.IGNORECASE)
 _INCURABLE = re.compile(
@@ -91,11 +93,38 @@ class OpenAIModel(Model):
         self._timeout = timeout
         self._formats: dict[str, int] = {}  # by schema: the first of _FORMATS that the server takes
         self._clients: dict[asyncio.AbstractEventLoop, openai.AsyncOpenAI] = {}
+        self._window: dict[asyncio.AbstractEventLoop, asyncio.Task[int | None]] = {}
 
     def __repr__(self) -> str:
         return f"<OpenAIModel {self.name}>"
 
+    async def window(self) -> int | None:
+        if (loop := asyncio.get_running_loop()) not in self._window:
+            self._window[loop] = loop.create_task(window.find(self.name, self.url, self._inquire))
+        try:
+            return await asyncio.shield(self._window[loop])
+        except ModelError:
+            self._window.pop(loop, None)  # so that the job's next attempt asks again
+            raise
+
+    async def _inquire(self, path: str, body: dict[str, Any] | None) -> Any:
+        client = await self._client()
+        import openai
+
+        url = urljoin(f"{self.url.rstrip('/')}/", path)
+        sent = client.post(url, cast_to=str, body=body) if body else client.get(url, cast_to=str)
+        try:
+            return json.loads(await asyncio.wait_for(sent, self._timeout if body else _INQUIRY))
+        except (openai.APIStatusError, ValueError, TimeoutError):
+            return None
+        except openai.APIConnectionError as error:
+            if isinstance(failure := self._unreached(error), UnansweredError):
+                return None
+            raise failure from None
+
     async def aclose(self) -> None:
+        if finding := self._window.pop(asyncio.get_running_loop(), None):
+            finding.cancel()
         if client := self._clients.pop(asyncio.get_running_loop(), None):
             await client.close()
 
@@ -116,7 +145,6 @@ class OpenAIModel(Model):
 
     async def _request(self, prompt: Prompt, form: str, options: dict[str, Any]) -> Reply:
         client = await self._client()
-        import httpx2
         import openai
 
         limit_name = self._limit_name
@@ -147,10 +175,7 @@ class OpenAIModel(Model):
                 return await self._request(prompt, form, options)
             raise self._refusal(error, detail) from None
         except openai.APIConnectionError as error:
-            unsent = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
-            kind = ModelError if isinstance(error.__cause__, unsent) else UnansweredError
-            why = str(error.__cause__ or "") or type(error.__cause__).__name__
-            raise kind(self._hide(f"{self.url} cannot be reached: {why}"), retry_after=0) from None
+            raise self._unreached(error) from None
         try:
             body: dict[str, Any] = json.loads(text)
             body["choices"][0]["message"].get("content")
@@ -163,6 +188,14 @@ class OpenAIModel(Model):
             raise UnansweredError(self._hide(message)[:1000], retry_after=0)
         reply = _reply(body)
         return dataclasses.replace(reply, may_be_cut=_may_be_cut(prompt, reply, body))
+
+    def _unreached(self, error: openai.APIConnectionError) -> ModelError:
+        import httpx2
+
+        unsent = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
+        kind = ModelError if isinstance(error.__cause__, unsent) else UnansweredError
+        why = str(error.__cause__ or "") or type(error.__cause__).__name__
+        return kind(self._hide(f"{self.url} cannot be reached: {why}"), retry_after=0)
 
     def _refusal(self, error: openai.APIStatusError, detail: str) -> ModelError:
         status, said = error.status_code, f"{detail} {error.code} {error.type}"

@@ -300,6 +300,9 @@ class Attempt:
         shown = self._material(show)
         return await self._on_own_loop(self._out().ask(kind, instructions, shown, tools, max_steps))
 
+    async def window(self) -> int | None:
+        return await self._on_own_loop(self._out().window())
+
     async def call(self, tool: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
         return await self._on_own_loop(self._out().call(tool, arguments))
 
@@ -308,7 +311,9 @@ class Attempt:
         feedback = self.feedback()
         if show is not None:
             chosen = {"inputs": to_jsonable_python(dict(show), by_alias=False)}
-            return chosen | {"feedback": [each.reason for each in feedback]} if feedback else chosen
+            if feedback and "feedback" not in show:
+                return chosen | {"feedback": [each.reason for each in feedback]}
+            return chosen
         material = {"inputs": self._arguments(lambda version: Version(self, version).data)}
         if not feedback:
             return material

@@ -11,6 +11,7 @@ from blackboard.core.content import M
 from blackboard.core.errors import ModelError, invalid_fields
 from blackboard.core.events import ERASED
 from blackboard.core.jobs import Question
+from blackboard.core.model import Model
 from blackboard.core.records import CallRecord, JobRecord, QuestionRecord, ToolRecord
 from blackboard.core.role import Role
 from blackboard.core.tools import Tool, Tools, tool
@@ -72,6 +73,9 @@ class Outreach:
         async with tooling.opened(tools) as found:
             return await stepping.ask_with(found, steps, kind, instructions, shown, self._ask, call)
 
+    async def window(self) -> int | None:
+        return await self._with_model(lambda model: model.window())
+
     async def _ask(self, kind: type[M], instructions: str, shown: dict[str, Any]) -> M:
         models, role, past = self._services.models, self._role, self._past
         if self._asker is None:
@@ -79,14 +83,19 @@ class Outreach:
             kept = (call for call in past.calls if call.reply not in (b"", ERASED))
             caller = Caller(self.books, models.prices, [(c, self.content(c.reply)) for c in kept])
             self._asker = Asker((role.name, self._job.seat.key), caller)
+        asker = self._asker
+        return await self._with_model(lambda model: asker.ask(model, kind, instructions, shown))
+
+    async def _with_model(self, use: Callable[[Model], Awaitable[T]]) -> T:
+        """Use the role's model, or its fallback once that has failed for good."""
+        models, role, past = self._services.models, self._role, self._past
         try:
-            model = models.for_role(role, past.revisions)
-            return await self._asker.ask(model, kind, instructions, shown)
+            return await use(models.for_role(role, past.revisions))
         except ModelError as error:
             may_pass = error.retry_after is not None and past.attempts < role.retries
             if (fallback := None if may_pass else models.fallback_for(role)) is None:
                 raise
-        return await self._asker.ask(fallback, kind, instructions, shown)
+        return await use(fallback)
 
     async def call(self, given: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
         chosen = given if isinstance(given, Tool) else tool(given)

@@ -63,7 +63,8 @@ def deed(event: Event, seat: str) -> str:
         case "answered":
             return f"answered {ref}: {_brief(event['answer'])}"
         case "gated":
-            return f"asked for the approval of {event['gate']}"
+            of = f" for the {event['judges']}" if "judges" in event else ""
+            return f"asked for the approval of {event['gate']}{of}"
         case "noted":
             return f"noted on {some(event['on'])}: {_brief(event['note'])}"
         case "approved":

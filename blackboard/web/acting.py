@@ -45,6 +45,10 @@ class Answer(Body):
     value: Any
 
 
+class Revision(Body):
+    instruction: str
+
+
 class Writing(Body):
     ref: str = Field(description="The newest version, or for the first, such as `draft@0`.")
     fields: dict[str, Any] = Field(description="The fields left out stay as `ref` has them.")
@@ -119,6 +123,12 @@ def retry(by: Actor, found: TheRun) -> Done:
 @api.post("/answer")
 def answer(by: Actor, found: TheRun, body: Answer) -> Done:
     return _done(found, found.answer(body.ref, body.value, by=by))
+
+
+@api.post("/revise")
+def revise(by: Actor, found: TheRun, body: Revision) -> Done:
+    """Asks for a change to the result. The instruction holds for every later round."""
+    return _done(found, True, found.revise(body.instruction, by=by).ref)
 
 
 @api.post("/write")

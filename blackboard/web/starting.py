@@ -29,6 +29,7 @@ class Start(Body):
     inputs: dict[str, Any] = Field({}, description="By artifact; a keyed one, by key.")
     from_runs: dict[str, list[str]] = Field({}, description="By artifact, the runs to learn from.")
     approve_by: list[str] = []
+    approve_outline: list[str] = []
     budget: Limits = Limits()
     group: str | None = None
     idempotency_key: str | None = None
@@ -171,7 +172,7 @@ def _start(desk: Desk, by: Authenticated, start: Start, more: list[giving.Input]
     if missing := team.required - {each.artifact for each in giving.values(inputs)}:
         raise UsageError(f"The input {min(missing)} is missing.")
     terms = Starting(by=by, approve_by=start.approve_by, budget=start.budget.budget())
-    terms["group"] = start.group or None
+    terms |= Starting(group=start.group or None, approve_outline=start.approve_outline)
     run = desk.board.start(team, *inputs, idempotency_key=start.idempotency_key, **terms)
     return Started(runs=[run.id], group=run.group)
 
@@ -194,6 +195,7 @@ def _submit(desk: Desk, by: Authenticated, given: StartWithFiles, batch: Batch) 
         reread=given.reread,
         by=by,
         approve_by=given.approve_by,
+        approve_outline=given.approve_outline,
     )
     runs = [entry.run.id for entry in batch.entries if entry.run]
     return Started(runs=runs, group=batch.name, rows=Counter(e.change for e in batch.entries))

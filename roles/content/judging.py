@@ -1,165 +1,228 @@
-"""The judges of a section: code before and after the editor, and then two models beside it."""
+"""The models that judge an article: one reads each sentence against its sources, one the whole."""
 
+import asyncio
+import heapq
+import itertools
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from blackboard import Context, Each, role
-from blackboard.roles import checks, citations, guidance, places, quotations, text
-from blackboard.roles.artifacts import Brief, Problem, ReviewReport, reason
-from blackboard.roles.content import prompts, replies, writing
+from blackboard import All, Context, Instruction, role
+from blackboard.documents.search import Index
+from blackboard.roles import checks, guidance, lines, places, references, text, window
+from blackboard.roles.artifacts import Article, Brief, Problem, reason
+from blackboard.roles.catalog import Catalog, as_unit
+from blackboard.roles.content import checking, manuscript, prompts, replies
 from blackboard.roles.content.artifacts import (
-    Cited,
-    Draft,
-    Evidence,
-    Polished,
+    EditLog,
+    Question,
+    ReviewReport,
     Support,
     SupportReport,
+    digest,
 )
-from blackboard.roles.guidance import BannedWords, StyleGuide
-from blackboard.roles.passages import quotation
-from blackboard.text import sentences
+from blackboard.roles.guidance import StyleGuide
+from blackboard.roles.lines import Line
+from blackboard.roles.passages import Passage, units_of
+from blackboard.roles.retrieval import Corpus, Query
+from blackboard.roles.sources import Source, by_ref
 
-# One section may be further off than the whole, since others often make up for it.
-_SECTION_TOLERANCE = 0.35
-_SAME_SENTENCE = 0.7
 _OPINION = "A model's opinion:"
+_MOST_READ = 16_000  # tokens of sentences and their evidence in one call
+_A_FINDING = 40  # tokens of the reply
+_NEAREST = 4
 
 
-def _checked(
-    section: Cited, brief: Brief, evidence: Evidence, banned: BannedWords | None
-) -> list[Problem]:
-    paragraphs = checks.paragraphs(section.text)
-    prose, lookup = " ".join(paragraphs), places.among(evidence.passages.values())
-    return [
-        *checks.language(prose, brief.language),
-        *citations.false_ones(section.text, section.citations, lookup),
-        *citations.unsourced(
-            section.text, places.widened(section.citations, lookup), checks.given_in(brief)
-        ),
-        *checks.length(prose, evidence.length, _SECTION_TOLERANCE),
-        *checks.markup(section.text),
-        *checks.headings(section.text),
-        *checks.banned(section.text, banned.words if banned else []),
-        *checks.repeats(paragraphs),
-    ]
+class _Claim(NamedTuple):
+    """A line, with all that it is read against."""
+
+    line: Line
+    before: list[Line]  # that say what it is about: the last line, or a table's header
+    units: list[Passage]  # that it cites, with their neighbours
+    akin: list[Line]  # the cited lines most like it, if it cites nothing
+
+    @property
+    def evidence(self) -> str:
+        around = [each.plain for each in (self.line, *self.before, *self.akin)]
+        quotes = [each.quote for each in self.line.citations]
+        return digest(around, quotes, [each.text for each in self.units])
 
 
-def _conclude(problems: list[Problem], section: Cited, ctx: Context) -> None:
-    if problems:
-        ctx.reject(reason(problems))
-    else:
-        ctx.approve(
-            f"Checked by code. Quotations at their places: {len(section.citations)}. Every figure "
-            "has a source, and the length, language and wording are in order."
-        )
-
-
-@role(judges=Draft)
-def checker(
-    draft: Each[Draft],
-    evidence: Each[Evidence],
-    brief: Brief,
-    banned: BannedWords | None,
-    ctx: Context,
-) -> None:
-    _conclude(_checked(draft, brief, evidence, banned), draft, ctx)
-
-
-@role(judges=Polished)
-def proofreader(
-    polished: Each[Polished],
-    draft: Each[Draft],
-    evidence: Each[Evidence],
-    brief: Brief,
-    banned: BannedWords | None,
-    ctx: Context,
-) -> None:
-    problems = [*_checked(polished, brief, evidence, banned), *_lost_marks(draft, polished)]
-    _conclude(problems, polished, ctx)
-
-
-def _lost_marks(draft: Draft, polished: Polished) -> Iterator[Problem]:
-    """A claim without its mark would escape the fact checker."""
-    cited = {claim.sentence for claim in citations.claims(polished.text)}
-    kept = {each.number for each in polished.citations}
-    bare = [s.strip() for p in checks.paragraphs(polished.text) for s in sentences(p)]
-    for claim in citations.claims(draft.text):
-        words = set(text.words(claim.sentence))
-        for sentence in () if kept.intersection(claim.numbers) else bare:
-            shared = words.intersection(text.words(sentence))
-            if sentence not in cited and len(shared) > _SAME_SENTENCE * len(words):
-                yield Problem.at(sentence, "It has lost its citation.", f"Keep {claim.numbers}.")
-                break
-
-
-@role(judges=Polished, asks=True)
+@role(judges=Article, asks=True)
 async def fact_checker(
-    polished: Each[Polished], draft: Each[Draft], evidence: Each[Evidence], ctx: Context
+    article: Article,
+    log: EditLog,
+    brief: Brief,
+    sources: All[Source] | None,
+    instructions: All[Instruction] | None,
+    ctx: Context,
 ) -> SupportReport:
-    claims = citations.claims(polished.text)
-    if not claims:
-        ctx.approve("It cites nothing, so no model was asked.")
+    """Reads every line, cited or not. One that stands as it did keeps its finding, good or bad."""
+    if not (given := by_ref(sources, ctx)):
+        ctx.approve("There are no sources, so no model was asked.")
         return SupportReport(findings=[])
-    whole = places.widened(polished.citations, places.among(evidence.passages.values()))
-    passages = {
-        name: quotation(passage)
-        for name, passage in evidence.passages.items()
-        if any(
-            (cited.source, cited.place) == (passage.source, passage.place)
-            and quotations.stands_in(cited.quote, quotation(passage))
-            for cited in whole
-        )
-    }
-    asked = [
-        {
-            "claim": number,
-            "sentence": claim.sentence,
-            "quotations": [c.quote for c in whole if c.number in claim.numbers],
-        }
-        for number, claim in enumerate(claims, 1)
+    corpus = await asyncio.to_thread(Corpus.of, given)
+    claims = await asyncio.to_thread(_claims, article, given, corpus)
+    told = checks.given_in(brief, (each.text for each in (instructions or {}).values()))
+    previous = None if "brief" in ctx.changed else ctx.previous(SupportReport)
+    known = {each.evidence: each for each in previous.findings} if previous else {}
+    free = await window.free(ctx, brief, told)
+    parts = _parts([each for each in claims if each.evidence not in known], min(_MOST_READ, free))
+    for some in await asyncio.gather(*(_check(p, claims, corpus, told, ctx) for p in parts)):
+        known |= {each.evidence: each for each in some}
+    findings = [known[each.evidence] for each in claims]
+    fix = "Say only what a source does, and cite it."
+    problems = [
+        Problem.at(each.sentence, f"{_OPINION} it is not supported. {each.reason}", fix)
+        for each in findings
+        if not each.supported
     ]
-    show = {"claims": asked, "passages": list(passages.values())}
-    reply = await ctx.ask(replies.findings_on(len(claims)), prompts.FACT_CHECKER, show=show)
-    findings = [
-        Support(sentence=sentence, citations=numbers, supported=said.supported, reason=said.reason)
-        for (sentence, numbers), said in zip(
-            claims, sorted(reply.findings, key=lambda each: each.claim), strict=True
-        )
-    ]
-    if unsupported := [each for each in findings if not each.supported]:
-        fix = "Say only what the quotation does."
-        problems = [
-            Problem.at(e.sentence, f"It is not supported. {e.reason}", fix) for e in unsupported
-        ]
-        drafted = citations.claims(draft.text)
-        is_writers = any((each.sentence, each.citations) in drafted for each in unsupported)
-        # The editor sees no sources, so what it fails to mend at once is for the writer.
-        send_to = Draft if is_writers or ctx.round > 1 else None
-        ctx.reject(f"{_OPINION} {reason(problems)}", send_to=send_to)
-    else:
-        ctx.approve(f"{_OPINION} each quotation supports the sentence that cites it.")
+    if not checking.conclude(problems, article, log, ctx):
+        ctx.approve(f"{_OPINION} each fact is supported by what it cites, and the rest follows.")
     return SupportReport(findings=findings)
 
 
-@role(judges=Polished, asks=True)
+def _claims(article: Article, sources: dict[str, Source], corpus: Corpus) -> list[_Claim]:
+    cited = places.widened(article.citations, places.in_sources(sources))
+    body = lines.parse(references.split(article.body)[0], cited)
+    extras = [Line("heading", text.escape(article.title)), Line("paragraph", article.summary)]
+    every = [line for line in (*extras, *body) if line.plain or line.kind == "code"]
+    grounded = [line for line in every if line.citations]
+    index = Index((line.plain, "") for line in grounded)
+    claims, header = [], None
+    for last, line in itertools.pairwise([None, *every]):
+        assert line
+        header = (header or line) if line.kind == "row" and not line.rule else line
+        before = header if line.kind == "row" else last
+        before = None if before is line or "heading" in line.kind else before
+        units = [unit for each in line.citations for unit in _with_neighbours(each, corpus)]
+        scores = Counter[int]()
+        for term in () if units else Query(line.plain).terms:
+            scores.update(index.scores(term))
+        akin = [grounded[n] for n in sorted(heapq.nlargest(_NEAREST, scores, scores.__getitem__))]
+        claims.append(_Claim(line, [before] if before else [], units, akin))
+    return claims
+
+
+def _with_neighbours(cited: Any, corpus: Corpus) -> list[Passage]:
+    """A sentence may need the one before or after it. An item or a row has its context already."""
+    unit = corpus.find(cited.source, cited.quote, cited.place)
+    if unit is None or unit.source != cited.source:
+        return [as_unit(cited)]
+    near = [
+        e for passage in corpus.around(unit.source, unit.position, 1) for e in units_of(passage)
+    ]
+    if unit.lead_in or unit.columns or unit not in near:
+        return [unit]
+    return near[max(0, near.index(unit) - 1) : near.index(unit) + 2]
+
+
+def _parts(claims: list[_Claim], room: int) -> Iterator[list[_Claim]]:
+    part: list[_Claim] = []
+    shown: set[str] = set()
+    size = 0
+    for claim in claims:
+        texts = {each.text for each in (claim.line, *claim.before, *claim.akin)}
+        texts |= {text for e in claim.units for text in (e.text, e.lead_in + e.columns + e.heading)}
+        if part and size + text.tokens([*texts - shown]) + _A_FINDING > room * 7 // 8:
+            yield part
+            part, shown, size = [], set(), 0
+        size += text.tokens([*texts - shown]) + _A_FINDING
+        part.append(claim)
+        shown |= texts
+    if part:
+        yield part
+
+
+async def _check(
+    part: list[_Claim], claims: list[_Claim], corpus: Corpus, told: str, ctx: Context
+) -> list[Support]:
+    catalog = Catalog(corpus.names, float("inf"))
+    catalog.add(unit for claim in part for unit in claim.units)
+    numbers = {claim.line: number for number, claim in enumerate(part, 1)}
+    around = {line for claim in part for line in (*claim.before, *claim.akin)}
+    shown = [
+        {str(numbers[line]): line.shown(catalog)}
+        if line in numbers
+        else {"checked already": line.shown()}
+        for line in (claim.line for claim in claims)
+        if line in numbers or line in around
+    ]
+    show = {"brief": told, "sources": catalog.shown(), "text": shown}
+    reply = await ctx.ask(replies.findings_on(len(part)), prompts.FACT_CHECKER, show=show)
+    found = []
+    for claim, said in zip(part, reply.findings, strict=True):
+        is_bare = said.kind == "fact" and not claim.line.citations
+        about = {"sentence": claim.line.plain or claim.line.text, "evidence": claim.evidence}
+        fault = said.fault or "It states a fact, and cites nothing." * is_bare
+        supported = said.holds and not is_bare
+        found.append(Support(kind=said.kind, supported=supported, reason=fault, **about))
+    return found
+
+
+@role(judges=Article, asks=True)
 async def reviewer(
-    polished: Each[Polished],
-    draft: Each[Draft],
-    evidence: Each[Evidence],
+    article: Article,
+    log: EditLog,
     brief: Brief,
+    instructions: All[Instruction] | None,
     guide: StyleGuide | None,
     ctx: Context,
 ) -> ReviewReport:
-    """Its model sees no source."""
-    texts = {"draft": draft.text, "polished": polished.text}
-    show = writing.task(brief, evidence) | guidance.shown(guide, None) | texts
-    review = await ctx.ask(replies.Review, prompts.REVIEWER, show=show)
-    ctx.confidence = review.confidence
-    if review.verdict == "unsure":
-        ctx.escalate(f"The reviewer is unsure. {reason(review.problems)}".strip())
-    elif review.problems:
-        to_writer = any(problem.to == "writer" for problem in review.problems)
-        ctx.reject(reason(review.problems), send_to=Draft if to_writer else None)
-    else:
+    """Holds the whole against the brief. Its model sees no source."""
+    body = lines.parse(references.split(article.body)[0], ())
+    about: dict[str, Any] = {
+        "brief": brief.told(),
+        **guidance.shown(guide, None),
+        "instructions": [each.text for each in (instructions or {}).values()],
+        "editors_changes": article.changes,
+        "not_in_sources": article.gaps,
+        "title": article.title,
+        "summary": article.summary,
+    }
+    previous = None if "brief" in ctx.changed else ctx.previous(ReviewReport)
+    about = {name: each for name, each in about.items() if each}
+    if previous:
+        about["earlier_problems"] = list(map(str, previous.problems))
+    room = await window.free(ctx, brief, about) * 2 // 3
+    parts = _stretches(body, room)
+    read = set(previous.lines) if previous else None
+    reviews = await asyncio.gather(*(_review(e, body, about, read, ctx) for e in parts))
+    problems, questions = [], []
+    for part, review in zip(parts, reviews, strict=True):
+        for each in review.problems:
+            named = part[each.line - 1].plain if 0 < each.line <= len(part) else ""
+            said = f"{_OPINION} {each.problem}", each.fix
+            problems.append(Problem.at(named, *said) if named else Problem.overall(*said))
+            questions += [Question(question=each.problem, keywords=each.keywords)] * bool(
+                each.keywords
+            )
+    sure = [each.confidence for each in reviews]
+    ctx.confidence = None if None in sure else min(filter(None, sure), default=0)
+    if any(each.verdict == "unsure" for each in reviews):
+        ctx.escalate(f"The reviewer is unsure.\n{reason(problems)}".strip())
+    elif not checking.conclude(problems, article, log, ctx):
         ctx.approve(f"{_OPINION} it is fit to publish.")
-    length = text.length(" ".join(checks.paragraphs(polished.text)))
-    return ReviewReport(problems=review.problems, length=length)
+    read_now = list(map(manuscript.fingerprint, body))
+    length = manuscript.length(body)
+    return ReviewReport(problems=problems, length=length, questions=questions, lines=read_now)
+
+
+def _stretches(body: list[Line], room: int) -> list[list[Line]]:
+    """The whole text, or where the window is too small for that, one stretch after another."""
+    sizes = itertools.accumulate(text.tokens(line.text) + 4 for line in body)
+    parts = itertools.groupby(zip(sizes, body, strict=True), lambda each: each[0] // room)
+    return [[line for _, line in part] for _, part in parts] or [[]]
+
+
+async def _review(
+    part: list[Line], body: list[Line], about: dict[str, Any], read: set[str] | None, ctx: Context
+) -> replies.Review:
+    show = about | {"lines": {number: line.shown() for number, line in enumerate(part, 1)}}
+    if len(part) < len(body):
+        headings = [line.plain for line in body if line.kind == "heading"]
+        show["this_is_only_a_part_of_these_sections"] = headings
+    if read is not None:
+        marks = enumerate(map(manuscript.fingerprint, part), 1)
+        show["changed"] = [number for number, mark in marks if mark not in read]
+    return await ctx.ask(replies.Review, prompts.REVIEWER, show=show)

@@ -1,13 +1,18 @@
-"""What the roles of `content` ask their model for. Code makes the artifacts from these."""
+"""What the roles of `content` ask their model for. Code makes the artifacts from these.
+
+Counts in a schema only guide the model. What it gets wrong all the same is for the judges to find.
+"""
 
 import functools
-from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_model, model_validator
 
-from blackboard.roles.artifacts import MAX_SECTIONS, Problems, Words
+from blackboard.roles import lines
+from blackboard.roles.artifacts import MAX_PROBLEMS, MAX_SECTIONS, Words
 from blackboard.text import one_line
+
+_WORDS_A_SENTENCE = 12, 40
 
 # A figure on some other scale is unknown, and no reason to throw a whole text away.
 Confidence = Annotated[
@@ -15,23 +20,57 @@ Confidence = Annotated[
     AfterValidator(lambda figure: figure if figure is not None and 0 <= figure <= 1 else None),
     WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1}),
 ]
-Line = Annotated[str, AfterValidator(one_line)]
-Heading = Annotated[Words, AfterValidator(lambda text: one_line(text).lstrip("# ") or "…")]
-Lines = Annotated[
-    list[Line],
-    AfterValidator(lambda lines: list(dict.fromkeys(filter(None, lines)))),
+Text = Annotated[str, AfterValidator(one_line)]
+Heading = Annotated[Text, AfterValidator(lambda text: text.lstrip("# "))]
+Title = Annotated[Words, AfterValidator(lambda text: one_line(text).lstrip("# ") or "…")]
+Texts = Annotated[
+    list[Text],
+    AfterValidator(lambda texts: list(dict.fromkeys(filter(None, texts)))),
     Field(json_schema_extra={"minItems": 1, "maxItems": 6}),
 ]
 
 
+class Reply(BaseModel):
+    @classmethod
+    def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Without the fields' titles and defaults, which cost tokens and say nothing."""
+        schema = super().model_json_schema(*args, **kwargs)
+        for model in (schema, *schema.get("$defs", {}).values()):
+            model.pop("description", None)
+            for field in model["properties"].values():
+                field.pop("title", None)
+                field.pop("default", None)
+        return schema
+
+
+def _counted(least: int, most: int) -> Any:
+    return Field(json_schema_extra={"minItems": least, "maxItems": most})
+
+
+def _numbered(count: int, kind: Any) -> Any:
+    """A list with one entry for each number. One that is passed over in silence is no answer."""
+
+    def complete(entries: list[Any]) -> list[Any]:
+        if sorted(each.number for each in entries) != list(range(1, count + 1)):
+            raise ValueError(f"give one entry for each of the numbers 1 to {count}")
+        return sorted(entries, key=lambda each: each.number)
+
+    return Annotated[list[kind], AfterValidator(complete)], _counted(count, count)
+
+
+class Query(BaseModel):
+    question: Text
+    keywords: Text
+
+
 class Part(BaseModel):
     heading: Heading
-    points: Lines
-    keywords: Lines
+    length: int
+    questions: list[Query] = Field(json_schema_extra={"maxItems": 8})
 
 
-class Plan(BaseModel):
-    title: Heading
+class Plan(Reply):
+    title: Title
     sections: list[Part]
     confidence: Confidence
 
@@ -44,38 +83,101 @@ def plan_of(least: int, most: int) -> type[Plan]:
     return create_model("Plan", __base__=Plan, sections=(list[Part], sections))
 
 
-class Editing(BaseModel):
-    text: Words
+class Answer(BaseModel):
+    number: int
+    units: list[str]
+    missing: Text = ""
+    keywords: Text = ""
+
+
+class Answers(Reply):
+    answers: list[Answer]
+
+
+@functools.lru_cache(maxsize=64)
+def answers_to(questions: int, units: int, most: int) -> type[Answers]:
+    answer = create_model(
+        "Answer", __base__=Answer, units=(list[str], lines.ids_field(units, most))
+    )
+    return create_model("Answers", __base__=Answers, answers=_numbered(questions, answer))
+
+
+@functools.lru_cache(maxsize=128)
+def writing_of(lengths: tuple[tuple[str, int], ...], units: int, has_title: bool = False) -> Any:
+    """A list of lines under each name, to be of so many words, and then what goes with a text."""
+    line = lines.written_type(units)
+    fields: dict[str, Any] = {"title": (Title, ...)} if has_title else {}
+    for name, length in lengths:
+        most, least = (length // each + 1 for each in _WORDS_A_SENTENCE)
+        fields[name] = list[line], _counted(least, most + 1)  # type: ignore[valid-type]
+    fields |= {"summary": (Text, ...), "tags": (Texts, ...), "pictures": (Texts, ...)}
+    return create_model("Writing", __base__=Reply, **fields, confidence=(Confidence, ...))
+
+
+class Patch(BaseModel):
+    action: Literal["replace", "insert"] = "replace"
+    first: int
+    last: int
+    lines: list[lines.Written]
+
+
+class Edit(Reply):
+    search: list[Query] = []
+    patches: list[Patch]
+    title: Title | None = None
+    summary: Text | None = None
+    tags: Texts | None = None
+    pictures: Texts | None = None
+    note: Text = ""
     confidence: Confidence
 
 
+@functools.lru_cache(maxsize=128)
+def edit_of(first: int, last: int, units: int, may_search: bool) -> type[Edit]:
+    """Patches to the lines with these numbers."""
+
+    def apart(patches: list[Patch]) -> list[Patch]:
+        if not all(first <= each.first <= each.last <= last for each in patches):
+            raise ValueError(f"a patch's first and last must be in order, from {first} to {last}")
+        replaced = [n for p in patches if p.action == "replace" for n in range(p.first, p.last + 1)]
+        if len(set(replaced)) < len(replaced):
+            raise ValueError("two patches replace the same line")
+        return patches
+
+    line = lines.written_type(units)
+    patch = create_model("Patch", __base__=Patch, lines=(list[line], ...))  # type: ignore[valid-type]
+    patches: Any = Annotated[list[patch], AfterValidator(apart)]  # type: ignore[valid-type]
+    guide: dict[str, Any] = {"maxItems": 5 * may_search}
+    search: Any = list[Query], Field(default=[], json_schema_extra=guide)
+    return create_model("Edit", __base__=Edit, search=search, patches=(patches, ...))
+
+
 class Finding(BaseModel):
-    claim: int
-    reason: Line
-    supported: bool
+    number: int
+    kind: Literal["fact", "inference", "advice"]
+    holds: bool
+    fault: Text = ""
 
 
-class Findings(BaseModel):
+class Findings(Reply):
     findings: list[Finding]
 
 
 @functools.lru_cache(maxsize=64)
 def findings_on(count: int) -> type[Findings]:
-    """A claim that the model passes over in silence is not supported by that."""
-
-    def complete(findings: list[Finding]) -> list[Finding]:
-        if sorted(each.claim for each in findings) != list(range(1, count + 1)):
-            raise ValueError(f"give one finding for each of the claims 1 to {count}")
-        return findings
-
-    guide = Field(json_schema_extra={"minItems": count, "maxItems": count})
-    findings: Any = Annotated[list[Finding], AfterValidator(complete)], guide
-    return create_model("Findings", __base__=Findings, findings=findings)
+    return create_model("Findings", __base__=Findings, findings=_numbered(count, Finding))
 
 
-class Review(BaseModel):
-    problems: Problems
+class Objection(BaseModel):
+    line: int
+    problem: Words
+    fix: Words
+    keywords: Text = ""
+
+
+class Review(Reply):
     verdict: Literal["approve", "revise", "unsure"]
+    problems: list[Objection] = Field(json_schema_extra={"maxItems": MAX_PROBLEMS})
     confidence: Confidence
 
     @model_validator(mode="after")
@@ -83,18 +185,3 @@ class Review(BaseModel):
         if self.verdict == "revise" and not self.problems:
             raise ValueError("a verdict of revise needs at least one problem")
         return self
-
-
-class Extras(BaseModel):
-    summary: Line
-    tags: Lines
-    pictures: Lines
-
-
-class Rework(Extras):
-    sections: list[str] = []
-
-
-def rework_of(keys: Collection[str]) -> type[Rework]:
-    section: Any = Literal[tuple(keys)]
-    return create_model("Rework", __base__=Rework, sections=(list[section], ...))

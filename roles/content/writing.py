@@ -1,70 +1,177 @@
-"""Each section is written, and then edited, on its own."""
+"""The first draft: one author writes a short article in one call, and a long one part by part."""
 
-import re
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from blackboard import All, Context, Each, role
-from blackboard.roles import citations, guidance
-from blackboard.roles.artifacts import Brief
-from blackboard.roles.content import composing, planning, prompts, replies, window
-from blackboard.roles.content.artifacts import Draft, Evidence, Polished
+from blackboard import All, Context, role
+from blackboard.roles import checks, citations, guidance, lines, text, window
+from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Section
+from blackboard.roles.catalog import Catalog
+from blackboard.roles.content import prompts, replies
+from blackboard.roles.content.artifacts import Blurb, Draft, FactSheet, Finding, digest
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
 from blackboard.text import slug
 
-_ESCAPED_MARK = re.compile(r"\\\[(\d{1,3})\\?\]")
+_LONGEST_PART = 1500  # words in one call
+_TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
+_MOST_SO_FAR = 5000  # tokens
+_MOST_FROM_ELSEWHERE = 2500  # tokens of the facts of other sections
+_WORDS_FROM_A_WORD = 2  # of evidence, past which a text would be padded
 
 
-def task(brief: Brief, evidence: Evidence) -> dict[str, Any]:
-    section = {"heading": evidence.heading, "points": evidence.points}
-    return {"brief": window.told(brief), "article": evidence.article, "section": section}
+def longest_part(free: int) -> int:
+    """Return how many words one call can write, with so many tokens of the window free."""
+    return min(_LONGEST_PART, free // _TOKENS_A_WORD)
 
 
-def _without_heading(markdown: str, heading: str) -> str:
-    first, _, rest = markdown.partition("\n")
-    is_heading = re.match(r"#+ |\*\*", first) and slug(first) == slug(heading)
-    return rest.strip() if is_heading else markdown
+def lengths(brief: Brief, outline: Outline, sheet: FactSheet) -> list[int]:
+    """Return each section's length: as planned, or less where the sources have too little."""
+    planned = outline.lengths(brief.length)
+    if not sheet.sources:
+        return planned
+    for place, section in enumerate(outline.sections):
+        if section.points and not any(each.facts for each in _findings(section, sheet)):
+            planned[place] = 0
+    facts = {fact.text for each in sheet.findings for fact in each.facts}
+    share = min(1, _WORDS_FROM_A_WORD * text.length(" ".join(facts)) / max(1, sum(planned)))
+    return [max(1, round(each * share)) if each else 0 for each in planned]
 
 
 @role(asks=True)
 async def writer(
     brief: Brief,
-    evidence: Each[Evidence],
+    outline: Outline,
+    sheet: FactSheet,
     guide: StyleGuide | None,
     banned: BannedWords | None,
     lessons: All[Lesson] | None,
     ctx: Context,
-) -> Draft:
-    show = task(brief, evidence) | guidance.shown(guide, banned, lessons)
-    if ctx.feedback and (previous := ctx.previous(Draft)):
-        quotes = {cited.number: cited.quote for cited in previous.citations}
-        show["previous"] = {"text": previous.text, "quotations": quotes}
-    citing = prompts.CITING if evidence.passages else prompts.UNSOURCED
-    writing = await ctx.ask(
-        composing.guided(composing.Writing, tuple(evidence.passages), evidence.length),
-        f"{prompts.WRITER}\n{citing}\n{prompts.of_length(evidence.length)}",
-        show=show | {"passages": planning.shown(evidence.passages)},
-    )
-    ctx.confidence = writing.confidence
-    written = writing.cited(evidence.passages)
-    body = _without_heading(written.text, evidence.heading)
-    return Draft(text=body, citations=citations.used(body, written.citations))
+) -> tuple[dict[str, Draft], Blurb]:
+    """Writes the sections whose plan is new. The editor takes in a change of the sources."""
+    about = {"brief": brief.told(), **guidance.shown(guide, banned, lessons)}
+    planned = zip(outline.sections, lengths(brief, outline, sheet), strict=True)
+    drafts, wanted = _reuse([each for each in planned if each[1]], about, ctx)
+    blurb = ctx.previous(Blurb)
+    about["title"] = outline.title
+    free = await window.free(ctx, brief, about, [each.heading for each in drafts.values()])
+    # The opening rests on the body, so it is written last.
+    order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
+    sure = []
+    for number, part in enumerate(_parts({key: wanted[key][1] for key in order}, free), 1):
+        so_far = _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
+        room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
+        own = {key: _findings(wanted[key][0], sheet) for key in part}
+        catalog = _facts(sheet, itertools.chain(*own.values()), room * 2 // 3)
+        show: dict[str, Any] = about | {
+            "outline": [each.heading or "(opening)" for each in drafts.values()],
+            **({"text_so_far": so_far} if so_far else {}),
+            "sources": catalog.shown(),
+            "write": {key: _task(drafts[key], part[key], own[key], catalog) for key in part},
+            "feedback": [each.reason for each in ctx.feedback if each.key in part],
+        }
+        reply = await ctx.ask(
+            replies.writing_of(tuple(part.items()), len(catalog.units)),
+            prompts.for_writing(prompts.WRITER, bool(sheet.sources)),
+            show=show,
+        )
+        for key in part:
+            written = _tidied(lines.from_reply(getattr(reply, key), catalog), drafts[key].heading)
+            drafts[key].text, drafts[key].citations = lines.compose(written)
+            drafts[key].part = number
+        if blurb is None or len(wanted) == len(drafts):
+            blurb = Blurb(**reply.model_dump(include=set(Blurb.model_fields)))
+        sure.append(reply.confidence)
+    if sure and None not in sure:
+        ctx.confidence = min(sure)
+    return drafts, blurb or Blurb(summary="", tags=[], pictures=[])
 
 
-@role(asks=True)
-async def editor(
-    brief: Brief,
-    evidence: Each[Evidence],
-    draft: Each[Draft],
-    guide: StyleGuide | None,
-    banned: BannedWords | None,
-    ctx: Context,
-) -> Polished:
-    """Its model sees no source and gives no citations. Code carries the draft's over."""
-    show = task(brief, evidence) | guidance.shown(guide, banned) | {"draft": draft.text}
-    if ctx.feedback and (previous := ctx.previous(Polished)):
-        show["previous"] = previous.text
-    instructions = f"{prompts.EDITOR}\n{prompts.of_length(evidence.length)}"
-    edit = await ctx.ask(replies.Editing, instructions, show=show)
-    ctx.confidence = edit.confidence
-    body = _without_heading(_ESCAPED_MARK.sub(r"[\1]", edit.text), evidence.heading)
-    return Polished(text=body, citations=citations.used(body, draft.citations))
+def _reuse(
+    planned: list[tuple[Section, int]], about: object, ctx: Context
+) -> tuple[dict[str, Draft], dict[str, tuple[Section, int]]]:
+    """Return every section's draft by key, and the plans of those that are yet to be written.
+
+    A key is in the hash chain for good, so it is a number, and says nothing of its section.
+    """
+    keys = [f"s{n}" for n in range(1, 2 * MAX_SECTIONS + 1)]
+    earlier = {key: draft for key in keys if (draft := ctx.previous(Draft, key))}
+    unused = (key for key in keys if key not in earlier)
+    # A redo has all inputs as changed. It is for any drafts with feedback, or else for all.
+    is_redo = {"brief", "outline", "fact_sheet"} <= ctx.changed and not ctx.feedback
+    rejected = {each.key for each in ctx.feedback}
+    drafts: dict[str, Draft] = {}
+    wanted = {}
+    for section, length in planned:
+        plan = digest(about, section)
+        free = {key: each for key, each in earlier.items() if key not in drafts}
+        same = [key for key, each in free.items() if each.plan == plan]
+        akin = [key for key, each in free.items() if each.heading == section.heading]
+        key = next(itertools.chain(same, akin, unused))
+        if same and not is_redo and key not in rejected:
+            drafts[key] = earlier[key]
+        else:
+            drafts[key] = Draft(heading=section.heading, text="", plan=plan)
+            wanted[key] = section, length
+    return drafts, wanted
+
+
+def _parts(lengths: dict[str, int], free: int) -> Iterator[dict[str, int]]:
+    part: dict[str, int] = {}
+    for key, length in lengths.items():
+        if part and sum(part.values()) + length > longest_part(free):
+            yield part
+            part = {}
+        part[key] = length
+    if part:
+        yield part
+
+
+def _findings(section: Section, sheet: FactSheet) -> list[Finding]:
+    return [each for each in sheet.findings if each.heading == section.heading]
+
+
+def _facts(sheet: FactSheet, own: Iterable[Finding], room: int) -> Catalog:
+    """The best facts for each of a part's questions in turn, and then some of the others'."""
+    catalog = Catalog(sheet.sources, room)
+    for facts in itertools.zip_longest(*(each.facts for each in own)):
+        for fact in filter(None, facts):
+            catalog.add([fact])
+    limit = catalog.bytes + 4 * _MOST_FROM_ELSEWHERE
+    for facts in itertools.zip_longest(*(each.facts[:2] for each in sheet.findings)):
+        for fact in filter(None, facts):
+            if catalog.bytes < limit:
+                catalog.add([fact])
+    return catalog
+
+
+def _task(draft: Draft, length: int, findings: list[Finding], catalog: Catalog) -> dict[str, Any]:
+    questions = {each.question: catalog.ids(each.facts) for each in findings}
+    answered = {question: ids for question, ids in questions.items() if ids or not catalog.units}
+    task = {"heading": draft.heading or "(opening)", "length": prompts.of_length(length)}
+    return task | ({"questions": answered} if answered else {})
+
+
+def _so_far(drafts: dict[str, Draft], part: dict[str, int], room: int) -> dict[str, str]:
+    """The other sections: whole if they fit, and else the one before whole, and how each starts."""
+    keys = list(drafts)
+    before = keys[keys.index(next(iter(part))) - 1]
+    texts = {key: citations.without_marks(each.text) for key, each in drafts.items() if each.text}
+    share = room if text.tokens(texts) <= room else room // 2 // len(texts)
+    return {
+        drafts[key].heading: text.within(each, max(share, room // 2) if key == before else share)
+        for key, each in texts.items()
+    }
+
+
+def _tidied(written: list[lines.Line], heading: str) -> list[lines.Line]:
+    """Without the section's own heading, or a sentence that it has said before."""
+    kept, said = list[lines.Line](), checks.Said()
+    for line in written:
+        if line.kind == "heading":
+            line.kind, line.prefix = "subheading", None
+        is_own_heading = not kept and slug(line.plain, 200) == slug(heading, 200)
+        if not is_own_heading and not (line.kind != "row" and said.repeated(line.plain)):
+            kept.append(line)
+            said.add(line.plain)
+    return kept

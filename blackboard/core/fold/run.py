@@ -7,6 +7,7 @@ from blackboard.core.records import Signed
 from blackboard.core.rewiring import rewire
 from blackboard.core.state import State
 from blackboard.core.usage import NO_USAGE
+from blackboard.core.wiring import Signer
 
 
 def opened(state: State, event: Event, moment: Moment) -> None:
@@ -18,7 +19,7 @@ def opened(state: State, event: Event, moment: Moment) -> None:
 
 
 def gated(state: State, event: Event, moment: Moment) -> None:
-    state.signers += (event["gate"],)
+    state.signers += (Signer(event["gate"], event.get("judges", "")),)
     rewire(state, state.wiring)
 
 

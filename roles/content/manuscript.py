@@ -1,0 +1,156 @@
+"""The article while the editor works on it: its lines, and what goes with them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Self
+
+from blackboard import Citation
+from blackboard.roles import lines, references, text
+from blackboard.roles.artifacts import Article
+from blackboard.roles.catalog import Catalog
+from blackboard.roles.content import replies
+from blackboard.roles.content.artifacts import Draft, EditLog, digest
+from blackboard.roles.lines import Line
+from blackboard.roles.retrieval import Corpus
+from blackboard.roles.sources import Source, key_of
+
+Section = list[Line]  # its heading first
+
+
+def fingerprint(line: Line) -> str:
+    return digest(line.plain)
+
+
+def length(some: Iterable[Line]) -> int:
+    return sum(text.length(line.plain) for line in some if "heading" not in line.kind)
+
+
+@dataclass
+class Manuscript:
+    article: Article  # as it was, but for any new title, summary, tags and pictures
+    sections: list[Section] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # as in `EditLog`
+    by_person: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, article: Article, log: EditLog, sources: dict[str, Source]) -> Self:
+        """Return the editor's last article, with whatever a person has since made of it."""
+        body, end_matter = references.split(article.body)
+        sections = lines.sections(lines.parse(body, article.citations))
+        keys = {heading: key for key, heading in log.sections}
+        for place, (heading, *_) in enumerate(sections):
+            heading.key = keys.pop(heading.plain, "")
+            if not heading.key and len(sections) == len(log.sections):  # a person has renamed it
+                heading.key = log.sections[place][0]
+        made = cls(article.model_copy(), sections, dict(log.names), set(log.by_person))
+        if digest(article) != log.article:
+            made.by_person |= set(map(fingerprint, made.lines())) - set(log.lines)
+            usual = references.appended(body, article.citations, sources)
+            ours, theirs = references.entries(usual), references.entries(end_matter)
+            for cited in article.citations:
+                entry = references.without_pages(theirs.get(cited.number, ""))
+                if cited.source in sources and entry != references.without_pages(
+                    ours[cited.number]
+                ):
+                    made.names[key_of(cited.source)] = entry
+        return made
+
+    def lines(self) -> Iterator[Line]:
+        return (line for section in self.sections for line in section if line.text)
+
+    def take_in(self, drafts: dict[str, Draft], fresh: set[str]) -> None:
+        """Put the sections in the order of the drafts, and replace those whose draft is `fresh`.
+
+        A section that a revision added stays after the one that it followed.
+        """
+        own: dict[str, Section] = {}
+        added: dict[str, list[Section]] = {}
+        last = ""
+        for section in self.sections:
+            if (key := section[0].key) in drafts and key not in own:
+                own[last := key] = section
+            elif not key or key in own:
+                added.setdefault(last, []).append(section)
+        self.sections = added.get("", [])
+        for key, draft in drafts.items():
+            if key in fresh:
+                heading = Line("heading", text.escape(draft.heading), key=key)
+                own[key] = [heading, *lines.parse(draft.text, draft.citations)]
+            self.sections += [*([own[key]] if key in own else []), *added.get(key, [])]
+
+    def follow(self, corpus: Corpus) -> list[Line]:
+        """Move each citation to its source's present version. Return the lines that lost one."""
+
+        def moved(cited: Citation) -> Citation | None:
+            if cited.source in corpus.names or not cited.quote:
+                return cited
+            unit = corpus.find(cited.source, cited.quote, cited.place)
+            if unit is None:
+                return None
+            return cited.model_copy(update={"source": unit.source, "place": unit.place})
+
+        broken = []
+        for line in self.lines():
+            found = list(map(moved, line.citations))
+            line.citations = list(filter(None, found))
+            broken += [line] * (None in found)
+        return broken
+
+    def patch(self, patches: list[tuple[replies.Patch, list[Line]]], catalog: Catalog) -> None:
+        """Apply patches, each with the lines from its first to its last."""
+        instead: dict[Line, list[Line]] = {}
+        after: dict[Line, list[Line]] = {}
+        for patch, old in patches:
+            new = lines.from_reply(patch.lines, catalog)
+            if patch.action == "insert":
+                after.setdefault(old[-1], []).extend(new)
+                continue
+            same = {(line.shown(catalog)): line for line in old}
+            new = [same.pop(line.shown(catalog), line) for line in new]  # as it was, to the letter
+            instead |= {line: new if line is old[0] else [] for line in old}
+        patched: list[Line] = []
+        opener = None  # the start of a paragraph or an item that was taken out
+        for line in (line for section in self.sections for line in section):
+            new = instead.get(line, [line])
+            if line.kind == "heading" and line not in new:
+                if new and new[0].kind == "heading":
+                    new[0].key = line.key
+                elif not line.text:
+                    new = [line, *new]
+            if line in instead and line.kind in ("paragraph", "item", "step"):
+                opener = line
+            for each in [*new, *after.get(line, [])]:
+                if opener and each.kind == "sentence":
+                    each.kind, each.prefix = opener.kind, opener.prefix
+                patched.append(each)
+                opener = None
+        self.sections = [each for each in lines.sections(patched) if len(each) > 1]
+
+    def composed(self, sources: dict[str, Source], ai_label: bool) -> Article:
+        written = (line for section in self.sections if len(section) > 1 for line in section)
+        body, cited = lines.compose(written, self.article.citations)
+        body = references.appended(body, cited, sources, ai_label=ai_label, names=self.names)
+        return self.article.model_copy(update={"body": body, "citations": cited})
+
+    def state(self) -> dict[str, tuple[str, int]]:
+        """Return, by heading, each section's fingerprint and length."""
+        found = {
+            section[0].plain or "(opening)": (digest([*map(fingerprint, section)]), length(section))
+            for section in self.sections
+        }
+        extras = self.article.model_dump(include={"title", "summary", "tags", "pictures"})
+        return found | {f"({name})": (digest(value), 0) for name, value in extras.items()}
+
+    def changes(self, before: dict[str, tuple[str, int]]) -> list[str]:
+        """Return a line for each section that differs from its earlier `state`."""
+        now, found = self.state(), []
+        unit = text.unit_name(" ".join(line.plain for line in self.lines()))
+        for heading in now | before:
+            if heading not in now:
+                found.append(f"{heading}: removed")
+            elif heading not in before:
+                found.append(f"{heading}: added, {now[heading][1]} {unit}")
+            elif now[heading][0] != before[heading][0]:
+                sizes = f", from {before[heading][1]} to {now[heading][1]} {unit}"
+                found.append(f"{heading}: changed{sizes if now[heading][1] else ''}")
+        return found

@@ -1,0 +1,157 @@
+"""From the outline's questions to the fact sheet: the units of the sources that answer each."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from blackboard import All, BlackboardError, Context, role
+from blackboard.roles import evidence, text, window
+from blackboard.roles.artifacts import Brief, Outline
+from blackboard.roles.content import prompts, replies
+from blackboard.roles.content.artifacts import FactSheet, Finding, digest
+from blackboard.roles.passages import Passage, quotation
+from blackboard.roles.retrieval import Corpus
+from blackboard.roles.sources import Source, by_ref
+
+# In tokens.
+A_QUESTION = 1500  # to read for one that is asked later
+_A_CALL = 16_000
+_FIRST_SHARE = 0.8  # of the evidence; the rest is for a second search
+
+_BEST_HITS = 3
+_WORDS_A_FACT = 9
+
+
+@role(asks=True)
+async def researcher(
+    brief: Brief, outline: Outline, sources: All[Source] | None, ctx: Context
+) -> FactSheet:
+    """After a change of the outline or the sources, it looks up only the questions touched."""
+    findings = list(_questions(brief, outline))
+    if not sources:
+        return FactSheet(findings=findings, sources={}, withheld=[])
+    corpus = await asyncio.to_thread(Corpus.of, by_ref(sources, ctx))
+    research = Research(ctx, brief, corpus)
+    previous = None if "brief" in ctx.changed else ctx.previous(FactSheet)
+    earlier = {(e.question, e.keywords): e for e in previous.findings} if previous else {}
+    wanted = [e for e in findings if not research.keeps(e, earlier.get((e.question, e.keywords)))]
+    tokens = window.evidence(brief.length) * len(wanted) // len(findings)
+    await research.answer(wanted, max(tokens, A_QUESTION))
+    quoted = {fact.source: None for each in findings for fact in each.facts}
+    if not quoted:
+        raise BlackboardError(
+            "The sources answer none of the outline's questions. Add sources, or word the topic "
+            "as they would."
+        )
+    withheld = dict.fromkeys([*(previous.withheld if previous else ()), *research.withheld])
+    names = {ref: corpus.names[ref] for ref in quoted}
+    return FactSheet(findings=findings, sources=names, withheld=sorted(withheld))
+
+
+def _questions(brief: Brief, outline: Outline) -> Iterator[Finding]:
+    """A person may have added a point, and then the keywords are no longer one for each."""
+    for section in outline.sections:
+        is_paired = len(section.keywords) == len(section.points)
+        for place, point in enumerate(section.points):
+            keywords = section.keywords[place] if is_paired else " ".join(section.keywords)
+            yield Finding(question=point, keywords=keywords, heading=section.heading)
+    if not any(section.points for section in outline.sections):
+        for section in outline.sections:
+            question, keywords = section.heading or brief.topic, " ".join(section.keywords)
+            yield Finding(question=question, keywords=keywords, heading=section.heading)
+
+
+@dataclass
+class Research:
+    """One job's searches of the sources, and its model's reading of the hits."""
+
+    ctx: Context
+    brief: Brief
+    corpus: Corpus
+    withheld: list[str] = field(default_factory=list)
+
+    def keeps(self, finding: Finding, earlier: Finding | None) -> bool:
+        """Take over the earlier facts that still stand. Return whether they need no new search."""
+        best = list(itertools.islice(self._hits([finding]), _BEST_HITS))
+        finding.hits = [digest(quotation(hit)) for hit in best]
+        if earlier is None:
+            return False
+        found = [self.corpus.find(e.source, quotation(e), e.place) for e in earlier.facts]
+        finding.facts, finding.gap = list(filter(None, found)), earlier.gap
+        # Any new source shifts all scores a little. That alone is no reason to read again.
+        has_news = any(
+            hit.source.rpartition("@")[0] in self.ctx.changed and mark not in earlier.hits
+            for hit, mark in zip(best, finding.hits, strict=True)
+        )
+        return all(found) and not has_news
+
+    async def answer(self, findings: list[Finding], tokens: int) -> None:
+        """Fill in each one's facts, and its gap if a second search in other words leaves one."""
+        if not findings:
+            return
+        read: set[str] = set()
+        again = await self._read(findings, int(tokens * _FIRST_SHARE), read)
+        share = min(int(tokens * (1 - _FIRST_SHARE)), A_QUESTION * len(again))
+        await self._read([retry for _, retry in again], max(share, A_QUESTION), read)
+        for finding, retry in again:
+            finding.facts += [each for each in retry.facts if each not in finding.facts]
+            finding.gap = (retry.gap or finding.gap) if retry.gap or not retry.facts else ""
+
+    def _hits(self, findings: list[Finding]) -> Iterator[Passage]:
+        phrases = (f"{each.keywords} {each.question}" for each in findings)
+        return self.corpus.search(self.brief.topic, phrases)
+
+    async def _read(
+        self, findings: list[Finding], tokens: int, read: set[str]
+    ) -> list[tuple[Finding, Finding]]:
+        """Side by side, in as few calls as fit. Return each that has a gap, with its next try."""
+        if not findings:
+            return []
+        free = await window.free(self.ctx, self.brief, self.brief.told())
+        calls = min(len(findings), math.ceil(tokens / min(_A_CALL, free // 2)))
+        groups = [
+            findings[n * len(findings) // calls : (n + 1) * len(findings) // calls]
+            for n in range(calls)
+        ]
+        before = frozenset(read)
+        reading = (self._read_one(some, tokens // calls, free, before, read) for some in groups)
+        return [each for some in await asyncio.gather(*reading) for each in some]
+
+    async def _read_one(
+        self,
+        findings: list[Finding],
+        tokens: int,
+        free: int,
+        before: frozenset[str],
+        read: set[str],
+    ) -> list[tuple[Finding, Finding]]:
+        questions = {number: each.question for number, each in enumerate(findings, 1)}
+        room = free * 7 // 8 - 3 * text.tokens(questions)  # the reply, and the ids in its schema
+        catalog, withheld = await asyncio.to_thread(
+            lambda: evidence.gather(self.corpus, self._hits(findings), room, tokens, before)
+        )
+        self.withheld += (f"{each.source}, {each.place}" for each in withheld)
+        read.update(map(quotation, catalog.units.values()))
+        if before and not catalog.units:
+            return []
+        most = max(3, min(12, tokens // 25 // _WORDS_A_FACT * 2 // len(findings) + 2))
+        reply = await self.ctx.ask(
+            replies.answers_to(len(findings), len(catalog.units), most),
+            f"{prompts.RESEARCHER}\nGive up to {most} units for a question.",
+            show={
+                "brief": self.brief.told(),
+                "sources": catalog.shown(),
+                "questions": questions,
+                "feedback": [],  # any is about the article
+            },
+        )
+        again = []
+        for finding, answer in zip(findings, reply.answers, strict=True):
+            chosen = (catalog.units.get(name.strip()) for name in dict.fromkeys(answer.units))
+            finding.facts += [each for each in chosen if each and each not in finding.facts]
+            finding.gap = answer.missing if finding.facts else finding.question
+            if finding.gap:
+                again.append((finding, Finding(question=finding.gap, keywords=answer.keywords)))
+        return again

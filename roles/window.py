@@ -1,0 +1,29 @@
+"""Shares a model's context window out, so that neither a prompt nor a reply is cut off."""
+
+from blackboard import BlackboardError, Context
+from blackboard.roles import text
+from blackboard.roles.artifacts import Brief
+
+# In tokens.
+A_WORD_WRITTEN = 3  # with its share of the JSON round it
+_ASSUMED = 32_768  # where neither the brief nor the server says
+_LARGEST_USED = 128_000
+_INSTRUCTIONS = 1000
+_LEAST_FREE = 800
+
+
+async def free(ctx: Context, brief: Brief, *beside: object) -> int:
+    """Return the tokens that the role's model has left, beside its instructions and these."""
+    window = min(brief.window or await ctx.window() or _ASSUMED, _LARGEST_USED)
+    if (left := window - _INSTRUCTIONS - text.tokens(beside)) < _LEAST_FREE:
+        raise BlackboardError(
+            f"A window of {window:,} tokens has no room for the work beside the brief and any "
+            "style guide. Shorten the guide, or give the model a longer context. If it has one "
+            "already, say so with --window."
+        )
+    return left
+
+
+def evidence(length: int) -> int:
+    """Return how many tokens of the sources are read for an article of so many words."""
+    return max(4000, min(25 * length, 9000 + 10 * length))
