@@ -3,13 +3,13 @@
 import difflib
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from blackboard.core import prose
 from blackboard.core.calls import Source
-from blackboard.core.citation import Citation, citations_in
+from blackboard.core.citation import Citation, CitationIndex, citations_in
 from blackboard.core.errors import NotFoundError
 from blackboard.core.events import ERASED
 from blackboard.core.records import VersionRecord
@@ -81,15 +81,11 @@ class Blamer:
 
     def find(self, text: str, first: list[VersionRecord]) -> list[Blame]:
         """A pasted sentence or part of one, in these versions, else in the newest that has it."""
-        sought = [tuple(prose.words(sentence)) for sentence in prose.sentences_of(text)]
-        self._seek(sought)
-        for version in dict.fromkeys([*first, *reversed(self._order)]) if sought else ():
-            own = [*self._sentences(version, self._may_have_one)] if self._can_read(version) else []
-            matches = [
-                [each for each in own if _spaced(key) in _spaced(each.key)] for key in sought
-            ]
-            if all(matches):
-                found = list(dict.fromkeys(each for some in matches for each in some))
+        for version in filter(self._can_read, dict.fromkeys([*first, *reversed(self._order)])):
+            forms: Iterable[str] = [text]
+            if version in first:
+                forms = prose.readings(text, prose.main_text(value_of(self._source, version, None)))
+            if found := next(filter(None, (self._holding(form, version) for form in forms)), None):
                 self._seek([each.key for each in found])
                 return self._blamed(version, found)
         readable = (version for version in first if self._can_read(version))
@@ -98,15 +94,26 @@ class Blamer:
         hint = f" The nearest is: {nearest[0]}" if nearest else ""
         raise NotFoundError(f"No version of this run has that text.{hint}")
 
+    def _holding(self, text: str, version: VersionRecord) -> list[_Sentence]:
+        """Return the version's sentences that hold those of a text, or none if one is missing."""
+        sought = [tuple(prose.words(sentence)) for sentence in prose.sentences_of(text)]
+        self._seek(sought)
+        own = list(self._sentences(version, self._may_have_one))
+        matches = [[each for each in own if _spaced(key) in _spaced(each.key)] for key in sought]
+        return list(dict.fromkeys(each for some in matches for each in some)) * all(matches)
+
     def _sentences(
         self, version: VersionRecord, is_wanted: Callable[[str], bool]
     ) -> Iterator[_Sentence]:
         data = value_of(self._source, version, None)
         fields = dict(data) if isinstance(data, dict) else {"": data}
-        if citations_in(data):
+        if cited := citations_in(data):
             del fields["citations"]
+        is_by_sentence = any(each.sentence for each in cited)
         for field, value in sorted(fields.items(), key=lambda pair: pair[0] != "title"):
             for text in filter(is_wanted, prose.strings(value)):
+                if is_by_sentence:  # a reference names a source, and rests on no quotation
+                    text = prose.REFERENCE.sub("- ", text)
                 for sentence, numbers in prose.citing_sentences(text, is_wanted):
                     yield _Sentence(field, sentence, tuple(prose.words(sentence)), tuple(numbers))
 
@@ -140,22 +147,23 @@ class Blamer:
                         if (steps := way[current, key] + 1) > way[parent, key]:
                             towards[parent, key], way[parent, key] = current, steps
         cited = citations_in(value_of(self._source, version, None))
-        quoted = [(each, _spaced(tuple(prose.words(each.quote)))) for each in cited]
-        return [self._blame(each, origin[each.key], towards, quoted) for each in wanted]
+        index = CitationIndex(cited)
+        quoted = [(c, _spaced(tuple(prose.words(c.quote)))) for c in cited if not c.sentence]
+        return [self._blame(each, origin[each.key], towards, index, quoted) for each in wanted]
 
     def _blame(
         self,
         wanted: _Sentence,
         origin: VersionRecord,
         towards: dict[tuple[VersionRecord, _Key], VersionRecord],
+        index: CitationIndex,
         quoted: list[tuple[Citation, str]],
     ) -> Blame:
         (field, sentence, key, numbers), path, job = wanted, [origin], origin.jobs[0]
         # A quotation of several sentences has its mark only after the last.
         is_long = len(key) >= _SHORTEST_QUOTED and not numbers
-        cited = [
-            c for c, quote in quoted if c.number in numbers or (is_long and _spaced(key) in quote)
-        ]
+        cited = index.of(sentence, sorted(numbers))
+        cited += [each for each, quote in quoted if is_long and _spaced(key) in quote]
         while step := towards.get((path[-1], key)):
             path.append(step)
         return Blame(

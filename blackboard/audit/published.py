@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from blackboard.audit.findings import Verification
 from blackboard.core import standing
+from blackboard.core.citation import citations_in
 from blackboard.core.errors import UsageError
 from blackboard.core.events import ERASED
 from blackboard.core.ledger import Ledger
@@ -23,6 +24,7 @@ from blackboard.documents.writing import render
 
 _MAX_WORD_BYTES, _MAX_TEXT_BYTES = 200_000_000, 20_000_000
 _MOST_SHOWN = 120  # characters of a difference
+_ZIP = b"PK\x03\x04"
 _KEY = operator.itemgetter(0)
 
 
@@ -44,7 +46,8 @@ def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
             tainted = " It rests on something retracted." * any(each.tainted for each in heads)
             message = f"The file is {match}, but the run is {status}, not done.{tainted}"
             return found.add(message, run_id)
-        found.notes.append(f"The file is {match}, the run's result. {_approvers(ledger)}")
+        part = "the evidence sheet of " * (".evidence" in file.form)
+        found.notes.append(f"The file is {part}{match}, the run's result. {_approvers(ledger)}")
         return found.notes.append(f"Compared: {file.compared}.")
     for version in reversed(state.versions.values()):
         may_be = isinstance(file, _Text) or version.slot.artifact == state.wiring.goal
@@ -63,23 +66,34 @@ class _Text:
     compared = "every character, but for line endings and trailing space"
 
     def __init__(self, text: str) -> None:
-        self._text = _plain(text)
+        self._text, self.form = _plain(text), ""  # the ending of the form that it last matched
 
     def matches(self, data: Any) -> bool:
         with suppress(ValueError, RecursionError):
             if _sorted(self._text) == _sorted(json.dumps(data)):
                 return True
-        return self._text in _forms(data)
+        self.form = next((form for form, text in self._forms(data) if text == self._text), "")
+        return bool(self.form)
+
+    def _forms(self, data: Any) -> Iterator[tuple[str, str]]:
+        """As `--out` saves it, as `run` prints it, with only its title, and bare."""
+        texts = [as_text(data, front_matter=True), as_text(data)]
+        if (text := main_text(data)) and text in (data.get("body"), data.get("text")):
+            texts += [titled(data), text]
+        yield from ((".md", _plain(each)) for each in texts)
+        for suffix in (".md", ".csv", ".html") if self._text.startswith("<") else (".md", ".csv"):
+            yield from ((form, _plain(file.decode())) for form, file in _saved(data, suffix))
 
     def difference(self, data: Any) -> tuple[int, str]:
         """Return how near the text is to the value, and the first line that differs."""
         lines = self._text.split("\n")
-        line, theirs, ours = max(_first_difference(lines, f.split("\n")) for f in _forms(data))
+        forms = (text.split("\n") for _, text in self._forms(data))
+        line, theirs, ours = max(_first_difference(lines, each) for each in forms)
         return line, f"Line {line} is {_shown(theirs)}, and should be {_shown(ours)}."
 
 
 class _Document:
-    """A web page or a Word file. It is compared with the one that `--out` would save."""
+    """A web page or a Word file. It is compared with each that `--out` would save."""
 
     def __init__(self, data: bytes, suffix: str) -> None:
         from blackboard.audit import html_content, word_content
@@ -87,33 +101,53 @@ class _Document:
         module = word_content if suffix == ".docx" else html_content
         self.compared: str = module.COMPARED
         self._read: Callable[[bytes], dict[str, list[str]]] = module.content
-        self._suffix, self._content = suffix, self._read(data)
+        self._suffix, self._content, self.form = suffix, self._read(data), ""
 
     def matches(self, data: Any) -> bool:
-        return not self.difference(data)[1]
+        saved = _saved(data, self._suffix)
+        self.form = next((form for form, file in saved if not self._compare(file)[1]), "")
+        return bool(self.form)
 
     def difference(self, data: Any) -> tuple[int, str]:
         """Return how near the file is to the value, and the first difference, if there is one."""
-        approved = self._read(render(data, self._suffix))
+        return max((self._compare(file) for _, file in _saved(data, self._suffix)), key=_KEY)
+
+    def _compare(self, file: bytes) -> tuple[int, str]:
+        approved = self._read(file)
         for aspect in self._content | approved:
             theirs, ours = self._content.get(aspect, []), approved.get(aspect, [])
             if theirs != ours:
-                shared = len(set(approved["text"]) & set(self._content.get("text", [])))
-                return shared, f"In its {aspect}, {_change(theirs, ours)}."
+                own, other = (set().union(*each.values()) for each in (self._content, approved))
+                return -len(own ^ other), f"In its {aspect}, {_change(theirs, ours)}."
         return 0, ""
 
 
+def _saved(data: Any, suffix: str) -> Iterator[tuple[str, bytes]]:
+    """Yield the ending and the content of each form of a value in one kind of file."""
+    forms = [suffix, f".plain{suffix}"] * (suffix != ".csv")
+    forms += [f".evidence{suffix}"] * bool(citations_in(data))
+    yield from ((form, render(data, form)) for form in forms)
+    if suffix in (".html", ".docx"):
+        yield suffix, render(data, suffix, is_linked=False)
+
+
 def _open(path: Path) -> _Text | _Document:
-    suffix = path.suffix.lower()
-    most = _MAX_WORD_BYTES if suffix == ".docx" else _MAX_TEXT_BYTES
+    """Open a file by what it holds, since it may have been renamed."""
     try:
         if not path.is_file():
             raise UnusableError("damaged", "not a readable file")
+        with path.open("rb") as file:
+            is_word = file.read(len(_ZIP)) == _ZIP
+        most = _MAX_WORD_BYTES if is_word else _MAX_TEXT_BYTES
         if path.stat().st_size > most:
             raise UnusableError("unsupported", f"over {most // 10**6} MB")
-        if suffix in (".docx", ".html", ".htm"):
-            return _Document(path.read_bytes(), suffix)
-        return _Text(path.read_text(encoding="utf-8"))
+        if is_word:
+            return _Document(path.read_bytes(), ".docx")
+        text = path.read_text(encoding="utf-8")
+        # Under any other name a page's comments and spacing would show, so they must not differ.
+        if path.suffix.lower() in (".html", ".htm") and _plain(text).startswith("<"):
+            return _Document(path.read_bytes(), ".html")
+        return _Text(text)
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not a Word file, or text or HTML in UTF-8.") from None
     except OSError as error:
@@ -125,13 +159,6 @@ def _open(path: Path) -> _Text | _Document:
 def _plain(text: str) -> str:
     lines = text.removeprefix("\ufeff").split("\n")
     return "\n".join(map(str.rstrip, lines)).strip()
-
-
-def _forms(data: Any) -> Iterator[str]:
-    """As `--out` saves it, as `run` prints it, with only its title, and bare."""
-    yield from (_plain(as_text(data, front_matter=True)), _plain(as_text(data)))
-    if (text := main_text(data)) and text in (data.get("body"), data.get("text")):
-        yield from (_plain(titled(data)), _plain(text))
 
 
 def _sorted(text: str) -> str:

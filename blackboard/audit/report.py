@@ -6,12 +6,13 @@ from blackboard.audit import lineage, picture
 from blackboard.audit.findings import Verification
 from blackboard.core.budget import amount
 from blackboard.core.calls import Source
+from blackboard.core.citation import citations_in
 from blackboard.core.cost import Cost
 from blackboard.core.events import Event
 from blackboard.core.ledger import Ledger
 from blackboard.core.prose import titled
 from blackboard.core.version import Retraction, Version, time_of
-from blackboard.documents.writing import safe_markdown
+from blackboard.documents.writing import evidence, safe_markdown
 
 _MOST_ROWS = 500
 _WAIVERS = {
@@ -19,6 +20,13 @@ _WAIVERS = {
     "trusted": "let it through with less confidence than was demanded",
     "kept": "kept it, though what it came from had changed",
 }
+
+
+def _quoted(version: Version[Any]) -> list[tuple[str, str, str, str]]:
+    """Return a result's evidence, unless its own list of sources has the quotations."""
+    if version.erased or not any(each.sentence for each in citations_in(version.data)):
+        return []
+    return evidence(version.data)[1:]
 
 
 def page(
@@ -39,7 +47,7 @@ def page(
     verdicts = [verdict for version in versions for verdict in version.verdicts]
     markdown = safe_markdown()
     results = [
-        (version, "" if version.erased else markdown.render(titled(version.data)))
+        (version, "" if version.erased else markdown.render(titled(version.data)), _quoted(version))
         for version in (Version[Any](source, head) for head in heads[:_MOST_ROWS])
     ]
     loader = jinja2.PackageLoader("blackboard", "audit")

@@ -8,10 +8,12 @@ import hashlib
 import io
 import posixpath
 import re
+import string
 import unicodedata
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from urllib.parse import quote
 
 from lxml import etree
 
@@ -45,6 +47,9 @@ _BOOKKEEPING = (
     *("bookmarkStart", "bookmarkEnd", "proofErr", "lastRenderedPageBreak"),
     *("separator", "continuationSeparator"),
 )
+_LINK_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+# Three runs, as which LibreOffice saves a link whose address has a #.
+_LINK_FIELD = re.compile(r'<begin>\n ?HYPERLINK "([^"\\]*)"(?: \\l "([^"\\]*)")? ?\n<separate>')
 _CHARACTERS = {"tab": "\t", "br": "\n", "noBreakHyphen": "\u2011", "softHyphen": "\u00ad"}
 # What Word's own header and footer styles set.
 _BLANK_LAYOUT = re.compile(r"pPr/(spacing|ind|jc|tabs|pBdr|snapToGrid|suppressLineNumbers)\b")
@@ -63,6 +68,7 @@ def content(data: bytes) -> dict[str, list[str]]:
         single = {kind: etree.Element("none") for kind in _SINGLE_PARTS} | dict(parts)
         if name(single["officeDocument"].tag) != "document":
             raise UnusableError("unsupported", "not in Word's usual .docx format")
+        _number_footnotes(single["officeDocument"], single.get("footnotes", ()))
         walker = _Walker(Styles(single["styles"], single["numbering"], single["theme"]))
         for kind, root in parts:
             if kind in _TEXT_PARTS:
@@ -96,6 +102,7 @@ def _parts(archive: zipfile.ZipFile) -> tuple[list[tuple[str, Element]], list[st
     if len(names) != len(archive.namelist()):
         raise ValueError("two parts with one name")
     parts, others, seen, pending = [], [], set[str](), [""]
+    addresses, roots = defaultdict[tuple[str, str], str](str), {}
     for source in pending:
         folder, file = posixpath.split(source)
         index = names.get(posixpath.join(folder, "_rels", f"{file}.rels"))
@@ -103,16 +110,35 @@ def _parts(archive: zipfile.ZipFile) -> tuple[list[tuple[str, Element]], list[st
             kind, target = link.get("Type").rpartition("/")[2], link.get("Target")
             path = posixpath.normpath(posixpath.join("/", folder, target)).lstrip("/").lower()
             is_repeated = path in seen or kind in seen
+            if kind == "hyperlink" and link.get("TargetMode") == "External":
+                addresses[source, link.get("Id")] += target  # both, should two have one id
+                continue
             if link.get("TargetMode") == "External" or path not in names or is_repeated:
                 others.append(f"{kind} {target}")
                 continue
             seen |= {path, kind} if kind in _SINGLE_PARTS else {path}
             pending.append(path)
             if kind in _TEXT_PARTS + _SINGLE_PARTS:
-                parts.append((kind, _parse(archive, names[path])))
+                roots[path] = _parse(archive, names[path])
+                parts.append((kind, roots[path]))
             elif kind not in _HARMLESS_PARTS:
                 others.append(f"{kind} {hashlib.sha256(archive.read(names[path])).hexdigest()}")
+    for path, root in roots.items():  # ids change when the file is saved, so addresses are compared
+        for link in root.iterfind(f".//{W}hyperlink[@{_LINK_ID}]"):
+            link.set(_LINK_ID, addresses[path, link.get(_LINK_ID)])
     return parts, others
+
+
+def _number_footnotes(document: Element, footnotes: Element) -> None:
+    """Replace the ids of footnotes, which change when the file is saved, by their positions."""
+    notes = [each for each in footnotes if each.get(W + "type", "normal") == "normal"]
+    positions = defaultdict[str, str](str)
+    for position, note in enumerate(notes, 1):
+        positions[note.get(W + "id")] += f"note {position}"
+        for number in note.iter(W + "footnoteRef"):
+            number.set("of", str(position))
+    for reference in document.iter(W + "footnoteReference"):
+        reference.set(W + "id", positions[reference.get(W + "id")])
 
 
 def _about(core: Element) -> Iterator[str]:
@@ -125,13 +151,15 @@ def _about(core: Element) -> Iterator[str]:
 
 
 def _theme(theme: Element, settings: Element) -> Iterator[str]:
-    """Yield what styles refer to by name: colours, and the width of a tab."""
+    """Yield what styles refer to by name: colours, how notes are numbered, and a tab's width."""
     for colour in theme.iterfind("{*}themeElements/{*}clrScheme/*//*"):
         code = colour.get("val", "").lower()
         yield f"{name(colour.getparent().tag)[1:]} {_SYSTEM_COLOURS.get(code, code)}"
     for mapping in settings.iter(W + "clrSchemeMapping"):
         slots = ((name(key), slot) for key, slot in mapping.attrib.items())
         yield from (f"{key} {slot}" for key, slot in slots if _THEME_SLOTS.get(key, key) != slot)
+    for notes in settings.iter(W + "footnotePr"):
+        yield from described(properties(notes), "footnotePr/footnote.", "repeated footnotePr/foot")
     yield f"tab width {value(settings, 'defaultTabStop')}"
 
 
@@ -176,7 +204,7 @@ class _Walker:
     def __init__(self, styles: Styles) -> None:
         self.texts: dict[str, list[str]] = defaultdict(list)
         self.formatting: list[str] = []
-        self._styles, self._part = styles, ""
+        self._styles, self._part, self._items = styles, "", Counter[str]()
 
     def add_part(self, part: str, root: Element) -> None:
         self._part = part
@@ -219,6 +247,11 @@ class _Walker:
         # The paragraph mark takes on the formatting of the text beside it.
         layout = described(applied, "rPr/", "pPr/numPr/numId", "pPr/numPr/ilvl")
         layout = [each for each in layout if not ORDINARY.match(each.removeprefix("pPr/"))]
+        if level.get("numFmt.val", "bullet") != "bullet":  # its number depends on those before it
+            lists = self._styles.lists_of(applied)
+            self._items.update(lists)
+            depth = applied.get("pPr/numPr/ilvl.val", "0")
+            layout.append(f"item {[self._items[each] for each in lists]} at level {depth}")
         text, spans = self._runs(paragraph, applied)
         if not text and is_spare and all(map(_BLANK_LAYOUT.search, layout)):
             return
@@ -236,11 +269,11 @@ class _Walker:
         """Return the text, and where each property starts and ends, however the runs are split."""
         pieces, length = [], 0
         starts: dict[tuple[str, int], int] = {}  # by the property and its end
-        for tag, run in _children(paragraph, "pPr"):
+        for tag, run, link in _linked_children(paragraph):
             text = "".join(_run_text(run)) if tag == "r" else _unknown(run)
             if not text:
                 continue
-            applied = self._styles.of_run(run, inherited)
+            applied = self._styles.of_run(run, inherited) | link
             if "rPr/rtl.val" in applied and _is_right_to_left(text):
                 del applied["rPr/rtl.val"]
             for each in described(applied, "pPr/", "bullet/", "tblPr/"):
@@ -248,6 +281,42 @@ class _Walker:
             pieces.append(text)
             length += len(text)
         return "".join(pieces), sorted((each, start, end) for (each, end), start in starts.items())
+
+
+def _linked_children(paragraph: Element) -> Iterator[tuple[str, Element, Properties]]:
+    """Yield what a paragraph holds, with a link as a property of the runs in it."""
+    children = list(_children(paragraph, "pPr"))
+    codes = ["".join(_field_code(run)) if tag == "r" else "?" for tag, run in children]
+    link, skipped = Properties(), 0
+    for at, (tag, child) in enumerate(children):
+        keys = set(child.attrib) - {W + "history", W + "anchor"}
+        if at < skipped:
+            continue
+        if tag == "hyperlink" and keys == {_LINK_ID} and not link:
+            own = _link(child.get(_LINK_ID), child.get(W + "anchor"))
+            yield from ((*each, own) for each in _children(child))
+        elif not link and (field := _LINK_FIELD.fullmatch("\n".join(codes[at : at + 3]))):
+            link, skipped = _link(*field.groups()), at + 3
+        elif link and codes[at] == "<end>":
+            link = {}
+        else:
+            yield tag, child, link
+    if link:
+        yield "a link that does not end", paragraph, link
+
+
+def _field_code(run: Element) -> Iterator[str]:
+    for tag, child in _children(run, "rPr"):
+        if tag == "instrText" and not len(child):
+            yield (child.text or "").replace("<", "\\<")
+        else:
+            yield f"<{child.get(W + 'fldCharType')}>" if tag == "fldChar" else "?"
+
+
+def _link(address: str, anchor: str | None) -> Properties:
+    """Programs add the slash after a host, decode letters, and store what follows a # apart."""
+    address = quote("#".join(filter(None, [address, anchor])), safe=string.punctuation)
+    return {"link": re.sub(r"^(\w+://[^/?#]*)/?", r"\1/", address)}
 
 
 def _run_text(run: Element) -> Iterator[str]:

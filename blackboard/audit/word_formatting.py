@@ -36,6 +36,7 @@ _DEFAULT = re.compile(
     r"|t\w+Pr/(tblW|tcW|tblInd)\.type=(dxa|auto)|sectPr/pgMar\.gutter=0"
     r"|sectPr/(type\.val=nextpage|pgNumType\.fmt=decimal|textDirection\.val=lrtb"
     r"|pgSz\.orient=portrait)"
+    r"|(sectPr/)?footnotePr/numFmt\.val=decimal"
     # The fonts for other scripts follow the language of the program that saved the file.
     r"|rPr/rFonts\.(eastAsia|cs)\w*=(?!.*(dings|symbol)).*"
 )
@@ -76,7 +77,7 @@ def properties(*elements: Element) -> Properties:
     """Return what these property elements set."""
     found = {key: text for key, text in _flatten(list(elements)) if key}
     found = {key: text for key, text in found.items() if not _HARMLESS.fullmatch(key)}
-    for key in found.keys() & {"rPr/b.val", "rPr/i.val", "rPr/strike.val"}:
+    for key in found.keys() & {"rPr/b.val", "rPr/i.val", "rPr/strike.val", "trPr/tblHeader.val"}:
         found[key] = _SYNONYMS.get(found[key], found[key])
     for script in ("ascii", "hAnsi"):  # a theme's font wins over one that is named beside it
         if theme := found.pop(f"rPr/rFonts.{script}Theme", None):
@@ -145,6 +146,11 @@ class Styles:
         style = self.style("character", value(run, "rPr/rStyle"))
         applied = merged(paragraph, style, properties(*run.findall(W + "rPr")))
         return {key: self._fonts.get(text, text) for key, text in applied.items()}
+
+    def lists_of(self, paragraph: Properties) -> tuple[str, str]:
+        """Return a paragraph's list and its definition. Programs count items by either."""
+        list_id = paragraph["pPr/numPr/numId.val"]
+        return list_id, "of " + value(self._lists["num", list_id][0], "abstractNumId")
 
     def list_level(self, paragraph: Properties) -> Properties:
         """Return the bullet or number that a paragraph with these properties has, if any."""

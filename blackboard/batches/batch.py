@@ -16,6 +16,7 @@ from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board, Starting
 from blackboard.core import content, giving
 from blackboard.core.artifact import check_label, join_key
+from blackboard.core.citation import citations_in
 from blackboard.core.content import Content
 from blackboard.core.errors import NotFoundError, UsageError
 from blackboard.core.giving import Input
@@ -39,13 +40,17 @@ class Entry:
     run: Run | None  # none until a new row is submitted
 
     def save(self, folder: Path, format: str) -> Path | None:
-        """Writes a finished result under a name of its own, so no one's edits are written over."""
+        """Writes a finished result under a name of its own, so no one's edits are written over.
+
+        One that cites sources gets its evidence sheet beside it.
+        """
         if not (found := self.run and result_of(self.run, self.row.id or self.row.subject)):
             return None
-        path = folder / f"{found[0]}.{format}"
-        if not path.exists():
-            write_whole(path, render(found[1], path.suffix))
-        return path
+        name, data = found
+        for form in [format, "evidence.csv"] if citations_in(data) else [format]:
+            if not (path := folder / f"{name}.{form}").exists():
+                write_whole(path, render(data, path.name))
+        return folder / f"{name}.{format}"
 
     def status(self, file: Path | None) -> dict[str, Any]:
         """A cost or a count of tokens that is not known is `None`."""

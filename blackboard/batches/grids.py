@@ -1,10 +1,7 @@
 """CSV and Excel files as rows of cells, read and written."""
 
-import codecs
-import csv
 import io
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +9,7 @@ from typing import Any, NamedTuple
 
 from blackboard.core.errors import UsageError
 from blackboard.documents import number_formats, separated
+from blackboard.documents.csv_writing import FORMULA, as_csv, cleaned
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.workbook import Sheet, Style, Value, Workbook
 
@@ -22,8 +20,6 @@ MAX_COLUMNS = 200
 EXCEL = (".xlsx", ".xlsm")
 
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers", ".et")
-_FORMULA = re.compile(r"[\s\x00-\x1f]*[=+\-@＝＋－＠]")
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f\ufffe\uffff]")
 
 
 class Grid(NamedTuple):
@@ -115,21 +111,7 @@ def written(rows: Sequence[Sequence[str | float]], suffix: str) -> bytes:
     """A workbook or CSV, in which no text can act as a formula."""
     if suffix.lower() in EXCEL:
         return _as_workbook(rows)
-    # Every text is quoted, so that a program which expects semicolons cuts no formula out of one.
-    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-    for row in rows:
-        writer.writerow(map(_inert, _cleaned(row)))
-    return codecs.BOM_UTF8 + text.getvalue().encode()
-
-
-def _cleaned(row: Sequence[str | float]) -> Iterator[str | float]:
-    return (_CONTROLS.sub(" ", cell)[:2000] if isinstance(cell, str) else cell for cell in row)
-
-
-def _inert(cell: str | float) -> str | float:
-    if not isinstance(cell, str):
-        return cell
-    return ";".join(f"'{part}" if _FORMULA.match(part) else part for part in cell.split(";"))
+    return as_csv(rows)
 
 
 def _as_workbook(rows: Sequence[Sequence[str | float]]) -> bytes:
@@ -139,11 +121,11 @@ def _as_workbook(rows: Sequence[Sequence[str | float]]) -> bytes:
     book = openpyxl.Workbook()
     sheet = book.worksheets[0]
     for row in rows:
-        sheet.append(list(_cleaned(row)))
+        sheet.append(list(cleaned(row)))
     for column in sheet.columns:
         for cell in column:
             if isinstance(cell.value, str):
-                cell.data_type, cell.quotePrefix = "s", bool(_FORMULA.match(cell.value))
+                cell.data_type, cell.quotePrefix = "s", bool(FORMULA.match(cell.value))
         width = min(60, 3 + max(len(str(cell.value)) for cell in column))
         sheet.column_dimensions[column[0].coordinate.rstrip("1")].width = width
         column[0].font = Font(bold=True)

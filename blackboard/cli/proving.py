@@ -51,15 +51,18 @@ def verify(
         found = verify_bundle(bundle, seals=seals, key=pem)
     elif run_id:
         run = open_board(create=False).get(run_id)
-        found = run.verify(
-            seals=seals, key=pem, text=typed.text_or_document(file) if file else None
-        )
+        found = run.verify(seals=seals, key=pem, text=_path_or_text(file) if file else None)
     else:
         found = open_board(create=False).verify(seals=seals, key=pem)
     result(to_json({"ok": bool(found), **asdict(found)}) if as_json else _told(found))
     if found and not seals and not as_json:
         note("Only a seal kept elsewhere can show a cut-off end or a whole rewrite: see `seal`.")
     click.get_current_context().exit(0 if found else 1)
+
+
+def _path_or_text(file: BinaryIO) -> Path | str:
+    path = Path(str(getattr(file, "name", "")))
+    return path if path.is_file() else typed.read_text(file)  # from a pipe
 
 
 def _told(found: Verification) -> str:

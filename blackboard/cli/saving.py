@@ -16,6 +16,8 @@ def _checked(ctx: click.Context, parameter: click.Parameter, out: Path | None) -
         return None
     if out.suffix.lower() in (".pdf", ".doc"):
         raise UsageError(f"It cannot write {out.suffix}. Use .md, .html, .docx or .json.")
+    if out.name.lower().endswith(".evidence.xlsx"):
+        raise UsageError("It cannot write .xlsx. Excel opens .evidence.csv.")
     if not (out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)):
         raise UsageError(f"Cannot write {out}: its folder is missing, or it is read-only.")
     return out
@@ -25,7 +27,8 @@ out_option = click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_checked,
-    help="Save it: as .md, .html, .docx or .json, by the file's ending.",
+    help="Save it, by the file's ending: as .md, .html, .docx or .json; with no citation marks, "
+    "as .plain.md, .plain.html or .plain.docx; or its quotations, as .evidence.csv.",
 )
 
 
@@ -38,6 +41,6 @@ def check_apart(out: Path | None) -> None:
 
 def save(out: Path, data: Any) -> None:
     try:
-        out.write_bytes(render(data, out.suffix))
+        out.write_bytes(render(data, out.name))
     except OSError as error:
         raise BlackboardError(f"{out} was not written: {error.strerror}.") from None

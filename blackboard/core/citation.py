@@ -13,7 +13,7 @@ _REWORDED = 0.5  # the share of its words that an edited sentence has kept
 
 class Citation(BaseModel):
     """An artifact that lists these as `citations`, and marks its text with `[1]`, is understood
-    by `blame` and `impact`. Quotations of one source may share a number, if each has its `sentence`.
+    by `blame` and `impact`. Quotations of one source that have a `sentence` may share a number.
     """
 
     number: int

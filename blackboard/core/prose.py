@@ -1,6 +1,7 @@
 """A value as text: its form for reading, its sentences, and what tells one text from another."""
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -9,14 +10,17 @@ from typing import Any
 from pydantic_core import from_json
 
 from blackboard.core.citation import citations_in
-from blackboard.text import UNIT, cited_sentences, fold, held_marks, one_line
+from blackboard.text import UNIT, cited_sentences, fold, held_marks, one_line, with_numbers
 
 PHRASE_WORDS = 8
 _LONG_TEXT = 200
+_LETTERS_BEFORE_MARK = 8  # by which its place is known in a copy
+_DIGIT = "[0-9⁰¹²³⁴-⁹]"
 
 # The parts that `as_text` puts before a text.
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n\n?|$)", re.DOTALL)
 TITLE = re.compile(r"\A\s*# (.*)(?:\n\n?|$)")
+REFERENCE = re.compile(r"^- \[(\d{1,3})\] ", re.MULTILINE)  # begins one in a list of sources
 
 _BLOCK_END = re.compile(r"\n\s*\n|\n(?=[ \t>]*(?:[-*+•#|]|\d{1,3}[.)] ))|(?<=[。！？])\n")
 _HEADING = re.compile(r"^(#+ .*)$", re.MULTILINE)
@@ -150,4 +154,24 @@ def citing_sentences(
     blocks = _BLOCK_END.split(_HEADING.sub(r"\1\n", text.replace("\r\n", "\n")))
     for block in filter(is_wanted, blocks):
         found = cited_sentences(one_line(held_marks(_LEAD.sub("", block))))
+        if block.lstrip().startswith("|") and found:  # a table's row is one sentence
+            row = " ".join(sentence for sentence, _ in found)
+            found = [(row, [number for _, numbers in found for number in numbers])]
         yield from (each for each in found if UNIT.search(each[0]))
+
+
+def readings(pasted: str, original: str) -> Iterator[str]:
+    """Yield what a text may have been, if it was copied from a saved form of `original`.
+
+    A footnote's number arrives glued to the text. It is taken out only where the original has a
+    mark, since anywhere else it is part of a figure. Each line may be a row or an item.
+    """
+    yield pasted
+    parts = with_numbers(_LINK_TARGET.sub("", original), lambda _: "\0").split("\0")
+    for before, after in itertools.pairwise(parts):
+        if letters := re.findall(r"[^\W_]", before.rpartition("\n")[2])[-_LETTERS_BEFORE_MARK:]:
+            figure = re.sub(r"\W*+(\d*).*", r"\1", after.partition("\n")[0], count=1)
+            lead = r"[\W_]{0,9}".join(letters) + r"[^\w\s]{0,9}\t?"
+            note = rf"{_DIGIT}{{1,4}}?(?:,{_DIGIT}{{1,3}})*(?=(?:{figure})?(?!{_DIGIT}))"
+            pasted = re.sub(f"({lead}){note}", r"\1 ", pasted)
+    yield from (pasted, pasted.replace("\n", "\n\n"))

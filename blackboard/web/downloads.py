@@ -5,7 +5,6 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
@@ -14,13 +13,11 @@ from starlette.background import BackgroundTask
 from blackboard import NotFoundError
 from blackboard.auditing import Format
 from blackboard.batches.batch import result_of
-from blackboard.documents.writing import render
+from blackboard.documents.writing import Ending, render
 from blackboard.text import slug
 from blackboard.web.desk import Found, TheDesk, TheRun
 
 api = APIRouter(default_response_class=FileResponse)
-
-Ending = Literal["md", "html", "docx", "json"]
 
 _EXPORTS = {"html": "report.html", "bundle": "bundle.zip", "prov-json": "prov.json"}
 

@@ -94,9 +94,19 @@ def sentence(
         if number >= len(known):
             raise NotFoundError(f"{ref} has no such sentence.")
         text = known[number]
+        before, after = (words(" ".join(some)) for some in (known[:number], known[number:]))
+
+        def stands_here(own: list[str]) -> bool:
+            """A table's cell is a part of its row, and other rows may have the same cell."""
+            return any(
+                own == before[len(before) - size :] + after[: len(own) - size]
+                for size in range(min(len(own), len(before) + 1))
+            )
+
         best = max(
             kept.blame(ref, text=text),
             key=lambda each: (
+                stands_here(words(each.sentence)),
                 words(each.sentence) == words(text),
                 {cited.number for cited in each.citations} == {*numbers_in(text)},
             ),
