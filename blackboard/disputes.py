@@ -4,10 +4,11 @@ An objection names its sentence at the start of a line, by its first words: “T
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import Any
 
 from blackboard.core import prose
-from blackboard.core.version import Verdict
+from blackboard.core.version import Version
 from blackboard.text import sentences
 
 OPENS, CLOSES = "⟦", "⟧"
@@ -29,15 +30,17 @@ def words_of(sentence: str) -> str:
     return f" {' '.join(prose.words(sentence))} "
 
 
-def finder(verdicts: Iterable[Verdict]) -> Callable[[str], bool]:
-    """Return a function that tells whether any of these verdicts objects to a sentence."""
-    reasons = (each.reason for each in verdicts if each.decision != "approve")
+def finder(version: Version[Any]) -> Callable[[str], bool]:
+    """Return a function that tells whether a sentence has an objection that is not overruled."""
+    verdicts = () if version.status == "verified" else version.verdicts
+    reasons = (e.reason for e in verdicts if e.decision != "approve" and not e.lapsed)
     places = {place_in(line) for reason in reasons for line in reason.splitlines()} - {""}
     return lambda sentence: bool(places) and any(map(words_of(sentence).__contains__, places))
 
 
-def marked(markdown: str, is_disputed: Callable[[str], bool]) -> str:
-    """Return a text with each disputed sentence in double brackets."""
+def marked(markdown: str, version: Version[Any]) -> str:
+    """Return a version's text with each disputed sentence in double brackets."""
+    is_disputed = finder(version)
 
     def mark(sentence: str) -> str:
         said = sentence.rstrip()

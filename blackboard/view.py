@@ -22,6 +22,7 @@ from blackboard.core.events import Event, Moment, content_fields
 from blackboard.core.inbox import InboxItem
 from blackboard.core.ledger import PRUNED, Ledger
 from blackboard.core.records import Slot
+from blackboard.core.revising import revised_artifact
 from blackboard.core.rules import RunStatus
 from blackboard.core.state import State
 from blackboard.core.summary import RunRow, Summary
@@ -193,6 +194,13 @@ class RunView:
         """For each role, in the order of the work, how many of its keys are in each phase."""
         with self._replica.ledger() as ledger:
             return flow.phases(ledger)
+
+    @property
+    def may_be_revised(self) -> bool:
+        """Whether its team takes instructions, and it has a result to revise."""
+        with self._replica.ledger() as ledger:
+            artifact = revised_artifact(ledger)
+            return bool(artifact and ledger.state.live(artifact, "") and not ledger.state.cancelled)
 
     @property
     def signers(self) -> tuple[Signer, ...]:

@@ -19,7 +19,6 @@ from blackboard.documents import passage, reading, writing
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
 from blackboard.roles import checks, citations, passages, steering, text
-from blackboard.roles.content.composing import Sentence, Writing
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.retrieval import Query
 from blackboard.roles.sources import Source

@@ -58,7 +58,8 @@ class Entry:
         assert self.run
         with self.run.steady():
             state, spent = self.run.status, self.run.cost().total
-            blockers = self.run.why()
+            blockers, result = self.run.why(), result_of(self.run, "")
+        gaps = result[1].get("gaps") if result and "citations" in result[1] else None
         return {
             "row": self.row.number,
             "id": self.row.id,
@@ -69,6 +70,7 @@ class Entry:
             "tokens": spent.tokens,
             "file": file.name if file else "",
             "run": self.run.id,
+            "gaps": "\n".join(map(str, gaps)) if isinstance(gaps, list) else "",
             "commands": list(blockers[0].commands) if blockers else [],
         }
 

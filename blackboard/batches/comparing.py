@@ -32,6 +32,7 @@ class Score:
     runs: list[str]
     statuses: dict[str, int]
     checks: dict[str, tuple[int, int]]  # by name: how many results passed it, and of how many
+    counts: dict[str, tuple[int, int]]  # of a check that gives a part and a whole, their sums
     passed_all: int | None  # runs that are done and pass every check
     briefs: int
     alike: int | None  # briefs whose repeats all ended in one state and failed the same checks
@@ -81,7 +82,8 @@ def _score(team: Team, runs: list[Run], repeats: int, seconds: float) -> Score:
         list(run.heads(team.goal).values()) if status == "done" else []
         for run, status in zip(runs, statuses, strict=True)
     ]
-    checked = [_checks(run, heads) for run, heads in zip(runs, results, strict=True)]
+    counts: dict[str, tuple[int, int]] = {}
+    checked = [_checks(run, heads, counts) for run, heads in zip(runs, results, strict=True)]
     tried = Counter(name for checks in checked for name in checks)
     passed = Counter(name for checks in checked for name, passes in checks.items() if passes)
     briefs = [range(first, first + repeats) for first in range(0, len(runs), repeats)]
@@ -99,6 +101,7 @@ def _score(team: Team, runs: list[Run], repeats: int, seconds: float) -> Score:
         [run.id for run in runs],
         dict(Counter(statuses)),
         {name: (passed[name], count) for name, count in tried.items()},
+        counts,
         sum(bool(each) and all(each.values()) for each in checked) if has_checks else None,
         len(briefs),
         sum(len(each) == 1 for each in ends) if repeats > 1 else None,
@@ -109,10 +112,17 @@ def _score(team: Team, runs: list[Run], repeats: int, seconds: float) -> Score:
     )
 
 
-def _checks(run: Run, heads: list[Version[Any]]) -> dict[str, bool]:
+def _checks(
+    run: Run, heads: list[Version[Any]], counts: dict[str, tuple[int, int]]
+) -> dict[str, bool]:
+    """Return which checks the results pass. Those that count something are added to `counts`."""
     found: dict[str, bool] = {}
     for head in heads:
         if hasattr(head.value, "checks"):
             for name, passes in head.value.checks(list(run.given().values())).items():
-                found[name] = found.get(name, True) and bool(passes)
+                if isinstance(passes, tuple):
+                    part, whole = counts.get(name, (0, 0))
+                    counts[name] = part + passes[0], whole + passes[1]
+                else:
+                    found[name] = found.get(name, True) and bool(passes)
     return found

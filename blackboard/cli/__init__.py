@@ -45,6 +45,10 @@ _SECTIONS = {
         "redo": ("deciding", "Let a role write one exact version again, or all its work."),
     },
     "Step in": {
+        "revise": (
+            "revising",
+            "Ask for a change to a result, in your own words, and have it made.",
+        ),
         "edit": ("editing", "Edit an artifact in $EDITOR."),
         "write": ("editing", "Write a version from a file; draft@2 only if that is the head."),
         "note": ("noting", "Record readers' figures or an editor's note on a result."),

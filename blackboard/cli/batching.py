@@ -36,7 +36,18 @@ from blackboard.telling.words import counted, duration
 from blackboard.text import clipped
 
 _MOST_EXPLAINED = 10
-_STATUS_COLUMNS = ("row", "id", "subject", "state", "blocker", "cost", "tokens", "file", "run")
+_STATUS_COLUMNS = (
+    "row",
+    "id",
+    "subject",
+    "state",
+    "blocker",
+    "cost",
+    "tokens",
+    "file",
+    "run",
+    "gaps",
+)
 
 _sheet_options = together(
     starting.input_option,
@@ -261,6 +272,7 @@ def _score_table(scores: list[Score]) -> str:
             **{s: share(score.statuses.get(s, 0), count) for s in ("done", "waiting", "failed")},
             "done, with every check passed": share(score.passed_all, count),
             **{f"  {name}": share(*score.checks.get(name, (0, 0))) for name in checks},
+            **{name: share(*score.counts.get(name, (0, 0))) for name in counts},
             "briefs whose repeats ended alike": share(score.alike, score.briefs),
             "words shared by repeats": "-"
             if score.similarity is None
@@ -273,5 +285,6 @@ def _score_table(scores: list[Score]) -> str:
         }
 
     checks = dict.fromkeys(name for score in scores for name in score.checks)
+    counts = dict.fromkeys(name for score in scores for name in score.counts)
     columns = list(map(column, scores))
     return table([name, *(each[name] for each in columns)] for name in columns[0])

@@ -6,10 +6,9 @@ import sys
 import click
 
 from blackboard import BlackboardError, Board, Budget, InboxItem, Run
-from blackboard.cli import editing, spending, typed
+from blackboard.cli import editing, spending, story, typed
 from blackboard.cli.output import note, safe
 from blackboard.core.fitting import Schema, resolve
-from blackboard.core.prose import as_text
 
 _LATER = "later"
 _HELD_UP: tuple[str, ...] = ("waiting", "failed")
@@ -29,9 +28,8 @@ def settle(board: Board, run: Run, by: str | None) -> bool:
         seen.add((item.kind, item.subject, item.gate))
         if not (offered := [verb for verb in item.actions if verb in _OFFERED]):
             continue
-        if item.is_about_a_version and not run.version(item.subject).erased:
-            note(f"\n{item.subject}:\n\n{as_text(run.version(item.subject).data)}")
-        note(f"\n{item.message}")
+        shown = story.for_deciding(run.version(item.subject)) if item.is_about_a_version else ""
+        note(f"\n{shown}{item.message}")
         while (
             verb := _ask("What now?", click.Choice([*offered, _LATER], False), _LATER)
         ) != _LATER:

@@ -19,8 +19,8 @@ def result(text: str) -> None:
     click.echo(safe(text))
 
 
-def note(text: str = "") -> None:
-    click.echo(safe(text), err=True)
+def note(text: str = "", end: str = "\n") -> None:
+    click.echo(safe(text) + end, err=True, nl=False)
 
 
 def to_json(data: object, indent: int | None = 2) -> str:

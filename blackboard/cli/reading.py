@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from blackboard import Run, Version
+from blackboard import Run, Version, disputes
 from blackboard.cli import story
 from blackboard.cli.facts import headline, of_version, standing, verdict_line
 from blackboard.cli.output import clock, note, result, table, to_json
@@ -111,8 +111,8 @@ def show(now: Run, ref: str, at: int | None, out: Path | None, as_json: bool) ->
     elif not as_json:
         data, cited = version.data, citations_in(version.data)
         rest = {name: each for name, each in data.items() if name != "citations"} if cited else data
-        result(as_text(rest, front_matter=True))
-        if cited and as_text(rest) != as_text(data):  # unless the text lists them
+        result(disputes.marked(as_text(rest, front_matter=True), version))
+        if cited and (cited[0].sentence or as_text(rest) != as_text(data)):  # else they are listed
             note(
                 "\n"
                 + "\n".join(f"[{c.number}] {c.source}, {c.place}: “{c.one_line}”" for c in cited)

@@ -4,7 +4,7 @@ import logging
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 import click
 
@@ -72,39 +72,60 @@ def run(
     board = open_board(create=not resume, model=choice, fallback=fallback)
     saving.check_apart(out)
 
-    def go_on(run: Run) -> str:
-        again = [word for model in models for word in ("--model", model)]
-        again += ["--fallback-model", fallback] if fallback else []
-        again += ["--out", str(out)] if out else []
-        return command_line("run", spec, "--resume", short(run), *again)
-
     if given["reread"] and resume and not inputs:
         raise UsageError("Files are not stored, so --reread needs them again, as in --sources.")
     if not resume and not new and (earlier := board.unfinished(team, *inputs)):
+        go_on = resuming(spec, earlier, models, fallback, out)
         raise UsageError(
             f"Run {short(earlier)} has the same inputs and is unfinished. To go on with it:\n"
-            f"  $ {go_on(earlier)}\nTo start another all the same, add --new."
+            f"  $ {go_on}\nTo start another all the same, add --new."
         )
     current = board.get(resume) if resume else board.start(team, *inputs, **terms)
     if resume and current.team == team.name and (inputs or approvals):
         added = current.update(*inputs, by=by, reread=given["reread"], **approvals)
         note(f"Given to the run: {some(added) or 'nothing that it did not have'}.")
     starting.check_group(board, terms)
+    go_on = resuming(spec, current, models, fallback, out)
+    work_here(board, current, team, go_on, not resume, concurrency, out, by, as_json)
+
+
+def resuming(
+    spec: str, run: Run, models: tuple[str, ...], fallback: str | None, out: Path | None
+) -> str:
+    """Return the command that goes on with a run."""
+    again = [word for model in models for word in ("--model", model)]
+    again += ["--fallback-model", fallback] if fallback else []
+    again += ["--out", str(out)] if out else []
+    return command_line("run", spec, "--resume", short(run), *again)
+
+
+def work_here(
+    board: Board,
+    run: Run,
+    team: Team,
+    go_on: str,
+    is_new: bool,
+    concurrency: int,
+    out: Path | None,
+    by: str | None,
+    as_json: bool,
+) -> NoReturn:
+    """Work a run as far as it goes, print its result or what it waits for, and exit."""
+    ctx = click.get_current_context()
     with suppress(KeyboardInterrupt, click.Abort), starting.heeding_signals(board):
-        note(f"Run {short(current)} of {team.name}. {team.description}".strip())
-        with progress.shown(current, is_new=not resume):
-            board.work(team, run=current, concurrency=concurrency)
-        while not as_json and on_the_spot.settle(board, current, by):
-            with progress.shown(current, is_new=False):
-                board.work(team, run=current, concurrency=concurrency)
-    if current.status == "running":
-        note(f"\nStopped. What was finished is on the board. To go on:\n  $ {go_on(current)}")
+        note(f"Run {short(run)} of {team.name}. {team.description}".strip())
+        with progress.shown(run, is_new=is_new):
+            board.work(team, run=run, concurrency=concurrency)
+        while not as_json and on_the_spot.settle(board, run, by):
+            with progress.shown(run, is_new=False):
+                board.work(team, run=run, concurrency=concurrency)
+    if run.status == "running":
+        note(f"\nStopped. What was finished is on the board. To go on:\n  $ {go_on}")
         ctx.exit(starting.INTERRUPTED)
-    status = _conclude(current, team, out, as_json, go_on(current))
-    ctx.exit(_EXIT_CODES.get(status, 1))
+    ctx.exit(_EXIT_CODES.get(_conclude(run, out, as_json, go_on), 1))
 
 
-def _conclude(run: Run, team: Team, out: Path | None, as_json: bool, go_on: str) -> str:
+def _conclude(run: Run, out: Path | None, as_json: bool, go_on: str) -> str:
     with run.steady():
         status, blockers = run.status, run.why()
         heads: dict[str, Version[Any]] = run.heads(run.goal) if status == "done" else {}
@@ -121,6 +142,8 @@ def _conclude(run: Run, team: Team, out: Path | None, as_json: bool, go_on: str)
             note()
             result(as_text(data))
         note(f"\n{story.role_table(story.role_facts(run))}\n")
+    if out and not as_json:
+        note(story.editors_notes(data), end="")
     if degraded:
         note(f"The result is degraded: it was made without {', '.join(degraded)}, which failed.")
         note(f"  $ {command_line('retry', short(run))}\n  $ {go_on}\n")
@@ -129,6 +152,8 @@ def _conclude(run: Run, team: Team, out: Path | None, as_json: bool, go_on: str)
         note(_next_steps(run))
     else:
         state = {"waiting": "is waiting for a person", "failed": "has failed"}.get(status, status)
+        if awaited := next((e.subject for e in run.inbox() if e.is_about_a_version), None):
+            note(story.for_deciding(run.version(awaited)), end="")
         note(f"Run {short(run)} {state}.\n{story.explain(run, blockers)}")
         if status != "cancelled":
             note(f"Then, to go on:\n  $ {go_on}")

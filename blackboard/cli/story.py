@@ -3,10 +3,12 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from blackboard import disputes
 from blackboard.cli.output import table
 from blackboard.cli.shared import command_line, on_board, short
+from blackboard.core.prose import as_text
 from blackboard.core.usage import Usage
-from blackboard.core.version import Job
+from blackboard.core.version import Job, Version
 from blackboard.core.why import Blocker
 from blackboard.telling.words import counted, duration, phase_text
 from blackboard.view import RunView
@@ -43,6 +45,26 @@ def role_table(facts: list[dict[str, Any]]) -> str:
         rows.append([each["role"], state, str(each["jobs"]), *times, str(each["calls"]), used])
     asked = any(each["calls"] for each in facts)
     return table(row if asked else row[:5] for row in rows)
+
+
+def editors_notes(data: Any) -> str:
+    """Return what an article says of its last revision, and of what its sources lack."""
+    fields = data if isinstance(data, dict) and "citations" in data else {}
+    return "".join(
+        f"{title}:\n" + "".join(f"  - {each}\n" for each in fields[name]) + "\n"
+        for name, title in (("changes", "What changed"), ("gaps", "What the sources do not answer"))
+        if isinstance(fields.get(name), list) and fields[name]
+    )
+
+
+def for_deciding(version: Version[Any]) -> str:
+    """Return a whole version for a person to read, with its disputed sentences marked."""
+    if version.erased:
+        return ""
+    text = as_text(version.data)
+    marked = disputes.marked(text, version)
+    legend = f", with what is disputed {disputes.OPENS}marked{disputes.CLOSES}" * (marked != text)
+    return f"{version.ref}{legend}:\n\n{marked}\n\n"
 
 
 def blocker_facts(blocker: Blocker) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from blackboard.cli.output import to_json
 from blackboard.core.content import MAX_BYTES
 from blackboard.core.fitting import Schema, by_name, resolve
 from blackboard.core.prose import FRONT_MATTER, TITLE, as_text, main_field
+from blackboard.disputes import CLOSES, OPENS
 from blackboard.documents.reading import CONVERTED, FORMATS
 
 # Not a sheet's ticks and digits, which typed as an answer may mean anything.
@@ -85,6 +86,8 @@ def from_file(text: str, schema: Schema, head: Any, where: str, is_json: bool) -
     if main is None or is_json or _is_whole(text, main):
         return from_json(text, where)
     data = {name: value for name, value in (head or {}).items() if name in fields}
+    if OPENS not in str(head) and CLOSES not in str(head):  # then they are the marks of `show`
+        text = text.replace(OPENS, "").replace(CLOSES, "")
     if len(fields) > 1 and (matter := FRONT_MATTER.match(text)):
         pairs = [line.partition(":") for line in matter[1].split("\n") if line.strip()]
         if all(colon for _, colon, _ in pairs):

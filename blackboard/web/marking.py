@@ -4,7 +4,7 @@ import bisect
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,16 +25,24 @@ _PLAIN = ("text", "code_inline", "softbreak", "hardbreak")
 _MARKDOWN = safe_markdown()
 
 
+def _never(sentence: str) -> bool:
+    return False
+
+
 @dataclass
 class Marked:
     html: Markup = field(default_factory=Markup)
     sentences: list[str] = field(default_factory=list)  # by the number in `data-s`
     parts: int = 1
     is_chinese: bool = False
+    is_disputed: Callable[[str], bool] = _never
 
 
-def marked(data: Any, part: int = 0, is_plain: bool = False) -> Marked:
-    found, fields = Marked(), dict(data) if isinstance(data, dict) else {"": data}
+def marked(
+    data: Any, part: int = 0, is_plain: bool = False, is_disputed: Callable[[str], bool] = _never
+) -> Marked:
+    found = Marked(is_disputed=is_disputed)
+    fields = dict(data) if isinstance(data, dict) else {"": data}
     main = main_field({name: isinstance(value, str) for name, value in fields.items()})
     text = fields.pop(main) if main else ""
     title = fields.pop("title") if isinstance(fields.get("title"), str) else ""
@@ -137,6 +145,7 @@ class _Spans:
         self._starts = [0, *(kept[at] for at in itertools.accumulate(lengths[:-1]))]
         self._first, self._at = len(found.sentences), 0
         self._own = [text[a:b] for a, b in itertools.pairwise([*self._starts, len(text)])]
+        self._disputed = list(map(found.is_disputed, self._own))
         found.sentences += self._own
 
     def take(self, piece: str) -> str:
@@ -145,6 +154,7 @@ class _Spans:
             place = bisect.bisect_right(self._starts, self._at) - 1
             size = self._starts[place] + len(self._own[place]) - self._at
             inner = _MARK.sub(r'<span class="mark">\g<0></span>', str(escape(piece[:size])))
+            inner = f"<mark>{inner}</mark>" if self._disputed[place] else inner
             has_words = UNIT.search(_MARK.sub("", self._own[place]))
             html.append(
                 f'<span data-s="{self._first + place}">{inner}</span>' if has_words else inner

@@ -77,6 +77,7 @@ def run(request: Request, desk: TheDesk, found: Found, seen: Seen, at: At = None
             entry=seen.entries,
             moment=seen.log(at - 1, 1)[0]["at"] if at else None,
             goal=seen.goal,
+            may_revise=seen.may_be_revised,
             items=items,
             why=why,
             most=_MOST_BLOCKERS,

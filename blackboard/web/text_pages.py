@@ -6,7 +6,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import RedirectResponse
 
-from blackboard import NotFoundError, Version
+from blackboard import NotFoundError, Version, disputes
 from blackboard.audit.blame import Blame
 from blackboard.auditing import RunAudit
 from blackboard.core.difference import Difference
@@ -28,7 +28,9 @@ def _is_readable(version: Version[Any]) -> bool:
 
 
 def _marked(version: Version[Any], part: int, is_plain: bool) -> Marked | None:
-    return marked(version.data, part, is_plain) if _is_readable(version) else None
+    if not _is_readable(version):
+        return None
+    return marked(version.data, part, is_plain, disputes.finder(version))
 
 
 @pages.get("/runs/{run}/artifacts/{artifact}")
