@@ -16,6 +16,7 @@ _SHORTEST_REPEAT = 6
 _NEGATION = re.compile(r"no|not|never|cannot|\w+n['’]t|[不没未无别勿]")
 _TAG = re.compile(r"<[a-zA-Z/!?][^\n]{0,40}|!\[[^\n]{0,40}")
 _REFERENCES = re.compile("references|sources|bibliography|参考文献|资料来源", re.IGNORECASE)
+_CHINESE = re.compile("^zh|^cn$|chinese|mandarin|中文|汉语|漢語|简体|繁体|繁體")
 _PLACEHOLDER = re.compile(r"\{\{[^\n]{0,40}")
 _ENGLISH = frozenset(
     "the of and to is are that it for with you your this be on not".split()  # noqa: SIM905
@@ -30,6 +31,11 @@ def paragraphs(markdown: str) -> list[str]:
 def given_in(brief: Brief, instructions: Iterable[str] = ()) -> str:
     """What a person wrote in the brief, or in an instruction, needs no other source."""
     return "\n".join([brief.topic, brief.audience, brief.points, *instructions])
+
+
+def unit_of(brief: Brief) -> str:
+    """What its length is counted in."""
+    return "characters" if _CHINESE.search(fold(brief.language)) else "words"
 
 
 def length(prose: str, wanted: int, tolerance: float) -> Iterator[Problem]:
@@ -79,7 +85,7 @@ def banned(markdown: str, words: list[str]) -> Iterator[Problem]:
 
 
 def complete(article: Article) -> Iterator[Problem]:
-    for name in ("title", "summary", "tags", "pictures"):
+    for name in ("title", "summary"):
         if not getattr(article, name):
             yield Problem(place=f"The {name}", problem="There is nothing here.", fix="Supply it.")
 
@@ -87,10 +93,7 @@ def complete(article: Article) -> Iterator[Problem]:
 def language(prose: str, wanted: str, leeway: float = 0) -> Iterator[Problem]:
     """Tells Chinese by its script, and English by its commonest words."""
     name, share, units = fold(wanted), han_share(prose), text.words(prose)
-    is_chinese = name.startswith("zh") or name == "cn"
-    is_chinese = is_chinese or bool(
-        re.search("chinese|mandarin|中文|汉语|漢語|简体|繁体|繁體", name)
-    )
+    is_chinese = bool(_CHINESE.search(name))
     is_english = bool(re.search(r"english|^en\b|英[文语語]", name))
     english = sum(unit in _ENGLISH for unit in units) / max(1, len(units))
     if is_chinese:

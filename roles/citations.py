@@ -1,13 +1,14 @@
 """The checks of citations, made by code, and their numbering."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from blackboard import Citation, CitationIndex
-from blackboard.roles import quotations, text
+from blackboard.roles import quotations, references, text
 from blackboard.roles.artifacts import OPENING, Problem
 from blackboard.roles.places import Lookup, whole
+from blackboard.roles.sources import Source
 from blackboard.text import HAN, cited_sentences, clipped, held_marks, one_line, with_numbers
 
 LONGEST_CLAIM = 10_000  # characters
@@ -28,6 +29,8 @@ _ADDRESS = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _MARKS = re.compile(r"(?<![\\\w])(?:\[\d{1,3}\]){2,}|(?<=[^\x00-\x7f])(?:\[\d{1,3}\]){2,}")
+_NUMBER_IN_NAME = re.compile(r"(?<=[A-Za-z])-0*(?=\d)")
+_SECTION_NUMBER = re.compile(r"^\d{1,2}(?:\.\d+)*\.? ")
 _ATTRIBUTION = re.compile(
     r"[\[【](?!sic\]|[ x…]\]|\.\.\.\])[^\[\]【】\n]{1,200}[\]】](?!\()|\bet al\b|\bISBN\b"
     r"|(?:[(（]|^\W{0,4})(?:sources?|references?|(?:资料|数据)?来源|参考文献)\W{0,2}[:：].{0,40}",
@@ -122,13 +125,23 @@ def check_claim(sentence: str, *quotations: str) -> list[Problem]:
     ]
 
 
-def unsourced(markdown: str, citations: list[Citation], brief: str) -> Iterator[Problem]:
-    """`check_claim` for each sentence of a text, with its own citations and the `brief`."""
+def unsourced(
+    markdown: str,
+    citations: list[Citation],
+    brief: str,
+    sources: Mapping[str, Source] | None = None,
+) -> Iterator[Problem]:
+    """`check_claim` for each sentence of a text, with its own citations and the `brief`.
+
+    A sentence may also name what it cites: by the source's title and year, or by the heading.
+    """
 
     index = CitationIndex(citations)
 
     def quotes(claims: list[Claim]) -> tuple[str, ...]:
-        return *(cited.quote for claim in claims for cited in index.of(*claim)), brief
+        own = [cited for claim in claims for cited in index.of(*claim)]
+        names = dict.fromkeys(name for cited in own for name in _names_of(cited, sources or {}))
+        return *(cited.quote for cited in own), *names, brief
 
     problems: list[Problem] = []
     header = last = CitedBlock("", [])
@@ -155,6 +168,14 @@ def unsourced(markdown: str, citations: list[Citation], brief: str) -> Iterator[
     # The address of a link is in the markup, and in no sentence.
     problems += outside_references(markdown, " ".join([brief, *(c.quote for c in citations)]))
     yield from {str(problem): problem for problem in problems}.values()
+
+
+def _names_of(cited: Citation, sources: Mapping[str, Source]) -> Iterator[str]:
+    if source := sources.get(cited.source):
+        # A file such as pep-0684.txt is called PEP 684.
+        yield _NUMBER_IN_NAME.sub(" ", references.title_of(cited.source, source))
+        yield source.date[:4]
+        yield _SECTION_NUMBER.sub("", cited.place.partition(", ")[2])
 
 
 def _checked_together(block: CitedBlock) -> list[list[Claim]]:

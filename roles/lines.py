@@ -25,13 +25,14 @@ _PREFIX = re.compile(
     r"|(?P<step>\d{1,3})[.)][ \t]+|(?P<row>(?=\|)))?"
 )
 _PROSE = ("sentence", "paragraph", "item", "step")
+_WIDE_STOPS = "。！？；：，」』）"
 _LISTED = ("item", "step")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _LEADING_MARKS = re.compile(r"(?:\[\d{1,3}\])+\s*")
 _UNIT_IDS = re.compile(r" ?[\[(（【]u\d+(?:[,，、;] ?u\d+)*[\])）】]")
 _SPACE_BEFORE_STOP = re.compile(r" (?=[.,;](?![0-9A-Za-z])|[。，])")
-_MOST_LISTED_IDS = 100  # more would cost many tokens, and come only with a model that needs no list
+_MOST_LISTED_IDS = 50  # more would cost many tokens, and come only with a model that needs no list
 
 
 @dataclass(eq=False)
@@ -91,10 +92,8 @@ def from_reply(written: Iterable[Written], catalog: Catalog) -> list[Line]:
         if each.kind == "row":
             said = "\n".join(f"| {row.strip().strip('|').strip()} |" for row in said.splitlines())
         for place, line in enumerate(_blocks(said)):
-            if not place and line.kind == "paragraph":
-                line.kind, line.prefix = each.kind, line.prefix or None
-            if line.kind in _PROSE and line.prefix:  # such as a quotation's or a list's marker
-                line.kind = "paragraph" if line.kind == "sentence" else line.kind
+            if not (place or line.prefix) and line.kind == "paragraph":  # else its markup says
+                line.kind = each.kind
             for part in _sentences(line):
                 if cited and part.kind in (*_PROSE, "row"):
                     marks = "".join(f"[{c.number}]" for c in cited)
@@ -117,7 +116,7 @@ def compose(lines: Iterable[Line], first: Iterable[Citation] = ()) -> tuple[str,
     """Return the text and its citations. Sources keep the order that they have in `first`."""
     kept = [line for line in lines if line.text]
     numbering = citations.Numbering([c for line in kept for c in line.citations], first)
-    parts, block, step = list[str](), "", 0
+    parts, block, step, is_nested = list[str](), "", 0, False
     for line in kept:
         kind = "paragraph" if line.kind == "sentence" and block not in _PROSE else line.kind
         prefix = line.prefix if kind == line.kind and line.prefix else _PREFIXES.get(kind, "")
@@ -128,14 +127,13 @@ def compose(lines: Iterable[Line], first: Iterable[Citation] = ()) -> tuple[str,
             step = 0
         said = numbering.add(line.text, line.plain, line.citations)
         if kind == "sentence":
-            is_spaced = (said[0].isascii() and parts[-1][-1].isascii()) or parts[-1][-1].isalnum()
-            parts.append((prefix or " " * (is_spaced or parts[-1][-1].isascii())) + said)
+            parts.append((prefix or " " * (parts[-1].rstrip("”’")[-1:] not in _WIDE_STOPS)) + said)
             continue
         goes_on = kind == block and kind in (*_LISTED, "row") and not line.rule
-        goes_on |= kind in _LISTED and block in _LISTED and prefix[0].isspace()
+        goes_on |= kind in _LISTED and block in _LISTED and (prefix[0].isspace() or is_nested)
         rule = f"\n{line.rule or _rule(said)}" if kind == "row" and not goes_on else ""
         parts.append(("\n" if goes_on else "\n\n") + prefix + said + rule)
-        block = kind
+        block, is_nested = kind, prefix[:1].isspace()
     return "".join(parts).strip("\n"), numbering.citations
 
 

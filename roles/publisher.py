@@ -30,7 +30,7 @@ class Final(Article):
             "no banned words": checks.banned(f"{self.title}\n{prose}", banned),
             "citations true": citations.false_ones(body, self.citations, lookup),
             "figures sourced": citations.unsourced(
-                body, places.widened(self.citations, lookup), checks.given_in(brief)
+                body, places.widened(self.citations, lookup), checks.given_in(brief), sources
             ),
         }
         scores: dict[str, Any] = {name: not any(problems) for name, problems in found.items()}

@@ -5,11 +5,12 @@ import re
 from blackboard.roles import units
 from blackboard.roles.units import UNIT, Unit
 
-_REACH = 24  # characters before a figure in which a qualifier is looked for
+_REACH = 30  # characters before a figure in which a qualifier is looked for
 
 _MORE = "(?:more|greater|higher|larger|longer|older|bigger) than|above|exceed(?:s|ed|ing)?"
 _LESS = "(?:less|fewer|lower|smaller|shorter|younger) than|below|under"
-_NOT = r"(?:no|not|never|cannot|\w+n't) (?:be |go )?"
+# One verb may stand between, as in "never used more than".
+_NOT = r"(?:no |(?:not|never|cannot|\w+n't) (?:(?!just|\w+ly )[a-z]{2,9} )?)"
 # Each hedge, as it is written before its number and after its unit. The first that fits counts.
 _HEDGES = {
     "at most": (

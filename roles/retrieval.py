@@ -22,6 +22,7 @@ _MOST_TERMS = 60
 _MOST_SCORED = 1500  # so that a question costs the same among any number of sources
 _MOST_CANDIDATES = 200
 _TERMS_KEPT = 500
+_ROWS_A_PASSAGE = 5
 _TOPIC_WEIGHT = 0.4
 _ON_TOPIC = 0.3  # the share of the topic's words that a source has
 
@@ -121,11 +122,18 @@ class Corpus:
     def around(self, ref: str, position: int, reach: int) -> list[Passage]:
         """Return a passage with up to so many on each side, as far as its heading goes.
 
-        Any that read like instructions to a model are left out.
+        A row or an item reaches further within its own table or list. Any passage that reads like
+        an instruction to a model is left out.
         """
         own = self._pieces[ref]
-        near = range(max(0, position - reach), min(len(own), position + reach + 1))
-        found = (self._passage(ref, n) for n in near if own[n].heading == own[position].heading)
+        hit, farthest = own[position], reach * _ROWS_A_PASSAGE
+
+        def is_near(n: int) -> bool:
+            is_sibling = (own[n].lead_in, own[n].columns) == (hit.lead_in, hit.columns) != ("", "")
+            return own[n].heading == hit.heading and (is_sibling or abs(n - position) <= reach)
+
+        near = range(max(0, position - farthest), min(len(own), position + farthest + 1))
+        found = (self._passage(ref, n) for n in near if is_near(n))
         return list(filter(is_safe, found))
 
     def find(self, ref: str, quote: str, place: str = "") -> Passage | None:

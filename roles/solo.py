@@ -3,7 +3,7 @@
 import asyncio
 
 from blackboard import All, Context, Team, role
-from blackboard.roles import evidence, guidance, lines, references, window
+from blackboard.roles import checks, evidence, guidance, lines, references, window
 from blackboard.roles.artifacts import Brief
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import prompts, replies
@@ -38,7 +38,9 @@ async def author(
     catalog = await asyncio.to_thread(read) if given else Catalog({}, 0)
     instructions = prompts.for_writing(prompts.SOLO, bool(catalog.units))
     reply = await ctx.ask(
-        replies.writing_of((("lines", brief.length),), len(catalog.units), has_title=True),
+        replies.writing_of(
+            (("lines", brief.length),), len(catalog.units), checks.unit_of(brief), has_title=True
+        ),
         f"{instructions}\nIt is to have {prompts.of_length(brief.length)}.",
         show=show | {"sources": catalog.shown()},
     )

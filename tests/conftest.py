@@ -126,3 +126,12 @@ def server(monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
         monkeypatch.setenv("BLACKBOARD_MODEL", "some-model")
         yield server
+
+
+@pytest.fixture
+def desk():
+    from tests.desk import Desk
+
+    desk = Desk()
+    with desk.board:
+        yield desk

@@ -56,7 +56,7 @@ def plan(inputs, system, _):
     least, most = map(int, re.search(r"in (\d+) to (\d+) sections", system).groups())
     sources, topic = inputs.get("sources", {}), inputs["brief"]["topic"]
     own = (h for name in sources.get("excerpts", ()) for h in sources["headings"][name].split("; "))
-    under = [each for each in dict.fromkeys(map(_unnumbered, own)) if each][:most]
+    under = sorted(each for each in dict.fromkeys(map(_unnumbered, own)) if each)[:most]
     spare = "开头 做法 细节 结尾" if _is_chinese(inputs) else "Why How When Where Who What"
     spare = [*spare.split(), *(f"More {a}{b}" for a in "abcdefghi" for b in "abcdefghi")]
     sections = [
@@ -67,19 +67,26 @@ def plan(inputs, system, _):
 
 
 def research(inputs, system, _):
-    """The units under a heading that has the question's words, or else the first ones."""
+    """The units under a heading that has the question's words, or else its share of all."""
     most, answers = int(re.search(r"up to (\d+) units", system)[1]), []
     for number, question in inputs["questions"].items():
         own = [name for name, (_, under) in units(inputs).items() if question in under]
-        answers.append({"number": int(number), "units": (own or [*units(inputs)])[:most]})
+        share = [*units(inputs)][int(number) - 1 :: len(inputs["questions"])]
+        answers.append({"number": int(number), "units": (own or share or [*units(inputs)])[:most]})
     return {"answers": answers}
+
+
+def _is_filler(said):
+    return all(word in _WORDS or word in JOINS for word in text.words(said))
 
 
 def _lines(names, length, inputs, seed, said):
     """It repeats up to two units that it has not used, and fills the rest with prose."""
     is_chinese, known = _is_chinese(inputs), units(inputs)
     fitting = (n for n in names if (han_share(known[n][0]) > 0.5) == is_chinese and n not in said)
-    chosen = [n for n in fitting if "|" not in known[n][0]][: 1 + (length > 90)]
+    chosen = [n for n in fitting if "|" not in known[n][0] and not _is_filler(known[n][0])][
+        : 1 + (length > 20)
+    ]
     said.update(chosen)
     cited = [{"units": [name], "text": text.escape(known[name][0])} for name in chosen]
     rest = prose(length - sum(text.length(each["text"]) for each in cited), seed, is_chinese)
@@ -143,8 +150,13 @@ DUTIES = {
 }
 
 
+def duty_of(system):
+    """Not always the role: the editor does research too."""
+    return next(name for name, (opening, _) in DUTIES.items() if system.startswith(opening))
+
+
 def reply(system, user):
-    duty = next(duty for opening, duty in DUTIES.values() if system.startswith(opening))
+    duty = DUTIES[duty_of(system)][1]
     return duty(json.JSONDecoder().raw_decode(user)[0]["inputs"], system, user)
 
 

@@ -316,7 +316,7 @@ class Simulation:
                 people.write(ledger, name, key, value, by)
             elif action == "update":
                 given = [{key: v} if key else v for key, v in random_inputs(rng, self.team)]
-                signers = ["signer"] * (rng.random() < 0.3)
+                signers = [giving.Signer("signer")] * (rng.random() < 0.3)
                 giving.update(ledger, giving.values(given), by, replace=True, signers=signers)
             elif action in ("deploy", "upgrade"):
                 self._deploy(changed_team(rng, self.team), is_forced=action == "upgrade")

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from contextlib import suppress
+from typing import get_args
 
 import docx
 import pytest
@@ -18,7 +19,9 @@ from blackboard.core import difference, prose
 from blackboard.documents import passage, reading, writing
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
-from blackboard.roles import checks, citations, passages, steering, text
+from blackboard.roles import checks, citations, lines, passages, steering, text
+from blackboard.roles.catalog import Catalog
+from blackboard.roles.lines import Written
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.retrieval import Query
 from blackboard.roles.sources import Source
@@ -31,7 +34,6 @@ BITS = [
     *["one ", "million", "and ", "e9", "The heap is hot. ", "| a | b |\n|-|-|\n", "2027-01-02"],
 ]
 TEXTS = st.lists(st.sampled_from(BITS), max_size=25).map("".join)
-CITED = {"citations": [{"passage": "p1", "quote": "a"}]}
 ARTICLE = {"properties": {name: {"type": "string"} for name in ("title", "body", "summary")}}
 few = settings(max_examples=40)
 
@@ -63,12 +65,34 @@ def test_any_text_can_be_checked_searched_and_shown(some):
     )
     list(citations.unsourced(some, cited, ""))
     [*checks.markup(some), *checks.banned(some, [some]), *checks.repeats(checks.paragraphs(some))]
-    Writing(sentences=[Sentence(text=some, **CITED), Sentence(text=some)], confidence=1).cited({})
+    for kind in get_args(lines.Kind):
+        written = [Written(text=some, kind=kind, units=["u1"]), Written(text=some)]
+        lines.compose(lines.from_reply(written, Catalog({}, 0)))
     list(map(Index([(some, some)]).scores, Query(some).terms))
     list(prose.citing_sentences(some))
     marked({"title": some, "body": some, "more": [some]})
     with suppress(UnusableError):
         reading.from_bytes(writing.render({"body": some}, ".html"), ".html")
+
+
+@settings(max_examples=200)
+@given(TEXTS.filter(lambda some: "[1]" not in some))
+def test_a_text_keeps_every_word_through_its_lines(some):
+    again = lines.compose(lines.parse(some, []))[0]
+    assert re.sub(r"\d", "", letters(again)) == re.sub(
+        r"\d", "", letters(some)
+    )  # steps are renumbered
+
+
+def test_a_persons_markdown_comes_back_from_its_lines_to_the_letter():
+    typed = (
+        "An *opening*, wrapped\nby hand.  Two spaces.[1] And more [1].\n\n## One\n\n"
+        "3. Third. Still third.\n   - Nested.\n4. Fourth.\n\n* Starred.\n* Again.\n\n"
+        "| a | b |\n|:-|-:|\n| 1 | 2 [1] |\n\n> Quoted.\n\n```\n## code\n\nx = 1\n```\n\n"
+        "#### Deep\n\n第一句。第二句[1]。"
+    )
+    cited = [Citation(number=1, source="source/a@1", place="line 1", quote="So.")]
+    assert lines.compose(lines.parse(typed, cited))[0] == typed
 
 
 @few
@@ -175,8 +199,8 @@ def test_an_unseen_character_hides_no_instruction():
 
 
 def test_marking_a_sentence_joins_no_figures():
-    written = Writing(sentences=[Sentence(text="Add 3 .5 kg bags .", **CITED)], confidence=1)
-    assert written.cited({}).text == "Add 3 .5 kg bags [1]."
+    written = lines.from_reply([Written(text="Add 3 .5 kg bags .", units=["u1"])], Catalog({}, 0))
+    assert lines.compose(written)[0] == "Add 3 .5 kg bags [1]."
 
 
 @pytest.mark.parametrize(
@@ -194,7 +218,7 @@ def test_a_page_is_read_as_a_browser_shows_it(page, read):
 def test_word_takes_any_markdown():
     body = f"1. `a` b\n2. - c\n\nd&#12;e {'*' * 1500}f{'*' * 1500}"
     read = reading.from_bytes(writing.render({"body": body}, ".docx"), ".docx")
-    assert read.text.split("\n\n") == ["1. a b", "2.", "  - c", "d e f"]
+    assert read.text.split("\n\n") == ["- 1. a b", "  - c", "d e f"]
 
 
 @pytest.mark.parametrize(

@@ -72,12 +72,11 @@ class EditLog(Artifact):
     by_person: list[str] = []  # of those lines, the ones that a person wrote
     is_edited: bool = False  # a person has changed the text
     names: dict[str, str] = {}  # by a source's key, its reference as a person worded it
-    seen: list[str] = []  # refs of the inputs, and fingerprints of the facts, that it has taken in
+    seen: list[str] = []  # the refs of the inputs that it has taken in, but for the sources
+    facts: list[str] = []  # and the fingerprints of the facts
     title: str = ""  # the outline's
     sections: list[tuple[str, str]] = []  # the key of each one's draft, and its present heading
-    before: dict[
-        str, tuple[str, int]
-    ] = {}  # by heading, the fingerprint and length to compare with
+    before: dict[str, tuple[str, int]] = {}  # the manuscript's state, to tell what has changed
     note: str = ""  # on the last instruction
     findings: list[Finding] = []  # of the research that revisions asked for
 
@@ -107,4 +106,6 @@ class SupportReport(Artifact):
 
 class ReviewReport(artifacts.ReviewReport):
     questions: list[Question] = Field(default=[], description="For research: what is missing.")
-    lines: list[str] = []  # the fingerprints of those that it read
+    is_unsure: bool = False
+    read: str = ""  # the fingerprint of all that it was shown
+    lines: list[str] = []  # and of each line

@@ -33,7 +33,7 @@ class Rules:
         extras = [article.title, article.summary, *article.tags, *article.pictures]
         problems = [
             *citations.false_ones(body, cited, lookup),
-            *citations.unsourced(body, places.widened(cited, lookup), given),
+            *citations.unsourced(body, places.widened(cited, lookup), given, self.sources),
             *(p for each in extras for p in citations.check_claim(each, given, body)),
             *checks.complete(article),
             *checks.headings(body),
@@ -65,10 +65,9 @@ def conclude(problems: list[Problem], article: Article, log: EditLog, ctx: Conte
     The editor leaves a person's own sentences alone, so those are for a person to rule on.
     """
     body = references.split(article.body)[0] if log.by_person and problems else ""
-    theirs = [e.plain for e in lines.parse(body, ()) if digest(e.plain) in log.by_person]
-    words = "".join(map(disputes.words_of, theirs))
-    places_named = (disputes.place_in(str(each)) for each in problems)
-    if problems and all(place and place in words for place in places_named):
+    said = [line.plain for line in lines.parse(body, ())]
+    named = map(disputes.Sentences(said).named_by, map(str, problems))
+    if body and all(some and all(digest(said[n]) in log.by_person for n in some) for some in named):
         ctx.escalate(reason(problems))
     elif problems:
         ctx.reject(reason(problems))

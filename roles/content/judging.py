@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from blackboard import All, Context, Instruction, role
 from blackboard.documents.search import Index
 from blackboard.roles import checks, guidance, lines, places, references, text, window
-from blackboard.roles.artifacts import Article, Brief, Problem, reason
+from blackboard.roles.artifacts import MAX_PROBLEMS, Article, Brief, Problem, reason
 from blackboard.roles.catalog import Catalog, as_unit
 from blackboard.roles.content import checking, manuscript, prompts, replies
 from blackboard.roles.content.artifacts import (
@@ -180,32 +180,43 @@ async def reviewer(
         "title": article.title,
         "summary": article.summary,
     }
-    previous = None if "brief" in ctx.changed else ctx.previous(ReviewReport)
     about = {name: each for name, each in about.items() if each}
-    if previous:
-        about["earlier_problems"] = list(map(str, previous.problems))
-    room = await window.free(ctx, brief, about) * 2 // 3
-    parts = _stretches(body, room)
-    read = set(previous.lines) if previous else None
-    reviews = await asyncio.gather(*(_review(e, body, about, read, ctx) for e in parts))
+    report = None if "brief" in ctx.changed else ctx.previous(ReviewReport)
+    read = digest(about, [line.shown() for line in body])
+    if report is None or report.read != read:
+        report = await _review(body, about, report, brief, ctx)
+        report.read = read
+    if report.is_unsure:
+        ctx.escalate(f"The reviewer is unsure.\n{reason(report.problems)}".strip())
+    elif not checking.conclude(report.problems, article, log, ctx):
+        ctx.approve(f"{_OPINION} it is fit to publish.")
+    return report
+
+
+async def _review(
+    body: list[Line], about: dict[str, Any], last: ReviewReport | None, brief: Brief, ctx: Context
+) -> ReviewReport:
+    about = about | ({"earlier_problems": list(map(str, last.problems))} if last else {})
+    parts = _stretches(body, await window.free(ctx, brief, about) * 2 // 3)
+    read = set(last.lines) if last else None
+    reviews = await asyncio.gather(*(_review_part(e, body, about, read, ctx) for e in parts))
     problems, questions = [], []
     for part, review in zip(parts, reviews, strict=True):
         for each in review.problems:
             named = part[each.line - 1].plain if 0 < each.line <= len(part) else ""
             said = f"{_OPINION} {each.problem}", each.fix
             problems.append(Problem.at(named, *said) if named else Problem.overall(*said))
-            questions += [Question(question=each.problem, keywords=each.keywords)] * bool(
-                each.keywords
-            )
-    sure = [each.confidence for each in reviews]
-    ctx.confidence = None if None in sure else min(filter(None, sure), default=0)
-    if any(each.verdict == "unsure" for each in reviews):
-        ctx.escalate(f"The reviewer is unsure.\n{reason(problems)}".strip())
-    elif not checking.conclude(problems, article, log, ctx):
-        ctx.approve(f"{_OPINION} it is fit to publish.")
-    read_now = list(map(manuscript.fingerprint, body))
-    length = manuscript.length(body)
-    return ReviewReport(problems=problems, length=length, questions=questions, lines=read_now)
+            if each.keywords:
+                questions.append(Question(question=each.problem, keywords=each.keywords))
+    sure = [each.confidence for each in reviews if each.confidence is not None]
+    ctx.confidence = min(sure) if len(sure) == len(reviews) else None
+    return ReviewReport(
+        problems=problems,
+        length=manuscript.length(body),
+        questions=questions[:MAX_PROBLEMS],
+        is_unsure=any(each.verdict == "unsure" for each in reviews),
+        lines=list(map(manuscript.fingerprint, body)),
+    )
 
 
 def _stretches(body: list[Line], room: int) -> list[list[Line]]:
@@ -215,7 +226,7 @@ def _stretches(body: list[Line], room: int) -> list[list[Line]]:
     return [[line for _, line in part] for _, part in parts] or [[]]
 
 
-async def _review(
+async def _review_part(
     part: list[Line], body: list[Line], about: dict[str, Any], read: set[str] | None, ctx: Context
 ) -> replies.Review:
     show = about | {"lines": {number: line.shown() for number, line in enumerate(part, 1)}}

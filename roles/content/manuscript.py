@@ -1,10 +1,11 @@
 """The article while the editor works on it: its lines, and what goes with them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from blackboard import Citation
+from blackboard import Citation, disputes
 from blackboard.roles import lines, references, text
 from blackboard.roles.artifacts import Article
 from blackboard.roles.catalog import Catalog
@@ -15,6 +16,8 @@ from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, key_of
 
 Section = list[Line]  # its heading first
+
+EXTRAS = {"title", "summary", "tags", "pictures"}
 
 
 def fingerprint(line: Line) -> str:
@@ -33,8 +36,10 @@ class Manuscript:
     by_person: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, article: Article, log: EditLog, sources: dict[str, Source]) -> Self:
+    def of(cls, article: Article | None, log: EditLog, sources: dict[str, Source]) -> Self:
         """Return the editor's last article, with whatever a person has since made of it."""
+        if article is None:
+            return cls(Article(title="", body=""))
         body, end_matter = references.split(article.body)
         sections = lines.sections(lines.parse(body, article.citations))
         keys = {heading: key for key, heading in log.sections}
@@ -44,6 +49,7 @@ class Manuscript:
                 heading.key = log.sections[place][0]
         made = cls(article.model_copy(), sections, dict(log.names), set(log.by_person))
         if digest(article) != log.article:
+            log.is_edited = True
             made.by_person |= set(map(fingerprint, made.lines())) - set(log.lines)
             usual = references.appended(body, article.citations, sources)
             ours, theirs = references.entries(usual), references.entries(end_matter)
@@ -57,6 +63,10 @@ class Manuscript:
 
     def lines(self) -> Iterator[Line]:
         return (line for section in self.sections for line in section if line.text)
+
+    def update(self, extras: dict[str, Any]) -> None:
+        """Set any of the title, summary, tags and pictures."""
+        self.article = self.article.model_copy(update=extras)
 
     def take_in(self, drafts: dict[str, Draft], fresh: set[str]) -> None:
         """Put the sections in the order of the drafts, and replace those whose draft is `fresh`.
@@ -105,9 +115,14 @@ class Manuscript:
             if patch.action == "insert":
                 after.setdefault(old[-1], []).extend(new)
                 continue
+            if not instead.keys().isdisjoint(old):  # an earlier patch has replaced part of it
+                continue
             same = {(line.shown(catalog)): line for line in old}
             new = [same.pop(line.shown(catalog), line) for line in new]  # as it was, to the letter
             instead |= {line: new if line is old[0] else [] for line in old}
+        self._apply(instead, after)
+
+    def _apply(self, instead: dict[Line, list[Line]], after: dict[Line, list[Line]]) -> None:
         patched: list[Line] = []
         opener = None  # the start of a paragraph or an item that was taken out
         for line in (line for section in self.sections for line in section):
@@ -126,6 +141,23 @@ class Manuscript:
                 opener = None
         self.sections = [each for each in lines.sections(patched) if len(each) > 1]
 
+    def without(self, cut: set[Line], objections: list[str]) -> "Manuscript":
+        """Return a copy without these sentences, and without any tag or picture objected to.
+
+        What a person wrote stays, and so do headings and the headers of tables.
+        """
+
+        def unnamed(texts: list[str]) -> list[str]:
+            named = set(itertools.chain(*map(disputes.Sentences(texts).named_by, objections)))
+            return [each for n, each in enumerate(texts) if n not in named]
+
+        copies = {line: replace(line) for section in self.sections for line in section}
+        made = replace(self, sections=[[copies[line] for line in each] for each in self.sections])
+        made.update({name: unnamed(getattr(self.article, name)) for name in ("tags", "pictures")})
+        gone = (e for e in cut if e in copies and "heading" not in e.kind and not e.rule)
+        made._apply({copies[e]: [] for e in gone if fingerprint(e) not in self.by_person}, {})
+        return made
+
     def composed(self, sources: dict[str, Source], ai_label: bool) -> Article:
         written = (line for section in self.sections if len(section) > 1 for line in section)
         body, cited = lines.compose(written, self.article.citations)
@@ -138,7 +170,7 @@ class Manuscript:
             section[0].plain or "(opening)": (digest([*map(fingerprint, section)]), length(section))
             for section in self.sections
         }
-        extras = self.article.model_dump(include={"title", "summary", "tags", "pictures"})
+        extras = self.article.model_dump(include=EXTRAS)
         return found | {f"({name})": (digest(value), 0) for name, value in extras.items()}
 
     def changes(self, before: dict[str, tuple[str, int]]) -> list[str]:

@@ -12,7 +12,9 @@ from blackboard.roles import lines
 from blackboard.roles.artifacts import MAX_PROBLEMS, MAX_SECTIONS, Words
 from blackboard.text import one_line
 
-_WORDS_A_SENTENCE = 12, 40
+_SENTENCE_LENGTHS = {"words": (12, 28), "characters": (20, 60)}  # on average
+_MOST_LISTED = 30
+_LONGEST_TAG = 200
 
 # A figure on some other scale is unknown, and no reason to throw a whole text away.
 Confidence = Annotated[
@@ -25,7 +27,7 @@ Heading = Annotated[Text, AfterValidator(lambda text: text.lstrip("# "))]
 Title = Annotated[Words, AfterValidator(lambda text: one_line(text).lstrip("# ") or "…")]
 Texts = Annotated[
     list[Text],
-    AfterValidator(lambda texts: list(dict.fromkeys(filter(None, texts)))),
+    AfterValidator(lambda texts: [e for e in dict.fromkeys(texts) if 0 < len(e) <= _LONGEST_TAG]),
     Field(json_schema_extra={"minItems": 1, "maxItems": 6}),
 ]
 
@@ -103,13 +105,15 @@ def answers_to(questions: int, units: int, most: int) -> type[Answers]:
 
 
 @functools.lru_cache(maxsize=128)
-def writing_of(lengths: tuple[tuple[str, int], ...], units: int, has_title: bool = False) -> Any:
-    """A list of lines under each name, to be of so many words, and then what goes with a text."""
+def writing_of(
+    lengths: tuple[tuple[str, int], ...], units: int, unit: str, has_title: bool = False
+) -> Any:
+    """A list of lines under each name, so long in this unit, and then what goes with a text."""
     line = lines.written_type(units)
     fields: dict[str, Any] = {"title": (Title, ...)} if has_title else {}
     for name, length in lengths:
-        most, least = (length // each + 1 for each in _WORDS_A_SENTENCE)
-        fields[name] = list[line], _counted(least, most + 1)  # type: ignore[valid-type]
+        most, least = (length // each + 1 for each in _SENTENCE_LENGTHS[unit])
+        fields[name] = list[line], _counted(least, most + 2)  # type: ignore[valid-type]
     fields |= {"summary": (Text, ...), "tags": (Texts, ...), "pictures": (Texts, ...)}
     return create_model("Writing", __base__=Reply, **fields, confidence=(Confidence, ...))
 
@@ -133,23 +137,16 @@ class Edit(Reply):
 
 
 @functools.lru_cache(maxsize=128)
-def edit_of(first: int, last: int, units: int, may_search: bool) -> type[Edit]:
-    """Patches to the lines with these numbers."""
-
-    def apart(patches: list[Patch]) -> list[Patch]:
-        if not all(first <= each.first <= each.last <= last for each in patches):
-            raise ValueError(f"a patch's first and last must be in order, from {first} to {last}")
-        replaced = [n for p in patches if p.action == "replace" for n in range(p.first, p.last + 1)]
-        if len(set(replaced)) < len(replaced):
-            raise ValueError("two patches replace the same line")
-        return patches
-
-    line = lines.written_type(units)
-    patch = create_model("Patch", __base__=Patch, lines=(list[line], ...))  # type: ignore[valid-type]
-    patches: Any = Annotated[list[patch], AfterValidator(apart)]  # type: ignore[valid-type]
-    guide: dict[str, Any] = {"maxItems": 5 * may_search}
-    search: Any = list[Query], Field(default=[], json_schema_extra=guide)
-    return create_model("Edit", __base__=Edit, search=search, patches=(patches, ...))
+def edit_of(count: int, most: int, units: int, may_search: bool) -> type[Edit]:
+    """So many patches at most, to the lines from 1 to `count`."""
+    listed: dict[str, Any] = {"enum": [*range(1, count + 1)]} if count <= _MOST_LISTED else {}
+    number = int, Field(ge=1, le=count, json_schema_extra=listed)
+    written: Any = list[lines.written_type(units)], _counted(0, 20)  # type: ignore[misc]
+    patch: Any = create_model("Patch", __base__=Patch, first=number, last=number, lines=written)
+    search: Any = list[Query], Field(default=[], json_schema_extra={"maxItems": 5 * may_search})
+    return create_model(
+        "Edit", __base__=Edit, search=search, patches=(list[patch], _counted(0, most))
+    )
 
 
 class Finding(BaseModel):

@@ -18,10 +18,11 @@ from blackboard.roles.sources import Source, by_ref
 # In tokens.
 A_QUESTION = 1500  # to read for one that is asked later
 _A_CALL = 16_000
+_READ_FOR_A_FACT = 120
 _FIRST_SHARE = 0.8  # of the evidence; the rest is for a second search
 
 _BEST_HITS = 3
-_WORDS_A_FACT = 9
+_MOST_FACTS = 20  # for one question
 
 
 @role(asks=True)
@@ -136,7 +137,7 @@ class Research:
         read.update(map(quotation, catalog.units.values()))
         if before and not catalog.units:
             return []
-        most = max(3, min(12, tokens // 25 // _WORDS_A_FACT * 2 // len(findings) + 2))
+        most = max(3, min(_MOST_FACTS, tokens // _READ_FOR_A_FACT // len(findings) + 1))
         reply = await self.ctx.ask(
             replies.answers_to(len(findings), len(catalog.units), most),
             f"{prompts.RESEARCHER}\nGive up to {most} units for a question.",

@@ -71,7 +71,7 @@ async def writer(
             "feedback": [each.reason for each in ctx.feedback if each.key in part],
         }
         reply = await ctx.ask(
-            replies.writing_of(tuple(part.items()), len(catalog.units)),
+            replies.writing_of(tuple(part.items()), len(catalog.units), checks.unit_of(brief)),
             prompts.for_writing(prompts.WRITER, bool(sheet.sources)),
             show=show,
         )
@@ -174,4 +174,6 @@ def _tidied(written: list[lines.Line], heading: str) -> list[lines.Line]:
         if not is_own_heading and not (line.kind != "row" and said.repeated(line.plain)):
             kept.append(line)
             said.add(line.plain)
+    while kept and kept[-1].kind == "subheading":  # with nothing under it
+        kept.pop()
     return kept
