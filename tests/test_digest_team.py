@@ -114,7 +114,7 @@ def test_markup_is_dropped_from_markdown_and_never_added_to_plain_text(board):
     }
     run = digest(board, "heap", sources)
     assert sorted(quotes(run)) == [sources["b.txt"], "A hot heap is 10³ litres."]
-    assert "a.md, line 4" in run[Final].value.body
+    assert "line 4" in [each.place for each in run[Final].value.citations]
     assert r"\<b\>or\</b\> !\[so\](x)" in run[Final].value.body
 
 

@@ -193,7 +193,8 @@ def test_a_damaged_document_is_read_or_reported_and_never_raises(suffix):
 def test_digest_quotes_a_pdf_and_impact_finds_it_by_its_file(url, monkeypatch):
     path = documents.write(Path("a.pdf"), PAGES)
     result = data(f"run digest --topic 'turn the heap' --sources a.pdf --db {url}")["result"]
-    assert "- [2] a.pdf, p. 3, 水分" in result["body"]
+    assert [each["place"] for each in result["citations"]][1] == "p. 3, 水分"
+    assert result["body"].endswith(", 3.") and result["body"].count("\n- [") == 1
     assert "↳ source/a.pdf@1, p. 3" in blackboard(f"blame last --text weekly --db {url}").stdout
     documents.pdf(Path("saved again.pdf"), PAGES, title="Again")
     assert "1 citing it" in blackboard(f"impact --file 'saved again.pdf' --db {url}").stderr
@@ -254,8 +255,8 @@ def test_and_as_a_word_document_in_words_own_styles():
     styled = [(each.style.name, each.text) for each in document.paragraphs]
     assert styled[:2] == [("Title", "<b>T</b>"), ("Heading 1", "标题")]
     assert styled[3:] == [
-        ("List", "3.\tthird"),
-        ("List", "4.\tfourth"),
+        ("List", "third"),
+        ("List", "fourth"),
         ("List Bullet", "dot"),
         ("Quote", "quoted"),
         ("Normal", "code"),

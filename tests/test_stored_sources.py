@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from blackboard import Board, Citation
-from blackboard.roles import citations, content, digest, places
+from blackboard.roles import citations, digest, places
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source
 from blackboard.testing import ScriptedModel
 from tests.commands import blackboard, data
+from tests.desk import Desk
+from tests.teams import causes
 from tests.test_formats import restore
 
 FOLDER = Path(__file__).with_name("formats") / "sources"
@@ -46,12 +48,20 @@ def test_their_citations_are_still_at_their_places(old):
     assert list(citations.false_ones("", [moved], places.in_sources(stored)))
 
 
-def test_a_run_that_waited_is_published_as_it_was_approved(old):
-    (run,) = old.runs(team="content")
-    run.approve("article@1", by="lead")
-    old.work(content.team)
-    assert run.status == "done"
-    assert run["final"].data["citations"] == run.version("article@1").data["citations"]
+def test_an_open_run_of_the_old_team_waits_for_an_upgrade_and_is_then_written_again(old, url):
+    desk = Desk(url)
+    with desk.board:
+        (run,) = desk.board.runs(team="content")
+        shown = blackboard(f"show {run.id} article").stdout
+        run.approve("article@1", by="lead")
+        assert (desk.work(), causes(run)) == ([], [("outdated", "")])
+        blackboard("upgrade content")
+        desk.work()
+        assert causes(run) == [("approval", "article@2")]
+        run.approve("article@2", by="lead")
+        desk.work()
+        assert run.status == "done" and run["final"].data["citations"]
+        assert blackboard(f"show {run.id} article@1").stdout == shown
 
 
 def test_the_batch_run_again_redoes_nothing(old):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from blackboard import All, Context, Instruction, Version, role
-from blackboard.roles import guidance
+from blackboard.roles import checks, guidance
 from blackboard.roles.artifacts import Article, Brief, Outline
 from blackboard.roles.content import checking, prompts
 from blackboard.roles.content.artifacts import Blurb, Draft, EditLog, FactSheet, digest
@@ -54,7 +54,7 @@ async def editor(
     patcher = Patcher(ctx, Research(ctx, brief, corpus), script, sheet, log, about, orders)
     tasks = [
         *_instructions(instructions or {}, unseen, bool(fresh)),
-        *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(corpus)),
+        *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(corpus, sheet)),
         *_new_facts(script, sheet, {k: v for k, v in drafts.items() if k not in fresh}, log),
         *([Task(prompts.FLOW)] if len({drafts[key].part for key in fresh}) > 1 else []),
     ]
@@ -70,6 +70,10 @@ async def editor(
         await _mend(patcher, checking.Rules(brief, given, banned, orders, length), doubted, label)
     made = script.composed(given, label)
     made.gaps = list(dict.fromkeys(e.gap for e in (*sheet.findings, *log.findings) if e.gap))
+    allowed, planned = checking.length_range(brief, outline, sheet)
+    if allowed < planned * (1 - checks.LENGTH_TOLERANCE):
+        unit = checks.unit_of(brief)
+        made.gaps.append(f"The sources have matter for about {allowed} of the {planned} {unit}.")
     made.changes = [*filter(None, [log.note]), *script.changes(log.before)] if log.before else []
     log.article, log.title = digest(made), outline.title
     log.seen = [each.ref for each in inputs]

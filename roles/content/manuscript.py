@@ -10,8 +10,9 @@ from blackboard.roles import lines, references, text
 from blackboard.roles.artifacts import Article
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import replies
-from blackboard.roles.content.artifacts import Draft, EditLog, digest
+from blackboard.roles.content.artifacts import Draft, EditLog, FactSheet, digest
 from blackboard.roles.lines import Line
+from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, key_of
 
@@ -88,13 +89,15 @@ class Manuscript:
                 own[key] = [heading, *lines.parse(draft.text, draft.citations)]
             self.sections += [*([own[key]] if key in own else []), *added.get(key, [])]
 
-    def follow(self, corpus: Corpus) -> list[Line]:
+    def follow(self, corpus: Corpus, sheet: FactSheet) -> list[Line]:
         """Move each citation to its source's present version. Return the lines that lost one."""
+        facts = {quotation(fact): fact for each in sheet.findings for fact in each.facts}
 
         def moved(cited: Citation) -> Citation | None:
             if cited.source in corpus.names or not cited.quote:
                 return cited
-            unit = corpus.find(cited.source, cited.quote, cited.place)
+            # Its file may have been renamed.
+            unit = corpus.find(cited.source, cited.quote, cited.place) or facts.get(cited.quote)
             if unit is None:
                 return None
             return cited.model_copy(update={"source": unit.source, "place": unit.place})
