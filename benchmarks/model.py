@@ -14,6 +14,9 @@ async def _answer(reply, latency, reader, writer):
     try:
         while True:
             head = await reader.readuntil(b"\r\n\r\n")
+            if head.startswith(b"GET"):  # for its list of models
+                writer.write(_HEAD % 2 + b"{}")
+                continue
             asked = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
             waited = asyncio.create_task(asyncio.sleep(latency))
             await asyncio.sleep(0)  # so that making the reply is part of the latency

@@ -30,6 +30,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
+        self.pages = {}  # by path, what it answers to other requests than those for a completion
         self.keys = []
         self.headers = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -49,12 +50,21 @@ class ModelServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(
+            *((200, self.server.pages[self.path]) if self.path in self.server.pages else (404, {}))
+        )
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.endswith("/chat/completions"):
+            return self.do_GET()
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
         self.server.headers.append(self.headers)
-        status, body, *headers = self.server.answer(request)
+        self._send(*self.server.answer(request))
+
+    def _send(self, status, body, *headers):
         if isinstance(body, Iterator):
             self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
             return self.wfile.writelines(body)

@@ -277,3 +277,10 @@ def test_separators_change_no_value(number, separator, more):
     source = f"It is {number:,} kg".replace(",", separator)
     assert not check_claim(f"So: {number} kg", source)
     assert check_claim(f"So: {number + more} kg", source)
+
+
+def test_a_verb_may_stand_between_a_negation_and_its_bound():
+    source = "The daemon never used more than 0.3% of one core."
+    assert check_claim("It used at most 0.3% of one core.", source) == []
+    assert check_claim("It used more than 0.3% of one core.", source)
+    assert check_claim("It is at most 40%.", "It is not just over 40%, but rising.")

@@ -301,3 +301,40 @@ def test_the_key_in_the_environment_goes_to_no_other_server(server, monkeypatch)
             board.run(team, Brief(topic="x"))
     assert [str(headers).count("private") for headers in server.headers] == [4, 0]
     assert server.keys[1] == "Bearer none"
+
+
+def listing(**fields):
+    return {"/v1/models": {"data": [{"id": "other", "max_model_len": 9}, {"id": "m", **fields}]}}
+
+
+@pytest.mark.parametrize(
+    ("pages", "window"),
+    [
+        (listing(max_model_len=16_384), 16_384),
+        (listing(context_length=200_000), 200_000),
+        (
+            listing(owned_by="llamacpp", meta={"n_ctx_train": 131_072})
+            | {"/props": {"default_generation_settings": {"n_ctx": 4096}}},
+            4096,
+        ),
+        (
+            listing(id="m:latest")
+            | {"/api/version": {"version": "0.24.0"}, "/api/generate": {}}
+            | {"/api/ps": {"models": [{"name": "m:latest", "context_length": 8192}]}},
+            8192,
+        ),
+        (listing(context_length="large"), None),
+        ({"/v1/models": {"data": [None, 3]}}, None),
+        ({"/v1/models": "<html>"}, None),
+        ({}, None),
+    ],
+)
+def test_the_window_is_what_the_server_says(server, pages, window):
+    @role
+    async def asker(brief: Brief, ctx: Context) -> Final:
+        return Final(text=str(await ctx.window()))
+
+    server.pages = pages
+    with Board(":memory:", model=OpenAIModel("m", base_url=server.url)) as board:
+        run = board.run(Team("window", [asker], goal=Final), Brief(topic="x"))
+        assert run[Final].value.text == str(window)

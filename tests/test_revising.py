@@ -1,14 +1,17 @@
 """A person's instructions, rejections and edits of an article."""
 
+import re
+
 import pytest
 
 from blackboard import ConflictError, UsageError
-from blackboard.roles import digest, solo
+from blackboard.roles import content, digest, solo
 from blackboard.roles.artifacts import Article, Topic
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source
 from tests import newsroom
 from tests.commands import blackboard, data
+from tests.dashboards import dashboard
 from tests.desk import (
     HEAT,
     NO_PATCH,
@@ -250,3 +253,15 @@ def test_the_command_revises_and_says_what_changed(tmp_path, monkeypatch):
     assert "# Heaps" in (saved := (tmp_path / "a.md").read_text(encoding="utf-8"))
     assert "changed" not in saved.partition("# Heaps")[0]
     assert "final@2, the run's result" in blackboard("verify last --file a.md").stdout
+
+
+def test_the_dashboard_marks_what_is_disputed_and_takes_an_instruction(desk):
+    run = desk.run()
+    edit(run, "slowly [1].", "slowly [1]. We have 12 bins.")
+    desk.work()
+    with dashboard(desk.board, content.team, works=False) as client:
+        page = client.get(f"/runs/{run.id}/item?kind=persons_version&subject=article@2").text
+        assert re.findall("<mark>(.*?)</mark>", page) == ["We have 12 bins. "]
+        assert 'data-opens="revise"' in client.get(f"/runs/{run.id}").text
+        answer = client.post(f"/api/runs/{run.id}/revise", json={"instruction": ASKED}).json()
+    assert (answer["status"], run.version(answer["ref"]).author) == ("running", "Ana")

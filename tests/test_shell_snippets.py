@@ -89,7 +89,7 @@ def _answer(request):
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_snippet(name, server, postgres_server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BLACKBOARD_MODEL", "gpt-5-mini")
+    monkeypatch.setenv("BLACKBOARD_PRICES", "some-model=1/1")
     monkeypatch.setenv("EDITOR", "true")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     server.answer, script = _answer, SNIPPETS[name]

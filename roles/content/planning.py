@@ -18,8 +18,6 @@ _MOST_SOURCES = 30
 _EXCERPTS = 6
 _HEADING_TOKENS = 1400  # for an article of a few hundred words
 _SHORTEST_SECTION = 90
-_WORDS_A_QUESTION = 50
-_MOST_QUESTIONS = 120
 
 
 @role
@@ -63,14 +61,14 @@ async def planner(
     if survey:
         room = min(free // 4, max(_HEADING_TOKENS, brief.length))
         show["sources"] = _within(survey, room)
-    questions = min(
-        max(3, int(math.sqrt(brief.length * 20 / _WORDS_A_QUESTION * 1.1))), free // 150
-    )
+    # A short article has a question for a sentence or two, and a long one for a paragraph or two.
+    questions = max(3, min(brief.length // 35, round(math.sqrt(brief.length * 0.44)), free // 150))
     size = (
         f"It is to have {prompts.of_length(brief.length)}, in {least} to {most} sections, with "
-        f"about {min(questions, _MOST_QUESTIONS)} questions in all."
+        f"about {questions} questions in all."
     )
-    plan = await ctx.ask(replies.plan_of(least, most), f"{prompts.PLANNER}\n{size}", show=show)
+    kind = replies.plan_of(least, most, min(12, math.ceil(2 * questions / max(3, least))))
+    plan = await ctx.ask(kind, f"{prompts.PLANNER}\n{size}", show=show)
     ctx.confidence = plan.confidence
     shares = [max(part.length, 1) for part in plan.sections]
     sections = [

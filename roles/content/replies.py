@@ -68,7 +68,7 @@ class Query(BaseModel):
 class Part(BaseModel):
     heading: Heading
     length: int
-    questions: list[Query] = Field(json_schema_extra={"maxItems": 8})
+    questions: list[Query]
 
 
 class Plan(Reply):
@@ -78,11 +78,12 @@ class Plan(Reply):
 
 
 @functools.lru_cache(maxsize=64)
-def plan_of(least: int, most: int) -> type[Plan]:
+def plan_of(least: int, most: int, questions: int) -> type[Plan]:
     """Fewer sections would be too long to write. More are only discouraged."""
     guide: dict[str, Any] = {"maxItems": most}
     sections = Field(min_length=least, max_length=MAX_SECTIONS, json_schema_extra=guide)
-    return create_model("Plan", __base__=Plan, sections=(list[Part], sections))
+    part: Any = create_model("Part", __base__=Part, questions=(list[Query], _counted(0, questions)))
+    return create_model("Plan", __base__=Plan, sections=(list[part], sections))
 
 
 class Answer(BaseModel):
