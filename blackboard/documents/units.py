@@ -69,6 +69,7 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             under = ""
         elif block.kind == "row":
             kind, context, under = "row", table.context_of(block.text), table.name or heading
+            lists.pass_row(block.text if table.group == [block.text] else "")
         elif block.kind in ("caption", "header"):
             paragraph += not (above and above.kind == "caption")
             table = _Table(above, block)
@@ -103,7 +104,7 @@ class _Table:
 
     def __init__(self, above: Block | None = None, header: Block | None = None) -> None:
         self._caption, self._header = _caption(above), header.text if header else ""
-        self._group: list[str] = []
+        self.group: list[str] = []
         # A numbered table may be printed far from its section, so it goes by its own name.
         is_named = (
             above and above.kind == "caption" and above.page and _TABLE_NAME.match(above.text)
@@ -116,11 +117,11 @@ class _Table:
         first = row.rstrip(" |")
         is_alone = "|" not in first and "|" in self._header and size(first) < 200
         if is_alone and (first == row or first.endswith(_COLONS)):
-            self._group = [first]
+            self.group = [first]
             return *self._caption, self._header
         if is_alone:  # a new label or an empty row: the last label may not hold below it
-            self._group = []
-        return *self._caption, *self._group, self._header
+            self.group = []
+        return *self._caption, *self.group, self._header
 
 
 def _caption(above: Block | None) -> list[str]:
@@ -177,11 +178,21 @@ class _Lists:
         self._lead_in, self._count, self._open = one_line(heading), 0, []
         self._is_announced = heading.endswith(_COLONS)
 
+    def pass_row(self, label: str) -> None:
+        """A colon before a table announces that, and a row that is a `label` heads what follows."""
+        self._is_announced = False
+        if label:
+            self.start_section(label)
+
     def lead_ins(self, block: Block, last_sentence: str) -> tuple[str, ...]:
         """Return a block's lead-ins, which are none unless it is an item."""
         marker = _MARKER.match(block.text)
         if block.kind != "item" and not marker and not self._is_unmarked_item(block.text):
-            self.start_section(last_sentence.strip() if _LETTER.search(last_sentence) else "")
+            # A paragraph may hold the first items of a list, and those introduce nothing.
+            is_item = _MARKER.match(last_sentence) and not last_sentence.endswith(_COLONS)
+            self.start_section(
+                last_sentence if _LETTER.search(last_sentence) and not is_item else ""
+            )
             return ()
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""

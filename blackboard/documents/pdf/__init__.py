@@ -51,7 +51,7 @@ def read(data: bytes) -> Extraction:
     for table in (part for part in parts if isinstance(part, Table) and part.doubt):
         for row in table.rows:
             found.remark(table.doubt, row.page)
-    found.blocks = list(outline.blocks(parts, usual_size, bookmarks))
+    found.blocks = list(outline.blocks(parts, usual_size, bookmarks, found))
     details.describe(found, properties, first_page, usual_size)
     return found
 

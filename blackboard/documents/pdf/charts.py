@@ -38,7 +38,7 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
     shapes = [each for each in page.drawings if each.area < 0.7 * page.box.area]
     captions = [span for span in page.spans if FIGURE_CAPTION.match(span.text)] if shapes else []
     axes = [*_axes(page.spans), *bars(shapes)] if shapes or page.down else []
-    is_drawing = page.curves + len(page.slanted) > 30 and len(page.spans) < 200
+    is_drawing = len(page.curves) + len(page.slanted) > 30 and len(page.spans) < 200
     if not (captions or axes or page.slanted or is_drawing):
         return
     body = _body_text(page.spans) | tables
@@ -52,6 +52,9 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
     if is_drawing and not any(map(is_prose, page.spans)):
         areas.append(page.box)
     gone = {span for span in labels if any(area.holds(span) for area in areas)}
+    gone.update(
+        s for s in labels if s.text[0] == "•" and any(a.touches(s) for a in areas)
+    )  # legend
     # A heading may stand close to a figure.
     for line in lines_of(span for span in gone if span.size >= usual_size and span.is_bold):
         if _NUMBERED.match(joined(line).text):

@@ -141,4 +141,5 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
     is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
     are_lists = all(sum(bool(_LISTED.match(s.text)) for s in side) > 1 for side in (left, right))
     is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not (is_long or are_lists)
-    return not is_table and (fewest > 1 or max(flows) >= 2)
+    is_aside = not level and is_prose(right[0]) and right[0].size < 0.8 * left[-1].size
+    return not is_table and (fewest > 1 or max(flows) >= 2 or is_aside)

@@ -136,7 +136,9 @@ def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
     is_next = half.last_page == part.page and 0 < below.top - above.top < 1.8 * below.size
     slack = size_slack(half.is_caption)
     is_alike = abs(above.size - below.size) < slack and above.is_bold == below.is_bold
-    is_over = below.left < above.right and above.left < below.right
+    is_over = (
+        below.left < above.right and above.left < below.right and not half.is_centred_over(part)
+    )
     return (
         is_next
         and is_alike
@@ -154,7 +156,7 @@ def _goes_on(half: Paragraph, part: Paragraph, is_lower: bool) -> bool:
         and half.last.top < part.first.top
         and part.first.left < half.last.right
     )
-    if is_lower:
+    if is_lower and (half.is_bold <= part.is_bold or half.is_open):
         return not ends_sentence(half.text) or (half.is_full and not is_under)
     if part.is_item or is_under or part.is_bold != half.last.is_bold:
         return False

@@ -86,7 +86,7 @@ class Page:
     drawings: list[Box] = field(default_factory=list)  # pictures, and all other shapes
     slanted: list[Box] = field(default_factory=list)  # the drawings with a slanted straight line
     pictures: list[Box] = field(default_factory=list)
-    curves: int = 0  # how many of the drawings have one
+    curves: list[Box] = field(default_factory=list)  # the drawings with a curve
 
 
 def lines_of(spans: Iterable[Span]) -> Lines:

@@ -85,7 +85,7 @@ class Graphics:
         if edges is None:
             self._page.slanted.append(box)
         elif not edges and not is_box:
-            self._page.curves += 1
+            self._page.curves.append(box)
         elif max(wide, high) >= _LARGEST_SIGN and not is_marker_pen:
             for edge in edges:
                 self._add_rule(edge)

@@ -29,10 +29,11 @@ _MOST_SCRAPS = 5  # short texts in a row
 def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
     """Return a page's parts, and note in `found` what is left out or doubtful."""
     margins.remove_line_numbers(page, found)
-    ruled = _take_ruled_tables(page)
+    ruled = _take_ruled_tables(page, found)
     # The boxes of a diagram may pass for a table, though a doubtful one.
     sure = {place for place, tables in ruled.items() if not all(each.doubt for each in tables)}
     charts.remove_labels(page, sure, usual_size, found)
+    labels = margins.take_labels(page)
     parts: list[Part] = []
     for region in columns.regions(page.spans, page.across):
         lines = lines_of(region)
@@ -49,7 +50,7 @@ def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
             notes[0].starts_column = notes[-1].ends_column = True
     if _has_scraps(parts, usual_size):
         found.remark("scattered labels or fields, whose order may be wrong", page.number)
-    return parts
+    return parts + [note for label in labels for note in _notes([label], page)]
 
 
 def _notes(lines: list[Span], page: Page) -> list[Paragraph]:
@@ -59,7 +60,7 @@ def _notes(lines: list[Span], page: Page) -> list[Paragraph]:
     return notes
 
 
-def _take_ruled_tables(page: Page) -> dict[Span, list[Table]]:
+def _take_ruled_tables(page: Page, found: Extraction) -> dict[Span, list[Table]]:
     """Put one span in place of each, by which it takes its place among the columns."""
     ruled = {}
     for grid in ruled_tables.find(page):
@@ -68,6 +69,9 @@ def _take_ruled_tables(page: Page) -> dict[Span, list[Table]]:
         place = Span(
             "¤", box.left, first.top, box.right, first.bottom, first.size, order=first.order
         )
+        shapes = filter(box.holds, page.pictures + page.curves)
+        if any(30 < e.area < box.area / 4 and not any(map(e.touches, own)) for e in shapes):
+            found.remark("pictures or signs in a table's cells not read", page.number)
         page.spans = [span for span in page.spans if span not in own] + [place]
         ruled[place] = list(tables_of(grid, page.number))
     return ruled

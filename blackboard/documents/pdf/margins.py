@@ -67,7 +67,7 @@ def _has_page_number(line: list[Span], height: float) -> bool:
     if len(line) == 1:
         return bool(_PAGE_NUMBER.fullmatch(line[0].text)) and not 0.13 < height < 0.8
     is_number = any(_PAGE_NUMBER.fullmatch(span.text) for span in (line[0], line[-1]))
-    return is_number and len(line) <= 3 and not 0.06 < height < 0.92
+    return is_number and len(line) <= 4 and not 0.06 < height < 0.92
 
 
 def _remove(lines: Lines, page: Page, said: set[str], usual_size: float, found: Extraction) -> None:
@@ -125,7 +125,20 @@ def _marks(line: Span, number: int, leeway: int) -> set[Mark]:
     numbers = itertools.islice(_NUMBER.finditer(text), 8)
     counted = (f"{text[: n.start()]}<{int(n[0]) - number}>{text[n.end() :]}" for n in numbers)
     forms = [text] if ends_sentence(text) and "page" not in text.lower() else [text, *counted]
+    if line.top < 60 and is_prose(line):  # an excerpt's page numbers may jump
+        forms.append(text.strip("0123456789 "))
     return {(form, height + shift) for form in forms for shift in range(-leeway, leeway + 1)}
+
+
+def take_labels(page: Page) -> list[Span]:
+    """Take out the labels in smaller type that stand in the left margin, close to the text."""
+    starts = Counter((round(s.left), round(s.size)) for s in page.spans if is_prose(s))
+    (edge, size), count = starts.most_common(1)[0] if starts else ((0, 0), 0)
+    labels = [span for span in page.spans if span.left < edge - 3]
+    if count < 4 or not all(edge - size < s.right < edge and s.size < size - 0.5 for s in labels):
+        return []
+    page.spans = [span for span in page.spans if span.left >= edge - 3]
+    return labels
 
 
 def remove_line_numbers(page: Page, found: Extraction) -> None:

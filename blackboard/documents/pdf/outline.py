@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from blackboard.documents import tables
-from blackboard.documents.blocks import Block
+from blackboard.documents.blocks import Block, Extraction
 from blackboard.documents.pdf import hyphens
 from blackboard.documents.pdf.cells import Table
 from blackboard.documents.pdf.charts import TABLE_CAPTION
@@ -49,7 +49,9 @@ def _distance(caption: Paragraph, table: Table) -> float:
     return min(abs(table.box.top - caption.last.bottom), abs(caption.first.top - table.box.bottom))
 
 
-def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterator[Block]:
+def blocks(
+    parts: list[Part], usual_size: float, bookmarks: set[str], found: Extraction
+) -> Iterator[Block]:
     """Yield the blocks of a document. `usual_size` is that of its running text."""
     mend = hyphens.mender(" ".join(text for part in parts for text in _texts(part)))
     headings = {
@@ -60,6 +62,7 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
     }
     largest = max((part.first.size for part in headings.values()), default=0)
     indents: list[float] = []  # of the open lists
+    lead_in: Paragraph | None = None  # of a list, if one starts here
     order = list(range(len(parts)))
     for number in headings:
         if (
@@ -74,15 +77,27 @@ def blocks(parts: list[Part], usual_size: float, bookmarks: set[str]) -> Iterato
             made = tables.table(rows, part.header_rows, mend(part.caption))
             yield from made if part.splits else (b._replace(text=b.text.rstrip(" |")) for b in made)
         elif number in headings:
+            lead_in = None
             yield Block("heading", mend(part.text), part.page, _level(part, largest))
         elif part.is_note or part.is_caption:
             yield Block("note", mend(part.text), part.page)
         elif part.is_item:
+            if lead_in and _is_apart(lead_in, part):
+                found.remark("a list that may be under the wrong lead-in", part.page)
+            lead_in = None
             indents = [each for each in indents if each < part.indent - 5] + [part.indent]
             yield Block("item", mend(_without_bullet(part.text)), part.page, len(indents) - 1)
         else:
-            indents = []
+            indents, lead_in = [], part
             yield Block("paragraph", mend(part.text), part.page)
+
+
+def _is_apart(lead_in: Paragraph, item: Paragraph) -> bool:
+    """Whether a list is far below the text before it, or in another column with no colon."""
+    gap = item.first.top - lead_in.last.bottom
+    if lead_in.last_page == item.page and gap > -item.first.size / 2:
+        return gap > 4 * item.first.size
+    return not lead_in.text.endswith((":", "："))
 
 
 def _is_kicker(above: Part, line: Part, heading: Part) -> bool:
@@ -138,9 +153,12 @@ def _is_heading(
         or (ends_sentence(text) and text[-1] not in "?？")
     ):
         return False
-    if size > 1.12 or size < 0.9 or width(text) > 80:
-        return size > 1.12
     below = next((each for each in following if isinstance(each, Paragraph)), None)
+    is_large = size > 1.12
+    if part.is_item and below and not part.is_bold:  # a whole list may be in larger type
+        is_large = size > 1.06 and part.first.size > 1.06 * below.first.size
+    if is_large or size < 0.9 or width(text) > 80:
+        return is_large
     if numbered:
         # A short Chinese item over a long paragraph is a heading, as in official documents.
         is_over_text = (

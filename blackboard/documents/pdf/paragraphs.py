@@ -19,13 +19,14 @@ from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import SEPARATOR
 from blackboard.text import HAN
 
-_ITEM = re.compile(rf"{BULLET.pattern}|(?:{MARKER.pattern})(?: |(?<=[)）、条章节]))(?=\S)")
+_ITEM = re.compile(rf"{BULLET.pattern}|(?:{MARKER.pattern})(?: |(?<=[)）、条章节]))(?=[^\s,;])")
 FOOTNOTE = re.compile(r"[⁰¹²³⁴-⁹*∗†‡]+ ?\S|\d{1,2}\)? \D")
 _FIRST_WORD = re.compile(rf"[{HAN}].?|\S+")
 _UNFINISHED = re.compile(
     rf"(?:[,，、=×{LINE_HYPHEN}]|\b(?:an?|the|of|and|or|to|in|not|no|that|by|with|for|than))$"
 )
 _NUMBER_FOLLOWS = re.compile(r"(?:\d|Table|Fig|Figure|Section|Sec|No|Eq|pp?)\.$")
+_CODE = re.compile(r"\w[{(=]\S")
 _LABEL = re.compile(r"[^\W\d_a-z][\w .'#/-]{0,24}[:：]")
 
 
@@ -71,6 +72,10 @@ class Paragraph:
         if self.is_unfinished:
             return True
         return self.is_full and is_prose(self.last) and not ends_sentence(self.text)
+
+    def is_centred_over(self, other: "Paragraph") -> bool:
+        """Whether it is a caption, and the other starts far to its left, as a listing does."""
+        return other.first.left < self.first.left - 5 * self.first.size and self.is_caption
 
     def add(self, other: "Paragraph") -> None:
         turned = PAGE_END * (other.page - self.last_page)
@@ -125,17 +130,17 @@ def _goes_on(held: Paragraph, line: Paragraph, pitch: float) -> bool:
     if step > 3 * size or difference > 0.25 or is_beside or _starts_afresh(held, line):
         return False
     is_tight = step < min(1.25 * pitch + 0.5, 2.8 * size)
+    if step < 2.5 * size and _is_displayed(held, line):
+        return True
     if line.is_item or line.is_caption:
         return is_tight and _is_mid_sentence(held, line)
-    if held.is_unfinished or (
-        line.text[0].islower() and (held.is_full or not ends_sentence(held.text))
-    ):
+    is_rest = line.text[0].islower() or line.text[0] in ")}"
+    if held.is_unfinished or (is_rest and (held.is_full or not ends_sentence(held.text))):
         return is_tight or step < 1.5 * size or (held.is_open and difference < 0.05)
-    is_heading = len(held.lines) < 3 and (
-        held.is_bold > line.is_bold or above.size > 1.13 * below.size
-    )
-    if held.is_open and is_tight:
-        return not is_heading or len(held.lines) > 1
+    if len(held.lines) == 1 and _stands_alone(held, line):
+        return False
+    if is_tight and (held.is_open or _is_verse(held, line)):
+        return True
     if difference > 0.05 + 0.08 * is_tight or (
         held.is_bold != line.is_bold and len(held.lines) < 3
     ):
@@ -153,8 +158,36 @@ def _starts_afresh(held: Paragraph, line: Paragraph) -> bool:
         FOOTNOTE.match(line.text) and FOOTNOTE.match(held.text) and ends_sentence(held.text)
     )
     return bool(
-        BULLET.match(line.text) or line.text[0] in "☐☒√" or is_form or is_row or is_footnote
+        BULLET.match(line.text)
+        or line.text[0] in "☐☒√"
+        or is_form
+        or is_row
+        or is_footnote
+        or held.is_centred_over(line)
     )
+
+
+def _is_displayed(held: Paragraph, line: Paragraph) -> bool:
+    """Whether a sentence runs into, or on from, a line of code that is set off in smaller type."""
+    size, above, below = held.first.size, held.last, line.first
+    if held.is_bold or held.is_caption or line.is_item or not is_prose(held.first):
+        return False
+    if above.size < 0.95 * size < below.size:
+        return line.text[0].islower() and not is_prose(above)
+    return held.text[-1].islower() and below.size < 0.95 * size and bool(_CODE.search(line.text))
+
+
+def _stands_alone(held: Paragraph, line: Paragraph) -> bool:
+    """Whether one line is a heading, or a label that was drawn after the one below it."""
+    above, below = held.last, line.first
+    is_label = 0 < below.order < above.order and below.top - above.bottom > 0.5 * above.size
+    is_larger = above.size > (1.06 if held.is_item else 1.13) * below.size
+    return is_label or is_larger or held.is_bold > line.is_bold
+
+
+def _is_verse(held: Paragraph, line: Paragraph) -> bool:
+    """Its lines are short and start with capitals, but their commas show that they are no list."""
+    return line.text.endswith(",") and is_prose(held.last) and held.text[-1].islower()
 
 
 def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:
@@ -169,6 +202,8 @@ def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:
         return _is_flush(held.last, line.first)
     if not held.is_open or held.text.endswith((";", "；")):
         return False
+    if held.text.endswith((" paragraph", " paragraphs", " subsection", " clause")):
+        return line.text[0] == "("
     if held.is_item:
         return line.first.left > held.first.left + 1 and not held.text.endswith(
             (",", " and", " or")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from blackboard.documents.pdf.geometry import Lines, Span, is_prose
 from blackboard.documents.pdf.grid import Grid, bands
+from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import is_figure
 
 _MOST_HEADER_ROWS = 5
@@ -159,7 +160,7 @@ def _is_data(values: list[Span]) -> bool:
 def _divides(rows: list[Lines], grid: Grid, has_figures: bool) -> bool:
     """Whether the second of three rows goes on with the header that the first belongs to."""
     above, own, below = (_values(row, grid) for row in rows)
-    if not own or has_figure(own):
+    if not own or has_figure(own) or any(BULLET.match(span.text) for span in own):
         return False
     is_shared = len(set(map(grid.column, above))) < len(grid.splits)
     step = (rows[1][0][0].top - rows[0][-1][0].top) / own[0].size

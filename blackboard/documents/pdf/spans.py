@@ -5,12 +5,12 @@ import operator
 import re
 
 from blackboard.documents.pdf.characters import Run
-from blackboard.documents.pdf.geometry import Box, Span, joined, lines_of
+from blackboard.documents.pdf.geometry import Box, Span, is_prose, joined, lines_of
 from blackboard.documents.pdf.spelling import BACK, BULLET, COVERED, DOWN, UP, spelled
 from blackboard.text import HAN_DIGITS
 
 MARKER = re.compile(
-    rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
+    rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|_{{3,12}}|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"
     rf"|\d{{1,2}}(?:\.\d{{1,2}}){{2,4}}\.?|\d{{1,2}}\.\d{{1,2}}\.|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
     rf"|第[{HAN_DIGITS}百\d]{{1,5}}[章节条]"
 )
@@ -94,6 +94,8 @@ class _Builder:
             return False
         if not -0.2 < gap < _WIDEST_IN_FIGURE and not rise and _are_figures(span.text, text):
             return False
+        if gap > 0.45 and span.size < 0.95 * run.size and abs(rise) < 0.05:  # a label in the margin
+            return False
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
         between = self._text[self._end : at]
@@ -151,7 +153,11 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
             if gap < 0 and span.text in last.text and span.right < last.right + 0.3 * span.size:
                 continue
             is_next = -0.2 < gap < _WIDEST_IN_FIGURE or _is_marker(kept, span, gap, len(line))
-            if is_next and not builder.is_walled(
+            if gap < 0.1 and all(is_prose(e) and MARKER.match(e.text) for e in (last, span)):
+                # Two captions side by side, of which the first is too long for its column.
+                last.right, span.left = last.right - span.size, span.left + span.size
+                kept.append(span)
+            elif is_next and not builder.is_walled(
                 last.right, span.left, (span.top + span.bottom) / 2
             ):
                 kept[-1] = joined([last, span])
