@@ -4,7 +4,6 @@ import hashlib
 import io
 import logging
 import os
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +21,7 @@ from blackboard.documents.errors import State, UnusableError
 SAMPLES = "builtin:samples"
 MAX_FILES = 20_000
 MAX_TOTAL_BYTES = 200_000_000
-_LONGEST_URL_KEY = 120
+_LONGEST_URL_KEY = 200
 
 Given = str | os.PathLike[str]
 
@@ -176,9 +175,10 @@ def _key(path: Path) -> str:
 
 
 def _url_key(url: str) -> str:
-    """A key is short and stands in commands, so a query or a long path is given by its hash."""
+    """A citation shows the key, so it is the address. One that is too long ends in its hash."""
     name = download.shown(url).partition("://")[2].rstrip("/")
-    plain = re.sub(r"[^\w./~-]+", "-", unquote(name.partition("?")[0]))[:_LONGEST_URL_KEY]
-    if plain == unquote(name):
-        return plain
-    return f"{plain}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+    if not (plain := unquote(name)).isascii() and plain.isprintable() and "\ufffd" not in plain:
+        name = plain
+    if len(name) <= _LONGEST_URL_KEY:
+        return name
+    return f"{name[:_LONGEST_URL_KEY]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-State = Literal["loaded", "duplicate", "without text", "damaged", "unsupported"]
+State = Literal["loaded", "duplicate", "without text", "damaged", "unsupported", "unavailable"]
 
 
 class UnusableError(Exception):

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import ipaddress
+import re
 import socket
 import threading
 import time
@@ -17,28 +18,28 @@ from typing import Any
 
 import httpx2
 
+from blackboard.documents.blocks import MAX_TEXT_BYTES
 from blackboard.documents.download import Download, UntrustedURL, shown
 from blackboard.documents.errors import UnusableError
+from blackboard.documents.reading import FORMATS, MAX_FILE_BYTES
 
-MAX_FILE_BYTES, MAX_TEXT_BYTES = 200_000_000, 20_000_000
 MAX_SECONDS, MAX_REDIRECTS = 120.0, 5
 _CONNECT_SECONDS, _SILENT_SECONDS = 10.0, 30.0
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
-_BINARY_TYPES = {
+_TYPES = {
     "application/pdf": ".pdf",
     f"{_OFFICE}.wordprocessingml.document": ".docx",
     f"{_OFFICE}.presentationml.presentation": ".pptx",
     f"{_OFFICE}.spreadsheetml.sheet": ".xlsx",
-}
-_TYPES = _BINARY_TYPES | {
     "text/html": ".html",
     "application/xhtml+xml": ".html",
     "text/csv": ".csv",
     "text/markdown": ".md",
     "text/plain": ".txt",
 }
-_ENDINGS = {each: each for each in _TYPES.values()} | {".htm": ".html", ".markdown": ".md"}
+_ANY_TYPE = re.compile(r"$|\w+/(?:x-)?(?:octet-stream|(?:force-)?download|binary|pdf|zip)")
+_MAIN_PARTS = {b"word/document": ".docx", b"ppt/presentation": ".pptx", b"xl/workbook": ".xlsx"}
 _HEADERS = {"User-Agent": "Blackboard", "Accept": "*/*", "Accept-Encoding": "gzip"}
 # Python's own codecs, which no document uses. Some take quadratic time.
 _NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
@@ -61,7 +62,7 @@ def get(url: str) -> Download:
             raise UnusableError("unsupported", "not a valid URL") from None
         except (httpx2.HTTPError, OSError) as error:
             deadline.remaining()
-            raise UnusableError("damaged", _cause(error)) from None
+            raise UnusableError("unavailable", _cause(error)) from None
 
 
 def _cause(error: Exception) -> str:
@@ -86,7 +87,7 @@ class _Deadline:
         """Return the seconds that are left, or raise `UnusableError` if there are none."""
         seconds = self._end - time.monotonic()
         if self._is_over or seconds <= 0:
-            raise UnusableError("damaged", f"it took over {MAX_SECONDS:g} seconds to download")
+            raise UnusableError("unavailable", f"it took over {MAX_SECONDS:g} seconds to download")
         return seconds
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
@@ -122,7 +123,7 @@ def _follow(given: str, deadline: _Deadline) -> Download:
         addresses = _resolve(url)
         # Behind a proxy, it may be that only the proxy can look up the host that was asked for.
         if not addresses and not (proxy and url.host == first.host):
-            raise UnusableError("damaged", f"{what} names a host that cannot be found")
+            raise UnusableError("unavailable", f"{what} names a host that cannot be found")
         are_public = list(map(_is_public, addresses))
         if not (may_be_private or all(are_public)):
             raise UnusableError("unsupported", f"{what} is on a private address")
@@ -131,13 +132,13 @@ def _follow(given: str, deadline: _Deadline) -> Download:
             if not response.has_redirect_location:
                 suffix = _suffix(response, url, first)
                 data = _body(response, suffix, deadline)
-                return Download(data, suffix, _charset(response), address)
+                return Download(data, suffix or _suffix_of(data), _charset(response), address)
         url = url.join(response.headers["location"])
         # A temporary address is often signed, and is another one each time.
         is_permanent &= response.status_code in (301, 308)
         if is_permanent:
             address = shown(str(url))
-    raise UnusableError("damaged", f"it redirects more than {MAX_REDIRECTS} times")
+    raise UnusableError("unavailable", f"it redirects more than {MAX_REDIRECTS} times")
 
 
 def _proxy(url: httpx2.URL) -> str | None:
@@ -205,22 +206,31 @@ def _request(
 
 
 def _suffix(response: httpx2.Response, *urls: httpx2.URL) -> str:
-    """Return the kind of document that the response holds, or raise if it holds none."""
+    """Return the kind of document that the response holds: "" if only its content can tell."""
     if (status := response.status_code) not in (200, 203):
         reason = httpx2.codes.get_reason_phrase(status)
-        raise UnusableError("damaged", f"the server answered {status} {reason}".strip())
+        raise UnusableError("unavailable", f"the server answered {status} {reason}".strip())
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    endings = (_ENDINGS.get(PurePosixPath(url.path).suffix.lower()) for url in urls)
-    by_type, by_path = _TYPES.get(media_type), next(filter(None, endings), None)
+    endings = (PurePosixPath(url.path).suffix.lower() for url in urls)
+    by_type, by_path = _TYPES.get(media_type, ""), next((e for e in endings if e in FORMATS), "")
     if by_type == ".txt" and by_path:  # many servers call any file plain text
         return by_path
-    if suffix := by_type or by_path:
-        return suffix
+    if by_type or by_path or _ANY_TYPE.match(media_type):
+        return by_type or by_path
     raise UnusableError("unsupported", f"its type, {media_type!r:.80}, cannot be read")
 
 
+def _suffix_of(data: bytes) -> str:
+    if b"%PDF-" in data[:1024]:
+        return ".pdf"
+    # An archive names its own parts last, after those of any file that it holds.
+    if data.startswith(b"PK") and (part := max(_MAIN_PARTS, key=data.rfind)) in data:
+        return _MAIN_PARTS[part]
+    raise UnusableError("unsupported", "neither the server nor the address names its kind")
+
+
 def _body(response: httpx2.Response, suffix: str, deadline: _Deadline) -> bytes:
-    most = MAX_FILE_BYTES if suffix in _BINARY_TYPES.values() else MAX_TEXT_BYTES
+    most = MAX_TEXT_BYTES if suffix and not FORMATS[suffix].is_binary else MAX_FILE_BYTES
     too_large = UnusableError("unsupported", f"over {most // 10**6} MB")
     compression = response.headers.get("content-encoding", "").lower()
     if compression not in ("", "identity", "gzip", "x-gzip"):
