@@ -41,11 +41,8 @@ _STATUS_COLUMNS = ("row", "id", "subject", "state", "blocker", "cost", "tokens",
 
 _sheet_options = together(
     starting.input_option,
-    click.option(
-        "--encoding",
-        metavar="NAME",
-        help="Of a CSV sheet, and of sources that are not UTF-8, such as gb18030.",
-    ),
+    click.option("--encoding", metavar="NAME", help="Of a CSV sheet, such as gb18030."),
+    click.option("--source-encoding", metavar="NAME", help="Of sources that are not UTF-8."),
     click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
     click.option(
         "--column",
@@ -75,7 +72,7 @@ def _read(
     path: Path, team: Team, inputs: Inputs, given: dict[str, Any], files: Files
 ) -> tuple[Sheet, list[Input]]:
     columns = renamings(given["column"])
-    defaults, shared = inputs.shared(given, given["file"])
+    defaults, shared = inputs.shared(given | {"encoding": given["source_encoding"]}, given["file"])
     options = {"encoding": given["encoding"], "sheet": given["sheet"], "columns": columns}
     sheet = batches.read_sheet(path, team, defaults=defaults, files=files, **options)
     if sheet.passed_over:
