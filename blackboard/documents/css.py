@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Iterator
 
-from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from blackboard.documents.errors import UnusableError
 
@@ -21,9 +21,10 @@ _UNITS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.7
 _UNITS |= {"vw": 12.8, "vh": 8}
 _LONGEST_SELECTOR = 20_000
 _MOST_COMPARISONS = 200_000_000  # of a selector with an element
+_MOST_STEPS = 5_000_000_000  # from one element to the next, at some 2 ns each
 _MOST_APPLIED = 5_000_000  # declarations, over all elements
 _LARGE_PAGE = 20_000  # elements
-_TOO_MANY_RULES = "it has too many style rules for a page of its size"
+_TOO_MANY_RULES = "it has too many or too intricate style rules for a page of its size"
 
 _QUOTED = r"""\\.|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 _COMMENT = re.compile(rf"({_QUOTED}|url\([^)\s]*+)|/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
@@ -36,6 +37,8 @@ _NAME = re.compile(rf"{_GROUP}|([.#][\w-]++)(?!\\)|\\.")
 _SIMPLE = re.compile(
     r":where\([^()]*+\)|:(?:not|is|has)\(|\[[^\[\]]*+\]|[.#:]?(?:[\w-]|\\.)++(?:\([^()]*+\))?"
 )
+_ANCESTOR = re.compile(r"(?<=[^\s>+~,(])\s++(?=[^>+~,)])|:has\(")
+_PLAIN = re.compile(r"([.#]?[a-zA-Z_][a-zA-Z0-9_-]*+)[^(,)\\|]*")
 _GENERATED = re.compile(r"::?(before|after)$")
 _NEVER = re.compile(r":(?:focus-within|focus-visible|target|visited)\b")
 _LENGTH = re.compile(r"([-+]?(?:\d{1,12}(?:\.\d*)?|\.\d+)(?:e-?\d\d?)?)([a-z%]*)")
@@ -51,9 +54,9 @@ _SHORTHANDS = {
 _PROPERTIES = frozenset(
     """animation background background-clip background-image bottom clip clip-path color
     color-scheme content content-visibility display fill filter font-family font-size height left
-    list-style margin-left margin-top max-height max-width opacity overflow padding-bottom
-    padding-top position right scale text-decoration text-indent top transform vertical-align
-    visibility white-space width""".split()  # noqa: SIM905
+    list-style margin-left margin-right margin-top max-height max-width opacity overflow
+    padding-bottom padding-top position right scale text-decoration text-indent top transform
+    vertical-align visibility white-space width""".split()  # noqa: SIM905
 )
 _FONT = re.compile(r"(?:^| )(0|[\d.]{1,20}[a-z%]+)(?: ?/ ?\S+)? (.+)")
 
@@ -72,12 +75,13 @@ def cascade(tree: LexborHTMLParser) -> dict[tuple[int, str], Style]:
         for selector in _SELECTOR.findall(selectors)
         # Most rules are for the site's other pages, and are not worth a search.
         if names.issuperset(_NAME.findall(selector.lower())) and declarations(body)
+        if "(" in selector or ":hover" not in selector
     ]
     elements = len(tree.css("*"))
     if len(rules) * elements > _MOST_COMPARISONS:
         raise UnusableError("unsupported", _TOO_MANY_RULES)
     styles: dict[tuple[int, str], Style] = {}
-    applied = 0
+    applied, matcher = 0, _Matcher(tree, elements)
     for _, selector, style in sorted(rules, key=lambda rule: rule[0]):
         plain, part, *_ = *_GENERATED.split(selector.strip()), ""
         if part and style.keys().isdisjoint({"content", "display", "opacity", "visibility"}):
@@ -85,7 +89,7 @@ def cascade(tree: LexborHTMLParser) -> dict[tuple[int, str], Style]:
         if elements > _LARGE_PAGE and ":nth-" in plain and list(style) == ["background"]:
             continue  # the stripes of a long table, which take quadratic time to match
         try:
-            matches = tree.css(_NEVER.sub(":hover", plain))
+            matches = matcher.find(_NEVER.sub(":hover", plain))
         except SelectolaxError:  # a browser too ignores a selector that it does not know
             continue
         if (applied := applied + len(matches) * len(style)) > _MOST_APPLIED + 20 * elements:
@@ -93,6 +97,31 @@ def cascade(tree: LexborHTMLParser) -> dict[tuple[int, str], Style]:
         for element in matches:
             styles.setdefault((element.mem_id, part), {}).update(style)
     return styles
+
+
+class _Matcher:
+    """Matches selectors within a budget, since the parser may try every way to fit one."""
+
+    def __init__(self, tree: LexborHTMLParser, elements: int) -> None:
+        self._tree, self._elements, self._steps = tree, elements, 0
+        self._longest = functools.cache(self._longest_chain)
+
+    def find(self, selector: str) -> list[LexborNode]:
+        parts = _ANCESTOR.split(selector)
+        ways = depth = self._longest("*", ">", (24, 48, 96), 500) if parts[1:] else 1
+        for name in map(_PLAIN.fullmatch, parts[1:-1]):
+            ways *= self._longest(name[1], " ", (1, 2, 4, 8), depth) if name else depth
+        if siblings := selector.count("~") - selector.count("~="):
+            ways *= self._longest("*", "+", (32, 256), self._elements) ** siblings
+        if (steps := self._steps + ways * self._elements) > _MOST_STEPS:
+            LexborHTMLParser("").css(selector)  # raises if it is no selector at all
+            raise UnusableError("unsupported", _TOO_MANY_RULES)
+        self._steps = steps
+        return self._tree.css(selector)
+
+    def _longest_chain(self, name: str, link: str, limits: tuple[int, ...], most: int) -> int:
+        """Return a bound on how many such elements stand each within, or after, the one before."""
+        return next((n for n in limits if not self._tree.css_first((name + link) * n + name)), most)
 
 
 @functools.lru_cache(4096)

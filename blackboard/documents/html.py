@@ -208,7 +208,7 @@ class _Reader:
             yield from _HANDLERS[tag](self, node, attributes, look, content)
         elif not is_block and style and (rise := visibility.rise(style, look, outer)):
             yield from self._shifted(content, superscript if rise > 0 else subscript)
-        elif not is_block and display.startswith(("block", "table", "flex", "grid", "list")):
+        elif not is_block and style and visibility.stands_apart(style):
             self._text.append(" ")
             yield from content
             self._text.append(" ")
@@ -380,8 +380,10 @@ class _Reader:
 
     def _whole_table(self, node: LexborNode, _: Attributes, __: Look, content: _Steps) -> _Steps:
         outer, self._table = self._table, None
-        if self._flat or html_tables.is_for_layout(node):
+        if html_tables.is_for_layout(node):
             yield from content
+        elif self._flat:
+            yield from self._shifted(content, lambda text: f" ({_joined(text, '; ')}) ")
         else:
             table = self._table = html_tables.Table()
             line = self._line
@@ -482,5 +484,6 @@ def _label(number: int, list_style: str) -> str:
     """Return an item's number as it is shown, or nothing if it has a bullet."""
     style = next((_NUMBERED[each] for each in list_style.split() if each in _NUMBERED), None)
     if style is None:
-        return ""
+        given = _CONTENT.fullmatch(list_style)
+        return f"{given[2].strip()} " if given else ""
     return (numerals.numeral(number, style) or str(number)) + ("、" if "chinese" in style else ". ")

@@ -17,8 +17,8 @@ _FORMS = {
     "sSub": "{base}{sub}",
     "sSubSup": "{base}{sub}{sup}",
     "sPre": " {sub}{sup}{base}",
-    "limLow": "{e}_{lim} ",
-    "limUpp": "{e}^{lim} ",
+    "limLow": "{base}_{lim} ",
+    "limUpp": "{base}^{lim} ",
     "func": " {fName}{argument}",
     "nary": "{operator}{sub}{sup} {e}",
     "acc": "{base}{accent}",
@@ -69,7 +69,7 @@ def _arguments(element: Element, parts: dict[str, str]) -> dict[str, str]:
     return {
         "e": body,
         "base": body if body.isalnum() else _grouped(body),
-        "argument": body if re.fullmatch(r"\([^()]*\)", body) else f"({body})",
+        "argument": _argument(body),
         "fName": parts.get("fName", ""),
         "lim": _grouped(parts.get("lim", "")),
         "sup": _raised(parts.get("sup", "")),
@@ -77,6 +77,13 @@ def _arguments(element: Element, parts: dict[str, str]) -> dict[str, str]:
         "operator": _setting(element, "chr", "∫"),
         "accent": _setting(element, "chr", "\u0302"),
     }
+
+
+def _argument(text: str) -> str:
+    """Brackets show how far it reaches, but a file may put a whole list of formulas there."""
+    if ", " in text and text[0] != "(":
+        return f" {text}"
+    return text if re.fullmatch(r"\([^()]*\)", text) else f"({text})"
 
 
 def _sequence(children: list[tuple[str, str]]) -> str:

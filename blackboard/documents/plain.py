@@ -18,12 +18,14 @@ _SECTION_NUMBER = re.compile(
     rf"|第(?:{_HAN_NUMBER}|\d+)[章节]"
 )
 _RULE = re.compile(r"\s*[-=_*~]{3,}\s*$")
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\(B)")
 _LONGEST_HEADING = 10  # words
 _SHORT_LINE = 40  # columns. Text that is wrapped has longer lines.
 
 
 def read(text: str, *, is_first_format: bool = False) -> Extraction:
     """Return its paragraphs and items. A short line on its own, with no full stop, is a heading."""
+    text = text if is_first_format else _TERMINAL_CODE.sub("", text)
     blocks: list[Block] = []
     lines: list[str] = []
     kind: Kind = "paragraph"

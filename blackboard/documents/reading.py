@@ -232,6 +232,9 @@ def _remarks(found: Extraction, form: Format) -> list[str]:
     remarks = dict(found.remarks)
     for position, what in back_matter.find(found.blocks).items():
         remarks.setdefault(f"{what} not used as evidence", set()).add(found.blocks[position].page)
+    for block in found.blocks:
+        if block.kind in ("header", "row") and "¦" in block.text:
+            remarks.setdefault("a bar within a cell is shown as ¦", set()).add(block.page)
     word = "page" if form.page == "p." else form.page
     count = [f"{found.pages:,} {word}{'s' * (found.pages > 1)}"] if found.pages else []
     return count + [what + _listed(pages, form.page) for what, pages in remarks.items()]

@@ -131,8 +131,9 @@ def _region(lines: list[Line]) -> list[Block]:
     first, end = _header(lines, wide), wide[-1] + 1
     while end < len(lines) and lines[end - 1].end + 1 == lines[end].number:
         end += 1
-    near = lines[first].number - _TITLE_ROWS
-    titles = [line for line in lines[:first] if line.number >= near]
+    top, left = lines[first].number - _TITLE_ROWS, min(lines[first].cells) - 1
+    far = [n + 1 for n in range(first) if lines[n].number < top or max(lines[n].cells) < left]
+    titles = lines[max(far, default=0) : first]
     caption = "; ".join(" ".join(line.cells.values()) for line in titles)
     body = lines[first:end]
     header_rows, columns = _header_rows(body), _columns(body)

@@ -48,7 +48,7 @@ def table(rows: Sequence[Row], header_rows: int | None = None, caption: str = ""
     first = filled[0][0]
     has_figures = any(is_figure(cell.text) for _, cells in filled[:_SAMPLE_ROWS] for cell in cells)
     while len(filled) > 2 and _is_one_cell(filled[0][1]):  # a title across the top
-        caption = f"{caption} {filled.pop(0)[1][0].text}".strip()
+        caption = "; ".join(filter(None, [caption, filled.pop(0)[1][0].text]))
         if header_rows == 1 and (has_figures or len(used) > 2):
             header_rows = None
         elif header_rows:  # two columns of words under a title are names and their values

@@ -151,6 +151,12 @@ def rise(style: Style, look: Look, outer: Look) -> float:
     return offset if abs(offset) > 2 else 0
 
 
+def stands_apart(style: Style) -> bool:
+    """Whether an inline element is set off from the next word, as a badge is."""
+    is_block = style.get("display", "").startswith(("block", "table", "flex", "grid", "list"))
+    return is_block or (pixels(style.get("margin-right")) or 0) >= 2
+
+
 def _implied(tag: str, attributes: Attributes) -> Style:
     """Return the style that older and special attributes stand for."""
     is_closed = (tag == "dialog" and "open" not in attributes) or "popover" in attributes
