@@ -45,9 +45,8 @@ def find(blocks: Sequence[Block]) -> dict[int, str]:
             if thanks:
                 found |= dict.fromkeys(range(start, thanks[-1] + 1), "acknowledgements")
         for n in range(start + 1, end):
-            if (named := _THANKS.match(blocks[n].text)) and _LIKE_THANKS.search(
-                blocks[n].text, named.end(), named.end() + 80
-            ):
+            named = _THANKS.match(text := blocks[n].text)
+            if named and _LIKE_THANKS.search(text, named.end(), named.end() + 80):
                 found[n] = "acknowledgements"  # under a heading that is run in
     return found
 

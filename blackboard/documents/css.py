@@ -75,7 +75,6 @@ def cascade(tree: LexborHTMLParser) -> dict[tuple[int, str], Style]:
         for selector in _SELECTOR.findall(selectors)
         # Most rules are for the site's other pages, and are not worth a search.
         if names.issuperset(_NAME.findall(selector.lower())) and declarations(body)
-        if "(" in selector or ":hover" not in selector
     ]
     elements = len(tree.css("*"))
     if len(rules) * elements > _MOST_COMPARISONS:

@@ -45,18 +45,14 @@ _MATH = r"math, m\:math, mml\:math"
 _PICTURE_OF_TEXT = re.compile(r"\b(?:(?:la)?tex|math|equation|formula|emoji)\b")
 _BUTTONS = frozenset({"hidden", "password", "submit", "button", "reset", "image", "file"})
 
-_NUMBERED = {
-    name: style
-    for style, names in {
-        "decimal": "decimal",
-        "decimalZero": "decimal-leading-zero",
-        "lowerLetter": "lower-alpha lower-latin",
-        "upperLetter": "upper-alpha upper-latin",
-        "lowerRoman": "lower-roman",
-        "upperRoman": "upper-roman",
-        "chineseCounting": "cjk-ideographic simp-chinese-informal trad-chinese-informal",
-    }.items()
-    for name in names.split()
+_NUMBERED = {  # by Word's names for them
+    "decimal": "decimal",
+    "decimalZero": "decimal-leading-zero",
+    "lowerLetter": "lower-alpha lower-latin",
+    "upperLetter": "upper-alpha upper-latin",
+    "lowerRoman": "lower-roman",
+    "upperRoman": "upper-roman",
+    "chineseCounting": "cjk-ideographic simp-chinese-informal trad-chinese-informal",
 }
 
 _BREAK = "\x1e"  # stands for a line break until a block is complete
@@ -204,6 +200,8 @@ class _Reader:
         content = self._content(node, look, "flex" in display or "grid" in display)
         if key in self._formulas:
             self._add(self._formula(node, look), look)
+        elif tag == "br":
+            self._text.append(_BREAK)
         elif tag in _HANDLERS:
             yield from _HANDLERS[tag](self, node, attributes, look, content)
         elif not is_block and style and (rise := visibility.rise(style, look, outer)):
@@ -310,9 +308,8 @@ class _Reader:
         """KaTeX, MathJax and Wikipedia give a formula twice or more. Only its MathML is read."""
 
         def is_shown(part: LexborNode) -> bool:
-            style = visibility.style_of(
-                "", part.attributes, self._styles.get((part.mem_id, "")), look
-            )
+            declared = self._styles.get((part.mem_id, ""))
+            style = visibility.style_of("", part.attributes, declared, look)
             if visibility.is_removed(style, look) or visibility.look_of(style, look).is_hidden:
                 self._found.remark(_HIDDEN)
                 return False
@@ -338,20 +335,11 @@ class _Reader:
             return content
         return self._as("heading", _HEADINGS[node.tag or ""], content)
 
-    def _note(self, _: LexborNode, __: Attributes, ___: Look, content: _Steps) -> _Steps:
-        return self._as("note", 0, content)
-
-    def _raised(self, node: LexborNode, _: Attributes, __: Look, content: _Steps) -> _Steps:
-        return self._shifted(content, superscript if node.tag == "sup" else subscript)
-
     def _link(self, node: LexborNode, attributes: Attributes, _: Look, content: _Steps) -> _Steps:
         is_link = node.tag == "button" or "href" in attributes
         self._links += is_link
         yield from content
         self._links -= is_link
-
-    def _quotation(self, _: LexborNode, __: Attributes, ___: Look, content: _Steps) -> _Steps:
-        return self._shifted(content, lambda text: text and f"“{text}”")
 
     def _list(self, node: LexborNode, attributes: Attributes, _: Look, content: _Steps) -> _Steps:
         first, step = 1, 1
@@ -402,9 +390,8 @@ class _Reader:
         if tag in ("thead", "tbody", "tfoot"):
             table.groups.append([])
         elif tag == "tr" and node.parent is not None:
-            table.groups[-1].append(
-                html_tables.Row(node.parent.tag or "", _integer(attrs.get(LINE), 0))
-            )
+            line = _integer(attrs.get(LINE), 0)
+            table.groups[-1].append(html_tables.Row(node.parent.tag or "", line))
         self._flat += 1
         yield from content
         self._flat -= 1
@@ -417,10 +404,6 @@ class _Reader:
             columns, rows = (_integer(attrs.get(name), 1) for name in ("colspan", "rowspan"))
             row.cells.append(Cell(text, columns, rows))
             row.tags += [tag] * bool(text)
-
-    def _line_break(self, _: LexborNode, __: Attributes, ___: Look, ____: _Steps) -> _Steps:
-        self._text.append(_BREAK)
-        return iter(())
 
     def _picture(self, node: LexborNode, attributes: Attributes, look: Look, _: _Steps) -> _Steps:
         """A picture's alternative text is read only where it stands for a formula or a sign."""
@@ -448,15 +431,15 @@ _HANDLERS: dict[str, Callable[[_Reader, LexborNode, Attributes, Look, _Steps], _
     tag: handler
     for tags, handler in {
         "h1 h2 h3 h4 h5 h6": _Reader._heading,
-        "figcaption": _Reader._note,
-        "sup sub": _Reader._raised,
+        "figcaption": lambda reader, *given: reader._as("note", 0, given[-1]),
+        "sup": lambda reader, *given: reader._shifted(given[-1], superscript),
+        "sub": lambda reader, *given: reader._shifted(given[-1], subscript),
         "a button": _Reader._link,
-        "q": _Reader._quotation,
+        "q": lambda reader, *given: reader._shifted(given[-1], lambda text: text and f"“{text}”"),
         "ol ul menu": _Reader._list,
         "li dt dd": _Reader._item,
         "table": _Reader._whole_table,
         "caption thead tbody tfoot tr td th": _Reader._table_part,
-        "br": _Reader._line_break,
         "img iframe embed": _Reader._picture,
         "input select": _Reader._field,
     }.items()
@@ -482,7 +465,8 @@ def _integer(text: str | None, default: int) -> int:
 
 def _label(number: int, list_style: str) -> str:
     """Return an item's number as it is shown, or nothing if it has a bullet."""
-    style = next((_NUMBERED[each] for each in list_style.split() if each in _NUMBERED), None)
+    words = set(list_style.split())
+    style = next((key for key, names in _NUMBERED.items() if words & set(names.split())), None)
     if style is None:
         given = _CONTENT.fullmatch(list_style)
         return f"{given[2].strip()} " if given else ""

@@ -29,11 +29,8 @@ def _text(node: LexborNode, is_shown: Callable[[LexborNode], bool], depth: int) 
         return ""
     if depth > _DEEPEST:
         raise UnusableError("unsupported", f"a formula is nested more than {_DEEPEST} deep")
-    children = [
-        child
-        for child in node.iter(include_text=True)
-        if child.is_element_node or (child.text_content or "").strip()
-    ]
+    nodes = node.iter(include_text=True)
+    children = [e for e in nodes if e.is_element_node or (e.text_content or "").strip()]
     parts = [_text(child, is_shown, depth + 1) for child in children]
     if tag == "mmultiscripts" and parts:
         tags = [(child.tag or "").rpartition(":")[2] for child in children]

@@ -21,11 +21,8 @@ Result = reading.Document | UnusableError
 def read_all(files: Sequence[Path | str], encoding: str | None) -> Iterator[Result]:
     """Yield the document of each file or URL in order, or the reason why it has none."""
     # A text file is stored as it is, so there is nothing to gain for it.
-    slow = {
-        number
-        for number, file in enumerate(files)
-        if isinstance(file, Path) and file.suffix.lower() in reading.CONVERTED
-    }
+    paths = ((number, file) for number, file in enumerate(files) if isinstance(file, Path))
+    slow = {number for number, path in paths if path.suffix.lower() in reading.CONVERTED}
     may_spread = (os.cpu_count() or 1) > 1 and not multiprocessing.current_process().daemon
     seconds: list[float] = []
     for number, file in enumerate(files):

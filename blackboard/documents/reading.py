@@ -49,16 +49,8 @@ CONVERTED = {suffix for suffix, each in FORMATS.items() if each.name not in _VER
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _SAVE_AS = {".doc .rtf .odt": ".docx", ".ppt .odp": ".pptx", ".xls .xlsb .ods": ".xlsx"}
-_ENCODINGS = (
-    "utf-8",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "gb18030",
-    "big5hkscs",
-    "cp932",
-    "cp1252",
-)
+_UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = (*_UNICODE, "gb18030", "big5hkscs", "cp932", "cp1252")
 _MOST_PAGES_LISTED = 40
 
 
@@ -121,11 +113,8 @@ def from_bytes(data: bytes, suffix: str, encoding: str | None = None) -> Documen
         raise UnusableError("without text", "its characters cannot be made out")
     if len(text.encode()) > MAX_TEXT_BYTES:
         raise UnusableError("unsupported", f"over {MAX_TEXT_BYTES // 10**6} MB of text")
-    reader = (
-        _reader(form)
-        + ", with OCR" * bool(found.ocr_pages)
-        + ", decoded" * bool(encoding and form.name != "html")
-    )
+    reader = _reader(form) + ", with OCR" * bool(found.ocr_pages)
+    reader += ", decoded" * bool(encoding and form.name != "html")
     is_itself = form.name in _VERBATIM and not encoding
     return Document(
         text,

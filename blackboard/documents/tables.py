@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from blackboard.documents.blocks import MAX_TEXT_BYTES, Block
 from blackboard.documents.errors import UnusableError
-from blackboard.text import one_line
+from blackboard.text import HAN_DIGITS, one_line
 
 SEPARATOR = " | "
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
+CAPTION = re.compile(
+    rf"(?i:table|tab\.|tabelle|tableau|tabla|exhibit|[续附]?表)\s*[A-Z]?[\dIVX{HAN_DIGITS}]|[(（]?单位[:：]"
+)
 
 _MOST_HEADER_ROWS = 4
 _SAMPLE_ROWS = 20

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from blackboard.documents import back_matter
 from blackboard.documents.blocks import PAGE_END, Block
+from blackboard.documents.tables import CAPTION
 from blackboard.text import HAN_DIGITS, clipped, one_line, sentences
 
 # Sizes are in Latin letters, of which a Chinese character is worth five.
@@ -26,7 +27,6 @@ _MARKER = re.compile(
 )
 _MARKER_STYLE = re.compile(rf"(\d+)|([a-z]+)|([{HAN_DIGITS}]+)|([①-⒛])")
 _SECTION = re.compile(f"[{HAN_DIGITS}]{{1,3}}、")
-_TABLE_NAME = re.compile(rf"(?i:table|tab\.|exhibit|表) ?[\dIVX{HAN_DIGITS}]|[(（]?单位[:：]")
 
 Kind = Literal["sentence", "item", "row"]
 
@@ -106,9 +106,7 @@ class _Table:
         self._caption, self._header = _caption(above), header.text if header else ""
         self.group: list[str] = []
         # A numbered table may be printed far from its section, so it goes by its own name.
-        is_named = (
-            above and above.kind == "caption" and above.page and _TABLE_NAME.match(above.text)
-        )
+        is_named = above and above.kind == "caption" and above.page and CAPTION.match(above.text)
         name = _FIRST_PHRASE.split(self._caption[0])[0] if is_named else ""
         self.name = clipped(name, _LONGEST_HEADING)
 
@@ -128,7 +126,7 @@ def _caption(above: Block | None) -> list[str]:
     """What stands above a table and says what it is a table of."""
     if above is None or above.kind not in ("caption", "paragraph"):
         return []
-    if above.kind == "caption" or (_TABLE_NAME.match(above.text) and size(above.text) < 300):
+    if above.kind == "caption" or (CAPTION.match(above.text) and size(above.text) < 300):
         return [one_line(above.text)]
     if above.text.endswith(_COLONS):
         return [one_line(whole_sentences(above.text)[-1])]
@@ -190,9 +188,8 @@ class _Lists:
         if block.kind != "item" and not marker and not self._is_unmarked_item(block.text):
             # A paragraph may hold the first items of a list, and those introduce nothing.
             is_item = _MARKER.match(last_sentence) and not last_sentence.endswith(_COLONS)
-            self.start_section(
-                last_sentence if _LETTER.search(last_sentence) and not is_item else ""
-            )
+            is_lead_in = _LETTER.search(last_sentence) and not is_item
+            self.start_section(last_sentence if is_lead_in else "")
             return ()
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""

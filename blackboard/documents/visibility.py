@@ -170,11 +170,7 @@ def _implied(tag: str, attributes: Attributes) -> Style:
         style["font-family"] = attributes.get("face")
     if tag in ("ol", "li"):
         style["list-style"] = _LIST_TYPES.get(attributes.get("type") or "")
-    return {
-        name: re.sub("^(?=[0-9a-f]{6}$)", "#", value.lower())
-        for name, value in style.items()
-        if value
-    }
+    return {k: re.sub("^(?=[0-9a-f]{6}$)", "#", v.lower()) for k, v in style.items() if v}
 
 
 def _resolved(value: str, own: Style, inherited: Mapping[str, str]) -> str:

@@ -12,7 +12,6 @@ from blackboard.documents.tables import Cell, Row
 from blackboard.documents.word_numbering import Label, Numbering
 from blackboard.documents.word_styles import Format, Styles, W, child, is_on, settings, value
 from blackboard.documents.word_text import CONTENTS, DELETED, Surface, TextReader
-from blackboard.text import HAN_DIGITS
 
 _FULLEST_PAGE = 3000  # bytes that surely fit on one
 _LONGEST_LABEL = 80  # a cell with more characters is taken for prose
@@ -20,9 +19,6 @@ _LONGEST_JOINED = 10_000  # characters of paragraphs whose ends were deleted
 _STOPS = tuple(".。:：;；")
 _DELETIONS = {"tr": "trPr/del", "tc": "tcPr/cellDel"}
 _CONTENTS_STYLE = re.compile(r"toc (\d|heading)|table of figures")
-_CAPTION = re.compile(
-    rf"(?:Table|Tab\.|Tabelle|Tableau|Tabla|[续附]?表)\s*[A-Z]?[\dIVX{HAN_DIGITS}]"
-)
 
 _Cells = list[tuple[Cell, list[Block]]]  # of a row, each with its content
 
@@ -189,11 +185,9 @@ class _Reader:
         for element in elements:
             looks = settings(child(element, "tcPr"))
             edges = ["firstCol"] * (not column) + ["lastCol"] * (element is elements[-1])
-            colours = (
-                *table.colours,
-                *self._styles.cell_shadings(table.table_style, areas + edges),
-            )
-            surface = table._replace(colours=(looks["shd"],) if looks.get("shd") else colours)
+            styled = self._styles.cell_shadings(table.table_style, areas + edges)
+            colours = (looks["shd"],) if looks.get("shd") else (*table.colours, *styled)
+            surface = table._replace(colours=colours)
             self.page = first_page  # each cell of a row repeats the row's page break
             content = self.blocks(element, surface, is_cell=True)
             last_page = max(last_page, self.page)
@@ -239,7 +233,7 @@ def _block(text: str, looks: Format, label: Label | None, page: int) -> Block:
     # Level 9 is body text. Contracts give whole clauses a heading's style for its numbers.
     if level < 9 and not (len(text) > _LONGEST_LABEL and text.endswith(_STOPS)):
         return Block("heading", text, page, level + 1)
-    if _CAPTION.match(text) and (style == "caption" or not text.endswith(_STOPS)):
+    if tables.CAPTION.match(text) and (style == "caption" or not text.endswith(_STOPS)):
         return Block("caption", text, page)
     if label is None:
         return Block("note" if style == "caption" else "paragraph", text, page)
@@ -254,11 +248,10 @@ def _with_captions(blocks: list[Block]) -> list[Block]:
     for block, after in zip(blocks, [*blocks[1:], None], strict=False):
         if block.kind == "header":
             header = len(placed)
+        is_free = placed and placed[-1].kind == "row" and placed[header - 1].kind != "caption"
         if block.kind != "caption" or (after and after.kind == "header"):
             placed.append(block)
-        elif after and after.kind == "caption":
-            placed.append(block._replace(kind="paragraph"))
-        elif placed and placed[-1].kind == "row" and placed[header - 1].kind != "caption":
+        elif is_free and not (after and after.kind == "caption"):
             placed.insert(header, block._replace(page=placed[header].page))
         else:
             placed.append(block._replace(kind="paragraph"))

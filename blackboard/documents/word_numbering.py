@@ -62,10 +62,8 @@ class Numbering:
         if style := value(definition, "numStyleLink"):
             owner = self._elements.get(self._styles.of(style, f"{W}pPr").get("numId"), element)
             definition = self._definitions.get(value(owner, "abstractNumId"), definition)
-        levels = {
-            int(each.get(f"{W}ilvl", 0)): _level(each)
-            for each in (*definition.iter(f"{W}lvl"), *element.iter(f"{W}lvl"))
-        }
+        given = (*definition.iter(f"{W}lvl"), *element.iter(f"{W}lvl"))
+        levels = {int(each.get(f"{W}ilvl", 0)): _level(each) for each in given}
         levels = {n: levels[n] for n in range(9) if n in levels}
         restarts = {}
         for each in element.iter(f"{W}startOverride"):

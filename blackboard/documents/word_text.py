@@ -165,10 +165,8 @@ class TextReader:
         if symbol := office.attribute(drawing, "{*}symEx", "{*}char"):  # an emoji
             return chr(int(symbol, 16))
         self._asides += _text_boxes(drawing)
-        fills = (
-            office.fill(each, office.USUAL_THEME) or ""
-            for each in drawing.iterfind(".//{*}wsp/{*}spPr")
-        )
+        shapes = drawing.iterfind(".//{*}wsp/{*}spPr")
+        fills = (office.fill(each, office.USUAL_THEME) or "" for each in shapes)
         if any(blends_in(each, BLACK) for each in fills):
             self._warn(office.COVERED)
         pictures = ("{*}blip", "{*}imagedata", "{*}chart", "{*}relIds", "{*}OLEObject")

@@ -17,7 +17,7 @@ from blackboard.documents.blocks import Extraction
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.pdf import continuations, details, layout, margins, outline
 from blackboard.documents.pdf.cells import Table
-from blackboard.documents.pdf.geometry import Page, is_prose
+from blackboard.documents.pdf.geometry import Page
 from blackboard.documents.pdf.page import read_page
 from blackboard.documents.pdf.paragraphs import Paragraph
 
@@ -69,5 +69,5 @@ def _usual_size(pages: list[Page]) -> float:
     """Return the size of the running text. Tables and small print may have more characters."""
     sizes = Counter[float]()
     for span in itertools.chain.from_iterable(page.spans for page in pages):
-        sizes[max(1, round(span.size, 1))] += len(span.text) * (20 if is_prose(span) else 1)
+        sizes[max(1, round(span.size, 1))] += len(span.text) * (20 if span.is_prose else 1)
     return sizes.most_common(1)[0][0] if sizes else 10

@@ -42,9 +42,8 @@ def read(source: Any, frame: Matrix) -> Annotations:
                 found.strokes.append(Box(box.left, middle, box.right, middle))
             elif kind == raw.FPDF_ANNOT_WIDGET and (value := _value(source.formenv, annotation)):
                 right = min(box.right, box.left + 0.5 * size * len(value))
-                found.values.append(
-                    Span(value, box.left, middle - size / 2, right, middle + size / 2, size)
-                )
+                top = middle - size / 2
+                found.values.append(Span(value, box.left, top, right, top + size, size))
         raw.FPDFPage_CloseAnnot(annotation)
     return found
 

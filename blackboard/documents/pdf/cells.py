@@ -6,15 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of, runs_on, with_next_line
-from blackboard.documents.pdf.grid import Grid
-from blackboard.documents.pdf.rows import (
-    count_header_rows,
-    has_figure,
-    is_bold,
-    later_headers,
-    rows_of,
-)
+from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of, with_next_line
+from blackboard.documents.pdf.grid import Grid, is_bold
+from blackboard.documents.pdf.rows import count_header_rows, has_figure, later_headers, rows_of
 from blackboard.documents.tables import Cell, Row, is_figure
 
 IRREGULAR = "a form or an irregular table, read line by line"
@@ -28,12 +22,12 @@ _NEAR = 5  # points
 class Table:
     rows: list[Row]
     header_rows: int
-
     box: Box
     splits: Sequence[float] = ()
     is_headed: bool = False  # its header is plainly one, and not just its first row
     doubt: str = ""  # for the intake report
     caption: str = ""
+    is_aside = False  # as a `Paragraph` may be
 
 
 @dataclass
@@ -97,7 +91,7 @@ def _cuts_sentences(areas: list[list[_Area]]) -> bool:
     for upper, lower in itertools.pairwise(areas):
         ends = {area.left: area.spans[-1] for area in upper if area.spans}
         pairs = ((ends[a.left], a.spans[0]) for a in lower if a.spans and a.left in ends)
-        count += any(below.text[0].islower() and runs_on(above, below) for above, below in pairs)
+        count += any(below.text[0].islower() and above.runs_on(below) for above, below in pairs)
     return count > max(1, len(areas) / 4)
 
 
@@ -111,12 +105,9 @@ def _is_sure(areas: list[list[_Area]], count: int, grid: Grid) -> bool:
     if len(grid.splits) > 1 and not {area.left for area in body if area.spans} - {0} <= named:
         return False
     if grid.down:
-        merged = sum(
-            area.right > area.left for row in areas[count:] if len(row) > 1 for area in row
-        )
-        return 5 * merged <= len(body) and not any(
-            has_figure(a.spans[1:]) and has_figure(a.spans[:1]) for a in body
-        )
+        merged = sum(a.right > a.left for row in areas[count:] if len(row) > 1 for a in row)
+        is_stacked = any(has_figure(a.spans[1:]) and has_figure(a.spans[:1]) for a in body)
+        return 5 * merged <= len(body) and not is_stacked
     is_wrapped = any(len(area.spans) > 1 for area in body) and len(grid.across) < len(areas) - 1
     return not is_wrapped and 3 * sum(not area.spans for area in body) < len(body)
 
@@ -177,12 +168,8 @@ def _extent(span: Span, row: list[Span], below: list[Span], grid: Grid) -> tuple
     """A heading is over the columns of the short rule under it, or else those it is centred on."""
     others = [each for each in row if each is not span]
     for rule in grid.across:
-        is_under = (
-            -2 < rule.top - span.bottom < 0.8 * span.size
-            and rule.left < span.right
-            and span.left < rule.right
-        )
-        is_own = not any(rule.left < each.right and each.left < rule.right for each in others)
+        is_under = -2 < rule.top - span.bottom < 0.8 * span.size and span.is_over(rule)
+        is_own = not any(each.is_over(rule) for each in others)
         if is_under and is_own and rule.left > grid.splits[0] - 2 * span.size:
             return min(span.left, rule.left + span.size), max(span.right, rule.right - span.size)
     middle = (span.left + span.right) / 2
@@ -213,7 +200,6 @@ def _merged_downward(
                 upper.bottom, upper.spans = number, upper.spans + area.spans
             else:
                 above[area.left], area.is_under_rule = area, bool(rules)
-
                 found[-1].append(area)
     return found
 
@@ -231,6 +217,5 @@ def _are_one(upper: _Area, lower: _Area, first: Span, rules: list[Box], grid: Gr
         return False
     # A text half-way between two rows is of both. So is a name over a group that rules set off.
     (span,) = upper.spans
-    return first.top - span.top < 0.8 * span.size or (
-        upper.is_under_rule and first.left > span.right and len(grid.across) > 3
-    )
+    is_name = upper.is_under_rule and first.left > span.right and len(grid.across) > 3
+    return is_name or first.top - span.top < 0.8 * span.size

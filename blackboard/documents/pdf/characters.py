@@ -88,9 +88,8 @@ class Characters:
             size = pdfium.font_size_of(self._handle, start)
             is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
             colour = (pdfium.stroke_colour if is_outline else pdfium.fill_colour)(handle) or _BLACK
-            runs.append(
-                Run(handle, start, words, colour, *looks(pdfium.font(handle), size, matrix, mode))
-            )
+            rest = looks(pdfium.font(handle), size, matrix, mode)
+            runs.append(Run(handle, start, words, colour, *rest))
         return runs
 
     def _words(self) -> list[tuple[int, re.Match[str]]]:
@@ -142,9 +141,8 @@ class Characters:
         """PDFium may take the characters of several cells for one word, which is then too wide."""
         for run in runs:
             for word, left, right in zip(run.words, run.lefts, run.rights, strict=True):
-                if (width := (right - left) / run.size) > 0.65 * len(word[0]) + 0.3 and (
-                    word[0].isdecimal() or width > len(word[0]) + 0.4
-                ):
+                width, count = (right - left) / run.size, len(word[0])
+                if width > 0.65 * count + 0.3 and (word[0].isdecimal() or width > count + 0.4):
                     self.split(run, CHARACTER)
                     break
 
@@ -160,9 +158,8 @@ class Characters:
         for run in runs:
             for word in run.words if hidden or run.font in odd else ():
                 if word.start() in hidden:
-                    text[word.start() : word.end()] = (
-                        COVERED if hidden[word.start()] else " "
-                    ) * len(word[0])
+                    mark = COVERED if hidden[word.start()] else " "
+                    text[word.start() : word.end()] = mark * len(word[0])
                 elif run.font in odd:
                     text[word.start() : word.end()] = in_font(word[0], run.font)
             if hidden and not all(is_kept := [hidden.get(w.start(), True) for w in run.words]):
@@ -173,10 +170,10 @@ class Characters:
 
     def split(self, run: Run, pattern: re.Pattern[str]) -> None:
         """Cut a run's words into smaller ones."""
-        run.words = [
-            part for word in run.words for part in pattern.finditer(self.text, *word.span())
-        ]
-        self.measure([run])
+        parts = [part for word in run.words for part in pattern.finditer(self.text, *word.span())]
+        if len(parts) > len(run.words):
+            run.words = parts
+            self.measure([run])
 
 
 def _looks(

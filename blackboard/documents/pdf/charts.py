@@ -6,16 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from blackboard.documents.blocks import Extraction
-from blackboard.documents.pdf.geometry import (
-    Box,
-    Page,
-    Span,
-    ends_sentence,
-    is_prose,
-    joined,
-    lines_of,
-    runs_on,
-)
+from blackboard.documents.pdf.geometry import Box, Page, Span, joined, lines_of
 from blackboard.documents.pdf.spelling import BULLET
 
 FIGURE_CAPTION = re.compile(
@@ -44,17 +35,14 @@ def remove_labels(page: Page, tables: set[Span], usual_size: float, found: Extra
     body = _body_text(page.spans) | tables
     labels = [span for span in page.spans if span not in body]
     areas = list(filter(None, (_above(caption, body, shapes, page) for caption in captions)))
-    shapes += [
-        rule for rule in page.across + page.down if rule.right - rule.left < 0.8 * page.box.right
-    ]
+    shapes += [r for r in page.across + page.down if r.right - r.left < 0.8 * page.box.right]
     areas += [_grown(seed, shapes).grown(2.5 * usual_size) for seed in axes[:_MOST_CHARTS]]
     areas += _diagrams(page, shapes, labels, usual_size)
-    if is_drawing and not any(map(is_prose, page.spans)):
+    if is_drawing and not any(span.is_prose for span in page.spans):
         areas.append(page.box)
     gone = {span for span in labels if any(area.holds(span) for area in areas)}
-    gone.update(
-        s for s in labels if s.text[0] == "•" and any(a.touches(s) for a in areas)
-    )  # legend
+    legend = (span for span in labels if span.text[0] == "•")
+    gone.update(span for span in legend if any(area.touches(span) for area in areas))
     # A heading may stand close to a figure.
     for line in lines_of(span for span in gone if span.size >= usual_size and span.is_bold):
         if _NUMBERED.match(joined(line).text):
@@ -73,28 +61,21 @@ def _body_text(spans: list[Span]) -> set[Span]:
     """Return the captions, the items, and the lines that are part of a sentence."""
     starts = FIGURE_CAPTION, TABLE_CAPTION
     captions = {span for span in spans if any(each.match(span.text) for each in starts)}
-    body = set(captions)
-    body.update(
-        span
-        for span in spans
-        if is_prose(span) and (ends_sentence(span.text) or BULLET.match(span.text))
-    )
+    body = captions | {s for s in spans if s.is_prose and (s.is_ended or BULLET.match(s.text))}
     ordered = sorted(spans, key=lambda span: span.top)
     for number, above in enumerate(ordered):
-        if above not in body and not (len(above.text) > 30 and is_prose(above)):
+        if above not in body and not (len(above.text) > 30 and above.is_prose):
             continue
         slack = size_slack(above in captions)
         for below in ordered[number + 1 : number + 40]:
             if below.top > above.bottom + 1.2 * above.size:
                 break
-            is_next = (
-                abs(below.left - above.left) < 3 * above.size
-                or above.left < below.left < below.right < above.right
-            )
+            is_within = above.left < below.left < below.right < above.right
+            is_next = is_within or abs(below.left - above.left) < 3 * above.size
             is_next &= below.top > above.bottom - 2 and abs(below.size - above.size) < slack
-            if is_next and (above in body or runs_on(above, below)):
+            if is_next and (above in body or above.runs_on(below)):
                 body.add(above)
-                if is_prose(below) or not ends_sentence(above.text):
+                if below.is_prose or not above.is_ended:
                     body.add(below)
     return body
 
@@ -102,14 +83,14 @@ def _body_text(spans: list[Span]) -> set[Span]:
 def _above(caption: Span, body: set[Span], shapes: list[Box], page: Page) -> Box | None:
     """Return the area of the drawing over a caption."""
     higher = [span for span in body if span.top < caption.top]
-    over = (s.bottom for s in higher if s.left < caption.right and s.right > caption.left)
+    over = (s.bottom for s in higher if caption.is_over(s))
     top = max(over, default=0.0)
     # It reaches sideways as far as the text of the next column.
     beside = [span for span in higher if span.top > top]
     left = max((s.right for s in beside if s.right < caption.left), default=0.0)
     right = min((s.left for s in beside if s.left > caption.right), default=page.box.right)
     drawn = [shape for shape in shapes if Box(left, top, right, caption.top).holds(shape)]
-    if not (own := [e for e in drawn if e.left < caption.right and e.right > caption.left]):
+    if not (own := list(filter(caption.is_over, drawn))):
         return None
     near = _grown(Box.around(own), drawn)
     if near.bottom - near.top < 2 * caption.size:
@@ -165,10 +146,7 @@ def bars(shapes: list[Box]) -> Iterator[Box]:
         if 4 < shape.right - shape.left < 120:
             rows[round(shape.bottom), round(shape.right - shape.left)].append(shape)
     for row in rows.values():
-        if (
-            len({round(bar.top / 4) for bar in row}) >= 3
-            and len({round(bar.left) for bar in row}) >= 3
-        ):
+        if min(len({round(b.top / 4) for b in row}), len({round(b.left) for b in row})) >= 3:
             yield Box.around(row)
 
 
@@ -181,6 +159,6 @@ def _diagrams(page: Page, shapes: list[Box], labels: list[Span], size: float) ->
         area = _grown(seeds[0], shapes).grown(size)
         count, seeds = len(seeds), [seed for seed in seeds[1:] if not area.touches(seed)]
         inside = [span for span in labels if area.holds(span)]
-        is_short = 4 * sum(map(is_prose, inside)) < len(inside) >= _FEWEST_LABELS
+        is_short = 4 * sum(span.is_prose for span in inside) < len(inside) >= _FEWEST_LABELS
         if is_short and count - len(seeds) > 1:
             yield area.grown(size)

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blackboard.documents.pdf.geometry import Box, Lines, Span, is_prose, lines_of, runs_on
+from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of
+from blackboard.documents.pdf.grid import count_run_on, is_bold
 from blackboard.documents.pdf.spelling import BULLET
 
 _NARROWEST_GUTTER = 5  # points
@@ -59,21 +60,16 @@ def _gutters(bands: Lines, rules: Sequence[Box]) -> list[_Gutter]:
         for (left, right), first in strips.items():
             parts = [(max(left, a), min(right, b)) for a, b in gaps if a < right and b > left]
             parts = [part for part in parts if part[1] - part[0] >= _NARROWEST_GUTTER]
-            if crossing and any(
-                rule.left < left - 5 and rule.right > right + 5 for rule in crossing
-            ):
+            if crossing and any(r.left < left - 5 and r.right > right + 5 for r in crossing):
                 parts = []
             for part in parts:
                 going_on[part] = min(first, going_on.get(part, first))
             if not parts and least < left and right < most and number - first > 1:
                 found.append(_Gutter(left, right, first, number))
-        strips, last = (
-            going_on if len(going_on) < _MOST_STRIPS else dict.fromkeys(gaps, number),
-            middle,
-        )
-    return sorted(
-        found, key=lambda g: (bands[g.first][0].top - bands[g.end - 1][0].top, g.left - g.right)
-    )
+        strips = going_on if len(going_on) < _MOST_STRIPS else dict.fromkeys(gaps, number)
+        last = middle
+    tops = [band[0].top for band in bands]
+    return sorted(found, key=lambda g: (tops[g.first] - tops[g.end - 1], g.left - g.right))
 
 
 def _gaps(band: list[Span], least: float, most: float) -> Iterator[tuple[float, float]]:
@@ -108,16 +104,11 @@ def _is_in_table(bands: Lines, gutter: _Gutter, rules: Sequence[Box]) -> bool:
     # The first two of them are close, with the header between.
     has_header = any(b - a < 5 * first.size for a, b in itertools.pairwise(alike) if b <= over.top)
     header = bands[gutter.first - 1] if gutter.first else []
-    is_under_names = (
-        len(header) > 1
-        and first.top - header[0].top < 3 * first.size
-        and all(s.is_bold for s in header)
-    )
+    if len(header) > 1 and first.top - header[0].top < 3 * first.size and is_bold([header]):
+        return True
     is_ended = any(top > first.bottom for top in alike)
     is_short = gutter.end - gutter.first < 12
-    return is_under_names or (
-        is_ended and ((has_header and len(header) > 1) or (is_short and len(alike) > 2))
-    )
+    return is_ended and ((has_header and len(header) > 1) or (is_short and len(alike) > 2))
 
 
 def _are_columns(left: list[Span], right: list[Span]) -> bool:
@@ -127,7 +118,7 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
     turns = [list(turn) for _, turn in itertools.groupby(drawn, on_right.__contains__)]
     inner = [line[-1] for line in lines_of(left)], [line[0] for line in lines_of(right)]
     fewest = min(map(len, inner))
-    flows = [sum(map(runs_on, side, side[1:])) for side in inner]
+    flows = [count_run_on(side) for side in inner]
     if all(4 * flow > len(side) for flow, side in zip(flows, inner, strict=True)):
         # Cells of running text are drawn one after the other, and start level with each other.
         cells = [(a, b) for a, b in itertools.pairwise(turns) if abs(a[0].top - b[0].top) < 2]
@@ -138,8 +129,8 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
     if len(turns) > 2 + fewest // 4:
         return min(flows) >= 5 or (max(flows) >= 4 and 2 * level < fewest)
     # One side was drawn before the other, as a table may be too.
-    is_long = all(2 * sum(map(is_prose, side)) > len(side) for side in inner)
+    is_long = all(2 * sum(span.is_prose for span in side) > len(side) for side in inner)
     are_lists = all(sum(bool(_LISTED.match(s.text)) for s in side) > 1 for side in (left, right))
     is_table = level > 0.7 * len(inner[1]) and max(flows) < 3 and not (is_long or are_lists)
-    is_aside = not level and is_prose(right[0]) and right[0].size < 0.8 * left[-1].size
+    is_aside = not level and right[0].is_prose and right[0].size < 0.8 * left[-1].size
     return not is_table and (fewest > 1 or max(flows) >= 2 or is_aside)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.cells import DOUBTFUL, Table
 from blackboard.documents.pdf.charts import size_slack
-from blackboard.documents.pdf.geometry import ends_sentence, is_prose, with_next_line
+from blackboard.documents.pdf.geometry import ends_sentence, with_next_line
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import Cell, is_figure
@@ -39,9 +39,7 @@ def _extend(table: Table, rest: Table) -> bool:
     header, rows = [row.cells for row in table.rows[: table.header_rows]], rest.rows
     if header and header == [row.cells for row in rows[: len(header)]]:
         rows = rows[len(header) :]
-    elif rest.is_headed or any(
-        abs(a - b) > 30 for a, b in zip(table.splits, rest.splits, strict=True)
-    ):
+    elif rest.is_headed or any(abs(a - rest.splits[n]) > 30 for n, a in enumerate(table.splits)):
         return False
     if rows and _is_rest_of_row(table.rows[-1].cells, rows[0].cells):
         pairs = zip(table.rows[-1].cells, rows[0].cells, strict=True)
@@ -76,7 +74,7 @@ def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
         between = found[at + 1 :]
         earlier = [each for each in between if _page(each) < part.page]
         if any(_page(each) > half.page for each in earlier):  # pages cannot turn back
-            if any(half.last_page < _page(each) and not _is_note(each) for each in earlier):
+            if any(half.last_page < _page(each) and not each.is_aside for each in earlier):
                 found.append(part)
                 continue
             for each in earlier:
@@ -87,10 +85,6 @@ def join_paragraphs(parts: list[Part], usual_size: float) -> list[Part]:
             following.starts_column = True
         found[at:] = [*earlier, half, *between[len(earlier) :]]
     return found
-
-
-def _is_note(part: Part) -> bool:
-    return isinstance(part, Paragraph) and (part.is_note or part.is_caption)
 
 
 def _page(part: Part) -> int:
@@ -110,20 +104,17 @@ def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Para
     texts = [each for each in reversed(earlier[-_MOST_BETWEEN:]) if isinstance(each, Paragraph)]
     if part.is_note:
         last = next((each for each in texts if each.is_note and each.ends_column), None)
-        return (
-            last
-            if last and last.is_open and not FOOTNOTE.match(part.text) and not last.is_caption
-            else None
-        )
+        is_rest = last and last.is_open and not (FOOTNOTE.match(part.text) or last.is_caption)
+        return last if is_rest else None
     if over := next((each for each in texts if _is_right_over(each, part)), None):
         return over
-    texts = [each for each in texts if not _is_note(each)]
+    texts = [each for each in texts if not each.is_aside]
     is_lower = part.text[0].islower() and not part.is_item
     for half in texts:
         difference = half.last.size / part.first.size - 1
         if half.last_page < part.page - 1 - is_lower or difference > 0.08:
             return None
-        is_label = is_lower and not (is_prose(half.first) or half.is_open)
+        is_label = is_lower and not (half.first.is_prose or half.is_open)
         if difference > -0.08 and not is_label:
             is_heading = half.last.size > 1.15 * usual_size and not is_lower
             return half if not is_heading and _goes_on(half, part, is_lower) else None
@@ -133,41 +124,28 @@ def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Para
 def _is_right_over(half: Paragraph, part: Paragraph) -> bool:
     """As when text flows round a picture."""
     above, below = half.last, part.first
-    is_next = half.last_page == part.page and 0 < below.top - above.top < 1.8 * below.size
-    slack = size_slack(half.is_caption)
-    is_alike = abs(above.size - below.size) < slack and above.is_bold == below.is_bold
-    is_over = (
-        below.left < above.right and above.left < below.right and not half.is_centred_over(part)
-    )
-    return (
-        is_next
-        and is_alike
-        and is_over
-        and not (part.is_item or ends_sentence(half.text))
-        and is_prose(above)
-    )
+    if half.last_page != part.page or not 0 < below.top - above.top < 1.8 * below.size:
+        return False
+    is_alike = abs(above.size - below.size) < size_slack(half.is_caption)
+    is_alike &= above.is_bold == below.is_bold
+    is_over = above.is_over(below) and not half.is_centred_over(part)
+    return is_alike and is_over and not (part.is_item or half.is_ended) and above.is_prose
 
 
 def _goes_on(half: Paragraph, part: Paragraph, is_lower: bool) -> bool:
     if part.is_bold and len(part.lines) > 1 and not half.is_bold:
         return False
-    is_under = (
-        part.page == half.last_page
-        and half.last.top < part.first.top
-        and part.first.left < half.last.right
-    )
+    above, below = half.last, part.first
+    is_under = part.page == half.last_page and above.top < below.top and below.left < above.right
     if is_lower and (half.is_bold <= part.is_bold or half.is_open):
-        return not ends_sentence(half.text) or (half.is_full and not is_under)
+        return not half.is_ended or (half.is_full and not is_under)
     if part.is_item or is_under or part.is_bold != half.last.is_bold:
         return False
     if half.is_item and part.indent > half.indent + 3 and abs(part.indent - half.hang) < 2:
         return True
     # A short line with no full stop is more likely the start of a figure or a form.
-    is_text = (
-        len(part.lines) > 1
-        or part.is_full
-        or part.text.rstrip("\"'”’)）").endswith(tuple(".!?。！？"))
-    )
+    has_stop = part.text.rstrip("\"'”’)）").endswith(tuple(".!?。！？"))
+    is_text = len(part.lines) > 1 or part.is_full or has_stop
     return is_text and _is_cut(half) and (half.is_item or part.indent <= half.hang + 3)
 
 
@@ -180,8 +158,8 @@ def mark_halves(parts: list[Part], found: Extraction) -> None:
     for part in parts:
         if not isinstance(part, Paragraph) or part.is_caption:
             continue
-        is_inside = part.starts_column or (len(part.lines) > 1 and ends_sentence(part.text))
-        lacks_start = is_inside and is_prose(part.first) and _MID_SENTENCE.match(part.text)
+        is_inside = part.starts_column or (len(part.lines) > 1 and part.is_ended)
+        lacks_start = is_inside and part.first.is_prose and _MID_SENTENCE.match(part.text)
         lacks_end = part.ends_column and len(part.lines) > 1 and not part.is_bold and _is_cut(part)
         lacks_end &= part.is_unfinished or part.is_note or not part.is_item
         if lacks_start or lacks_end:

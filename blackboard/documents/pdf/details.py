@@ -53,11 +53,8 @@ def describe(
         found.authors = list(dict.fromkeys(itertools.chain(*map(_byline, lines))))
     else:
         names = _names(one_line(properties.get("Author", "")))
-        found.authors = [
-            name
-            for name in names
-            if _is_name(name) or (is_chinese(name) and _letters(name) in shown)
-        ]
+        chinese = {name for name in names if is_chinese(name) and _letters(name) in shown}
+        found.authors = [name for name in names if _is_name(name) or name in chinese]
     if date := _DATE.match(properties.get("CreationDate", "")):
         found.date = "-".join(filter(None, date.groups()))
     if len(dois := {each for part in first_page for each in _DOI.findall(part.text)}) == 1:
@@ -70,9 +67,7 @@ def _letters(text: str) -> str:
 
 def _names(text: str) -> list[str]:
     names = (each.strip() for each in _BETWEEN_NAMES.split(text))
-    return [
-        name for name in names if len(name) > 1 and not re.search(r"(?i)user|admin|anonymous", name)
-    ]
+    return [e for e in names if len(e) > 1 and not re.search(r"(?i)user|admin|anonymous", e)]
 
 
 def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: float) -> str:
@@ -80,13 +75,12 @@ def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: 
     same = [each for each in first_page if abs(each.first.size - largest.first.size) < 0.5]
     start = first_page.index(largest)
     is_once = first_page[start : start + len(same)] == same and len(same) < 4
-    text = one_line(
-        " ".join(each.text for each in same).replace(LINE_HYPHEN, "-").partition(" | ")[0]
+    whole = " ".join(each.text for each in same).replace(LINE_HYPHEN, "-")
+    text = one_line(whole.partition(" | ")[0])
+    is_large = largest.first.size > 1.2 * usual_size and not largest.is_caption
+    return (
+        text if is_once and is_large and 3 < len(text) < 250 and not _NO_TITLE.search(text) else ""
     )
-    is_large = (
-        largest.first.size > 1.2 * usual_size and 3 < len(text) < 250 and not largest.is_caption
-    )
-    return text if is_once and is_large and not _NO_TITLE.search(text) else ""
 
 
 def _is_name(text: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, TypeAlias
 
 from blackboard.text import HAN
 
@@ -19,15 +19,7 @@ _BREAKS_PHRASE = re.compile(r"\S[–—/]$")
 _SHORTEST_PROSE = 20  # columns
 
 
-class Placed(Protocol):
-    @property
-    def left(self) -> float: ...
-    @property
-    def top(self) -> float: ...
-    @property
-    def right(self) -> float: ...
-    @property
-    def bottom(self) -> float: ...
+Placed: TypeAlias = "Box | Span"
 
 
 class Box(NamedTuple):
@@ -71,6 +63,29 @@ class Span:
     size: float
     is_bold: bool = False
     order: int = 0  # in which the file draws it
+
+    @property
+    def is_ended(self) -> bool:
+        return ends_sentence(self.text)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is long enough to be a line of running text."""
+        text = self.text
+        if len(text) >= _SHORTEST_PROSE and text.count(" ") >= 3:
+            return True
+        return 2 * len(text) >= _SHORTEST_PROSE and not text.isascii() and bool(_HAN.search(text))
+
+    def is_over(self, other: Placed) -> bool:
+        """Whether the two share some of the page's width."""
+        return self.left < other.right and other.left < self.right
+
+    def runs_on(self, below: "Span") -> bool:
+        """Whether a sentence seems to go on from this line to the one below."""
+        if not self.is_prose or self.is_ended:
+            return False
+        is_full = self.right > below.right - 2 * self.size
+        return below.text[0].islower() or (is_full and bool(_HAN.match(self.text[-1])))
 
 
 Lines = list[list[Span]]
@@ -127,19 +142,3 @@ def with_next_line(text: str, line: str, page_ends: str = "") -> str:
 
 def ends_sentence(text: str) -> bool:
     return bool(_STOP.search(text, max(0, len(text) - 16)))
-
-
-def is_prose(span: Span) -> bool:
-    """Whether it is long enough to be a line of running text."""
-    text = span.text
-    if len(text) >= _SHORTEST_PROSE and text.count(" ") >= 3:
-        return True
-    return 2 * len(text) >= _SHORTEST_PROSE and not text.isascii() and bool(_HAN.search(text))
-
-
-def runs_on(above: Span, below: Span) -> bool:
-    """Whether a sentence seems to go on from one line to the other."""
-    if not is_prose(above) or ends_sentence(above.text):
-        return False
-    is_full = above.right > below.right - 2 * above.size
-    return below.text[0].islower() or (is_full and bool(_HAN.match(above.text[-1])))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of, runs_on
+from blackboard.documents.pdf.geometry import Box, Lines, Span, lines_of
 
 SNAP = 3  # points, within which two rules meet or are one
 
@@ -40,9 +40,13 @@ def bands(lines: Lines, rules: list[Box]) -> list[Lines]:
     return [lines_of(found[number]) for number in sorted(found)]
 
 
+def is_bold(row: Lines) -> bool:
+    return all(span.is_bold for span in itertools.chain(*row))
+
+
 def count_run_on(spans: Sequence[Span]) -> int:
     """Count the lines whose sentence goes on in the next."""
-    return sum(map(runs_on, spans, spans[1:]))
+    return sum(map(Span.runs_on, spans, spans[1:]))
 
 
 def shared_gaps(lines: Lines) -> list[float]:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf import charts, columns, margins, ruled_tables, unruled_tables
@@ -12,11 +13,8 @@ from blackboard.documents.pdf.geometry import (
     Lines,
     Page,
     Span,
-    ends_sentence,
-    is_prose,
     joined,
     lines_of,
-    runs_on,
 )
 from blackboard.documents.pdf.grid import Grid
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph, paragraphs
@@ -66,9 +64,7 @@ def _take_ruled_tables(page: Page, found: Extraction) -> dict[Span, list[Table]]
     for grid in ruled_tables.find(page):
         own = set(itertools.chain(*grid.lines))
         box, first = Box.around(own), grid.lines[0][0]
-        place = Span(
-            "¤", box.left, first.top, box.right, first.bottom, first.size, order=first.order
-        )
+        place = replace(first, text="¤", left=box.left, right=box.right, is_bold=False)
         shapes = filter(box.holds, page.pictures + page.curves)
         if any(30 < e.area < box.area / 4 and not any(map(e.touches, own)) for e in shapes):
             found.remark("pictures or signs in a table's cells not read", page.number)
@@ -80,7 +76,7 @@ def _take_ruled_tables(page: Page, found: Extraction) -> dict[Span, list[Table]]
 def _take_asides(lines: Lines) -> list[Span]:
     """Take out the notes in a margin, which stand beside a sentence that runs on past them."""
     main = [max(line, key=lambda span: span.right - span.left) for line in lines]
-    prose = list(filter(is_prose, main))
+    prose = [span for span in main if span.is_prose]
     if len(prose) < 4 or 2 * len(prose) < len(lines) or all(len(line) == 1 for line in lines):
         return []
     left, right = sorted(span.left for span in prose)[1], sorted(span.right for span in prose)[-2]
@@ -88,7 +84,7 @@ def _take_asides(lines: Lines) -> list[Span]:
         [s for s in line if s is not own and (s.right < left or s.left > right)]
         for line, own in zip(lines, main, strict=True)
     ]
-    amid = sum(runs_on(main[n - 1], main[n]) for n, some in enumerate(outside) if some and n)
+    amid = sum(main[n - 1].runs_on(main[n]) for n, some in enumerate(outside) if some and n)
     if 3 * amid <= sum(map(bool, outside)):  # each starts something, as in a table
         return []
     for line, some in zip(lines, outside, strict=True):
@@ -139,11 +135,10 @@ def _mark_float(column: list[Part], usual_size: float) -> None:
         return
     if any(_is_running_text(each, usual_size) for each in inside):
         return
-    is_rest = inside[0].text[0].islower() and ends_sentence(inside[0].text)
+    is_rest = inside[0].text[0].islower() and inside[0].is_ended
     goes_on_below = texts[len(inside) + 1].text[0].islower()
-    if (goes_on_below and (len(inside) > 1 or len(inside[0].lines) > 2)) or (
-        len(inside) > 2 and not is_rest
-    ):
+    is_long = len(inside) > 1 or len(inside[0].lines) > 2
+    if (goes_on_below and is_long) or (len(inside) > 2 and not is_rest):
         for each in inside:
             each.is_note = not each.is_item
 
@@ -151,12 +146,8 @@ def _mark_float(column: list[Part], usual_size: float) -> None:
 def _is_running_text(part: Paragraph, usual_size: float) -> bool:
     """Whether it is a heading, or has lines of one width as the body's paragraphs do."""
     widths = [line.right - line.left for line in part.lines[:-1]]
-    is_even = (
-        len(widths) > 1
-        and min(widths) > 0.9 * max(widths)
-        and not part.is_item
-        and all(map(is_prose, part.lines[:-1]))
-    )
+    is_even = len(widths) > 1 and min(widths) > 0.9 * max(widths) and not part.is_item
+    is_even &= all(line.is_prose for line in part.lines[:-1])
     return part.first.size > (0.97 if is_even else 1.12) * usual_size
 
 
@@ -176,7 +167,7 @@ def _mark_notes(column: list[Part], usual_size: float) -> None:
     match column:
         case [*_, Paragraph(lines=[_, _, *_]) as text, Paragraph(lines=[line]) as last]:
             is_apart = line.top - text.last.bottom > 0.5 * line.size
-            last.is_note |= text.is_open and is_apart and not (is_prose(line) or last.is_item)
+            last.is_note |= text.is_open and is_apart and not (line.is_prose or last.is_item)
 
 
 def _mark_ends(column: list[Part], usual_size: float) -> None:
@@ -187,26 +178,15 @@ def _mark_ends(column: list[Part], usual_size: float) -> None:
             is_start = True
             continue
         part.starts_column = is_start
-        part.ends_column = (
-            not isinstance(following, Paragraph) or following.is_note or following.is_caption
-        )
-        is_start = (
-            part.is_caption
-            or (is_start and part.is_note)
-            or (is_start and part.first.size < _SMALL * usual_size)
-        )
+        part.ends_column = not isinstance(following, Paragraph) or following.is_aside
+        is_small = part.first.size < _SMALL * usual_size
+        is_start = part.is_caption or (is_start and (part.is_note or is_small))
 
 
 def _has_scraps(parts: list[Part], usual_size: float) -> bool:
     """Whether short texts stand about the page, as in a form or a diagram, and not in one list."""
-    scraps = [
-        part
-        for part in parts
-        if isinstance(part, Paragraph)
-        and not is_prose(part.first)
-        and not part.is_item
-        and part.first.size < 1.12 * usual_size
-    ]
-    lefts = {round(part.first.left / 10) for part in scraps}
-    middles = {round((part.first.left + part.first.right) / 20) for part in scraps}
+    firsts = (part.first for part in parts if isinstance(part, Paragraph) and not part.is_item)
+    scraps = [line for line in firsts if not line.is_prose and line.size < 1.12 * usual_size]
+    lefts = {round(line.left / 10) for line in scraps}
+    middles = {round((line.left + line.right) / 20) for line in scraps}
     return min(len(lefts), len(middles)) >= _MOST_SCRAPS - 1 and 2 * len(scraps) > len(parts)

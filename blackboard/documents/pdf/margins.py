@@ -10,12 +10,10 @@ from blackboard.documents.pdf.geometry import (
     Lines,
     Page,
     Span,
-    ends_sentence,
-    is_prose,
     joined,
     lines_of,
-    runs_on,
 )
+from blackboard.documents.pdf.grid import count_run_on
 
 _NUMBER = re.compile(r"\d{1,6}")
 _PAGE_NUMBER = re.compile(
@@ -49,7 +47,7 @@ def remove_running_text(pages: list[Page], usual_size: float, found: Extraction)
             count = seen[whole.text, round(whole.top / 2)]
             return page.number > 1 and count >= max(3, len(pages) / 3)
         count = max(seen[mark] for mark in _marks(whole, page.number, 0))
-        is_body = whole.text[0].islower() and ends_sentence(whole.text)
+        is_body = whole.text[0].islower() and whole.is_ended
         return count >= (2 if len(pages) <= 4 else 3) and not is_body
 
     said: set[str] = set()
@@ -79,7 +77,7 @@ def _remove(lines: Lines, page: Page, said: set[str], usual_size: float, found: 
     for line in lines:
         whole = joined(line)
         is_number = _PAGE_NUMBER.fullmatch(whole.text)
-        matters = is_all or (ends_sentence(whole.text) and whole.size > 0.9 * usual_size)
+        matters = is_all or (whole.is_ended and whole.size > 0.9 * usual_size)
         if matters and not is_number and whole.text not in said:
             said.add(whole.text)
             continue
@@ -101,7 +99,7 @@ def _edges(page: Page) -> list[list[Lines]]:
                 start = end
         sides.append(groups)
     # Some journals have them beside the text.
-    if len(prose := [span for span in page.spans if is_prose(span)]) > 10:
+    if len(prose := [span for span in page.spans if span.is_prose]) > 10:
         text = Box.around(prose)
         aside = (s for s in page.spans if s.right < text.left - 15 or s.left > text.right + 15)
         sides += [[[[s]]] for s in aside if s.top < _MARGIN * height and len(s.text) < 30]
@@ -113,7 +111,8 @@ def _is_apart(line: list[Span], following: Lines) -> bool:
     if not following:
         return True
     step = abs(line[0].top - following[0][0].top) / line[0].size
-    is_row = len(line) > 1 and len(following[0]) > 1 and not all(map(is_prose, following[0]))
+    below = following[0]
+    is_row = len(line) > 1 and len(below) > 1 and not all(span.is_prose for span in below)
     if is_row and not any(_PAGE_NUMBER.fullmatch(span.text) for span in line):
         return step > 3
     return step > 1.6
@@ -124,15 +123,15 @@ def _marks(line: Span, number: int, leeway: int) -> set[Mark]:
     text, height = line.text[:300], round(line.top / 2)
     numbers = itertools.islice(_NUMBER.finditer(text), 8)
     counted = (f"{text[: n.start()]}<{int(n[0]) - number}>{text[n.end() :]}" for n in numbers)
-    forms = [text] if ends_sentence(text) and "page" not in text.lower() else [text, *counted]
-    if line.top < 60 and is_prose(line):  # an excerpt's page numbers may jump
+    forms = [text] if line.is_ended and "page" not in text.lower() else [text, *counted]
+    if line.top < 60 and line.is_prose:  # an excerpt's page numbers may jump
         forms.append(text.strip("0123456789 "))
     return {(form, height + shift) for form in forms for shift in range(-leeway, leeway + 1)}
 
 
 def take_labels(page: Page) -> list[Span]:
     """Take out the labels in smaller type that stand in the left margin, close to the text."""
-    starts = Counter((round(s.left), round(s.size)) for s in page.spans if is_prose(s))
+    starts = Counter((round(s.left), round(s.size)) for s in page.spans if s.is_prose)
     (edge, size), count = starts.most_common(1)[0] if starts else ((0, 0), 0)
     labels = [span for span in page.spans if span.left < edge - 3]
     if count < 4 or not all(edge - size < s.right < edge and s.size < size - 0.5 for s in labels):
@@ -173,11 +172,11 @@ def _counts_lines(stack: list[Span], page: Page) -> bool:
     lines = lines_of(after or others)
     if len(after) < len(others):  # they stand between two columns, or on the right
         beside = [line[0] if after else line[-1] for line in lines]
-        return len(beside) > 4 and 2 * sum(map(runs_on, beside, beside[1:])) > len(beside)
+        return len(beside) > 4 and 2 * count_run_on(beside) > len(beside)
     # The numbers of a list or of a table's rows each begin something new.
     numbered = {round(span.bottom / 4) for span in stack}
     goes_on = sum(
-        runs_on(above[0], below[0]) and round(below[0].bottom / 4) in numbered
+        above[0].runs_on(below[0]) and round(below[0].bottom / 4) in numbered
         for above, below in itertools.pairwise(lines)
     )
     fills_page = len(stack) >= 20 and stack[-1].bottom - stack[0].top > 0.6 * page.box.bottom

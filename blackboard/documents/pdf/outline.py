@@ -10,7 +10,6 @@ from blackboard.documents.pdf import hyphens
 from blackboard.documents.pdf.cells import Table
 from blackboard.documents.pdf.charts import TABLE_CAPTION
 from blackboard.documents.pdf.continuations import Part
-from blackboard.documents.pdf.geometry import ends_sentence
 from blackboard.documents.pdf.paragraphs import Paragraph
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.text import HAN_DIGITS, UNIT, fold, one_line, width
@@ -64,13 +63,9 @@ def blocks(
     indents: list[float] = []  # of the open lists
     lead_in: Paragraph | None = None  # of a list, if one starts here
     order = list(range(len(parts)))
-    for number in headings:
-        if (
-            number > 1
-            and number - 1 not in headings
-            and _is_kicker(*parts[number - 2 : number + 1])
-        ):
-            order[number - 1 : number + 1] = number, number - 1
+    for n in headings:
+        if n > 1 and n - 1 not in headings and _is_kicker(*parts[n - 2 : n + 1]):
+            order[n - 1 : n + 1] = n, n - 1
     for number in order:
         if isinstance(part := parts[number], Table):
             rows = [_mended(row, mend) for row in part.rows]
@@ -79,7 +74,7 @@ def blocks(
         elif number in headings:
             lead_in = None
             yield Block("heading", mend(part.text), part.page, _level(part, largest))
-        elif part.is_note or part.is_caption:
+        elif part.is_aside:
             yield Block("note", mend(part.text), part.page)
         elif part.is_item:
             if lead_in and _is_apart(lead_in, part):
@@ -105,10 +100,9 @@ def _is_kicker(above: Part, line: Part, heading: Part) -> bool:
     match above, line, heading:
         case Paragraph() as above, Paragraph(lines=[own]) as line, Paragraph() as heading:
             before, after = own.top - above.last.bottom, heading.first.top - own.bottom
-            is_label = width(line.text) < 30 and not (ends_sentence(line.text) or line.is_item)
-            is_near = above.last_page == heading.page and 0 < after < min(
-                1.6 * own.size, 0.8 * before
-            )
+            is_label = width(line.text) < 30 and not (line.is_ended or line.is_item)
+            is_near = 0 < after < min(1.6 * own.size, 0.8 * before)
+            is_near &= above.last_page == heading.page
             return is_label and is_near and abs(own.left - heading.first.left) < 2
     return False
 
@@ -147,11 +141,7 @@ def _is_heading(
     words = text[numbered.end() :] if numbered else text
     if plain_title(text) in bookmarks or plain_title(words) in bookmarks:
         return True
-    if (
-        text[0].islower()
-        or _NO_HEADING.search(words)
-        or (ends_sentence(text) and text[-1] not in "?？")
-    ):
+    if text[0].islower() or _NO_HEADING.search(words) or (part.is_ended and text[-1] not in "?？"):
         return False
     below = next((each for each in following if isinstance(each, Paragraph)), None)
     is_large = size > 1.12
@@ -161,14 +151,10 @@ def _is_heading(
         return is_large
     if numbered:
         # A short Chinese item over a long paragraph is a heading, as in official documents.
-        is_over_text = (
-            below is not None and len(below.lines) > 1 and not _SECTION_NUMBER.match(below.text)
-        )
-        is_chinese = (
-            not text[0].isascii() and width(text) < 40 and "，" not in text and is_over_text
-        )
+        is_over_text = below and len(below.lines) > 1 and not _SECTION_NUMBER.match(below.text)
+        is_chinese = not text[0].isascii() and width(text) < 40 and "，" not in text
         is_subsection = bool(numbered[1]) and not part.is_full and width(text) < 60
-        return part.is_bold or text.isupper() or is_subsection or is_chinese
+        return part.is_bold or text.isupper() or is_subsection or bool(is_chinese and is_over_text)
     # A bold line with a figure in it is more likely a warning or a total.
     is_set_off = part.is_bold or (text.isupper() and below is not None and not below.text.isupper())
     return is_set_off and len(UNIT.findall(text)) <= 10 and not re.search(r"[\d*_=]", text)
@@ -176,7 +162,7 @@ def _is_heading(
 
 def _may_be_heading(part: Paragraph) -> bool:
     is_short = len(part.lines) <= 3 and width(part.text) <= _LONGEST_HEADING
-    is_other = part.is_note or part.is_caption or _BULLET.match(part.text) or part.text[0] in "☐☒…"
+    is_other = part.is_aside or _BULLET.match(part.text) or part.text[0] in "☐☒…"
     has_words = sum(map(str.isalpha, part.text)) > 1 or _SECTION_NUMBER.match(part.text)
     return is_short and bool(has_words) and part.last_page == part.page and not is_other
 

@@ -80,9 +80,8 @@ def _read_pictures(source: Any, page: Page, is_pictured: bool, found: Extraction
         elif not text:
             found.remark("no text", page.number)
     elif not ocr.is_installed():
-        found.warn(
-            f"{'unknown fonts' if is_garbled else 'scans or pictures'} {ocr.NEEDED}", page.number
-        )
+        what = "unknown fonts" if is_garbled else "scans or pictures"
+        found.warn(f"{what} {ocr.NEEDED}", page.number)
         page.spans = page.spans * (not is_garbled)
     elif recognised := ocr.read(source, page):
         page.spans = recognised

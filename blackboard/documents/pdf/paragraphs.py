@@ -7,13 +7,7 @@ from dataclasses import dataclass
 
 from blackboard.documents.blocks import PAGE_END
 from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
-from blackboard.documents.pdf.geometry import (
-    LINE_HYPHEN,
-    Span,
-    ends_sentence,
-    is_prose,
-    with_next_line,
-)
+from blackboard.documents.pdf.geometry import LINE_HYPHEN, Span, ends_sentence, with_next_line
 from blackboard.documents.pdf.spans import MARKER
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import SEPARATOR
@@ -40,7 +34,6 @@ class Paragraph:
     is_bold: bool
     indent: float  # of its first line, from the left of its column
     hang: float  # of its last line
-
     is_note: bool = False
     starts_column: bool = False
     ends_column: bool = False
@@ -54,12 +47,20 @@ class Paragraph:
         return self.lines[-1]
 
     @property
+    def is_ended(self) -> bool:
+        return ends_sentence(self.text)
+
+    @property
     def is_item(self) -> bool:
         return bool(_ITEM.match(self.text))
 
     @property
     def is_caption(self) -> bool:
         return bool(TABLE_CAPTION.match(self.text) or FIGURE_CAPTION.match(self.text))
+
+    @property
+    def is_aside(self) -> bool:
+        return self.is_note or self.is_caption
 
     @property
     def is_unfinished(self) -> bool:
@@ -71,7 +72,7 @@ class Paragraph:
         """Whether its last sentence seems to go on."""
         if self.is_unfinished:
             return True
-        return self.is_full and is_prose(self.last) and not ends_sentence(self.text)
+        return self.is_full and self.last.is_prose and not self.is_ended
 
     def is_centred_over(self, other: "Paragraph") -> bool:
         """Whether it is a caption, and the other starts far to its left, as a listing does."""
@@ -135,15 +136,14 @@ def _goes_on(held: Paragraph, line: Paragraph, pitch: float) -> bool:
     if line.is_item or line.is_caption:
         return is_tight and _is_mid_sentence(held, line)
     is_rest = line.text[0].islower() or line.text[0] in ")}"
-    if held.is_unfinished or (is_rest and (held.is_full or not ends_sentence(held.text))):
+    if held.is_unfinished or (is_rest and (held.is_full or not held.is_ended)):
         return is_tight or step < 1.5 * size or (held.is_open and difference < 0.05)
     if len(held.lines) == 1 and _stands_alone(held, line):
         return False
     if is_tight and (held.is_open or _is_verse(held, line)):
         return True
-    if difference > 0.05 + 0.08 * is_tight or (
-        held.is_bold != line.is_bold and len(held.lines) < 3
-    ):
+    is_restyled = held.is_bold != line.is_bold and len(held.lines) < 3
+    if is_restyled or difference > 0.05 + 0.08 * is_tight:
         return False
     if held.is_open:
         return step < 1.6 * pitch and _is_flush(above, below) and not line.is_bold
@@ -154,26 +154,18 @@ def _starts_afresh(held: Paragraph, line: Paragraph) -> bool:
     """A bullet does, and so does each line of a form."""
     is_form = _LABEL.match(line.text) and _LABEL.match(held.last.text) and not held.is_unfinished
     is_row = SEPARATOR in line.text + held.last.text and not line.text[0].islower()
-    is_footnote = (
-        FOOTNOTE.match(line.text) and FOOTNOTE.match(held.text) and ends_sentence(held.text)
-    )
-    return bool(
-        BULLET.match(line.text)
-        or line.text[0] in "☐☒√"
-        or is_form
-        or is_row
-        or is_footnote
-        or held.is_centred_over(line)
-    )
+    is_footnote = FOOTNOTE.match(line.text) and FOOTNOTE.match(held.text) and held.is_ended
+    is_item = BULLET.match(line.text) or line.text[0] in "☐☒√"
+    return bool(is_item or is_form or is_row or is_footnote or held.is_centred_over(line))
 
 
 def _is_displayed(held: Paragraph, line: Paragraph) -> bool:
     """Whether a sentence runs into, or on from, a line of code that is set off in smaller type."""
     size, above, below = held.first.size, held.last, line.first
-    if held.is_bold or held.is_caption or line.is_item or not is_prose(held.first):
+    if held.is_bold or held.is_caption or line.is_item or not held.first.is_prose:
         return False
     if above.size < 0.95 * size < below.size:
-        return line.text[0].islower() and not is_prose(above)
+        return line.text[0].islower() and not above.is_prose
     return held.text[-1].islower() and below.size < 0.95 * size and bool(_CODE.search(line.text))
 
 
@@ -187,27 +179,22 @@ def _stands_alone(held: Paragraph, line: Paragraph) -> bool:
 
 def _is_verse(held: Paragraph, line: Paragraph) -> bool:
     """Its lines are short and start with capitals, but their commas show that they are no list."""
-    return line.text.endswith(",") and is_prose(held.last) and held.text[-1].islower()
+    return line.text.endswith(",") and held.last.is_prose and held.text[-1].islower()
 
 
 def _is_mid_sentence(held: Paragraph, line: Paragraph) -> bool:
     """A line may only look like an item or a caption, as after "see Figure"."""
-    if (
-        held.is_full
-        and not held.is_item
-        and line.text[0].isdigit()
-        and held.last.right - held.last.left > 15 * held.last.size
-        and _NUMBER_FOLLOWS.search(held.text[-9:])
-    ):
+    is_wide = held.is_full and held.last.right - held.last.left > 15 * held.last.size
+    is_number = line.text[0].isdigit() and _NUMBER_FOLLOWS.search(held.text[-9:])
+    if is_wide and is_number and not held.is_item:
         return _is_flush(held.last, line.first)
     if not held.is_open or held.text.endswith((";", "；")):
         return False
     if held.text.endswith((" paragraph", " paragraphs", " subsection", " clause")):
         return line.text[0] == "("
     if held.is_item:
-        return line.first.left > held.first.left + 1 and not held.text.endswith(
-            (",", " and", " or")
-        )
+        is_indented = line.first.left > held.first.left + 1
+        return is_indented and not held.text.endswith((",", " and", " or"))
     return held.is_full and _is_flush(held.last, line.first) and not line.is_bold
 
 
@@ -215,7 +202,7 @@ def _is_next_sentence(held: Paragraph, below: Span) -> bool:
     """Whether a close line belongs to the paragraph, whose last line ends a sentence."""
     above, size = held.last, below.size
     if held.is_item and below.left > held.first.left + 0.4 * size:
-        return held.is_full or len(held.lines) > 1 or not ends_sentence(held.text)
+        return held.is_full or len(held.lines) > 1 or not held.is_ended
     is_indented = below.left > above.left + 0.6 * size
     is_outdented = held.is_item and below.left < above.left - 0.6 * size
     return held.is_full and (len(held.lines) == 1 or not (is_indented or is_outdented))

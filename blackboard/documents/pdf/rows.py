@@ -5,8 +5,8 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from blackboard.documents.pdf.geometry import Lines, Span, is_prose
-from blackboard.documents.pdf.grid import Grid, bands
+from blackboard.documents.pdf.geometry import Lines, Span
+from blackboard.documents.pdf.grid import Grid, bands, is_bold
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import is_figure
 
@@ -42,10 +42,7 @@ def _is_divided(band: Lines, grid: Grid) -> bool:
     """Whether a heading in the first of two lines stands over several columns of the second."""
     if len(band) != 2 or has_figure(itertools.chain(*band)):
         return False
-    under = (
-        {grid.column(s) for s in band[1] if s.left < top.right and s.right > top.left}
-        for top in band[0]
-    )
+    under = ({grid.column(span) for span in band[1] if top.is_over(span)} for top in band[0])
     return any(len(columns) > 1 for columns in under)
 
 
@@ -70,10 +67,8 @@ def _has_records(band: Lines, grid: Grid) -> bool:
 
 def _spaced(band: Lines, grid: Grid) -> list[Lines]:
     """Return the rows if more space parts them than parts the lines of a cell, and else none."""
-    gaps = [
-        (below[0].top - above[0].bottom) / above[0].size
-        for above, below in itertools.pairwise(band)
-    ]
+    firsts = (line[0] for line in band)
+    gaps = [(below.top - above.bottom) / above.size for above, below in itertools.pairwise(firsts)]
     usual = max(0, min(gaps, default=0))
     rows = [[band[0]]]
     for line, gap in zip(band[1:], gaps, strict=True):
@@ -106,10 +101,6 @@ def _values(row: Lines, grid: Grid) -> list[Span]:
     return [span for span in itertools.chain(*row) if grid.column(span)]
 
 
-def is_bold(row: Lines) -> bool:
-    return all(span.is_bold for span in itertools.chain(*row))
-
-
 def count_header_rows(rows: list[Lines], grid: Grid) -> int:
     """Return how many of the first rows name the columns. In doubt there are none."""
     if len(rows) < 2 or rows[0][0][0].text.endswith((":", "：")):
@@ -124,9 +115,7 @@ def count_header_rows(rows: list[Lines], grid: Grid) -> int:
     values = [_values(row, grid) for row in rows[: _MOST_HEADER_ROWS + 1]]
     has_no_corner = grid.column(rows[0][0][0]) > 0 and not grid.column(rows[1][0][0])
     is_marked = has_no_corner or (is_bold(rows[0]) and not is_bold(rows[-1]))
-    has_sentence = any(
-        is_prose(s) and s.text.endswith((".", "。")) for s in itertools.chain(*rows[0])
-    )
+    has_sentence = any(s.is_prose and s.text[-1] in ".。" for s in itertools.chain(*rows[0]))
     if has_sentence or _is_data(values[0]):
         return int(is_marked and bool(values[0]))
     has_figures = any(map(has_figure, values))
@@ -141,14 +130,10 @@ def count_header_rows(rows: list[Lines], grid: Grid) -> int:
 def _is_title(row: Lines, grid: Grid) -> bool:
     """Whether a row is one text that stands across the table."""
     first = row[0][0]
-    is_across = any(first.left < x < first.right for x in grid.splits)
+    is_across = not grid.column(first) and any(first.left < x < first.right for x in grid.splits)
     walls = (rule.left for rule in grid.down if rule.top < first.bottom - 2 < rule.bottom)
-    is_open = bool(grid.down) and not any(
-        grid.splits[0] - 5 < x < grid.splits[-1] + 5 for x in walls
-    )
-    return all(len(line) == 1 for line in row) and (
-        is_open or (is_across and not grid.column(first))
-    )
+    is_open = grid.down and not any(grid.splits[0] - 5 < x < grid.splits[-1] + 5 for x in walls)
+    return bool(is_open or is_across) and all(len(line) == 1 for line in row)
 
 
 def _is_data(values: list[Span]) -> bool:
@@ -166,9 +151,8 @@ def _divides(rows: list[Lines], grid: Grid, has_figures: bool) -> bool:
     step = (rows[1][0][0].top - rows[0][-1][0].top) / own[0].size
     is_wrapped = not grid.down and step < 1.3 and has_figure(below)
     is_marked = is_bold(rows[1]) and not is_bold(rows[2])
-    return (
-        is_marked or is_wrapped or (is_shared and (has_figures or grid.column(rows[1][0][0]) > 0))
-    )
+    is_shared &= has_figures or grid.column(rows[1][0][0]) > 0
+    return is_marked or is_wrapped or is_shared
 
 
 def _count_over_rule(rows: list[Lines], grid: Grid) -> int:

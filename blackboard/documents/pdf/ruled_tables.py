@@ -18,10 +18,9 @@ def find(page: Page) -> Iterator[Grid]:
         inner = [rule for rule in down if box.left + SNAP < rule.left < box.right - SNAP]
         if len(across) < 2 or not inner or _is_chart(box, page):
             continue
+        # A header may have shaded cells in place of rules.
         over = [each for each in page.drawings if abs(each.bottom - box.top) < SNAP]
-        if shaded := [
-            e for e in over if any(abs(e.left - rule.left) < 1 for rule in inner)
-        ]:  # a header
+        if shaded := [e for e in over if any(abs(e.left - rule.left) < 1 for rule in inner)]:
             across.insert(0, box._replace(bottom=box.top))
             box = box._replace(top=min(each.top for each in shaded))
         # A frame round a whole page may touch a table, and so hold much else.

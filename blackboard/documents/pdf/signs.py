@@ -33,10 +33,8 @@ def as_text(signs: list[Sign], runs: list[Run], rules: list[Box]) -> Iterator[Sp
         run, text = beside[0], _meaning(sign, signs, beside[0].size)
         if text and (after or text != "•"):
             done.append(box)
-            top = run.baseline - 0.8 * run.size
-            yield Span(
-                text, box.left, top, box.right, top + run.size, run.size, order=run.start - 1
-            )
+            size, top = run.size, run.baseline - 0.8 * run.size
+            yield Span(text, box.left, top, box.right, top + size, size, order=run.start - 1)
 
 
 def _meaning(sign: Sign, signs: list[Sign], size: float) -> str:

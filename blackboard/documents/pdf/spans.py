@@ -5,7 +5,7 @@ import operator
 import re
 
 from blackboard.documents.pdf.characters import Run
-from blackboard.documents.pdf.geometry import Box, Span, is_prose, joined, lines_of
+from blackboard.documents.pdf.geometry import Box, Span, joined, lines_of
 from blackboard.documents.pdf.spelling import BACK, BULLET, COVERED, DOWN, UP, spelled
 from blackboard.text import HAN_DIGITS
 
@@ -49,9 +49,7 @@ class _Builder:
         widest, narrowest = _WIDEST_SPACE * run.size, _WIDEST_IN_FIGURE * run.size
         middle = run.baseline - 0.3 * run.size
         ends = [len(words)]
-        if len(words) > 1 and (
-            self._walls or max(map(operator.sub, lefts[1:], rights)) > narrowest
-        ):
+        if lefts[1:] and (self._walls or max(map(operator.sub, lefts[1:], rights)) > narrowest):
             ends[:0] = [
                 n
                 for n in range(1, len(words))
@@ -87,10 +85,8 @@ class _Builder:
         gap, rise = (left - span.right) / size, (self._baseline - run.baseline) / size
         is_smaller = run.size < 0.9 * span.size
         # A subscript and a superscript may stand one over the other.
-        if (
-            not (-3 if is_smaller and span.text[-1] == BACK else -0.6) < gap <= _WIDEST_SPACE
-            or abs(rise) > 0.65
-        ):
+        least = -3 if is_smaller and span.text[-1] == BACK else -0.6
+        if not least < gap <= _WIDEST_SPACE or abs(rise) > 0.65:
             return False
         if not -0.2 < gap < _WIDEST_IN_FIGURE and not rise and _are_figures(span.text, text):
             return False
@@ -99,14 +95,9 @@ class _Builder:
         if self._walls and self.is_walled(span.right, left, run.baseline - 0.3 * run.size):
             return False
         between = self._text[self._end : at]
-        has_space = (
-            gap > (0.2 if rise else 0.14) or "  " in between or (gap > 0.05 and " " in between)
-        )
-        if (
-            rise > (0.15 if is_smaller else 0.28)
-            and run.size <= span.size
-            and (is_smaller or gap < 0.4)
-        ):
+        has_space = gap > (0.2 if rise else 0.14) or (" " if gap > 0.05 else "  ") in between
+        is_main = len(text) > len(span.text) and not 0.7 < run.size / span.size < 1
+        if (is_smaller and rise > 0.15) or (rise > 0.28 and run.size <= span.size and gap < 0.4):
             text = f"{UP}{text}{BACK}"
         elif rise < -0.08 and is_smaller:
             text = f"{DOWN}{text}{BACK}"
@@ -115,9 +106,7 @@ class _Builder:
             self._restyle(span, run)
         elif abs(rise) > 0.4:
             return False
-        elif span.size < run.size < 1.4 * span.size or (
-            len(text) > len(span.text) and not 0.7 < run.size / span.size < 1
-        ):
+        elif is_main or span.size < run.size < 1.4 * span.size:
             self._restyle(span, run)  # but small capitals have the size of their line
         span.text += (self._between(span.right, left) if has_space else "") + text
         span.right = max(span.right, right)
@@ -135,11 +124,8 @@ class _Builder:
 
 
 def _are_figures(left: str, right: str) -> bool:
-    return (
-        left[-1].isdecimal()
-        and right[0].isdecimal()
-        and not (len(right) == 3 and right.isdecimal())
-    )
+    is_thousands = len(right) == 3 and right.isdecimal()
+    return left[-1].isdecimal() and right[0].isdecimal() and not is_thousands
 
 
 def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
@@ -153,13 +139,11 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
             if gap < 0 and span.text in last.text and span.right < last.right + 0.3 * span.size:
                 continue
             is_next = -0.2 < gap < _WIDEST_IN_FIGURE or _is_marker(kept, span, gap, len(line))
-            if gap < 0.1 and all(is_prose(e) and MARKER.match(e.text) for e in (last, span)):
+            if gap < 0.1 and all(e.is_prose and MARKER.match(e.text) for e in (last, span)):
                 # Two captions side by side, of which the first is too long for its column.
                 last.right, span.left = last.right - span.size, span.left + span.size
                 kept.append(span)
-            elif is_next and not builder.is_walled(
-                last.right, span.left, (span.top + span.bottom) / 2
-            ):
+            elif is_next and not builder.is_walled(last.right, span.left, span.top + span.size / 2):
                 kept[-1] = joined([last, span])
                 kept[-1].text = last.text + " " * (gap > 0.15) + span.text
             else:

@@ -61,9 +61,7 @@ def in_font(word: str, font: str) -> str:
         return UNKNOWN * len(word)
     if "Symbol" in font:  # PDFium knows its signs, but not always its letters
         is_right = re.search("Segoe|Noto|Open|Apple", font)
-        return (
-            word if is_right else re.sub("[A-Za-z]", lambda found: from_symbol_font(found[0]), word)
-        )
+        return word if is_right else re.sub("[A-Za-z]", lambda e: from_symbol_font(e[0]), word)
     if named := re.search(r"(W\w+dings)\W?(\d)?", font):
         drawn = from_symbol_font(word, " ".join(filter(None, named.groups())))
         return re.sub("[①-⓿❶-❿]", UNKNOWN, drawn)  # a subset may keep anything at their codes
@@ -88,9 +86,7 @@ def spelled(text: str) -> str:
     text = _with_accents(text)
     text = re.sub("^[\uf0a7\uf0b7\uf0d8\uf076\uf06c\uf06e]", "•", text)
     text = re.sub("[\uf020-\uf0ff]+", lambda found: from_symbol_font(found[0]), text)
-    text = _SAME_SCRIPT.sub(
-        lambda run: run[1] + re.sub(f"[{run[1]}{BACK}]", "", run[0]) + BACK, text
-    )
+    text = _SAME_SCRIPT.sub(lambda e: e[1] + re.sub(f"[{e[1]}{BACK}]", "", e[0]) + BACK, text)
     text = _FRACTION.sub(lambda run: " " * bool(run[1]) + f"{run[2]}/{run[3]}", text)
     text = _SCRIPT.sub(lambda run: (superscript if run[1] == UP else subscript)(run[2]), text)
     return _CONTROL.sub(UNKNOWN, text)

@@ -21,9 +21,8 @@ def without(runs: list[Run]) -> list[Run]:
         return runs
     usual = sorted(run.size for run in runs)[len(runs) // 3]
     ink = Counter(run.colour for run in runs).most_common(1)[0][0]
-    plain = sorted(
-        (r for r in runs if r.colour == ink and r.size < 1.5 * usual), key=lambda r: r.baseline
-    )
+    plain = [run for run in runs if run.colour == ink and run.size < 1.5 * usual]
+    plain.sort(key=lambda run: run.baseline)
     if len(plain) == len(runs):
         return runs
     baselines = [run.baseline for run in plain]
@@ -34,9 +33,8 @@ def without(runs: list[Run]) -> list[Run]:
         if run.size < 1.5 * usual and (run.colour == ink or run.size < usual):
             return False
         top, foot = run.baseline - 0.7 * run.size, run.baseline + 0.6 * usual
-        return _lies_across(
-            run, plain[bisect.bisect(baselines, top) : bisect.bisect(baselines, foot)]
-        )
+        level = plain[bisect.bisect(baselines, top) : bisect.bisect(baselines, foot)]
+        return _lies_across(run, level)
 
     return [run for run in runs if not is_stamp(run)]
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from blackboard.documents.pdf.charts import FIGURE_CAPTION, TABLE_CAPTION
-from blackboard.documents.pdf.geometry import Box, Lines, Span, is_prose, joined
+from blackboard.documents.pdf.geometry import Box, Lines, Span, joined
 from blackboard.documents.pdf.grid import Grid, count_run_on, shared_gaps
 from blackboard.documents.tables import SEPARATOR, is_figure
 
 _LABEL = re.compile(r"\D[:：]")
 _SECTION_NUMBER = re.compile(r"\d{1,2}(?:\.\d{1,2})*\.?")
-_LONGEST_CELL = 8  # lines
+_TALLEST = 8  # lines in a cell
 
 
 def find(lines: Lines, rules: list[Box]) -> Iterator[Grid | Span]:
@@ -60,10 +60,10 @@ def _is_one_text(line: list[Span]) -> bool:
         return line[1].text[0].isalpha()
     if len(gaps) > 1 and max(gaps) - min(gaps) < 0.12 and max(gaps) < 3:
         return sum(" " in span.text or span.text[0].isdigit() for span in line) <= len(line) / 3
-    if max(gaps) < 1 and is_prose(line[0]) and not is_figure(line[-1].text):
+    if max(gaps) < 1 and line[0].is_prose and not is_figure(line[-1].text):
         return True
     are_sentences = all(span.text[-1] in ".?!:;,”)。，；：" for span in line[:-1])
-    return max(gaps) < 2 and are_sentences and any(map(is_prose, line))
+    return max(gaps) < 2 and are_sentences and any(span.is_prose for span in line)
 
 
 def _end(lines: Lines, start: int, rules: list[Box]) -> int:
@@ -78,9 +78,7 @@ def _end(lines: Lines, start: int, rules: list[Box]) -> int:
             break
         if len(line) > 1:
             end, pitch = number + 1, max(1.2, min(pitch, step))
-        elif (
-            first.left < second - first.size < second < first.right
-        ) or number - end > _LONGEST_CELL:
+        elif first.left < second - first.size < second < first.right or number - end > _TALLEST:
             break
         elif first.size > 1.15 * lines[start][0].size or (first.is_bold and step > 1.5 * pitch):
             break  # a heading
@@ -127,11 +125,7 @@ def _under_headings(lines: Lines, splits: list[float], below: list[float]) -> li
     def count_before(x: float, line: list[Span]) -> int:
         return sum(span.left < x for span in line)
 
-    shared = {
-        count_before(x, header): x
-        for x in splits
-        if count_before(x, header) == count_before(x, fullest)
-    }
+    shared = {n: x for x in splits if (n := count_before(x, header)) == count_before(x, fullest)}
     return list(shared.values()) if len(shared) == len(below) else below
 
 

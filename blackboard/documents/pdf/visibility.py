@@ -105,9 +105,7 @@ def _may_blend_in(run: Run, box: Box, behind: list[Fill]) -> bool:
             break
     else:
         colours.append(_WHITE)
-    return any(
-        colour is None or contrast(run.colour, colour) < _LEAST_CONTRAST for colour in colours
-    )
+    return any(each is None or contrast(run.colour, each) < _LEAST_CONTRAST for each in colours)
 
 
 @functools.lru_cache(maxsize=256)
