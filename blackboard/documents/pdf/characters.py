@@ -96,10 +96,9 @@ class Characters:
         """Return each word with its object. One that changes object, as 10³ does, is cut there."""
         page, found = itertools.repeat(self._handle), []
         words = list(_WORD.finditer(self.text))
-        firsts = map(pdfium.object_of, page, [word.start() for word in words])
-        lasts = map(pdfium.object_of, page, [word.end() - 1 for word in words])
-        for word, first, last in zip(words, firsts, lasts, strict=True):
-            if first == last:
+        firsts = list(map(pdfium.object_of, page, map(re.Match.start, words)))
+        for word, first, following in itertools.zip_longest(words, firsts, firsts[1:]):
+            if first == following or first == pdfium.object_of(self._handle, word.end() - 1):
                 found.append((first, word))
                 continue
             start = word.start()
@@ -112,7 +111,7 @@ class Characters:
     def measure(self, runs: list[Run]) -> None:
         """Give these runs their baselines, and the edges of their words."""
         words = [word for run in runs for word in run.words]
-        firsts = pdfium.boxes_of(self._handle, [word.start() for word in words])
+        firsts = pdfium.boxes_of(self._handle, list(map(re.Match.start, words)))
         lasts = pdfium.boxes_of(self._handle, [word.end() - 1 for word in words])
         # Of a box's left, top, right and bottom: the sides at which a word begins and ends.
         near, far = [(0, 2), (3, 1), (2, 0), (1, 3)][self.turn]

@@ -108,7 +108,9 @@ def placed(frame: Matrix, left: float, bottom: float, right: float, top: float) 
     a, b, c, d, e, f = frame
     x1, y1 = a * left + c * bottom + e, b * left + d * bottom + f
     x2, y2 = a * right + c * top + e, b * right + d * top + f
-    return Box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
+    if x2 < x1:
+        x1, x2 = x2, x1
+    return Box(x1, y1, x2, y2) if y1 < y2 else Box(x1, y2, x2, y1)
 
 
 def _edges(path: int, count: int, frame: Matrix) -> list[Box] | None:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from blackboard.documents.pdf import charts
-from blackboard.documents.pdf.geometry import Box, Lines, Page, Span
+from blackboard.documents.pdf.geometry import Box, Lines, Page
 from blackboard.documents.pdf.grid import SNAP, Grid, bands, count_run_on, distinct, shared_gaps
 
 _MOST_CROSSINGS = 400_000  # of rules on a page. With more it is a drawing.
@@ -78,12 +78,14 @@ def _walled(lines: Lines, walls: list[Box]) -> list[float]:
 
 def _further_splits(lines: Lines, walled: list[float]) -> list[float]:
     """Some tables have rules only between groups of columns."""
-
-    def is_parted(x: float, left: Span, right: Span) -> bool:
-        has_rule = any(left.right - 1 <= rule <= right.left + 1 for rule in walled)
-        is_sign = len(left.text) == 1 and not left.text.isdigit()  # such as $
-        return left.right <= x <= right.left and not (has_rule or is_sign)
-
-    pairs = [pair for line in lines for pair in itertools.pairwise(line)]
+    gaps = [
+        (left.right, right.left)
+        for line in lines
+        for left, right in itertools.pairwise(line)
+        if len(left.text) > 1 or left.text.isdigit()  # else it is a sign, such as $
+        if not any(left.right - 1 <= rule <= right.left + 1 for rule in walled)
+    ]
     least = max(2, len(lines) / 5)
-    return [x for x in shared_gaps(lines) if sum(is_parted(x, *pair) for pair in pairs) >= least]
+    if len(gaps) < least:
+        return []
+    return [x for x in shared_gaps(lines) if sum(a <= x <= b for a, b in gaps) >= least]

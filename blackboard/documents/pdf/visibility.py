@@ -7,6 +7,7 @@ and a word is hidden if that makes no difference where it stands.
 import dataclasses
 import functools
 import itertools
+import math
 import operator
 import re
 from collections import defaultdict
@@ -70,7 +71,7 @@ def hidden_words(
             is_dark = any(fill.colour is None or contrast(fill.colour) > 100 for fill in fills)
             suspects[is_covered].append((run, is_suspect and is_dark))
     for group in filter(None, suspects.values()):
-        changes = _Changes(source, characters, [run.handle for run, _ in group])
+        changes = _Changes(source, characters, [run for run, _ in group])
         for run, is_blacked_out in group:
             characters.split(run, _PART)
             unseen = (word for n, word in enumerate(run.words) if not changes.within(run, n))
@@ -117,14 +118,19 @@ def contrast(ink: Colour, paper: Colour = _WHITE) -> float:
 class _Changes:
     """Where a page looks different without some of its objects."""
 
-    def __init__(self, source: Any, characters: Characters, handles: list[int]) -> None:
+    def __init__(self, source: Any, characters: Characters, runs: list[Run]) -> None:
         self._scale = min(1.5, _MOST_PIXELS / max(*characters.box, 1))
         source.set_rotation(90 * characters.turn)
-        bitmaps = []
+        # Only the strip that holds them is drawn.
+        top = max(0, min(run.baseline - run.size for run in runs) - 3 / self._scale)
+        lowest = max(run.baseline + run.size for run in runs) + 3 / self._scale
+        foot = max(0, characters.box.bottom - lowest)
+        self._top, bitmaps = math.ceil(top * self._scale), []
+        draw = functools.partial(source.render, self._scale, crop=(0, foot, 0, top))
         for is_active in (False, True):
-            for handle in handles:
-                pdfium.set_active(handle, is_active)
-            bitmaps.append(source.render(self._scale, grayscale=True, may_draw_forms=False))
+            for run in runs:
+                pdfium.set_active(run.handle, is_active)
+            bitmaps.append(draw(grayscale=True, may_draw_forms=False))
         self._width, self._height = bitmaps[0].stride, bitmaps[0].height
         self._without, self._with = (bytes(bitmap.buffer) for bitmap in bitmaps)
 
@@ -136,7 +142,7 @@ class _Changes:
         inset = (box.right - box.left) * 0.1
         left, right = int((box.left + inset) * self._scale), int((box.right - inset) * self._scale)
         left, right = max(left, 0), min(right + 1, self._width)
-        top, bottom = int(box.top * self._scale), int(box.bottom * self._scale)
+        top, bottom = (int(y * self._scale) - self._top for y in (box.top, box.bottom))
         for row in range(max(top, 0), min(bottom + 1, self._height)):
             line = slice(row * self._width + left, row * self._width + max(left, right))
             one, other = self._with[line], self._without[line]
