@@ -489,3 +489,105 @@ def test_any_page_can_be_laid_out(texts, boxes):
     canvas.save()
     pages = [block.page for block in pdf.read(file.getvalue()).blocks]
     assert pages == sorted(pages)
+
+
+def test_a_label_in_the_margin_stays_out_of_the_sentence_beside_it(page):
+    for number, line in enumerate(textwrap.wrap(f"{NORTH} {SOUTH}", 70)):
+        if number in (0, 2):
+            page.setFontSize(9)
+            page.drawRightString(145, 700 - 12 * number, f"note{number}")
+        page.setFontSize(10)
+        page.drawString(150, 700 - 12 * number, line)
+    assert quotes(page) == [f"{NORTH} {SOUTH}", "note0", "note2"]
+
+
+def test_captions_that_touch_side_by_side_stay_apart(page):
+    left = ["(a) The old pump, as it was found in May."]
+    right = ["(b) The new pump after the trial of", "eighteen months in the north of", "the town."]
+    edge = 72 + page.stringWidth(left[0])
+    lines(page, left)
+    lines(
+        page, ["Its seals had worn through, and the water", "ran out at both of its ends."], y=688
+    )
+    lines(page, right[:1], x=edge)
+    lines(page, right[1:], x=edge + 12, y=688)
+    assert quotes(page)[1:] == [" ".join(right)]
+
+
+def test_a_caption_is_no_part_of_the_listing_under_it(page):
+    lines(page, NORTH, y=760)
+    lines(page, ["Listing 1: How the cost is added up"], x=200)
+    page.setFontSize(9)
+    lines(page, ["function cost(a, b) { return a + b;", "}"], y=688)
+    caption, code = quotes(page)[1:]
+    assert caption == "Listing 1: How the cost is added up" and code.endswith("a + b; }")
+
+
+def test_a_sentence_runs_through_a_line_of_code(page):
+    lines(page, ["You must never start the pump by typing"])
+    page.setFontSize(9)
+    lines(page, ["start(pump)"], y=680)
+    page.setFontSize(10)
+    lines(page, ["while the well is dry."], y=660)
+    whole = "You must never start the pump by typing start(pump) while the well is dry."
+    assert quotes(page) == [whole]
+
+
+def test_lines_of_verse_are_one_sentence(page):
+    verse = ["I do not think that he shall come the day", "When little rain is fed,", "And sleeps."]
+    lines(page, NORTH, y=760, width=110)
+    lines(page, verse)
+    assert quotes(page) == [NORTH, " ".join(verse)]
+
+
+@pytest.mark.parametrize(("heading", "size", "gap"), [("(2) Wells", 11, 13), ("B. Wells", 10, 24)])
+def test_a_numbered_line_over_running_text_is_its_heading(page, heading, size, gap):
+    lines(page, NORTH, y=760)
+    lines(page, SOUTH, y=700 - gap)
+    page.setFontSize(size)
+    lines(page, [heading])
+    assert [(each.heading, each.lead_in, each.text) for each in pieces(page)] == [
+        ("", "", NORTH),
+        (heading, "", SOUTH),
+    ]
+
+
+def test_a_list_in_larger_type_is_no_row_of_headings(page):
+    lines(page, f"{NORTH} Never do these:", y=760)
+    page.setFontSize(12)
+    lines(page, ["1. Add meat", "2. Add milk"], y=715, step=22)
+    assert quotes(page)[1:] == ["Never do these:\n1. Add meat", "Never do these:\n2. Add milk"]
+
+
+@pytest.mark.parametrize(
+    ("first", "y", "is_doubtful"), [(1, 715, False), (1, 500, True), (4, 715, True)]
+)
+def test_a_list_that_may_not_belong_to_the_text_before_it_is_named(page, first, y, is_doubtful):
+    lines(page, NORTH, y=760)
+    lines(page, [f"{first}. Add meat.", f"{first + 1}. Add milk."], y=y)
+    page.save()
+    assert ("wrong lead-in: p. 1" in remark()) == is_doubtful
+
+
+def test_a_running_head_is_left_out_though_its_page_numbers_jump(page):
+    for number, text in (78, NORTH), (84, SOUTH):
+        page.drawString(72, 785, f"{number} The annual report on water")
+        lines(page, text)
+        turn(page)
+    assert quotes(page) == [NORTH, SOUTH]
+
+
+@pytest.mark.parametrize("has_sign", [False, True])
+def test_a_shaded_header_above_the_rules_is_read_and_a_drawn_sign_is_named(page, has_sign):
+    page.setFillGray(0.8)
+    for x in 72, 172, 272:
+        page.rect(x, 700, 100, 20, stroke=0, fill=1)
+    page.setFillGray(0)
+    page.grid([72, 172, 272, 372], [700, 680, 660])
+    for number, row in enumerate(["Town Well Pump", "Aby dry new", "Eke wet"]):
+        for column, text in enumerate(row.split()):
+            page.drawString(76 + 100 * column, 706 - 20 * number, text)
+    if has_sign:
+        page.circle(320, 670, 6)
+    assert quotes(page)[0] == "Town | Well | Pump\nAby | dry | new"
+    assert ("signs in a table's cells not read: p. 1" in remark()) == has_sign

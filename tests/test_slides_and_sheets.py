@@ -315,3 +315,17 @@ def test_a_batch_reads_a_sheet_that_was_pasted_with_its_fence():
     Path("a.csv").write_text("```csv\nsep=;\ntopic;length\nWorms;200\n```\n")
     (grid,) = grids.read(Path("a.csv"), None)
     assert [row for row in grid.rows if row] == [["topic", "length"], ["Worms", "200"]]
+
+
+def test_a_cell_far_from_a_table_is_not_its_title():
+    book = openpyxl.Workbook()
+    cells = {"A1": "Call Ana", "D2": "Ducks", "D4": "Lake", "E4": "Count", "D5": "Aby", "E5": 120}
+    for place, value in cells.items():
+        book.active[place] = value
+    book.save("a.xlsx")
+    assert lines(reading.read(Path("a.xlsx")))[1:3] == ["Call Ana", ": Ducks"]
+
+
+def test_a_bar_within_a_cell_is_named():
+    document = reading.from_bytes(b"Firm,Town\nLang|Andrade,Aby\n", ".csv")
+    assert "Lang¦Andrade" in document.text and "shown as ¦" in document.remark

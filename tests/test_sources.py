@@ -305,3 +305,29 @@ def test_many_files_read_on_all_cores_give_the_same(monkeypatch):
     monkeypatch.setattr("blackboard.documents.pool._LEAST_SECONDS", 0)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     assert intake("in") == alone
+
+
+def test_a_terminals_codes_are_no_part_of_the_text():
+    Path("a.txt").write_text("\x1b]0;log\x07All \x1b[1;32m12\x1b[0m tests \x1b[2Kpassed.\x1b(B")
+    assert texts("a.txt") == ["All 12 tests passed."]
+
+
+@pytest.mark.parametrize(
+    ("text", "lead_in"),
+    [
+        ("Hello. Avoid the following. See No. AB-12.", "Avoid the following. See No. AB-12."),
+        ("There are steps. (1) Dig a hole.", ""),
+        ("It has these:\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\nThey are small.", "They are small."),
+    ],
+)
+def test_an_items_lead_in_is_what_introduces_it(text, lead_in):
+    Path("a.md").write_text(f"{text}\n\n(2) Add meat.")
+    assert pieces("a.md")[-1].lead_in == lead_in
+
+
+def test_the_encoding_of_a_sheet_is_not_forced_on_the_sources():
+    Path("week.csv").write_bytes("topic\ncafé\n".encode("cp1252"))
+    Path("a.txt").write_bytes(("堆肥应当湿润，但用手捏不出水。" * 4).encode("gb18030"))
+    line = "batch digest week.csv --sources a.txt --dry-run --encoding cp1252"
+    assert "read as gb18030, a guess" in blackboard(line).stderr
+    assert "(read as gbk)" in blackboard(f"{line} --source-encoding gbk").stderr

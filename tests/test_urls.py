@@ -31,7 +31,8 @@ from blackboard.documents.download import UntrustedURL, download, shown
 from blackboard.documents.errors import UnusableError
 from blackboard.interop import mcp_server
 from blackboard.roles.digest import team as digest
-from blackboard.roles.sources import Source
+from blackboard.roles.sources import Source, intake
+from tests import documents
 from tests.commands import blackboard
 from tests.dashboards import dashboard
 from tests.test_a2a import agent, client_of
@@ -385,3 +386,20 @@ def test_mcp_and_a2a_clients_have_nothing_downloaded(web):
         asyncio.run(drive(board, address))
         assert board.get("last").read(Source, "a").value.text == url
     assert web.connected == []
+
+
+@pytest.mark.parametrize("suffix", [".pdf", ".docx"])
+@pytest.mark.parametrize("headers", [{"Content-Type": "application/octet-stream"}, {}])
+def test_a_file_of_no_stated_kind_is_known_by_its_content(web, suffix, headers):
+    file = documents.write(Path(f"a{suffix}"), [["Worms eat leaves."]])
+    web.pages["/get"], web.pages["/junk"] = (200, headers, file.read_bytes()), (200, headers, b"?")
+    assert "Worms eat" in Source.from_paths("http://public.test/get")["public.test/get"].text
+    assert "names its kind" in refusal("http://public.test/junk")
+
+
+def test_a_url_is_cited_by_its_address_and_a_missing_one_is_unavailable(web):
+    web.pages["/gone"] = 404, {}, b""
+    url = "http://public.test:8080/%E8%99%AB?id=7&token=hunter2"
+    said = blackboard(f"run digest --topic worms --sources '{url}'").stdout
+    assert "public.test:8080/虫?id=7&token=, " in said.replace("\\", "")
+    assert intake("http://public.test/gone").files[0].state == "unavailable"

@@ -321,3 +321,29 @@ def test_a_linked_sheet_may_make_text_seen_on_a_black_page():
     found = html.read(f"<link rel=stylesheet href=a.css>{page}")
     assert [block.text for block in found.blocks] == ["Text"]
     assert list(found.remarks) == ["linked style sheets not read"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        ("<p><span style='margin-right:2px'>NEW</span>Worms eat.", "NEW Worms eat."),
+        ("<ol><li style=\"list-style-type:'4. '\">Turn it.</ol>", "- 4. Turn it."),
+        (
+            "<table><tr><th>Bin<th>Holds<tr><td>A<td>"
+            "<table><tr><td>leaves<td>3<tr><td>bark<td>4</table></table>",
+            "| A | (leaves, 3; bark, 4)",
+        ),
+    ],
+)
+def test_what_stands_apart_on_the_page_does_so_in_the_text(markup, shown):
+    assert lines(markup)[-1] == shown
+
+
+@pytest.mark.parametrize(
+    "selector", ["p div div div div b", "b:is(p * * * * b)", "p ~ b ~ b ~ b ~ b", "p .a .a .a .a b"]
+)
+def test_a_selector_that_would_take_hours_is_refused_only_where_it_would(selector):
+    style = f"<style>{selector}{{display:none}}</style>"
+    with pytest.raises(UnusableError, match="too intricate style rules"):
+        html.read(style + "<div class=a>" * 400 + "<b>Worms.</b>" * 400)
+    assert lines(f"{style}<div class=a><div><b>Worms.</b>") == ["Worms."]

@@ -160,6 +160,8 @@ def test_runs_are_read_as_they_are_drawn(runs, shown):
         ([m("rad", deg="3", e="x+1")], "³√(x+1)"),
         ([m("nary", "<m:chr m:val='∑'/>", sub="i=1", sup="n", e="i")], "∑_(i=1)^n i"),
         ([m("func", fName=m("sSub", e="log", sub="2"), e="8")], "log₂(8)"),
+        ([m("func", fName="max", e="f(x), g(x)")], "max f(x), g(x)"),
+        ([m("limLow", e=m("groupChr", e="a+b"), lim="n")], "(a+b)_n"),
         ([m("d", "<m:begChr m:val='|'/><m:endChr m:val='|'/>", e="x")], "|x|"),
         (["1", f"<w:del>{math('9')}</w:del>"], "1"),
     ],

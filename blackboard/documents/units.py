@@ -19,10 +19,12 @@ _PART = re.compile(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", re.D
 _BRACKETS = {"(": ")", "（": "）", "“": "”", "「": "」"}
 _FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
 _LETTER = re.compile(r"[^\W\d_]")
+_CODE = re.compile(r"[A-Z]{1,9}[-–/ ]?\d")  # as in Docket No. FAA–2020
+_POINTS_AHEAD = re.compile(r"\b(?:the following|as follows)\b|以下|下列|如下", re.IGNORECASE)
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
-    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
+    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s-])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
     rf"|[①-⒛]|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
 )
 _MARKER_STYLE = re.compile(rf"(\d+)|([a-z]+)|([{HAN_DIGITS}]+)|([①-⒛])")
@@ -78,11 +80,17 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
         else:
             paragraph += 1
             texts = whole_sentences(block.text)
-            if block.kind != "note" and (context := lists.lead_ins(block, "".join(texts[-1:]))):
+            if block.kind != "note" and (context := lists.lead_ins(block, _ending(texts))):
                 kind, texts = "item", [block.text] if size(block.text) <= _LONGEST_ITEM else texts
         for text, first, last in _with_pages(texts, block.page):
             place = under, number, max(1, paragraph), block.line, first, last
             yield Unit(kind, text, context, *place, is_evidence)
+
+
+def _ending(texts: list[str]) -> str:
+    """Return a paragraph's last sentence, and the one before if it is that which points ahead."""
+    has_two = len(texts) > 1 and not texts[-1].endswith(_COLONS) and _POINTS_AHEAD.search(texts[-2])
+    return "".join(texts[-2 if has_two else -1 :])
 
 
 def _is_last_word(heading: Block, below: Block | None) -> bool:
@@ -143,6 +151,7 @@ def whole_sentences(text: str) -> list[str]:
         sentence, at = text[at : at + len(each)], at + len(each)
         # A scan or a line's end may put a space within a number or a date.
         is_open |= bool(found and found[-1][-3:-2].isdigit() and sentence[0].isdigit())
+        is_open |= bool(found and found[-1].endswith(" No. ") and _CODE.match(sentence))
         if is_open and size(found[-1]) < _LONGEST_BRACKET:
             found[-1] += sentence
         else:

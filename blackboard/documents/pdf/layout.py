@@ -65,7 +65,8 @@ def _take_ruled_tables(page: Page, found: Extraction) -> dict[Span, list[Table]]
         own = set(itertools.chain(*grid.lines))
         box, first = Box.around(own), grid.lines[0][0]
         place = replace(first, text="¤", left=box.left, right=box.right, is_bold=False)
-        shapes = filter(box.holds, page.pictures + page.curves)
+        frame = Box.around(grid.across)._replace(top=box.top, bottom=box.bottom)
+        shapes = filter(frame.holds, page.pictures + page.curves)
         if any(30 < e.area < box.area / 4 and not any(map(e.touches, own)) for e in shapes):
             found.remark("pictures or signs in a table's cells not read", page.number)
         page.spans = [span for span in page.spans if span not in own] + [place]

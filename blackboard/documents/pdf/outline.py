@@ -25,6 +25,7 @@ _NO_HEADING = re.compile(
     r"[,;，；、]$|\b(?:an?|the|of|and|or|to|that|by|with)$|[$€£¥] ?\d|\d ?(?:%|\$|元|mg\b)"
     r"|^(?i:n/a|none|yes|no)$|: \S*\d| \| "
 )
+_NOT_FIRST = re.compile(rf"[(（]?(?:[2-9]|\d\d|[b-hB-H]|[{HAN_DIGITS[1:]}])[.)）、]")
 _DEEPEST = 6
 
 
@@ -53,12 +54,12 @@ def blocks(
 ) -> Iterator[Block]:
     """Yield the blocks of a document. `usual_size` is that of its running text."""
     mend = hyphens.mender(" ".join(text for part in parts for text in _texts(part)))
-    headings = {
-        number: part
-        for number, part in enumerate(parts)
-        if isinstance(part, Paragraph)
-        and _is_heading(part, parts[number + 1 : number + 2], usual_size, bookmarks)
-    }
+    headings: dict[int, Paragraph] = {}
+    for n, part in enumerate(parts):
+        near = (parts[m] if 0 <= m < len(parts) else None for m in (n - 1, n + 1))
+        above, below = (each if isinstance(each, Paragraph) else None for each in near)
+        if isinstance(part, Paragraph) and _is_heading(above, part, below, usual_size, bookmarks):
+            headings[n] = part
     largest = max((part.first.size for part in headings.values()), default=0)
     indents: list[float] = []  # of the open lists
     lead_in: Paragraph | None = None  # of a list, if one starts here
@@ -88,11 +89,20 @@ def blocks(
 
 
 def _is_apart(lead_in: Paragraph, item: Paragraph) -> bool:
-    """Whether a list is far below the text before it, or in another column with no colon."""
-    gap = item.first.top - lead_in.last.bottom
-    if lead_in.last_page == item.page and gap > -item.first.size / 2:
-        return gap > 4 * item.first.size
-    return not lead_in.text.endswith((":", "："))
+    """Whether a list is far below the text before it, or with no colon goes on from elsewhere."""
+    gap = (item.first.top - lead_in.last.bottom) / item.first.size
+    is_below = lead_in.last_page == item.page and gap > -0.5
+    goes_on = not is_below or _NOT_FIRST.match(item.text)
+    return (is_below and gap > 4) or bool(goes_on and not lead_in.text.endswith((":", "：")))
+
+
+def _is_lettered(above: Paragraph | None, line: Paragraph, below: Paragraph) -> bool:
+    """Whether an item such as "B. Chatbots" stands alone over running text, and so heads it."""
+    if above and (above.is_item or above.text.endswith((":", "："))):
+        return False
+    is_title = (line.is_bold or width(line.text) < 50) and not _NO_HEADING.search(line.text)
+    is_text = below.first.is_prose and len(below.lines) > 1 and not below.is_aside
+    return is_title and is_text and not (line.is_ended or below.is_item)
 
 
 def _is_kicker(above: Part, line: Part, heading: Part) -> bool:
@@ -132,21 +142,23 @@ def _level(heading: Paragraph, largest: float) -> int:
 
 
 def _is_heading(
-    part: Paragraph, following: list[Part], usual_size: float, bookmarks: set[str]
+    above: Paragraph | None, part: Paragraph, below: Paragraph | None, usual: float, marks: set[str]
 ) -> bool:
-    text, size = part.text, part.first.size / usual_size
+    text, size = part.text, part.first.size / usual
     if not _may_be_heading(part):
         return False
     numbered = _SECTION_NUMBER.match(text)
     words = text[numbered.end() :] if numbered else text
-    if plain_title(text) in bookmarks or plain_title(words) in bookmarks:
+    if plain_title(text) in marks or plain_title(words) in marks:
+        return True
+    if part.is_item and below and _is_lettered(above, part, below):
         return True
     if text[0].islower() or _NO_HEADING.search(words) or (part.is_ended and text[-1] not in "?？"):
         return False
-    below = next((each for each in following if isinstance(each, Paragraph)), None)
     is_large = size > 1.12
-    if part.is_item and below and not part.is_bold:  # a whole list may be in larger type
-        is_large = size > 1.06 and part.first.size > 1.06 * below.first.size
+    if part.is_item and not part.is_bold:  # a whole list may be in larger type
+        others = [e for e in (above, below) if e and (e.is_item or e is below)]
+        is_large = size > 1.06 and all(abs(e.first.size / usual - size) > 0.06 for e in others)
     if is_large or size < 0.9 or width(text) > 80:
         return is_large
     if numbered:
