@@ -316,6 +316,7 @@ def test_a_terminals_codes_are_no_part_of_the_text():
     ("text", "lead_in"),
     [
         ("Hello. Avoid the following. See No. AB-12.", "Avoid the following. See No. AB-12."),
+        ("Type:\n\nturn(heap)\n\nNever do any of these to it.", "Never do any of these to it."),
         ("There are steps. (1) Dig a hole.", ""),
         ("It has these:\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\nThey are small.", "They are small."),
     ],

@@ -20,6 +20,8 @@ _BRACKETS = {"(": ")", "（": "）", "“": "”", "「": "」"}
 _FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
 _LETTER = re.compile(r"[^\W\d_]")
 _CODE = re.compile(r"[A-Z]{1,9}[-–/ ]?\d")  # as in Docket No. FAA–2020
+_COMMAND = re.compile(r"\\[a-z]|[\w.]++[{(]\S*[)};]$")
+_PROSE = re.compile(r"[A-Z][a-z]+(?: \S+){5}")
 _POINTS_AHEAD = re.compile(r"\b(?:the following|as follows)\b|以下|下列|如下", re.IGNORECASE)
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
@@ -221,6 +223,8 @@ class _Lists:
         """After a colon: the first paragraph, and then any that are as short as an item."""
         if not self._is_announced or text.endswith(_COLONS):
             return False
+        if self._open and _COMMAND.match(self._open[-1][1]) and _PROSE.match(text):
+            return False  # the colon announced only the code
         return not self._count or (size(text) <= 160 and len(sentences(text)) == 1)
 
 
