@@ -524,13 +524,14 @@ def test_a_caption_is_no_part_of_the_listing_under_it(page):
 
 
 def test_a_sentence_runs_through_a_line_of_code(page):
+    lines(page, NORTH, y=742)
     lines(page, ["You must never start the pump by typing"])
     page.setFontSize(9)
     lines(page, ["Start(pump)"], y=680)
     page.setFontSize(10)
     lines(page, ["while the well is dry."], y=660)
     whole = "You must never start the pump by typing Start(pump) while the well is dry."
-    assert quotes(page) == [whole]
+    assert quotes(page) == [NORTH, whole]
 
 
 def test_lines_of_verse_are_one_sentence(page):
