@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from blackboard.documents.blocks import MAX_TEXT_BYTES, Block
 from blackboard.documents.errors import UnusableError
-from blackboard.text import one_line
+from blackboard.text import HAN_DIGITS, one_line
 
 SEPARATOR = " | "
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000
+CAPTION = re.compile(
+    rf"(?i:table|tab\.|tabelle|tableau|tabla|exhibit|[续附]?表)\s*[A-Z]?[\dIVX{HAN_DIGITS}]|[(（]?单位[:：]"
+)
 
 _MOST_HEADER_ROWS = 4
 _SAMPLE_ROWS = 20
@@ -48,7 +51,7 @@ def table(rows: Sequence[Row], header_rows: int | None = None, caption: str = ""
     first = filled[0][0]
     has_figures = any(is_figure(cell.text) for _, cells in filled[:_SAMPLE_ROWS] for cell in cells)
     while len(filled) > 2 and _is_one_cell(filled[0][1]):  # a title across the top
-        caption = f"{caption} {filled.pop(0)[1][0].text}".strip()
+        caption = "; ".join(filter(None, [caption, filled.pop(0)[1][0].text]))
         if header_rows == 1 and (has_figures or len(used) > 2):
             header_rows = None
         elif header_rows:  # two columns of words under a title are names and their values

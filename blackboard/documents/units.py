@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from blackboard.documents import back_matter
 from blackboard.documents.blocks import PAGE_END, Block
+from blackboard.documents.tables import CAPTION
 from blackboard.text import HAN_DIGITS, clipped, one_line, sentences
 
 # Sizes are in Latin letters, of which a Chinese character is worth five.
@@ -18,15 +19,18 @@ _PART = re.compile(r"[ -~]{1,300}(?: |$)|.{1,100}(?![0-9A-Za-z])|.{1,300}", re.D
 _BRACKETS = {"(": ")", "（": "）", "“": "”", "「": "」"}
 _FIRST_PHRASE = re.compile(r"(?<=[a-z)]{2})\.(?: |$)|。")
 _LETTER = re.compile(r"[^\W\d_]")
+_CODE = re.compile(r"[A-Z]{1,9}[-–/ ]?\d")  # as in Docket No. FAA–2020
+_COMMAND = re.compile(r"\\[a-z]|[\w.]++[{(]\S*[)};]$")
+_PROSE = re.compile(r"[A-Z][a-z]+(?: \S+){5}")
+_POINTS_AHEAD = re.compile(r"\b(?:the following|as follows)\b|以下|下列|如下", re.IGNORECASE)
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
-    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
+    r"[•▪◦●○■□◆◇☐☒☑\ufffd·*–—-] ?(?=[^\d\s-])|[(（]?(?:\d{1,2}|[a-z]|[ivx]{2,4})(?:[)）、]|\. )"
     rf"|[①-⒛]|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
 )
 _MARKER_STYLE = re.compile(rf"(\d+)|([a-z]+)|([{HAN_DIGITS}]+)|([①-⒛])")
 _SECTION = re.compile(f"[{HAN_DIGITS}]{{1,3}}、")
-_TABLE_NAME = re.compile(rf"(?i:table|tab\.|exhibit|表) ?[\dIVX{HAN_DIGITS}]|[(（]?单位[:：]")
 
 Kind = Literal["sentence", "item", "row"]
 
@@ -69,6 +73,7 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
             under = ""
         elif block.kind == "row":
             kind, context, under = "row", table.context_of(block.text), table.name or heading
+            lists.pass_row(block.text if table.group == [block.text] else "")
         elif block.kind in ("caption", "header"):
             paragraph += not (above and above.kind == "caption")
             table = _Table(above, block)
@@ -77,11 +82,17 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
         else:
             paragraph += 1
             texts = whole_sentences(block.text)
-            if block.kind != "note" and (context := lists.lead_ins(block, "".join(texts[-1:]))):
+            if block.kind != "note" and (context := lists.lead_ins(block, _ending(texts))):
                 kind, texts = "item", [block.text] if size(block.text) <= _LONGEST_ITEM else texts
         for text, first, last in _with_pages(texts, block.page):
             place = under, number, max(1, paragraph), block.line, first, last
             yield Unit(kind, text, context, *place, is_evidence)
+
+
+def _ending(texts: list[str]) -> str:
+    """Return a paragraph's last sentence, and the one before if it is that which points ahead."""
+    has_two = len(texts) > 1 and not texts[-1].endswith(_COLONS) and _POINTS_AHEAD.search(texts[-2])
+    return "".join(texts[-2 if has_two else -1 :])
 
 
 def _is_last_word(heading: Block, below: Block | None) -> bool:
@@ -103,11 +114,9 @@ class _Table:
 
     def __init__(self, above: Block | None = None, header: Block | None = None) -> None:
         self._caption, self._header = _caption(above), header.text if header else ""
-        self._group: list[str] = []
+        self.group: list[str] = []
         # A numbered table may be printed far from its section, so it goes by its own name.
-        is_named = (
-            above and above.kind == "caption" and above.page and _TABLE_NAME.match(above.text)
-        )
+        is_named = above and above.kind == "caption" and above.page and CAPTION.match(above.text)
         name = _FIRST_PHRASE.split(self._caption[0])[0] if is_named else ""
         self.name = clipped(name, _LONGEST_HEADING)
 
@@ -116,18 +125,18 @@ class _Table:
         first = row.rstrip(" |")
         is_alone = "|" not in first and "|" in self._header and size(first) < 200
         if is_alone and (first == row or first.endswith(_COLONS)):
-            self._group = [first]
+            self.group = [first]
             return *self._caption, self._header
         if is_alone:  # a new label or an empty row: the last label may not hold below it
-            self._group = []
-        return *self._caption, *self._group, self._header
+            self.group = []
+        return *self._caption, *self.group, self._header
 
 
 def _caption(above: Block | None) -> list[str]:
     """What stands above a table and says what it is a table of."""
     if above is None or above.kind not in ("caption", "paragraph"):
         return []
-    if above.kind == "caption" or (_TABLE_NAME.match(above.text) and size(above.text) < 300):
+    if above.kind == "caption" or (CAPTION.match(above.text) and size(above.text) < 300):
         return [one_line(above.text)]
     if above.text.endswith(_COLONS):
         return [one_line(whole_sentences(above.text)[-1])]
@@ -144,6 +153,7 @@ def whole_sentences(text: str) -> list[str]:
         sentence, at = text[at : at + len(each)], at + len(each)
         # A scan or a line's end may put a space within a number or a date.
         is_open |= bool(found and found[-1][-3:-2].isdigit() and sentence[0].isdigit())
+        is_open |= bool(found and found[-1].endswith(" No. ") and _CODE.match(sentence))
         if is_open and size(found[-1]) < _LONGEST_BRACKET:
             found[-1] += sentence
         else:
@@ -177,11 +187,20 @@ class _Lists:
         self._lead_in, self._count, self._open = one_line(heading), 0, []
         self._is_announced = heading.endswith(_COLONS)
 
+    def pass_row(self, label: str) -> None:
+        """A colon before a table announces that, and a row that is a `label` heads what follows."""
+        self._is_announced = False
+        if label:
+            self.start_section(label)
+
     def lead_ins(self, block: Block, last_sentence: str) -> tuple[str, ...]:
         """Return a block's lead-ins, which are none unless it is an item."""
         marker = _MARKER.match(block.text)
         if block.kind != "item" and not marker and not self._is_unmarked_item(block.text):
-            self.start_section(last_sentence.strip() if _LETTER.search(last_sentence) else "")
+            # A paragraph may hold the first items of a list, and those introduce nothing.
+            is_item = _MARKER.match(last_sentence) and not last_sentence.endswith(_COLONS)
+            is_lead_in = _LETTER.search(last_sentence) and not is_item
+            self.start_section(last_sentence if is_lead_in else "")
             return ()
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""
@@ -204,6 +223,8 @@ class _Lists:
         """After a colon: the first paragraph, and then any that are as short as an item."""
         if not self._is_announced or text.endswith(_COLONS):
             return False
+        if self._open and _COMMAND.match(self._open[-1][1]) and _PROSE.match(text):
+            return False  # the colon announced only the code
         return not self._count or (size(text) <= 160 and len(sentences(text)) == 1)
 
 

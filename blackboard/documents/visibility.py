@@ -151,6 +151,12 @@ def rise(style: Style, look: Look, outer: Look) -> float:
     return offset if abs(offset) > 2 else 0
 
 
+def stands_apart(style: Style) -> bool:
+    """Whether an inline element is set off from the next word, as a badge is."""
+    is_block = style.get("display", "").startswith(("block", "table", "flex", "grid", "list"))
+    return is_block or (pixels(style.get("margin-right")) or 0) >= 2
+
+
 def _implied(tag: str, attributes: Attributes) -> Style:
     """Return the style that older and special attributes stand for."""
     is_closed = (tag == "dialog" and "open" not in attributes) or "popover" in attributes
@@ -164,11 +170,7 @@ def _implied(tag: str, attributes: Attributes) -> Style:
         style["font-family"] = attributes.get("face")
     if tag in ("ol", "li"):
         style["list-style"] = _LIST_TYPES.get(attributes.get("type") or "")
-    return {
-        name: re.sub("^(?=[0-9a-f]{6}$)", "#", value.lower())
-        for name, value in style.items()
-        if value
-    }
+    return {k: re.sub("^(?=[0-9a-f]{6}$)", "#", v.lower()) for k, v in style.items() if v}
 
 
 def _resolved(value: str, own: Style, inherited: Mapping[str, str]) -> str:

@@ -88,19 +88,17 @@ class Characters:
             size = pdfium.font_size_of(self._handle, start)
             is_outline = mode == raw.FPDF_TEXTRENDERMODE_STROKE
             colour = (pdfium.stroke_colour if is_outline else pdfium.fill_colour)(handle) or _BLACK
-            runs.append(
-                Run(handle, start, words, colour, *looks(pdfium.font(handle), size, matrix, mode))
-            )
+            rest = looks(pdfium.font(handle), size, matrix, mode)
+            runs.append(Run(handle, start, words, colour, *rest))
         return runs
 
     def _words(self) -> list[tuple[int, re.Match[str]]]:
         """Return each word with its object. One that changes object, as 10³ does, is cut there."""
         page, found = itertools.repeat(self._handle), []
         words = list(_WORD.finditer(self.text))
-        firsts = map(pdfium.object_of, page, [word.start() for word in words])
-        lasts = map(pdfium.object_of, page, [word.end() - 1 for word in words])
-        for word, first, last in zip(words, firsts, lasts, strict=True):
-            if first == last:
+        firsts = list(map(pdfium.object_of, page, map(re.Match.start, words)))
+        for word, first, following in itertools.zip_longest(words, firsts, firsts[1:]):
+            if first == following or first == pdfium.object_of(self._handle, word.end() - 1):
                 found.append((first, word))
                 continue
             start = word.start()
@@ -113,7 +111,7 @@ class Characters:
     def measure(self, runs: list[Run]) -> None:
         """Give these runs their baselines, and the edges of their words."""
         words = [word for run in runs for word in run.words]
-        firsts = pdfium.boxes_of(self._handle, [word.start() for word in words])
+        firsts = pdfium.boxes_of(self._handle, list(map(re.Match.start, words)))
         lasts = pdfium.boxes_of(self._handle, [word.end() - 1 for word in words])
         # Of a box's left, top, right and bottom: the sides at which a word begins and ends.
         near, far = [(0, 2), (3, 1), (2, 0), (1, 3)][self.turn]
@@ -142,9 +140,8 @@ class Characters:
         """PDFium may take the characters of several cells for one word, which is then too wide."""
         for run in runs:
             for word, left, right in zip(run.words, run.lefts, run.rights, strict=True):
-                if (width := (right - left) / run.size) > 0.65 * len(word[0]) + 0.3 and (
-                    word[0].isdecimal() or width > len(word[0]) + 0.4
-                ):
+                width, count = (right - left) / run.size, len(word[0])
+                if width > 0.65 * count + 0.3 and (word[0].isdecimal() or width > count + 0.4):
                     self.split(run, CHARACTER)
                     break
 
@@ -160,9 +157,8 @@ class Characters:
         for run in runs:
             for word in run.words if hidden or run.font in odd else ():
                 if word.start() in hidden:
-                    text[word.start() : word.end()] = (
-                        COVERED if hidden[word.start()] else " "
-                    ) * len(word[0])
+                    mark = COVERED if hidden[word.start()] else " "
+                    text[word.start() : word.end()] = mark * len(word[0])
                 elif run.font in odd:
                     text[word.start() : word.end()] = in_font(word[0], run.font)
             if hidden and not all(is_kept := [hidden.get(w.start(), True) for w in run.words]):
@@ -173,10 +169,10 @@ class Characters:
 
     def split(self, run: Run, pattern: re.Pattern[str]) -> None:
         """Cut a run's words into smaller ones."""
-        run.words = [
-            part for word in run.words for part in pattern.finditer(self.text, *word.span())
-        ]
-        self.measure([run])
+        parts = [part for word in run.words for part in pattern.finditer(self.text, *word.span())]
+        if len(parts) > len(run.words):
+            run.words = parts
+            self.measure([run])
 
 
 def _looks(
