@@ -333,3 +333,5 @@ def test_the_encoding_of_a_sheet_is_not_forced_on_the_sources():
     line = "batch digest week.csv --sources a.txt --dry-run --encoding cp1252"
     assert "read as gb18030, a guess" in blackboard(line).stderr
     assert "(read as gbk)" in blackboard(f"{line} --source-encoding gbk").stderr
+    Path("week.csv").write_bytes("topic,sources\ncafé,a.txt\n".encode("cp1252"))
+    assert "read as gb18030" in blackboard(line.replace(" --sources a.txt", "")).stderr

@@ -69,6 +69,7 @@ def read_sheet(
     defaults: Mapping[str, Mapping[str, Any]] | None = None,
     columns: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    source_encoding: str | None = None,
     sheet: str | None = None,
     locate: Locate | None = None,
     files: Files | None = None,
@@ -77,7 +78,8 @@ def read_sheet(
 
     defaults: by artifact and field, the values for cells that are empty or have no column.
     columns: by header, the field that a column holds, where the header is not its name.
-    encoding: of a CSV file, and of the text files that its cells name.
+    encoding: of a CSV file.
+    source_encoding: of the text files that its cells name, if they are not UTF-8.
     sheet: which sheet of a workbook.
     locate: the file that a cell names for an artifact; by default, by its path from the sheet.
     files: keeps what was read from those files. Calls that are given one dict read each once.
@@ -90,7 +92,7 @@ def read_sheet(
         raise UsageError(f"{path}: {grid.fault}")
     header = list(map(cells.text_of, grid.rows[top]))
     locate, files = locate or functools.partial(_beside, path), {} if files is None else files
-    reader = _Reader(team, locate, files, header, known.of(header), defaults or {}, encoding)
+    reader = _Reader(team, locate, files, header, known.of(header), defaults or {}, source_encoding)
     filled = [
         (number, row)
         for number, row in enumerate(grid.rows[top + 1 :], top + 2)

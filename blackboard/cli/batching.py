@@ -84,6 +84,7 @@ def _read(
     columns = renamings(given["column"])
     defaults, shared = inputs.shared(given | {"encoding": given["source_encoding"]}, given["file"])
     options = {"encoding": given["encoding"], "sheet": given["sheet"], "columns": columns}
+    options["source_encoding"] = given["source_encoding"]
     sheet = batches.read_sheet(path, team, defaults=defaults, files=files, **options)
     if sheet.passed_over:
         note(f"Columns that {team.name} does not read: {', '.join(sheet.passed_over)}.")
