@@ -287,3 +287,10 @@ def test_with_no_sources_it_says_so_and_gives_only_the_briefs_figures(desk):
     final = desk.run(brief, writer=adding("It costs $40."), editor=mend)[Final].value
     assert ("300 litres" in final.body, "$40" in final.body, final.citations) == (True, False, [])
     assert "This article cites no sources" in final.body
+
+
+def test_a_changed_summary_is_read_with_the_whole_body(desk):
+    run = desk.run()
+    run.revise("Another summary.")
+    desk.work(editor={"summary": "It is fine."})
+    assert all(words in str(desk.last("fact_checker")["text"]) for words in ("55", "sponge"))

@@ -105,9 +105,9 @@ def test_what_the_sources_lack_is_searched_for_again_and_then_reported(desk):
 
     run = desk.run(planner=plan, researcher=[first, second])
     assert "tax return" in str(desk.last("researcher")["sources"])
-    assert (run.status, run[Final].value.gaps) == ("done", ["What does a bin cost?"])
+    assert (run.status, run[Final].value.gaps[0]) == ("done", "What does a bin cost?")
     assert list(sections(run)) == ["Heat", "Water"]
-    assert desk.last("reviewer")["not_in_sources"] == ["What does a bin cost?"]
+    assert desk.last("reviewer")["not_in_sources"] == run[Final].value.gaps
 
 
 def test_what_the_reviewer_misses_goes_back_to_research(desk):

@@ -3,6 +3,7 @@
 Run with `pytest -m real_model -s`. It needs `ollama` on the path and the `real-model` extra.
 """
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from blackboard import Board, Budget, Context, OpenAIModel, Team, role
+from blackboard import Board, Context, OpenAIModel, Team, role
 from blackboard.core.prose import words
 from blackboard.roles import content
 from blackboard.roles.artifacts import Brief, Outline, Section
@@ -71,40 +72,47 @@ def base_url(tmp_path_factory):
 
 
 def drafts_of(model, sources):
-    """The model is too small to plan or finish an article. So a person mends its plan, and a budget
-    stops it after its first drafts.
+    """The model is too small to plan or finish an article. So a person gives the outline, and the
+    roles after the writer are not run.
     """
-    brief = Brief(topic="Compost that smells", length=60)
     sections = [
-        Section(heading="Why compost smells", points=["Wet compost smells of rotten eggs."]),
-        Section(heading="What to do", points=["Fork the compost over, and mix in dry leaves."]),
+        Section(heading="Why compost smells", points=["Why does compost smell of rotten eggs?"]),
+        Section(heading="What to do", points=["What cures compost that smells?"]),
     ]
     with Board(":memory:", model=model) as board:
-        run = board.run(content.team, brief, sources, budget=Budget(calls=1), concurrency=1)
+        run = board.start(content.team, Brief(topic="Compost that smells", length=60), sources)
+        board.work(content.team, roles=["surveyor"])
         run.write(Outline(title="Compost that smells", sections=sections))
-        run.set_budget(Budget(calls=8))
-        board.work(content.team, run=run, concurrency=1)
+        board.work(content.team, roles=["plan_checker", "researcher", "writer"], concurrency=1)
         for version in run.versions():
             print(f"\n{version.ref}, {version.status}: {version.data}")
         print(f"\n{run.status}", *run.why(), sep="\n")
         assert all(call.input_tokens for job in run.jobs() for call in job.calls)
-        return [(each.status, each.value) for each in run.versions() if each.artifact == "draft"]
+        return [each.value for each in run.versions() if each.artifact == "draft"]
 
 
-def test_content_drafts_from_sources_and_only_true_quotations_pass(base_url):
+def test_content_researches_and_drafts_with_true_quotations(base_url):
     sources = Source.from_paths(Path(__file__).parents[1] / "roles/samples/troubleshooting.md")
-    drafts = []
     # With some seeds it leaves every sentence empty, and which ones depends on the server's build.
     for seed in range(1, 9):
         model = OpenAIModel("smol", base_url=base_url, temperature=0.7, seed=seed, max_tokens=1000)
-        drafts += drafts_of(model, sources)
-        if any("compost" in draft.text.lower() for _, draft in drafts):
+        if cited := [each for draft in drafts_of(model, sources) for each in draft.citations]:
             break
     else:
-        pytest.fail("No draft is about compost.")
+        pytest.fail("No draft cites anything.")
     known = " ".join(words(sources["troubleshooting.md"].text))
-    for draft in (each for status, each in drafts if status == "verified"):
-        assert draft.text and all(" ".join(words(each.quote)) in known for each in draft.citations)
+    assert all(each.quote and " ".join(words(each.quote)) in known for each in cited)
+
+
+def test_ollama_says_what_window_a_model_has(base_url):
+    async def window(name):
+        model = OpenAIModel(name, base_url=base_url)
+        try:
+            return await model.window()
+        finally:
+            await model.aclose()
+
+    assert [asyncio.run(window(name)) for name in ("smol", "narrow")] == [8192, 600]
 
 
 def test_a_prompt_that_ollama_cuts_is_an_error(base_url):

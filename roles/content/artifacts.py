@@ -86,7 +86,7 @@ class CitationReport(Artifact):
 
     checked: int
     false: list[str]
-    widened: list[Citation] = []  # as they are published, where the article quotes part of a unit
+    widened: list[Citation] = []  # all as they are published, if any quotes part of a unit
 
 
 class Support(BaseModel):

@@ -100,11 +100,11 @@ def checker(
             f"Checked by code against the sources. Quotations at their places: {len(cited)}. "
             "Every figure has a source, and the length, language and wording are in order."
         )
-    widened = zip(cited, places.widened(cited, lookup), strict=True)
+    widened = places.widened(cited, lookup)
     return CitationReport(
         checked=len(cited),
         false=list(map(str, citations.false_ones(body, cited, lookup))),
-        widened=[whole for part, whole in widened if whole != part],
+        widened=[] if widened == cited else widened,
     )
 
 
@@ -133,9 +133,8 @@ def publisher(article: Article, report: CitationReport, ctx: Context) -> Final:
     """A person may overrule any judge, but cannot approve a quotation into its source."""
     if report.false:
         raise BlackboardError(f"A false citation is never published. {report.false[0]}")
-    quotes = {(each.source, each.place, each.sentence): each for each in report.widened}
     final = publish(article)
-    final.citations = [quotes.get((c.source, c.place, c.sentence), c) for c in final.citations]
+    final.citations = report.widened or final.citations
     if any(each.artifact == "article" and each.is_by_person for each in ctx.inputs):
         final.changes = []  # they were the editor's, to an earlier version
     return final

@@ -1,13 +1,13 @@
 """The models that judge an article: one reads each sentence against its sources, one the whole."""
 
 import asyncio
-import heapq
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from blackboard import All, Context, Instruction, role
+from blackboard import All, Citation, Context, Instruction, role
 from blackboard.documents.search import Index
 from blackboard.roles import checks, guidance, lines, places, references, text, window
 from blackboard.roles.artifacts import MAX_PROBLEMS, Article, Brief, Problem, reason
@@ -31,6 +31,7 @@ _OPINION = "A model's opinion:"
 _MOST_READ = 16_000  # tokens of sentences and their evidence in one call
 _A_FINDING = 40  # tokens of the reply
 _NEAREST = 4
+_CLAUSE_END = re.compile(r"[,;:.] |[，；：。]| and | while ")
 
 
 class _Claim(NamedTuple):
@@ -67,8 +68,14 @@ async def fact_checker(
     previous = None if "brief" in ctx.changed else ctx.previous(SupportReport)
     known = {each.evidence: each for each in previous.findings} if previous else {}
     free = await window.free(ctx, brief, told)
-    parts = _parts([each for each in claims if each.evidence not in known], min(_MOST_READ, free))
-    for some in await asyncio.gather(*(_check(p, claims, corpus, told, ctx) for p in parts)):
+    # What cites nothing rests on the body. It is read with all of that, where the body is short.
+    size = text.tokens([each.line.text for each in claims])
+    is_short = size <= min(_MOST_READ, free) // 3
+    unread = [each for each in claims if each.evidence not in known]
+    parts = _parts(unread, min(_MOST_READ, free - size * is_short))
+    for some in await asyncio.gather(
+        *(_check(p, claims, is_short, corpus, told, ctx) for p in parts)
+    ):
         known |= {each.evidence: each for each in some}
     findings = [known[each.evidence] for each in claims]
     fix = "Say only what a source does, and cite it."
@@ -96,15 +103,23 @@ def _claims(article: Article, sources: dict[str, Source], corpus: Corpus) -> lis
         before = header if line.kind == "row" else last
         before = None if before is line or "heading" in line.kind else before
         units = [unit for each in line.citations for unit in _with_neighbours(each, corpus)]
-        scores = Counter[int]()
-        for term in () if units else Query(line.plain).terms:
-            scores.update(index.scores(term))
-        akin = [grounded[n] for n in sorted(heapq.nlargest(_NEAREST, scores, scores.__getitem__))]
+        akin = [] if units else [grounded[n] for n in _nearest(line.plain, index)]
         claims.append(_Claim(line, [before] if before else [], units, akin))
     return claims
 
 
-def _with_neighbours(cited: Any, corpus: Corpus) -> list[Passage]:
+def _nearest(sentence: str, index: Index) -> list[int]:
+    """The lines most like the whole, and most like each clause, since it may sum up several."""
+    found = set[int]()
+    for words, most in [(sentence, _NEAREST), *((e, 2) for e in _CLAUSE_END.split(sentence)[:12])]:
+        scores = Counter[int]()
+        for term in Query(words).terms:
+            scores.update(index.scores(term))
+        found.update(n for n, _ in scores.most_common(most))
+    return sorted(found)
+
+
+def _with_neighbours(cited: Citation, corpus: Corpus) -> list[Passage]:
     """A sentence may need the one before or after it. An item or a row has its context already."""
     unit = corpus.find(cited.source, cited.quote, cited.place)
     if unit is None or unit.source != cited.source:
@@ -135,12 +150,19 @@ def _parts(claims: list[_Claim], room: int) -> Iterator[list[_Claim]]:
 
 
 async def _check(
-    part: list[_Claim], claims: list[_Claim], corpus: Corpus, told: str, ctx: Context
+    part: list[_Claim],
+    claims: list[_Claim],
+    is_short: bool,
+    corpus: Corpus,
+    told: str,
+    ctx: Context,
 ) -> list[Support]:
     catalog = Catalog(corpus.names, float("inf"))
     catalog.add(unit for claim in part for unit in claim.units)
     numbers = {claim.line: number for number, claim in enumerate(part, 1)}
     around = {line for claim in part for line in (*claim.before, *claim.akin)}
+    if is_short and not all(claim.units for claim in part):
+        around |= {claim.line for claim in claims if claim.units}
     shown = [
         {str(numbers[line]): line.shown(catalog)}
         if line in numbers

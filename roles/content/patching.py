@@ -91,7 +91,7 @@ class Patcher:
     async def _look_up(self, questions: Iterable[Any]) -> list[Task]:
         asked = [Finding(question=each.question, keywords=each.keywords) for each in questions]
         if self.sheet.sources:
-            await self.research.answer(asked, 2 * A_QUESTION * len(asked))
+            await self.research.answer(asked, A_QUESTION * (len(asked) + 1))
         self.log.findings += asked
         lacking = "The sources have nothing on this, so do not fill it in"
         return [
