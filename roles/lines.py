@@ -73,7 +73,7 @@ def written_type(count: int) -> Any:
     return create_model("Line", __base__=Written, units=(list[str], ids_field(count)))
 
 
-def ids_field(count: int, most: int = 4) -> Any:
+def ids_field(count: int, most: int = 6) -> Any:
     """Return a field for ids of a catalog's units. Its schema only guides; code checks them."""
     guide: dict[str, Any] = {"maxItems": most if count else 0}
     if 0 < count <= _MOST_LISTED_IDS:

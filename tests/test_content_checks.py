@@ -143,7 +143,6 @@ def test_a_finding_for_every_line_is_demanded(desk):
     "fault",
     [
         {"summary": "It saves 40% of waste."},
-        {"summary": " "},
         {"summary": "简而言之，堆肥很好。"},
         {"pictures": ["https://example.com/a.png"]},
         {"tags": ["<script>"]},

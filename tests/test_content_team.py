@@ -345,3 +345,18 @@ def test_key_facts_are_counted_by_their_terms_and_shown_to_no_model(desk, fact, 
     assert final.checks(list(run.given().values()))["key facts"] == (count, 2)
     desk.run(brief, SOURCES)
     assert not any("zebra" in prompt.user for prompt in desk.model.prompts)
+
+
+def test_a_weak_models_echoes_repeats_and_empty_summary_cost_no_call(desk):
+    def weak(reply, inputs):
+        (key,) = inputs["write"]
+        again = [line(inputs, inputs["write"][key]["heading"]), *reply[key][-3:]]
+        return reply | {key: [*reply[key], *again], "summary": ""}
+
+    def sparing(reply, _):
+        return {"answers": [each | {"units": each["units"][:1]} for each in reply["answers"]]}
+
+    brief = Brief(topic="Compost", length=200, window=4096)
+    run = desk.run(brief, SOURCES, writer=weak, researcher=sparing)
+    assert (run.status, desk.shown_to("editor"), run[Final].value.summary) == ("done", "", HEAT)
+    assert "It then cools slowly." in [e.text for e in run[FactSheet].value.findings[0].facts]

@@ -17,6 +17,7 @@ from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
+_SHORT = 400  # words. Each part of such a text is written with all the earlier ones in view
 _SOURCE_CHANGED = "Its source no longer says this. Say what the units say now, or delete it."
 _NEW_FACTS = "The sources now also have these units. Work in any that matter, at the same length."
 
@@ -56,8 +57,9 @@ async def editor(
         *_instructions(instructions or {}, unseen, bool(fresh)),
         *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(corpus, sheet)),
         *_new_facts(script, sheet, {k: v for k, v in drafts.items() if k not in fresh}, log),
-        *([Task(prompts.FLOW)] if len({drafts[key].part for key in fresh}) > 1 else []),
     ]
+    if brief.length > _SHORT and len({drafts[key].part for key in fresh}) > 1:
+        tasks.append(Task(prompts.FLOW))
     if previous and (tasks or script.state() != before):  # what changes is told from here on
         log.before, log.note = before, ""
     doubts = (each.reason for each in ctx.feedback if each.judge == "fact_checker")

@@ -78,7 +78,7 @@ async def fact_checker(
     ):
         known |= {each.evidence: each for each in some}
     findings = [known[each.evidence] for each in claims]
-    fix = "Say only what a source does, and cite it."
+    fix = "Say only what a source does, and cite it; in the summary, only what the text does."
     problems = [
         Problem.at(each.sentence, f"{_OPINION} it is not supported. {each.reason}", fix)
         for each in findings

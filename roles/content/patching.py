@@ -16,6 +16,7 @@ from blackboard.roles.lines import Line
 from blackboard.roles.passages import Passage, quotation
 
 _MOST_SHOWN = 6000  # tokens of the text in one call, unless an instruction needs the whole
+_ANY = 1000
 _MOST_UNITS = 24_000  # tokens
 
 
@@ -110,18 +111,24 @@ class Patcher:
         show = self.about | {
             **({"instructions": self.instructions} if self.instructions else {}),
             **script.article.model_dump(include=EXTRAS),
-            "all_sections": [
-                {"heading": each[0].plain or "(opening)", "length": manuscript.length(each)}
-                for each in script.sections
-            ],
+            "all_sections": {
+                number: {"heading": each[0].plain or "(opening)", "length": manuscript.length(each)}
+                for number, each in enumerate(
+                    script.sections, 1 if script.sections[0][0].text else 0
+                )
+            },
             "sources": catalog.shown(),
             "lines": {number: line.shown(catalog) for number, line in numbered.items()},
             **({"by_the_client": theirs} if theirs else {}),
             "to_do": [_shown(task, numbers, catalog) for task in tasks],
             "feedback": [],  # it is among the tasks
         }
-        is_local = all(task.lines and not task.facts for task in tasks)
-        most = sum(len(task.lines) + 1 for task in tasks) if is_local else len(numbered) + 1
+        # Bounds keep a small model from running on. An instruction may need any amount.
+        most = (
+            sum(len(task.lines) + 1 if task.lines else len(numbered) // 4 + 2 for task in tasks),
+            8,
+        )
+        most = (_ANY, _ANY) if any(task.is_instruction for task in tasks) else most
         instructions = prompts.for_writing(prompts.EDITOR, bool(self.sheet.sources))
         reply = await self.ctx.ask(
             replies.edit_of(len(numbered), most, len(catalog.units), may_search),

@@ -12,7 +12,7 @@ from blackboard.roles import lines
 from blackboard.roles.artifacts import MAX_PROBLEMS, MAX_SECTIONS, Words
 from blackboard.text import one_line
 
-_SENTENCE_LENGTHS = {"words": (12, 28), "characters": (20, 60)}  # on average
+_SENTENCE_LENGTHS = {"words": (12, 22), "characters": (20, 60)}  # on average
 _MOST_LISTED = 30
 _LONGEST_TAG = 200
 
@@ -138,15 +138,15 @@ class Edit(Reply):
 
 
 @functools.lru_cache(maxsize=128)
-def edit_of(count: int, most: int, units: int, may_search: bool) -> type[Edit]:
-    """So many patches at most, to the lines from 1 to `count`."""
+def edit_of(count: int, most: tuple[int, int], units: int, may_search: bool) -> type[Edit]:
+    """Patches to the lines from 1 to `count`: at `most` so many, and of so many lines each."""
     listed: dict[str, Any] = {"enum": [*range(1, count + 1)]} if count <= _MOST_LISTED else {}
     number = int, Field(ge=1, le=count, json_schema_extra=listed)
-    written: Any = list[lines.written_type(units)], _counted(0, 20)  # type: ignore[misc]
+    written: Any = list[lines.written_type(units)], _counted(0, most[1])  # type: ignore[misc]
     patch: Any = create_model("Patch", __base__=Patch, first=number, last=number, lines=written)
     search: Any = list[Query], Field(default=[], json_schema_extra={"maxItems": 5 * may_search})
     return create_model(
-        "Edit", __base__=Edit, search=search, patches=(list[patch], _counted(0, most))
+        "Edit", __base__=Edit, search=search, patches=(list[patch], _counted(0, most[0]))
     )
 
 

@@ -11,7 +11,7 @@ from blackboard.roles import evidence, text, window
 from blackboard.roles.artifacts import Brief, Outline
 from blackboard.roles.content import prompts, replies
 from blackboard.roles.content.artifacts import FactSheet, Finding, digest
-from blackboard.roles.passages import Passage, quotation
+from blackboard.roles.passages import Passage, quotation, units_of
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
@@ -40,6 +40,8 @@ async def researcher(
     wanted = [e for e in findings if not research.keeps(e, earlier.get((e.question, e.keywords)))]
     tokens = window.evidence(brief.length) * len(wanted) // len(findings)
     await research.answer(wanted, max(tokens, A_QUESTION))
+    for section, length in zip(outline.sections, outline.lengths(brief.length), strict=True):
+        research.widen([each for each in wanted if each.heading == section.heading], length)
     quoted = {fact.source: None for each in findings for fact in each.facts}
     if not quoted:
         raise BlackboardError(
@@ -99,6 +101,19 @@ class Research:
         for finding, retry in again:
             finding.facts += [each for each in retry.facts if each not in finding.facts]
             finding.gap = (retry.gap or finding.gap) if retry.gap or not retry.facts else ""
+
+    def widen(self, findings: list[Finding], length: int) -> None:
+        """Where a section's facts have fewer words than it is to have, add their neighbours."""
+        chosen = [(each, fact) for each in findings for fact in each.facts]
+        known = {quotation(fact) for _, fact in chosen}
+        size = text.length(" ".join(known))
+        for reach, (finding, fact) in itertools.product((0, 1), chosen):
+            near = self.corpus.around(fact.source, fact.position, reach) if size < length else []
+            for unit in itertools.chain(*map(units_of, near)):
+                if quotation(unit) not in known:
+                    known.add(quotation(unit))
+                    finding.facts.append(unit)
+                    size += text.length(unit.text)
 
     def _hits(self, findings: list[Finding]) -> Iterator[Passage]:
         phrases = (f"{each.keywords} {each.question}" for each in findings)

@@ -1,7 +1,7 @@
 """The first draft: one author writes a short article in one call, and a long one part by part."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from blackboard import All, Context, role
@@ -15,6 +15,9 @@ from blackboard.text import slug
 
 _LONGEST_PART = 1500  # words in one call
 _TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
+_SMALL_WINDOW = (
+    5000  # tokens free. It is a small model's, which does best with one section at a time
+)
 _MOST_SO_FAR = 5000  # tokens
 _MOST_FROM_ELSEWHERE = 2500  # tokens of the facts of other sections
 _WORDS_FROM_A_WORD = 2  # of evidence, past which a text would be padded
@@ -57,12 +60,12 @@ async def writer(
     free = await window.free(ctx, brief, about, [each.heading for each in drafts.values()])
     # The opening rests on the body, so it is written last.
     order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
-    sure = []
+    sure, said = [], checks.Said()
     for number, part in enumerate(_parts({key: wanted[key][1] for key in order}, free), 1):
         so_far = _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
-        catalog = _facts(sheet, itertools.chain(*own.values()), room * 2 // 3)
+        catalog = _facts(sheet, list(own.values()), room * 2 // 3)
         show: dict[str, Any] = about | {
             "outline": [each.heading or "(opening)" for each in drafts.values()],
             **({"text_so_far": so_far} if so_far else {}),
@@ -76,7 +79,7 @@ async def writer(
             show=show,
         )
         for key in part:
-            written = _tidied(lines.from_reply(getattr(reply, key), catalog), drafts[key].heading)
+            written = _tidied(lines.from_reply(getattr(reply, key), catalog), wanted[key][0], said)
             drafts[key].text, drafts[key].citations = lines.compose(written)
             drafts[key].part = number
         if blurb is None or len(wanted) == len(drafts):
@@ -84,7 +87,11 @@ async def writer(
         sure.append(reply.confidence)
     if sure and None not in sure:
         ctx.confidence = min(sure)
-    return drafts, blurb or Blurb(summary="", tags=[], pictures=[])
+    blurb = blurb or Blurb(summary="", tags=[], pictures=[])
+    if not blurb.summary:
+        every = (line.plain for each in drafts.values() for line in lines.parse(each.text, ()))
+        blurb.summary = next(every, "")
+    return drafts, blurb
 
 
 def _reuse(
@@ -119,7 +126,7 @@ def _reuse(
 def _parts(lengths: dict[str, int], free: int) -> Iterator[dict[str, int]]:
     part: dict[str, int] = {}
     for key, length in lengths.items():
-        if part and sum(part.values()) + length > longest_part(free):
+        if part and (free < _SMALL_WINDOW or sum(part.values()) + length > longest_part(free)):
             yield part
             part = {}
         part[key] = length
@@ -131,13 +138,15 @@ def _findings(section: Section, sheet: FactSheet) -> list[Finding]:
     return [each for each in sheet.findings if each.heading == section.heading]
 
 
-def _facts(sheet: FactSheet, own: Iterable[Finding], room: int) -> Catalog:
-    """The best facts for each of a part's questions in turn, and then some of the others'."""
+def _facts(sheet: FactSheet, own: list[list[Finding]], room: int) -> Catalog:
+    """The best facts for each of a part's questions in turn. An opening or an ending, which has no
+    questions, gets some of the others' too.
+    """
     catalog = Catalog(sheet.sources, room)
-    for facts in itertools.zip_longest(*(each.facts for each in own)):
+    for facts in itertools.zip_longest(*(each.facts for some in own for each in some)):
         for fact in filter(None, facts):
             catalog.add([fact])
-    limit = catalog.bytes + 4 * _MOST_FROM_ELSEWHERE
+    limit = 0 if all(own) else catalog.bytes + 4 * _MOST_FROM_ELSEWHERE
     for facts in itertools.zip_longest(*(each.facts[:2] for each in sheet.findings)):
         for fact in filter(None, facts):
             if catalog.bytes < limit:
@@ -164,14 +173,16 @@ def _so_far(drafts: dict[str, Draft], part: dict[str, int], room: int) -> dict[s
     }
 
 
-def _tidied(written: list[lines.Line], heading: str) -> list[lines.Line]:
-    """Without the section's own heading, or a sentence that it has said before."""
-    kept, said = list[lines.Line](), checks.Said()
+def _tidied(written: list[lines.Line], section: Section, said: checks.Said) -> list[lines.Line]:
+    """Without an echo of the section's heading or questions, or a sentence that was `said`."""
+    kept: list[lines.Line] = []
+    own, asked = {slug(section.heading, 200)}, {slug(each, 200) for each in section.points}
     for line in written:
         if line.kind == "heading":
             line.kind, line.prefix = "subheading", None
-        is_own_heading = not kept and slug(line.plain, 200) == slug(heading, 200)
-        if not is_own_heading and not (line.kind != "row" and said.repeated(line.plain)):
+        is_repeat = line.kind != "row" and said.repeated(line.plain)
+        is_echo = slug(line.plain, 200) in (own if line.kind == "subheading" else own | asked)
+        if not (is_repeat or is_echo):
             kept.append(line)
             said.add(line.plain)
     while kept and kept[-1].kind == "subheading":  # with nothing under it
