@@ -167,6 +167,14 @@ class Manuscript:
         body = references.appended(body, cited, sources, ai_label=ai_label, names=self.names)
         return self.article.model_copy(update={"body": body, "citations": cited})
 
+    def contents(self) -> dict[int, dict[str, Any]]:
+        """Return each section's heading and length, by its number. An opening with none is 0."""
+        first = 1 if self.sections and self.sections[0][0].text else 0
+        return {
+            number: {"heading": section[0].plain or "(opening)", "length": length(section)}
+            for number, section in enumerate(self.sections, first)
+        }
+
     def state(self) -> dict[str, tuple[str, int]]:
         """Return, by heading, each section's fingerprint and length."""
         found = {

@@ -8,7 +8,7 @@ from typing import Any
 from blackboard import Context, disputes
 from blackboard.roles import text, window
 from blackboard.roles.catalog import Catalog, as_unit
-from blackboard.roles.content import manuscript, prompts, replies
+from blackboard.roles.content import prompts, replies
 from blackboard.roles.content.artifacts import EditLog, FactSheet, Finding, ReviewReport
 from blackboard.roles.content.manuscript import EXTRAS, Manuscript, Section, fingerprint
 from blackboard.roles.content.research import A_QUESTION, Research
@@ -67,6 +67,7 @@ class Patcher:
         """Have the model patch the sections that the tasks are about, as many at once as fit."""
         if not tasks:
             return
+        self.script.sections = self.script.sections or [[Line("heading", "")]]
         named = {line for task in tasks for line in task.lines}
         is_general = any(not task.lines for task in tasks)
         sections = [s for s in self.script.sections if is_general or not named.isdisjoint(s)]
@@ -76,10 +77,11 @@ class Patcher:
         )
         is_whole = any(task.is_instruction for task in tasks)
         parts = list(_parts(sections, free // 4 if is_whole else min(_MOST_SHOWN, free // 4)))
-        for part in parts or [[[Line("heading", "")]]]:
-            self.script.sections = self.script.sections or part
+        for part in parts:
             shown = {line for section in part for line in section}
             own = [task for task in tasks if not task.lines or not shown.isdisjoint(task.lines)]
+            if general and len(parts) > 1:
+                own.append(Task(prompts.ONE_PART.format(len(parts), self.log.note or "nothing")))
             may_search = is_whole and bool(self.sheet.sources)  # the reviewer searches for itself
             reply = await self._patch(part, own, free, may_search)
             if reply.search and may_search:
@@ -111,12 +113,7 @@ class Patcher:
         show = self.about | {
             **({"instructions": self.instructions} if self.instructions else {}),
             **script.article.model_dump(include=EXTRAS),
-            "all_sections": {
-                number: {"heading": each[0].plain or "(opening)", "length": manuscript.length(each)}
-                for number, each in enumerate(
-                    script.sections, 1 if script.sections[0][0].text else 0
-                )
-            },
+            "all_sections": script.contents(),
             "sources": catalog.shown(),
             "lines": {number: line.shown(catalog) for number, line in numbered.items()},
             **({"by_the_client": theirs} if theirs else {}),
@@ -124,11 +121,8 @@ class Patcher:
             "feedback": [],  # it is among the tasks
         }
         # Bounds keep a small model from running on. An instruction may need any amount.
-        most = (
-            sum(len(task.lines) + 1 if task.lines else len(numbered) // 4 + 2 for task in tasks),
-            8,
-        )
-        most = (_ANY, _ANY) if any(task.is_instruction for task in tasks) else most
+        count = sum(len(task.lines) + 1 if task.lines else len(numbered) // 4 + 2 for task in tasks)
+        most = (_ANY, _ANY) if any(task.is_instruction for task in tasks) else (count, 8)
         instructions = prompts.for_writing(prompts.EDITOR, bool(self.sheet.sources))
         reply = await self.ctx.ask(
             replies.edit_of(len(numbered), most, len(catalog.units), may_search),

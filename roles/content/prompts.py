@@ -70,6 +70,8 @@ When unsure: leave the claim out. Never invent a figure, a quotation or a source
 {_CONFIDENCE}"""
 MAY_SEARCH = """If you need facts that the units lack, give no patches yet: ask for them under \
 `search`, with keywords in the sources' language."""
+ONE_PART = """You are shown one of {} parts of the article. Of a task for the whole, do only this \
+part's share. Noted on the earlier parts: {}"""
 FLOW = "It was written in parts. Cut what repeats, and mend any break in the flow between them."
 
 FACT_CHECKER = """You are the fact checker of an article.
