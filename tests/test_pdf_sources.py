@@ -451,7 +451,30 @@ def test_the_title_and_authors_are_those_on_the_page(page):
     source = Source.from_paths("a.pdf")["a.pdf"]
     assert (source.title, source.address) == ("Pumps and Wells", "https://doi.org/10.1000/182")
     assert source.authors == ("Ada Lovelace", "Charles Babbage", "Mary Somerville")
-    assert len(source.date) == len("2024-03-05")
+    assert source.date == ""
+
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_properties_count_only_if_the_first_two_pages_show_them(page, number):
+    page.setTitle("Water in the north")
+    page.setAuthor("Ada Lovelace; Tom Typist")
+    page.setDateFormatter(lambda *_: "D:20120305")
+    for text in [NORTH, SOUTH][: number - 1]:
+        lines(page, text)
+        turn(page)
+    lines(page, ["Water in the north", "A report of 2012 by Ada Lovelace."], step=40)
+    page.save()
+    source = Source.from_paths("a.pdf")["a.pdf"]
+    facts = ("Water in the north", ("Ada Lovelace",), "2012") if number == 2 else ("", (), "")
+    assert (source.title, source.authors, source.date) == facts
+
+
+def test_a_large_page_number_is_no_title(page):
+    lines(page, NORTH)
+    page.setFontSize(18)
+    page.drawString(72, 730, "Seite 1092")
+    page.save()
+    assert Source.from_paths("a.pdf")["a.pdf"].title == ""
 
 
 def test_a_scan_with_a_stamp_is_named(page):

@@ -335,3 +335,21 @@ def test_the_encoding_of_a_sheet_is_not_forced_on_the_sources():
     assert "(read as gbk)" in blackboard(f"{line} --source-encoding gbk").stderr
     Path("week.csv").write_bytes("topic,sources\ncafé,a.txt\n".encode("cp1252"))
     assert "read as gb18030" in blackboard(line.replace(" --sources a.txt", "")).stderr
+
+
+@pytest.mark.parametrize(
+    ("head", "facts"),
+    [
+        (
+            "PEP: 1\nTitle: Heaps\nAuthor: Ann Lee <a@b.org>,\n  Bo Li\nCreated: 10-Feb-2022",
+            ("Heaps", ("Ann Lee", "Bo Li"), "2022-02-10"),
+        ),
+        ("Title: Heaps\nAuthor: Lee, Ann", ("Heaps", ("Lee, Ann",), "")),
+        ("Name: Ann Lee\nTitle: Gardener", ("", (), "")),
+        ("Read this one.\nTitle: Heaps\nAuthor: Ann Lee", ("", (), "")),
+    ],
+)
+def test_the_header_lines_of_a_text_give_its_details(tmp_path, head, facts):
+    (tmp_path / "a.rst").write_text(f"{head}\n\nTurn the heap every week.\n")
+    source = Source.from_paths(tmp_path / "a.rst")["a.rst"]
+    assert (source.title, source.authors, source.date) == facts

@@ -209,6 +209,11 @@ def test_a_body_that_a_script_shows_or_builds_is_reported():
             '"2024-03-05T23:00:00-08:00"}]}</script>',
             ("T", ["A"], "2024-03-05", ""),
         ),
+        (
+            '<script type=application/ld+json>{"@type": "Article", "datePublished": "2002-02-25", '
+            '"dateModified": "2024-09-21T12:00:00Z"}</script>',
+            ("", [], "2024-09-21", ""),
+        ),
     ],
 )
 def test_a_page_has_only_the_facts_that_it_states(head, facts):

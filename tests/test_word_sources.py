@@ -308,12 +308,23 @@ def test_strict_open_xml_is_read():
 def test_only_real_properties_are_kept():
     found = word.read(saved(p("Text.")))
     assert (found.title, found.authors, found.date) == ("", [], "")
+
+
+@pytest.mark.parametrize(
+    ("texts", "facts"),
+    [
+        (["Soil", "By Wei Li and 王芳, May 2024."], ("Soil", ("Li, Wei", "王芳"), "2024")),
+        (["Wei Lin tested the soil of 12024 plots."], ("", (), "")),
+        (["Text. " * 1200, "Soil", "By Wei Li, May 2024."], ("", (), "")),
+    ],
+)
+def test_properties_count_only_if_the_first_pages_show_them(texts, facts):
     document = docx.Document()
     given = document.core_properties
-    given.title, given.author = "Soil", "Li Wei; Microsoft Office User"
+    given.title, given.author = "Soil", "Li, Wei; 王芳; Tom Typist"
     given.created = datetime(2024, 3, 5)
-    found = word.read(saved(p("Text."), document))
-    assert (found.title, found.authors, found.date) == ("Soil", ["Li Wei"], "2024-03-05")
+    found = reading.from_bytes(saved("".join(map(p, texts)), document), ".docx")
+    assert (found.title, found.authors, found.date) == facts
 
 
 def test_shuffled_markup_is_read_or_refused_and_shows_nothing_hidden():

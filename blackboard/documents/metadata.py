@@ -1,15 +1,16 @@
-"""The title, authors, date and address that a web page or a Markdown file states for itself."""
+"""The title, authors, date and address that a document states for itself."""
 
 import contextlib
 import datetime
 import html
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from blackboard.documents.blocks import Extraction
-from blackboard.text import one_line
+from blackboard.text import HAN, fold, one_line
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -17,17 +18,21 @@ if TYPE_CHECKING:
 # Where each is looked for, the most reliable place first. "ld." is the page's JSON-LD.
 _TITLE = "citation_title dc.title dcterms.title og:title title ld.headline"
 _AUTHORS = "citation_author dc.creator dcterms.creator ld.author author authors article:author"
-_DATE = """citation_publication_date citation_date article:published_time ld.datepublished
+_DATE = """citation_publication_date citation_date article:modified_time ld.datemodified
+    dcterms.modified lastmod updated article:published_time ld.datepublished
     dcterms.issued dc.date.issued dc.date dcterms.date date published pubdate"""
 _ADDRESS = "canonical canonical_url og:url citation_public_url ld.url url source"
 
 _WORK = re.compile("Article|Posting|Report|WebPage|Recipe|Book|Thesis")
 _ISO_DATE = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?(?:$|T| \d\d?:)")
-_WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%Y %b %d")
+_WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%Y %b %d", "%d-%b-%Y")
 _URL = re.compile(r"https?://\S+$")
 _YAML_ENTRY = re.compile(r"^(\w+):.*(?:\n[ \t-].*)*", re.MULTILINE)
+_HEADER_LINES = re.compile(r"(?:[\w-]+: .*\n)*")
+_WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+")
 _FRONT_MATTER_KEYS = frozenset(f"{_TITLE} {_AUTHORS} {_DATE} {_ADDRESS}".split())
 _LONGEST_ENTRY = 2000
+_FIRST_PAGES = 6000  # characters, where the pages are not known
 
 
 def of_page(tree: "LexborHTMLParser") -> Extraction:
@@ -46,7 +51,7 @@ def of_page(tree: "LexborHTMLParser") -> Extraction:
     articles = [each for each in works if "WebPage" not in str(each["@type"])]
     # Several with different headlines are a list of other pages.
     if works and len({str(each.get("headline")) for each in articles}) <= 1:
-        for key in ("headline", "author", "datePublished", "url"):
+        for key in ("headline", "author", "dateModified", "datePublished", "url"):
             names = _names((articles or works)[0].get(key), named)
             given[f"ld.{key.lower()}"] = [html.unescape(each) for each in names]
     return _chosen(given)
@@ -63,6 +68,45 @@ def of_front_matter(matter: str) -> Extraction:
             with contextlib.suppress(yaml.YAMLError, RecursionError, TypeError, UnicodeError):
                 given[entry[1].lower()] = _names(yaml.load(entry[0], loader)[entry[1]], {})
     return _chosen(given)
+
+
+def of_header_lines(text: str) -> Extraction:
+    """Return what the lines such as "Title: ..." at the start of a plain text say."""
+    head = re.sub(r"\n[ \t]+(?=\S)", " ", text[:_LONGEST_ENTRY])
+    lines = "".join(_HEADER_LINES.findall(head)[:1]).splitlines()
+    given = {key.lower(): value for key, _, value in (line.partition(": ") for line in lines)}
+    byline = re.sub("<[^<>]*>", "", given.get("author") or given.get("authors", ""))
+    if not (byline or head.lower().startswith("title:")):  # it may be a person's title, in a form
+        return Extraction()
+    names = re.split(";" if ";" in byline else ", and |,| and ", byline)
+    if ";" not in byline and not all(" " in name.strip() for name in names):  # as in "Lee, Ann"
+        names = [byline]
+    date = given.get("date") or given.get("created", "")
+    return _chosen({"title": [given.get("title", "")], "author": names, "date": [date]})
+
+
+def keep_shown(found: Extraction, more_lines: Iterable[str] = ()) -> None:
+    """Drop the title, authors and date that the first two pages do not show.
+
+    A file's properties often describe its template, or who saved it and when. So of the date only
+    the year is kept. `more_lines` are on those pages but not among the blocks, like running heads.
+    """
+    opening = "\n".join(block.text for block in found.blocks[:200] if block.page <= 2)
+    lines = [*opening[:_FIRST_PAGES].split("\n"), *more_lines]
+    words = [_words(line) for line in lines]
+    shown, starts = "".join(words), itertools.accumulate(map(len, words), initial=0)
+    if not any(shown.startswith(_words(found.title), start) for start in starts):
+        found.title = ""
+    authors, found.authors = found.authors, []
+    for name in authors:
+        family, _, given = name.partition(",")
+        if any(e and f" {e}" in f" {shown}" for e in map(_words, (name, f"{given} {family}"))):
+            found.authors.append(name)
+    found.date = found.date[:4] if f" {found.date[:4]} " in f" {shown}" else ""
+
+
+def _words(text: str) -> str:
+    return "".join(f"{word} " for word in _WORD.findall(fold(text)))
 
 
 def _linked_data(tree: "LexborHTMLParser") -> Iterator[dict[str, Any]]:

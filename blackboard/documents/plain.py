@@ -3,6 +3,7 @@
 import itertools
 import re
 
+from blackboard.documents import metadata
 from blackboard.documents.blocks import Block, Extraction, Kind
 from blackboard.text import HAN_DIGITS, UNIT, one_line, width
 
@@ -26,7 +27,8 @@ _SHORT_LINE = 40  # columns. Text that is wrapped has longer lines.
 def read(text: str, *, is_first_format: bool = False) -> Extraction:
     """Return its paragraphs and items. A short line on its own, with no full stop, is a heading."""
     text = text if is_first_format else _TERMINAL_CODE.sub("", text)
-    blocks: list[Block] = []
+    found = metadata.of_header_lines(text)
+    blocks = found.blocks
     lines: list[str] = []
     kind: Kind = "paragraph"
     start = indent = 0
@@ -49,7 +51,7 @@ def read(text: str, *, is_first_format: bool = False) -> Extraction:
             start, kind = number, "item" if item else "paragraph"
             indent = len(item[1].expandtabs(2)) // 2 if item else 0
         lines.append(line[item.end() :] if item else line)
-    return Extraction(blocks)
+    return found
 
 
 def read_first_format(text: str) -> Extraction:

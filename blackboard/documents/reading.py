@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import cachetools
 
-from blackboard.documents import back_matter, stored_text
+from blackboard.documents import back_matter, metadata, stored_text
 from blackboard.documents.blocks import MAX_TEXT_BYTES, Block, Extraction
 from blackboard.documents.errors import UnusableError
 from blackboard.text import UNIT, one_line
@@ -189,6 +189,8 @@ def _extract(form: Format, content: bytes | str) -> Extraction:
         raise
     except Exception:  # each library has many errors of its own for a broken file
         raise UnusableError("damaged", "it cannot be opened") from None
+    if form.name in ("word", "slides", "workbook"):
+        metadata.keep_shown(found)
     if not found.title and found.blocks and found.blocks[0].kind == "heading":
         found.title = found.blocks[0].text if form.name not in ("workbook", "pdf") else ""
     return found

@@ -3,14 +3,15 @@
 import itertools
 import re
 
+from blackboard.documents import metadata
 from blackboard.documents.blocks import Extraction
 from blackboard.documents.pdf.geometry import LINE_HYPHEN
 from blackboard.documents.pdf.paragraphs import Paragraph
 from blackboard.text import fold, is_chinese, one_line
 
-_DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)(0[1-9]|1[0-2])?([0-3]\d)?")
+_DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)")
 _NO_TITLE = re.compile(
-    r"^[\d\W]*$|\.\w{2,4}$|untitled"
+    r"^[\d\W]*$|\.\w{2,4}$|untitled|^(?:page|seite|p[aá]gina) \d"
     r"|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )",
     re.IGNORECASE,
 )
@@ -28,21 +29,32 @@ _NO_NAME = re.compile(
 
 
 def describe(
-    found: Extraction, properties: dict[str, str], first_page: list[Paragraph], usual_size: float
+    found: Extraction,
+    properties: dict[str, str],
+    first_page: list[Paragraph],
+    opening: list[str],
+    usual_size: float,
 ) -> None:
-    """Fill in the details. Programs put anything in the properties, so the page must agree."""
+    """Fill in the details. Programs put anything in the properties, so the page must agree.
+
+    opening: the lines of the first two pages.
+    """
     texts = [_letters(block.text) for block in found.blocks[:60] if block.page == 1]
     shown, starts = "".join(texts), itertools.accumulate(map(len, texts), initial=0)
     stated = one_line(properties.get("Title", ""))
     largest = max(first_page, key=lambda each: round(each.first.size), default=None)
     printed = _printed_title(largest, first_page, usual_size) if largest else ""
     is_shown = len(stated) > 3 and any(shown.startswith(_letters(stated), at) for at in starts)
+    found.title = stated if " " in stated and not _NO_TITLE.search(stated) else ""
+    names = _names(one_line(properties.get("Author", "")))
+    found.authors = [name for name in names if _is_name(name) or is_chinese(name)]
+    if date := _DATE.match(properties.get("CreationDate", "")):
+        found.date = date[1]
+    metadata.keep_shown(found, opening)
     if is_shown and _letters(stated) not in _letters(printed):
         found.title = stated
-    elif printed or " " not in stated or _NO_TITLE.search(stated):
+    elif printed:
         found.title = printed
-    else:
-        found.title = stated
     below = first_page[first_page.index(largest) + 1 :] if largest and printed else []
     lines = [line.text for each in below for line in each.lines][:25]
     lines = list(itertools.takewhile(lambda text: not _BODY.match(text), lines))
@@ -51,12 +63,6 @@ def describe(
     lists = [names for text in lines if len(names := _byline(text)) > 1 and "|" not in text]
     if lists:
         found.authors = list(dict.fromkeys(itertools.chain(*map(_byline, lines))))
-    else:
-        names = _names(one_line(properties.get("Author", "")))
-        chinese = {name for name in names if is_chinese(name) and _letters(name) in shown}
-        found.authors = [name for name in names if _is_name(name) or name in chinese]
-    if date := _DATE.match(properties.get("CreationDate", "")):
-        found.date = "-".join(filter(None, date.groups()))
     if len(dois := {each for part in first_page for each in _DOI.findall(part.text)}) == 1:
         found.address = f"https://doi.org/{dois.pop()}"
 
@@ -75,7 +81,9 @@ def _printed_title(largest: Paragraph, first_page: list[Paragraph], usual_size: 
     same = [each for each in first_page if abs(each.first.size - largest.first.size) < 0.5]
     start = first_page.index(largest)
     is_once = first_page[start : start + len(same)] == same and len(same) < 4
-    whole = " ".join(each.text for each in same).replace(LINE_HYPHEN, "-")
+    # A paragraph that goes on in another has its lines, too.
+    own = [e for n, e in enumerate(same) if not any(e.first in x.lines for x in same[:n])]
+    whole = " ".join(each.text for each in own).replace(LINE_HYPHEN, "-")
     text = one_line(whole.partition(" | ")[0])
     is_large = largest.first.size > 1.2 * usual_size and not largest.is_caption
     return (
