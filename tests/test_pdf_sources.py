@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from reportlab.lib.styles import getSampleStyleSheet
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase import pdfdoc
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
@@ -469,6 +472,15 @@ def test_properties_count_only_if_the_first_two_pages_show_them(page, number):
     assert (source.title, source.authors, source.date) == facts
 
 
+def test_a_year_on_the_second_page_does_not_overrule_the_first(page):
+    page.setDateFormatter(lambda *_: "D:20250305")
+    for text in "The claim was made in 2022.", "The car is a model of 2025.":
+        lines(page, text)
+        turn(page)
+    page.save()
+    assert Source.from_paths("a.pdf")["a.pdf"].date == ""
+
+
 def test_a_large_page_number_is_no_title(page):
     lines(page, NORTH)
     page.setFontSize(18)
@@ -615,3 +627,92 @@ def test_a_shaded_header_above_the_rules_is_read_and_a_drawn_sign_is_named(page,
         page.circle(320, 670, 6)
     assert quotes(page)[0] == "Town | Well | Pump\nAby | dry | new"
     assert ("signs in a table's cells not read: p. 1" in remark()) == has_sign
+
+
+@pytest.mark.parametrize(
+    ("drawn", "sign"), [("6=", "≠"), ("=6", "≠"), ("62", "∉"), ("/2", "∉"), ("6<", "≮")]
+)
+def test_a_sign_that_tex_strikes_through_is_negated(page, drawn, sign):
+    page.drawString(72, 700, "We take 6 with |x|")
+    for each in drawn:
+        page.setFont("Courier" if each.isdigit() else "Helvetica", 10)
+        page.drawString(153, 700, each)
+    page.setFont("Helvetica", 10)
+    page.drawString(164, 700, "|y| here.")
+    Path("a.pdf").write_bytes(page.getpdfdata().replace(b"/Courier", b"/CMSY10 "))
+    assert quotes() == [f"We take 6 with |x| {sign} |y| here."]
+
+
+def with_characters(page, meanings):
+    """Save the page, with a table that gives some of Helvetica's codes other characters."""
+    pairs = "".join(f"<{ord(a):02x}><{b.encode('utf-16-be').hex()}>" for a, b in meanings.items())
+    table = pdfdoc.PDFStream(content=f"{len(meanings)} beginbfchar {pairs} endbfchar")
+    font = page._doc.idToObject["BasicFonts"].dict["F1"]
+    font.local_attributes, font.ToUnicode = ["ToUnicode"], page._doc.Reference(table)
+    return quotes(page)
+
+
+def test_a_private_use_character_is_named(page):
+    lines(page, "The @ pump is new.")
+    assert with_characters(page, {"@": "\U000f0854"}) == ["The \ufffd pump is new."]
+    assert "unknown characters" in remark()
+
+
+def test_white_hebrew_on_a_dark_picture_is_not_hidden(page):
+    page.drawImage(ImageReader(Image.new("RGB", (9, 9), "navy")), 60, 680, 200, 40)
+    page.setFillColor("white")
+    lines(page, "ab ba ab")
+    found = with_characters(page, {"a": "א", "b": "ב"})
+    assert "".join(found).count("א") == 3 and "hidden" not in remark()
+
+
+def test_the_parts_of_a_hebrew_line_are_joined_from_the_right(page):
+    page.drawString(100, 700, "aaa")
+    page.drawString(80, 700, "bbb")
+    assert with_characters(page, {"a": "א", "b": "ב"}) == ["אאא בבב"]
+
+
+@pytest.mark.parametrize(
+    ("last", "first", "count"),
+    [("Cash received from fees", "Net deposits", 4), ("Cash received from the sale of", "land", 3)],
+)
+def test_rows_are_joined_across_pages_only_if_the_line_was_full(page, last, first, count):
+    top = [["Item", "Sum"], ["Cash paid to all of the suppliers", "12"], [last, ""]]
+    for rows in top, [[first, ""], ["Tax", "7"]]:
+        table = Table(rows, [160, 60], style=GRID)
+        table.wrapOn(page, 400, 400)
+        table.drawOn(page, 72, 400)
+        turn(page)
+    assert len(pieces(page)) == count
+
+
+@pytest.mark.parametrize(
+    ("before", "is_lead_in"),
+    [
+        ("The pump was new.", False),
+        ("Bring these:", True),
+        ("The following are banned.", True),
+        ("Visitors must not", True),
+    ],
+)
+def test_a_lead_in_on_the_page_before_must_announce_its_list(page, before, is_lead_in):
+    lines(page, before)
+    turn(page)
+    lines(page, ["1. Boots", "2. Gloves"])
+    assert [each.lead_in for each in pieces(page)[-2:]] == [before * is_lead_in] * 2
+
+
+@pytest.mark.parametrize("is_ruled", [True, False])
+def test_an_item_is_not_under_one_in_another_cell(page, is_ruled):
+    page.drawString(72, 700, "- Boots")
+    page.drawString(90, 682, "- Gloves")
+    if is_ruled:
+        page.grid([66, 300], [712, 694, 676])
+    assert pieces(page)[-1].lead_in == ("" if is_ruled else "Boots")
+
+
+def test_an_index_entry_does_not_go_on_in_the_next_column(page):
+    lines(page, ["Tank, 4", "Tap, 12", "Trench, deep, 5, 38, 51, 93"])
+    turn(page)
+    lines(page, ["valve, 29", "Well, 34"])
+    assert "valve, 29" in quotes(page)

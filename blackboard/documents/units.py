@@ -23,6 +23,9 @@ _CODE = re.compile(r"[A-Z]{1,9}[-–/ ]?\d")  # as in Docket No. FAA–2020
 _COMMAND = re.compile(r"\\[a-z]|[\w.]++[{(]\S*[)};]$")
 _PROSE = re.compile(r"[A-Z][a-z]+(?: \S+){5}")
 _POINTS_AHEAD = re.compile(r"\b(?:the following|as follows)\b|以下|下列|如下", re.IGNORECASE)
+_GOES_ON = re.compile(
+    r"(?:[,，]|\b(?:is|are|be|not|must|shall|may|will|should|to|of|if|that|for|by|includes?)|包括|不得|应当)$"
+)
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
@@ -180,12 +183,13 @@ class _Lists:
         self._lead_in = ""  # the heading or the sentence before the list
         self._is_announced = False  # by a colon, so that plain paragraphs may be its items
         self._count = 0  # of the items under it so far
+        self._last_page = 0  # on which its list may start; 0 for any
         # The items that the next may belong to, outermost first: their style, and their text.
         self._open: list[tuple[tuple[int, str], str]] = []
 
     def start_section(self, heading: str) -> None:
         self._lead_in, self._count, self._open = one_line(heading), 0, []
-        self._is_announced = heading.endswith(_COLONS)
+        self._is_announced, self._last_page = heading.endswith(_COLONS), 0
 
     def pass_row(self, label: str) -> None:
         """A colon before a table announces that, and a row that is a `label` heads what follows."""
@@ -201,7 +205,12 @@ class _Lists:
             is_item = _MARKER.match(last_sentence) and not last_sentence.endswith(_COLONS)
             is_lead_in = _LETTER.search(last_sentence) and not is_item
             self.start_section(last_sentence if is_lead_in else "")
+            text = self._lead_in
+            if not (self._is_announced or _POINTS_AHEAD.search(text) or _GOES_ON.search(text)):
+                self._last_page = block.page + block.text.count(PAGE_END)
             return ()
+        if not self._count and 0 < self._last_page < block.page:
+            self.start_section("")
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""
         while self._open and self._open[-1][0][0] > block.level:

@@ -42,7 +42,7 @@ def read(data: bytes) -> Extraction:
         bookmarks = {outline.plain_title(each.get_title()) for each in document.get_toc()}
         properties = document.get_metadata_dict()
     usual_size = _usual_size(pages)
-    opening = [span.text for page in pages[:2] for span in page.spans]  # with its running heads
+    opening = ["\n".join(span.text for span in page.spans) for page in pages[:2]]
     margins.remove_running_text(pages, usual_size, found)
     parts = [part for page in pages for part in layout.parts_of(page, usual_size, found)]
     first_page = [part for part in parts if isinstance(part, Paragraph) and part.page == 1]

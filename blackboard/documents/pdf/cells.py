@@ -27,6 +27,7 @@ class Table:
     is_headed: bool = False  # its header is plainly one, and not just its first row
     doubt: str = ""  # for the intake report
     caption: str = ""
+    room: Sequence[float] = ()  # after the text of each cell of its last row, in ems
     is_aside = False  # as a `Paragraph` may be
 
 
@@ -64,7 +65,17 @@ def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
     has_figures = has_figure(rows[-1][0]) and not has_figure(itertools.chain(*rows[0]))
     is_headed = count > 0 and (is_bold(rows[0]) or has_figures)
     is_sure = not misfits and _is_sure(areas, count, grid)
-    return Table(made, count, box, grid.splits, is_headed, "" if is_sure else DOUBTFUL)
+    room = [_room(area, areas) for area in areas[-1]]
+    return Table(made, count, box, grid.splits, is_headed, "" if is_sure else DOUBTFUL, room=room)
+
+
+def _room(cell: _Area, areas: list[list[_Area]]) -> float:
+    """Return how far its last line stops short of the longest line of its column, in ems."""
+    if not cell.spans:
+        return 0
+    column = (area for area in itertools.chain(*areas) if area.right == cell.right)
+    edge = max(span.right for area in column for span in area.spans)
+    return (edge - cell.spans[-1].right) / cell.spans[-1].size
 
 
 def _is_misfit(row: list[_Area], grid: Grid) -> bool:

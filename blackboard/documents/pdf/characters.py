@@ -16,7 +16,7 @@ from blackboard.documents.pdf import pdfium
 from blackboard.documents.pdf.geometry import LINE_HYPHEN, Box
 from blackboard.documents.pdf.graphics import placed
 from blackboard.documents.pdf.pdfium import Colour, Matrix
-from blackboard.documents.pdf.spelling import COVERED, in_font, odd_fonts
+from blackboard.documents.pdf.spelling import COVERED, in_font, odd_fonts, with_whole_signs
 
 _WORD = re.compile("[^ \t\r\n\xa0\u2000-\u200b\u3000]+")
 CHARACTER = re.compile(".", re.DOTALL)
@@ -116,8 +116,10 @@ class Characters:
         # Of a box's left, top, right and bottom: the sides at which a word begins and ends.
         near, far = [(0, 2), (3, 1), (2, 0), (1, 3)][self.turn]
         sign, shift = self.frame[0] + self.frame[2], self.frame[4]
-        lefts = [sign * edge + shift for edge in firsts[near::4]]
-        rights = [sign * edge + shift for edge in lasts[far::4]]
+        # In Arabic and Hebrew, a word's first letter is at its right.
+        nearer, further = (min, max) if sign > 0 else (max, min)
+        lefts = [sign * edge + shift for edge in map(nearer, firsts[near::4], lasts[near::4])]
+        rights = [sign * edge + shift for edge in map(further, firsts[far::4], lasts[far::4])]
         at = 0
         for run in runs:
             end = at + len(run.words)
@@ -151,7 +153,7 @@ class Characters:
         hidden: by its first index, whether each such word is covered, and so leaves a mark.
         """
         odd = odd_fonts((run.font, run.words) for run in runs)
-        if not (hidden or odd):
+        if not (hidden or odd) and with_whole_signs(self.text) == self.text:
             return self.text
         text = list(self.text)
         for run in runs:
@@ -161,11 +163,13 @@ class Characters:
                     text[word.start() : word.end()] = mark * len(word[0])
                 elif run.font in odd:
                     text[word.start() : word.end()] = in_font(word[0], run.font)
-            if hidden and not all(is_kept := [hidden.get(w.start(), True) for w in run.words]):
+        seen = with_whole_signs("".join(text))
+        for run in runs:
+            if not all(is_kept := [seen[w.start() : w.end()].strip(" ") for w in run.words]):
                 run.words = list(itertools.compress(run.words, is_kept))
                 run.lefts = list(itertools.compress(run.lefts, is_kept))
                 run.rights = list(itertools.compress(run.rights, is_kept))
-        return "".join(text)
+        return seen
 
     def split(self, run: Run, pattern: re.Pattern[str]) -> None:
         """Cut a run's words into smaller ones."""

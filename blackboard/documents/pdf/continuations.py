@@ -17,6 +17,8 @@ Part = Paragraph | Table
 
 _MOST_BETWEEN = 40  # tables and notes between the halves of a paragraph
 _MID_SENTENCE = re.compile(r"[a-z]{2,}[,.]? ")
+_FIRST_WORD = re.compile(rf"[{HAN}]|\S+")
+_INDEX_ENTRY = re.compile(r"[^\W\d], \d{1,3}(?:(?:, |[–-])\d{1,3}){0,9}$")
 _RUNNING_TEXT = re.compile(
     rf"(?:\b[a-z]+,? (?:\S+ ){{0,2}}){{4}}|[{HAN}\uac00-\ud7af]{{2}}[^:：]{{12}}"
 )
@@ -41,7 +43,7 @@ def _extend(table: Table, rest: Table) -> bool:
         rows = rows[len(header) :]
     elif rest.is_headed or any(abs(a - rest.splits[n]) > 30 for n, a in enumerate(table.splits)):
         return False
-    if rows and _is_rest_of_row(table.rows[-1].cells, rows[0].cells):
+    if rows and _is_rest_of_row(table.rows[-1].cells, rows[0].cells, table.room):
         pairs = zip(table.rows[-1].cells, rows[0].cells, strict=True)
         cells = [a._replace(text=with_next_line(a.text, b.text).strip()) for a, b in pairs]
         table.rows[-1], rows = table.rows[-1]._replace(cells=cells), rows[1:]
@@ -49,15 +51,18 @@ def _extend(table: Table, rest: Table) -> bool:
             table.doubt = DOUBTFUL
     elif rows and not rows[0].cells[0].text:  # a merged cell may go on, whose text is above
         table.doubt = DOUBTFUL
-    table.rows += rows
+    table.rows, table.room = table.rows + rows, rest.room
     table.doubt = table.doubt or (rest.doubt if rest.header_rows else "")
     return True
 
 
-def _is_rest_of_row(above: Sequence[Cell], below: Sequence[Cell]) -> bool:
+def _is_rest_of_row(above: Sequence[Cell], below: Sequence[Cell], room: Sequence[float]) -> bool:
     """Whether the page broke within a row: all that is below goes on from a long, open text."""
     if len(above) != len(below) or all(cell.text for cell in below):
         return False
+    for cell, ems in zip(below, room, strict=False):
+        if (word := _FIRST_WORD.match(cell.text)) and ems > 0.5 * width(word[0]) + 0.7:
+            return False  # it would have fitted on the line above
     pairs = [(a.text, b.text) for a, b in zip(above, below, strict=True) if b.text]
     return all(width(a) > 15 and not (ends_sentence(a) or b[0].isdigit()) for a, b in pairs)
 
@@ -102,6 +107,8 @@ def _first_half(earlier: list[Part], part: Paragraph, usual_size: float) -> Para
     if not part.starts_column or part.is_caption or BULLET.match(part.text):
         return None
     texts = [each for each in reversed(earlier[-_MOST_BETWEEN:]) if isinstance(each, Paragraph)]
+    if texts and _INDEX_ENTRY.search(part.first.text) and _INDEX_ENTRY.search(texts[0].last.text):
+        return None
     if part.is_note:
         last = next((each for each in texts if each.is_note and each.ends_column), None)
         is_rest = last and last.is_open and not (FOOTNOTE.match(part.text) or last.is_caption)

@@ -10,6 +10,7 @@ from blackboard.documents.pdf.paragraphs import Paragraph
 from blackboard.text import fold, is_chinese, one_line
 
 _DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _NO_TITLE = re.compile(
     r"^[\d\W]*$|\.\w{2,4}$|untitled|^(?:page|seite|p[aá]gina) \d"
     r"|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )",
@@ -37,7 +38,7 @@ def describe(
 ) -> None:
     """Fill in the details. Programs put anything in the properties, so the page must agree.
 
-    opening: the lines of the first two pages.
+    opening: the text of each of the first two pages, with their running heads.
     """
     texts = [_letters(block.text) for block in found.blocks[:60] if block.page == 1]
     shown, starts = "".join(texts), itertools.accumulate(map(len, texts), initial=0)
@@ -49,8 +50,10 @@ def describe(
     names = _names(one_line(properties.get("Author", "")))
     found.authors = [name for name in names if _is_name(name) or is_chinese(name)]
     if date := _DATE.match(properties.get("CreationDate", "")):
-        found.date = date[1]
-    metadata.keep_shown(found, opening)
+        # If the first page names only other years, the second does not overrule it.
+        years = next(filter(None, map(_YEAR.findall, opening)), list[str]())
+        found.date = date[1] if date[1] in years else ""
+    metadata.keep_shown(found, "\n".join(opening).split("\n"))
     if is_shown and _letters(stated) not in _letters(printed):
         found.title = stated
     elif printed:

@@ -12,7 +12,6 @@ from blackboard.documents.pdf.graphics import Graphics
 from blackboard.documents.symbols import UNKNOWN
 
 _MATHS_FONT = re.compile("CM(?:EX|MI|SY)|Math|MT-?Extra|txex|pxex|MS[AB]M")
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 _WRONG_SIGN = re.compile("[a-z][ÐÑÒÓÕ][a-z]|[.,]ž")  # from a font's faulty table
 _MOST_IN_STAMP = 200  # characters of real text on a page that is a scan
 
@@ -98,7 +97,7 @@ def _note_doubts(page: Page, runs: list[Run], found: Extraction) -> None:
         found.remark(f"unknown characters shown as {UNKNOWN}", page.number)
     if _WRONG_SIGN.search(text):
         found.remark("dashes and quotation marks may be wrong", page.number)
-    if len(_RIGHT_TO_LEFT.findall(text)) > 3:
+    if len(spans.RIGHT_TO_LEFT.findall(text)) > 3:
         found.warn("right-to-left text may be out of order", page.number)
     if 2 * sum(run.is_mirrored for run in runs) > len(runs):
         found.warn("mirrored text may be out of order", page.number)

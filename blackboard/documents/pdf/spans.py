@@ -14,6 +14,7 @@ MARKER = re.compile(
     rf"|\d{{1,2}}(?:\.\d{{1,2}}){{2,4}}\.?|\d{{1,2}}\.\d{{1,2}}\.|[(（]?[{HAN_DIGITS}]{{1,3}}[)）、]"
     rf"|第[{HAN_DIGITS}百\d]{{1,5}}[章节条]"
 )
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 
 _MOST_UNDERSCORES = 200
 _WIDEST_IN_FIGURE = 0.4  # as in 3 000
@@ -132,7 +133,8 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
     """Drop overprinting. Join what was drawn apart, and each item's marker to its text."""
     found: list[Span] = []
     for line in lines_of(spans):
-        kept = line[:1]
+        kept, whole = line[:1], "".join(span.text for span in line)
+        step = -1 if 2 * len(RIGHT_TO_LEFT.findall(whole)) > len(whole) else 1
         for span in line[1:]:
             last = kept[-1]
             gap = (span.left - last.right) / max(last.size, span.size)
@@ -145,7 +147,7 @@ def _tidied(spans: list[Span], builder: _Builder) -> list[Span]:
                 kept.append(span)
             elif is_next and not builder.is_walled(last.right, span.left, span.top + span.size / 2):
                 kept[-1] = joined([last, span])
-                kept[-1].text = last.text + " " * (gap > 0.15) + span.text
+                kept[-1].text = (" " * (gap > 0.15)).join([last.text, span.text][::step])
             else:
                 kept.append(span)
         found += kept
