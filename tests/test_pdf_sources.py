@@ -661,7 +661,7 @@ def test_a_private_use_character_is_named(page):
 def test_white_hebrew_on_a_dark_picture_is_not_hidden(page):
     page.drawImage(ImageReader(Image.new("RGB", (9, 9), "navy")), 60, 680, 200, 40)
     page.setFillColor("white")
-    lines(page, "ab ba ab")
+    lines(page, "abbb bbab bbba")
     found = with_characters(page, {"a": "א", "b": "ב"})
     assert "".join(found).count("א") == 3 and "hidden" not in remark()
 
@@ -702,13 +702,9 @@ def test_a_lead_in_on_the_page_before_must_announce_its_list(page, before, is_le
     assert [each.lead_in for each in pieces(page)[-2:]] == [before * is_lead_in] * 2
 
 
-@pytest.mark.parametrize("is_ruled", [True, False])
-def test_an_item_is_not_under_one_in_another_cell(page, is_ruled):
-    page.drawString(72, 700, "- Boots")
-    page.drawString(90, 682, "- Gloves")
-    if is_ruled:
-        page.grid([66, 300], [712, 694, 676])
-    assert pieces(page)[-1].lead_in == ("" if is_ruled else "Boots")
+def test_a_resumed_list_is_not_under_the_line_that_interrupts_it(page):
+    lines(page, ["1. Run this.", "DROP ALL;", "2. Look at the table."], step=36)
+    assert quotes(page)[-1] == "2. Look at the table."
 
 
 def test_an_index_entry_does_not_go_on_in_the_next_column(page):

@@ -14,7 +14,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from lxml import etree
 
-from blackboard.documents import reading, word
+from blackboard.documents import reading
 from blackboard.documents.errors import UnusableError
 from blackboard.roles.sources import Source
 
@@ -306,15 +306,15 @@ def test_strict_open_xml_is_read():
 
 
 def test_only_real_properties_are_kept():
-    found = word.read(saved(p("Text.")))
-    assert (found.title, found.authors, found.date) == ("", [], "")
+    found = reading.from_bytes(saved(p("Text of 2013.")), ".docx")
+    assert (found.title, found.authors, found.date) == ("", (), "")
 
 
 @pytest.mark.parametrize(
     ("texts", "facts"),
     [
         (["Soil", "By Wei Li and 王芳, May 2024."], ("Soil", ("Li, Wei", "王芳"), "2024")),
-        (["Wei Lin tested the soil of 12024 plots."], ("", (), "")),
+        (["Soil was tested by Wei Lin in 12024 plots."], ("", (), "")),
         (["Text. " * 1200, "Soil", "By Wei Li, May 2024."], ("", (), "")),
     ],
 )

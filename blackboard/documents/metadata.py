@@ -6,7 +6,7 @@ import html
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from blackboard.documents.blocks import Extraction
@@ -20,7 +20,7 @@ _TITLE = "citation_title dc.title dcterms.title og:title title ld.headline"
 _AUTHORS = "citation_author dc.creator dcterms.creator ld.author author authors article:author"
 _DATE = """citation_publication_date citation_date article:modified_time ld.datemodified
     dcterms.modified lastmod updated article:published_time ld.datepublished
-    dcterms.issued dc.date.issued dc.date dcterms.date date published pubdate"""
+    dcterms.issued dc.date.issued dc.date dcterms.date date published pubdate created"""
 _ADDRESS = "canonical canonical_url og:url citation_public_url ld.url url source"
 
 _WORK = re.compile("Article|Posting|Report|WebPage|Recipe|Book|Thesis")
@@ -28,8 +28,6 @@ _ISO_DATE = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?
 _WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%Y %b %d", "%d-%b-%Y")
 _URL = re.compile(r"https?://\S+$")
 _YAML_ENTRY = re.compile(r"^(\w+):.*(?:\n[ \t-].*)*", re.MULTILINE)
-_HEADER_LINES = re.compile(r"(?:[\w-]+: .*\n)*")
-_WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+")
 _FRONT_MATTER_KEYS = frozenset(f"{_TITLE} {_AUTHORS} {_DATE} {_ADDRESS}".split())
 _LONGEST_ENTRY = 2000
 _FIRST_PAGES = 6000  # characters, where the pages are not known
@@ -72,41 +70,31 @@ def of_front_matter(matter: str) -> Extraction:
 
 def of_header_lines(text: str) -> Extraction:
     """Return what the lines such as "Title: ..." at the start of a plain text say."""
-    head = re.sub(r"\n[ \t]+(?=\S)", " ", text[:_LONGEST_ENTRY])
-    lines = "".join(_HEADER_LINES.findall(head)[:1]).splitlines()
-    given = {key.lower(): value for key, _, value in (line.partition(": ") for line in lines)}
-    byline = re.sub("<[^<>]*>", "", given.get("author") or given.get("authors", ""))
-    if not (byline or head.lower().startswith("title:")):  # it may be a person's title, in a form
-        return Extraction()
-    names = re.split(";" if ";" in byline else ", and |,| and ", byline)
-    if ";" not in byline and not all(" " in name.strip() for name in names):  # as in "Lee, Ann"
-        names = [byline]
-    date = given.get("date") or given.get("created", "")
-    return _chosen({"title": [given.get("title", "")], "author": names, "date": [date]})
+    lines = re.sub(r"\n[ \t]+(?=\S)|<[^<>]*>", " ", text[:_LONGEST_ENTRY]).split("\n")
+    headers = itertools.takewhile(bool, (re.match(r"([\w-]+): (.*)", line) for line in lines))
+    given = {each[1].lower(): [each[2]] for each in headers if each}
+    names = re.split(r",\s+and |[,;]| and ", "".join(given.get("author", ())))
+    if all(" " in name.strip() for name in names):  # not so in "Lee, Ann"
+        given["author"] = names
+    # Further down and with no author, it may be a person's title in a form.
+    return _chosen(given if "author" in given or text.startswith("Title:") else {})
 
 
-def keep_shown(found: Extraction, more_lines: Iterable[str] = ()) -> None:
-    """Drop the title, authors and date that the first two pages do not show.
-
-    A file's properties often describe its template, or who saved it and when. So of the date only
-    the year is kept. `more_lines` are on those pages but not among the blocks, like running heads.
-    """
+def keep_shown(found: Extraction) -> None:
+    """Keep what the first pages show of a file's properties, which may be those of its template."""
     opening = "\n".join(block.text for block in found.blocks[:200] if block.page <= 2)
-    lines = [*opening[:_FIRST_PAGES].split("\n"), *more_lines]
-    words = [_words(line) for line in lines]
-    shown, starts = "".join(words), itertools.accumulate(map(len, words), initial=0)
-    if not any(shown.startswith(_words(found.title), start) for start in starts):
+    lines = [plain_words(line) for line in opening[:_FIRST_PAGES].split("\n")]
+    shown, starts = " " + "".join(lines), set(itertools.accumulate(map(len, lines), initial=1))
+    title = plain_words(found.title)
+    if not any(shown.startswith(title, at) and at + len(title) in starts for at in starts):
         found.title = ""
-    authors, found.authors = found.authors, []
-    for name in authors:
-        family, _, given = name.partition(",")
-        if any(e and f" {e}" in f" {shown}" for e in map(_words, (name, f"{given} {family}"))):
-            found.authors.append(name)
-    found.date = found.date[:4] if f" {found.date[:4]} " in f" {shown}" else ""
+    names = {each: plain_words(" ".join(each.split(",")[::-1])) for each in found.authors}
+    found.authors = [each for each, words in names.items() if words and f" {words}" in shown]
+    found.date = found.date[:4] if f" {found.date[:4]} " in shown else ""
 
 
-def _words(text: str) -> str:
-    return "".join(f"{word} " for word in _WORD.findall(fold(text)))
+def plain_words(text: str) -> str:
+    return "".join(f"{word} " for word in re.findall(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+", fold(text)))
 
 
 def _linked_data(tree: "LexborHTMLParser") -> Iterator[dict[str, Any]]:

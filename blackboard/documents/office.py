@@ -42,16 +42,8 @@ _BREAK_IN_FIGURES = re.compile(r"(?<=\d)[ \r]*+\n\s*+(?=[-−+]?\d)")
 _COLOUR = re.compile("[0-9A-Fa-f]{6}")
 _TEXT, _POSITION = attrgetter("text"), attrgetter("position")
 _LEAST_CONTRAST = 24  # of 255, in the channel that differs most
-_DEFAULT_AUTHOR = re.compile(
-    r"python-\w+|openpyxl|apache poi|pptxgenjs|un-?named|unknown|author|owner|admin(istrator)?"
-    r"|(microsoft )?(office |windows )?(user|account|用户)\d*|微软用户|作者|dell|hp|lenovo|asus|pc",
-    re.IGNORECASE,
-)
-_DEFAULT_TITLE = re.compile(
-    r"(powerpoint |word |pptxgenjs )?(presentation|document|演示文稿) ?\d*|untitled|title"
-    r"|(slide|幻灯片) ?1",
-    re.IGNORECASE,
-)
+# A program's defaults that are also ordinary words, which a page may happen to show.
+_DEFAULT_AUTHOR = re.compile(r"(?i)unknown|author|owner|admin\w*|user|用户|作者|hp|pc|dell")
 # Of the blank files that python-docx, python-pptx, PowerPoint and Excel start from.
 _TEMPLATE_DATES = ("2013-12-23", "2013-01-27", "2006-08-16", "2006-09-16", "2015-06-05")
 
@@ -98,12 +90,10 @@ class Package:
         return next((target for each, target in self.links(part).values() if each == kind), "")
 
     def extraction(self) -> Extraction:
-        """Start an extraction with the title, authors and date, unless a program made them up."""
+        """Start an extraction with the title, authors and date, which are yet to be checked."""
         core = self.xml(self.related("", "core-properties"))
         given = {name(each): one_line(each.text or "") for each in core}
-        found = Extraction()
-        if not _DEFAULT_TITLE.fullmatch(title := given.get("title", "")):
-            found.title = title
+        found = Extraction(title=given.get("title", ""))
         authors = map(str.strip, re.split("[;；]", given.get("creator", "")))
         found.authors = [each for each in authors if each and not _DEFAULT_AUTHOR.fullmatch(each)]
         # A file inherits the date of its creation from the file that it was copied from.

@@ -2,9 +2,10 @@
 
 import itertools
 import re
+from dataclasses import replace
 
-from blackboard.documents import metadata
 from blackboard.documents.blocks import Block, Extraction, Kind
+from blackboard.documents.metadata import of_header_lines
 from blackboard.text import HAN_DIGITS, UNIT, one_line, width
 
 _BULLET_OR_NUMBER = r"[-*•]\s+|(?=\d{1,3}[.)]\s)"
@@ -27,8 +28,7 @@ _SHORT_LINE = 40  # columns. Text that is wrapped has longer lines.
 def read(text: str, *, is_first_format: bool = False) -> Extraction:
     """Return its paragraphs and items. A short line on its own, with no full stop, is a heading."""
     text = text if is_first_format else _TERMINAL_CODE.sub("", text)
-    found = metadata.of_header_lines(text)
-    blocks = found.blocks
+    blocks: list[Block] = []
     lines: list[str] = []
     kind: Kind = "paragraph"
     start = indent = 0
@@ -51,7 +51,7 @@ def read(text: str, *, is_first_format: bool = False) -> Extraction:
             start, kind = number, "item" if item else "paragraph"
             indent = len(item[1].expandtabs(2)) // 2 if item else 0
         lines.append(line[item.end() :] if item else line)
-    return found
+    return replace(of_header_lines(text), blocks=blocks)
 
 
 def read_first_format(text: str) -> Extraction:

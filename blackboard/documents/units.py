@@ -23,9 +23,8 @@ _CODE = re.compile(r"[A-Z]{1,9}[-–/ ]?\d")  # as in Docket No. FAA–2020
 _COMMAND = re.compile(r"\\[a-z]|[\w.]++[{(]\S*[)};]$")
 _PROSE = re.compile(r"[A-Z][a-z]+(?: \S+){5}")
 _POINTS_AHEAD = re.compile(r"\b(?:the following|as follows)\b|以下|下列|如下", re.IGNORECASE)
-_GOES_ON = re.compile(
-    r"(?:[,，]|\b(?:is|are|be|not|must|shall|may|will|should|to|of|if|that|for|by|includes?)|包括|不得|应当)$"
-)
+_OPEN_END = r"[,，]|包括|不得|应当|\b(?:is|are|be|not|must|shall|may|will|to|of|if|that|includes?)"
+_ANNOUNCES = re.compile(f"{_POINTS_AHEAD.pattern}|(?:{_OPEN_END})$", re.IGNORECASE)
 _COLONS = (":", "：", ":—", ":-", "—")
 # A paragraph that starts so is an item, though the file does not mark it as one.
 _MARKER = re.compile(
@@ -205,11 +204,11 @@ class _Lists:
             is_item = _MARKER.match(last_sentence) and not last_sentence.endswith(_COLONS)
             is_lead_in = _LETTER.search(last_sentence) and not is_item
             self.start_section(last_sentence if is_lead_in else "")
-            text = self._lead_in
-            if not (self._is_announced or _POINTS_AHEAD.search(text) or _GOES_ON.search(text)):
+            if not (self._is_announced or _ANNOUNCES.search(self._lead_in)):
                 self._last_page = block.page + block.text.count(PAGE_END)
             return ()
-        if not self._count and 0 < self._last_page < block.page:
+        is_apart = self._last_page < block.page or re.match(r"[2-9][.)] ", block.text)
+        if self._last_page and is_apart and not self._count:  # it starts later, or is resumed
             self.start_section("")
         self._is_announced &= block.kind != "item" and not marker
         style = block.level, _MARKER_STYLE.sub(_numeral, marker[0].strip()) if marker else ""

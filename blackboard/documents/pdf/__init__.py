@@ -42,7 +42,7 @@ def read(data: bytes) -> Extraction:
         bookmarks = {outline.plain_title(each.get_title()) for each in document.get_toc()}
         properties = document.get_metadata_dict()
     usual_size = _usual_size(pages)
-    opening = ["\n".join(span.text for span in page.spans) for page in pages[:2]]
+    year = details.year(properties, pages)  # a running head may be all that prints it
     margins.remove_running_text(pages, usual_size, found)
     parts = [part for page in pages for part in layout.parts_of(page, usual_size, found)]
     first_page = [part for part in parts if isinstance(part, Paragraph) and part.page == 1]
@@ -53,7 +53,8 @@ def read(data: bytes) -> Extraction:
         for row in table.rows:
             found.remark(table.doubt, row.page)
     found.blocks = list(outline.blocks(parts, usual_size, bookmarks, found))
-    details.describe(found, properties, first_page, opening, usual_size)
+    details.describe(found, properties, first_page, usual_size)
+    found.date = year
     return found
 
 

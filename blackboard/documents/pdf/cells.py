@@ -27,7 +27,7 @@ class Table:
     is_headed: bool = False  # its header is plainly one, and not just its first row
     doubt: str = ""  # for the intake report
     caption: str = ""
-    room: Sequence[float] = ()  # after the text of each cell of its last row, in ems
+    room: Sequence[float] = ()  # ems by which each cell of its last row falls short of its column
     is_aside = False  # as a `Paragraph` may be
 
 
@@ -54,7 +54,7 @@ def tables_of(grid: Grid, page: int) -> Iterator[Table]:
 def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
     """Where text does not keep to the columns, as in a form, each line is a row with no header."""
     lines = list(itertools.chain(*rows))
-    box = Box.around(itertools.chain(*lines))
+    box = Box.around(spans := list(itertools.chain(*lines)))
     plain = [_areas(n, rows, grid, is_divided=n < count - 1) for n in range(len(rows))]
     areas = _merged_downward(plain, rows, count, grid)
     misfits = sum(_is_misfit(row, grid) for row in areas[count:])
@@ -65,17 +65,10 @@ def _table(rows: list[Lines], count: int, grid: Grid, page: int) -> Table:
     has_figures = has_figure(rows[-1][0]) and not has_figure(itertools.chain(*rows[0]))
     is_headed = count > 0 and (is_bold(rows[0]) or has_figures)
     is_sure = not misfits and _is_sure(areas, count, grid)
-    room = [_room(area, areas) for area in areas[-1]]
+    edges = {grid.column(s): s.right for s in sorted(spans, key=lambda span: span.right)}
+    ends = (area.spans[-1] if area.spans else None for area in areas[-1])
+    room = [(edges[grid.column(end)] - end.right) / end.size if end else 0 for end in ends]
     return Table(made, count, box, grid.splits, is_headed, "" if is_sure else DOUBTFUL, room=room)
-
-
-def _room(cell: _Area, areas: list[list[_Area]]) -> float:
-    """Return how far its last line stops short of the longest line of its column, in ems."""
-    if not cell.spans:
-        return 0
-    column = (area for area in itertools.chain(*areas) if area.right == cell.right)
-    edge = max(span.right for area in column for span in area.spans)
-    return (edge - cell.spans[-1].right) / cell.spans[-1].size
 
 
 def _is_misfit(row: list[_Area], grid: Grid) -> bool:

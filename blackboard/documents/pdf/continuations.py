@@ -17,7 +17,6 @@ Part = Paragraph | Table
 
 _MOST_BETWEEN = 40  # tables and notes between the halves of a paragraph
 _MID_SENTENCE = re.compile(r"[a-z]{2,}[,.]? ")
-_FIRST_WORD = re.compile(rf"[{HAN}]|\S+")
 _INDEX_ENTRY = re.compile(r"[^\W\d], \d{1,3}(?:(?:, |[–-])\d{1,3}){0,9}$")
 _RUNNING_TEXT = re.compile(
     rf"(?:\b[a-z]+,? (?:\S+ ){{0,2}}){{4}}|[{HAN}\uac00-\ud7af]{{2}}[^:：]{{12}}"
@@ -51,8 +50,8 @@ def _extend(table: Table, rest: Table) -> bool:
             table.doubt = DOUBTFUL
     elif rows and not rows[0].cells[0].text:  # a merged cell may go on, whose text is above
         table.doubt = DOUBTFUL
-    table.rows, table.room = table.rows + rows, rest.room
-    table.doubt = table.doubt or (rest.doubt if rest.header_rows else "")
+    table.rows += rows
+    table.room, table.doubt = rest.room, table.doubt or (rest.doubt if rest.header_rows else "")
     return True
 
 
@@ -61,7 +60,7 @@ def _is_rest_of_row(above: Sequence[Cell], below: Sequence[Cell], room: Sequence
     if len(above) != len(below) or all(cell.text for cell in below):
         return False
     for cell, ems in zip(below, room, strict=False):
-        if (word := _FIRST_WORD.match(cell.text)) and ems > 0.5 * width(word[0]) + 0.7:
+        if (word := re.match(rf"[{HAN}]|\S+", cell.text)) and ems > 0.5 * width(word[0]) + 0.7:
             return False  # it would have fitted on the line above
     pairs = [(a.text, b.text) for a, b in zip(above, below, strict=True) if b.text]
     return all(width(a) > 15 and not (ends_sentence(a) or b[0].isdigit()) for a, b in pairs)

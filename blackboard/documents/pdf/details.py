@@ -3,16 +3,15 @@
 import itertools
 import re
 
-from blackboard.documents import metadata
 from blackboard.documents.blocks import Extraction
-from blackboard.documents.pdf.geometry import LINE_HYPHEN
+from blackboard.documents.metadata import keep_shown, plain_words
+from blackboard.documents.pdf.geometry import LINE_HYPHEN, Page
 from blackboard.documents.pdf.paragraphs import Paragraph
-from blackboard.text import fold, is_chinese, one_line
+from blackboard.text import is_chinese, one_line
 
-_DATE = re.compile(r"(?:D:)?((?:19|20)\d\d)")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _NO_TITLE = re.compile(
-    r"^[\d\W]*$|\.\w{2,4}$|untitled|^(?:page|seite|p[aá]gina) \d"
+    r"^[\d\W]*$|^.{,3}$|\.\w{2,4}$|untitled|^(?:page|seite|p[aá]gina) \d"
     r"|^(?:Microsoft |PowerPoint|(?:table of )?contents$|chapter \d|\d[\d.]* )",
     re.IGNORECASE,
 )
@@ -29,34 +28,24 @@ _NO_NAME = re.compile(
 )
 
 
-def describe(
-    found: Extraction,
-    properties: dict[str, str],
-    first_page: list[Paragraph],
-    opening: list[str],
-    usual_size: float,
-) -> None:
-    """Fill in the details. Programs put anything in the properties, so the page must agree.
+def year(properties: dict[str, str], pages: list[Page]) -> str:
+    """Return the year in which the file was made, if the first page to print a year prints it."""
+    made = properties.get("CreationDate", "").removeprefix("D:")[:4]
+    years = (_YEAR.findall(" ".join(span.text for span in page.spans)) for page in pages[:2])
+    return made if made in next(filter(None, years), ()) else ""
 
-    opening: the text of each of the first two pages, with their running heads.
-    """
-    texts = [_letters(block.text) for block in found.blocks[:60] if block.page == 1]
-    shown, starts = "".join(texts), itertools.accumulate(map(len, texts), initial=0)
-    stated = one_line(properties.get("Title", ""))
-    largest = max(first_page, key=lambda each: round(each.first.size), default=None)
-    printed = _printed_title(largest, first_page, usual_size) if largest else ""
-    is_shown = len(stated) > 3 and any(shown.startswith(_letters(stated), at) for at in starts)
-    found.title = stated if " " in stated and not _NO_TITLE.search(stated) else ""
+
+def describe(
+    found: Extraction, properties: dict[str, str], first_page: list[Paragraph], usual_size: float
+) -> None:
+    """Fill in the details. Programs put anything in the properties, so the page must agree."""
+    found.title = one_line(properties.get("Title", ""))
     names = _names(one_line(properties.get("Author", "")))
     found.authors = [name for name in names if _is_name(name) or is_chinese(name)]
-    if date := _DATE.match(properties.get("CreationDate", "")):
-        # If the first page names only other years, the second does not overrule it.
-        years = next(filter(None, map(_YEAR.findall, opening)), list[str]())
-        found.date = date[1] if date[1] in years else ""
-    metadata.keep_shown(found, "\n".join(opening).split("\n"))
-    if is_shown and _letters(stated) not in _letters(printed):
-        found.title = stated
-    elif printed:
+    keep_shown(found)
+    largest = max(first_page, key=lambda each: round(each.first.size), default=None)
+    printed = _printed_title(largest, first_page, usual_size) if largest else ""
+    if _NO_TITLE.search(found.title) or plain_words(found.title) in plain_words(printed):
         found.title = printed
     below = first_page[first_page.index(largest) + 1 :] if largest and printed else []
     lines = [line.text for each in below for line in each.lines][:25]
@@ -68,10 +57,6 @@ def describe(
         found.authors = list(dict.fromkeys(itertools.chain(*map(_byline, lines))))
     if len(dois := {each for part in first_page for each in _DOI.findall(part.text)}) == 1:
         found.address = f"https://doi.org/{dois.pop()}"
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(text))
 
 
 def _names(text: str) -> list[str]:

@@ -43,7 +43,6 @@ def parts_of(page: Page, usual_size: float, found: Extraction) -> list[Part]:
         _mark_notes(column, usual_size)
         _mark_float(column, usual_size)
         _mark_ends(column, usual_size)
-        _mark_cells(column, page)
         parts += [*column, *_notes(asides, page), *(notes := _notes(footnotes, page))]
         if notes:  # a long one goes on at the foot of the next column
             notes[0].starts_column = notes[-1].ends_column = True
@@ -183,17 +182,6 @@ def _mark_ends(column: list[Part], usual_size: float) -> None:
         part.ends_column = not isinstance(following, Paragraph) or following.is_aside
         is_small = part.first.size < _SMALL * usual_size
         is_start = part.is_caption or (is_start and (part.is_note or is_small))
-
-
-def _mark_cells(column: list[Part], page: Page) -> None:
-    """Mark each item that a rule parts from the text above it, unless that text announces it."""
-    for above, part in itertools.pairwise(e for e in column if isinstance(e, Paragraph)):
-        if part.is_item and not above.text.endswith((":", "：")):
-            top, line = above.last.bottom - 1, part.first
-            between = (rule for rule in page.across if top < rule.top < line.top + 1)
-            part.starts_cell = any(
-                e.left < above.first.left < line.right < e.right for e in between
-            )
 
 
 def _has_scraps(parts: list[Part], usual_size: float) -> bool:

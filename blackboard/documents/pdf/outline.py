@@ -81,8 +81,7 @@ def blocks(
             if lead_in and _is_apart(lead_in, part):
                 found.remark("a list that may be under the wrong lead-in", part.page)
             lead_in = None
-            outer = [each for each in indents if each < part.indent - 5 and not part.starts_cell]
-            indents = [*outer, part.indent]
+            indents = [each for each in indents if each < part.indent - 5] + [part.indent]
             yield Block("item", mend(_without_bullet(part.text)), part.page, len(indents) - 1)
         else:
             indents, lead_in = [], part

@@ -37,7 +37,6 @@ class Paragraph:
     is_note: bool = False
     starts_column: bool = False
     ends_column: bool = False
-    starts_cell: bool = False  # of a table with one column
 
     @property
     def first(self) -> Span:

@@ -18,9 +18,8 @@ _SCRIPT = re.compile(f"([{UP}{DOWN}])([^{BACK}]*){BACK}")
 _SAME_SCRIPT = re.compile(f"([{UP}{DOWN}])[^{BACK}]*{BACK}(?: ?\\1[^{BACK}]*{BACK})+")
 _FRACTION = re.compile(f"(?:(?<=(\\d))|(?<![^ (])){UP}(\\d+){BACK} ?{DOWN}(\\d+){BACK}")
 _SPACES = re.compile("[ \t\r\n\xa0]+")
-_NOT_TEXT = "\0-\x1f\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff"  # controls, and private use
-_CONTROL = re.compile(f"[{_NOT_TEXT}]")
-_IS_ODD = re.compile(f"[{_NOT_TEXT}\ud800-\udfff\ufb00-\ufb06{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]")  # or private use
+_IS_ODD = re.compile(f"{_CONTROL.pattern}|[\ud800-\udfffﬀ-ﬆ{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ", "\u0301\u0308\u0302\u0303\u0327\u030c", strict=True))
 _LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
@@ -31,11 +30,8 @@ _TEX_SIGNS = {
     "CMSY": dict(enumerate("−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻"))
     | dict(zip(b"0123467fghijkp", "′∞∈∋△\u0338↦{}⟨⟩|‖√", strict=True)),
 }
-# TeX draws ≠ as a slash and =, in either order, and ↦ as a bar and an arrow.
-_RELATION = "[=<>≤≥∈∋∃⊂⊃⊆⊇≡∼≈≃≅≍≺≻⊢⊨←→↔⇐⇒⇔]"
-_OVERLAID = re.compile(
-    f"\u0338 ?(?:{_RELATION}|[|∣∥])|{_RELATION} ?\u0338(?! ?{_RELATION})|/∈|∈/(?= )|↦→"
-)
+_SIGN = "[=<>≤≥∈∋∃⊂⊃⊆⊇≡∼≈≃≅≍≺≻⊢⊨←→↔⇐⇒⇔]"  # TeX negates one with a slash, drawn before or after
+_OVERLAID = re.compile(f"\u0338 ?(?:{_SIGN}|[|∣∥])|{_SIGN} ?\u0338(?! ?{_SIGN})|/∈|∈/(?= )")
 _TEX_LIGATURES = {"\x0b": "ff", "\x0c": "fi", "\x0e": "ffi"}
 _TEX_LIGATURES |= {"\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi"}
 _TEX_LIGATURE = re.compile(f"(?<=[a-z])[{''.join(_TEX_LIGATURES)}]|[\x0c\x1c\x1d](?=[a-z]{{2}})")
@@ -76,15 +72,12 @@ def in_font(word: str, font: str) -> str:
 
 def with_whole_signs(text: str) -> str:
     """Return a text of the same length, in which a sign drawn in two parts is one character."""
+    return _OVERLAID.sub(_negated, text).replace("↦→", " ↦").replace("\u0338", UNKNOWN)
 
-    def whole(found: re.Match[str]) -> str:
-        parts = re.sub("[\u0338/]", " ", found[0])
-        if parts == "↦→":
-            return " ↦"
-        sign = parts.strip()
-        return parts.replace(sign, unicodedata.normalize("NFC", sign.replace("|", "∣") + "\u0338"))
 
-    return _OVERLAID.sub(whole, text).replace("\u0338", UNKNOWN)
+def _negated(found: re.Match[str]) -> str:
+    parts = re.sub("[\u0338/]", " ", found[0].replace("|", "∣"))
+    return parts.replace(parts.strip(), unicodedata.normalize("NFC", f"{parts.strip()}\u0338"))
 
 
 def spelled(text: str) -> str:
