@@ -1,15 +1,16 @@
-"""The title, authors, date and address that a web page or a Markdown file states for itself."""
+"""The title, authors, date and address that a document states for itself."""
 
 import contextlib
 import datetime
 import html
+import itertools
 import json
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from blackboard.documents.blocks import Extraction
-from blackboard.text import one_line
+from blackboard.text import HAN, fold, one_line
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
@@ -17,17 +18,19 @@ if TYPE_CHECKING:
 # Where each is looked for, the most reliable place first. "ld." is the page's JSON-LD.
 _TITLE = "citation_title dc.title dcterms.title og:title title ld.headline"
 _AUTHORS = "citation_author dc.creator dcterms.creator ld.author author authors article:author"
-_DATE = """citation_publication_date citation_date article:published_time ld.datepublished
-    dcterms.issued dc.date.issued dc.date dcterms.date date published pubdate"""
+_DATE = """citation_publication_date citation_date article:modified_time ld.datemodified
+    dcterms.modified lastmod updated article:published_time ld.datepublished
+    dcterms.issued dc.date.issued dc.date dcterms.date date published pubdate created"""
 _ADDRESS = "canonical canonical_url og:url citation_public_url ld.url url source"
 
 _WORK = re.compile("Article|Posting|Report|WebPage|Recipe|Book|Thesis")
 _ISO_DATE = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)日?|月)?)?(?:$|T| \d\d?:)")
-_WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%Y %b %d")
+_WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%Y %b %d", "%d-%b-%Y")
 _URL = re.compile(r"https?://\S+$")
 _YAML_ENTRY = re.compile(r"^(\w+):.*(?:\n[ \t-].*)*", re.MULTILINE)
 _FRONT_MATTER_KEYS = frozenset(f"{_TITLE} {_AUTHORS} {_DATE} {_ADDRESS}".split())
 _LONGEST_ENTRY = 2000
+_FIRST_PAGES = 6000  # characters, where the pages are not known
 
 
 def of_page(tree: "LexborHTMLParser") -> Extraction:
@@ -46,7 +49,7 @@ def of_page(tree: "LexborHTMLParser") -> Extraction:
     articles = [each for each in works if "WebPage" not in str(each["@type"])]
     # Several with different headlines are a list of other pages.
     if works and len({str(each.get("headline")) for each in articles}) <= 1:
-        for key in ("headline", "author", "datePublished", "url"):
+        for key in ("headline", "author", "dateModified", "datePublished", "url"):
             names = _names((articles or works)[0].get(key), named)
             given[f"ld.{key.lower()}"] = [html.unescape(each) for each in names]
     return _chosen(given)
@@ -63,6 +66,35 @@ def of_front_matter(matter: str) -> Extraction:
             with contextlib.suppress(yaml.YAMLError, RecursionError, TypeError, UnicodeError):
                 given[entry[1].lower()] = _names(yaml.load(entry[0], loader)[entry[1]], {})
     return _chosen(given)
+
+
+def of_header_lines(text: str) -> Extraction:
+    """Return what the lines such as "Title: ..." at the start of a plain text say."""
+    lines = re.sub(r"\n[ \t]+(?=\S)|<[^<>]*>", " ", text[:_LONGEST_ENTRY]).split("\n")
+    headers = itertools.takewhile(bool, (re.match(r"([\w-]+): (.*)", line) for line in lines))
+    given = {each[1].lower(): [each[2]] for each in headers if each}
+    names = re.split(r",\s+and |[,;]| and ", "".join(given.get("author", ())))
+    if all(" " in name.strip() for name in names):  # not so in "Lee, Ann"
+        given["author"] = names
+    # Further down and with no author, it may be a person's title in a form.
+    return _chosen(given if "author" in given or text.startswith("Title:") else {})
+
+
+def keep_shown(found: Extraction) -> None:
+    """Keep what the first pages show of a file's properties, which may be those of its template."""
+    opening = "\n".join(block.text for block in found.blocks[:200] if block.page <= 2)
+    lines = [plain_words(line) for line in opening[:_FIRST_PAGES].split("\n")]
+    shown, starts = " " + "".join(lines), set(itertools.accumulate(map(len, lines), initial=1))
+    title = plain_words(found.title)
+    if not any(shown.startswith(title, at) and at + len(title) in starts for at in starts):
+        found.title = ""
+    names = {each: plain_words(" ".join(each.split(",")[::-1])) for each in found.authors}
+    found.authors = [each for each, words in names.items() if words and f" {words}" in shown]
+    found.date = found.date[:4] if f" {found.date[:4]} " in shown else ""
+
+
+def plain_words(text: str) -> str:
+    return "".join(f"{word} " for word in re.findall(rf"[{HAN}]|[^\W\d_{HAN}]+|\d+", fold(text)))
 
 
 def _linked_data(tree: "LexborHTMLParser") -> Iterator[dict[str, Any]]:

@@ -18,8 +18,8 @@ _SCRIPT = re.compile(f"([{UP}{DOWN}])([^{BACK}]*){BACK}")
 _SAME_SCRIPT = re.compile(f"([{UP}{DOWN}])[^{BACK}]*{BACK}(?: ?\\1[^{BACK}]*{BACK})+")
 _FRACTION = re.compile(f"(?:(?<=(\\d))|(?<![^ (])){UP}(\\d+){BACK} ?{DOWN}(\\d+){BACK}")
 _SPACES = re.compile("[ \t\r\n\xa0]+")
-_IS_ODD = re.compile(f"[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufb00-\ufb06{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff\U000f0000-\U0010ffff]")  # or private use
+_IS_ODD = re.compile(f"{_CONTROL.pattern}|[\ud800-\udfffﬀ-ﬆ{UP}{DOWN}{COVERED}´¨ˆ˜¸ˇ\xad]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ", "\u0301\u0308\u0302\u0303\u0327\u030c", strict=True))
 _LOOSE_ACCENT = re.compile("(?<=[A-Za-z]) ?([´¨ˆ˜¸ˇ]) ?([aeiouıyncsrzAEIOU])")
@@ -28,8 +28,10 @@ _ACCENT_AFTER = re.compile("([aeiouıyncsrzAEIOU])([´¨ˆ˜¸ˇ])")
 _TEX_SIGNS = {
     "CMMI": dict(enumerate("ΓΔΘΛΞΠΣΥΦΨΩαβγδεζηθικλμνξπρστυφχ")),
     "CMSY": dict(enumerate("−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯∘•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻"))
-    | dict(zip(b"01234fghijkp", "′∞∈∋△{}⟨⟩|‖√", strict=True)),
+    | dict(zip(b"0123467fghijkp", "′∞∈∋△\u0338↦{}⟨⟩|‖√", strict=True)),
 }
+_SIGN = "[=<>≤≥∈∋∃⊂⊃⊆⊇≡∼≈≃≅≍≺≻⊢⊨←→↔⇐⇒⇔]"  # TeX negates one with a slash, drawn before or after
+_OVERLAID = re.compile(f"\u0338 ?(?:{_SIGN}|[|∣∥])|{_SIGN} ?\u0338(?! ?{_SIGN})|/∈|∈/(?= )")
 _TEX_LIGATURES = {"\x0b": "ff", "\x0c": "fi", "\x0e": "ffi"}
 _TEX_LIGATURES |= {"\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi"}
 _TEX_LIGATURE = re.compile(f"(?<=[a-z])[{''.join(_TEX_LIGATURES)}]|[\x0c\x1c\x1d](?=[a-z]{{2}})")
@@ -66,6 +68,16 @@ def in_font(word: str, font: str) -> str:
         drawn = from_symbol_font(word, " ".join(filter(None, named.groups())))
         return re.sub("[①-⓿❶-❿]", UNKNOWN, drawn)  # a subset may keep anything at their codes
     return re.sub("[!-~]", UNKNOWN, word)
+
+
+def with_whole_signs(text: str) -> str:
+    """Return a text of the same length, in which a sign drawn in two parts is one character."""
+    return _OVERLAID.sub(_negated, text).replace("↦→", " ↦").replace("\u0338", UNKNOWN)
+
+
+def _negated(found: re.Match[str]) -> str:
+    parts = re.sub("[\u0338/]", " ", found[0].replace("|", "∣"))
+    return parts.replace(parts.strip(), unicodedata.normalize("NFC", f"{parts.strip()}\u0338"))
 
 
 def spelled(text: str) -> str:
