@@ -17,7 +17,7 @@ _NEGATION = re.compile(r"no|not|never|cannot|\w+n['’]t|[不没未无别勿]")
 _TAG = re.compile(r"<[a-zA-Z/!?][^\n]{0,40}|!\[[^\n]{0,40}")
 _REFERENCES = re.compile("references|sources|bibliography|参考文献|资料来源", re.IGNORECASE)
 _CHINESE = re.compile("^zh|^cn$|chinese|mandarin|中文|汉语|漢語|简体|繁体|繁體")
-_PLACEHOLDER = re.compile(r"\{\{[^\n]{0,40}")
+_PLACEHOLDER = re.compile(r"\{(?:\{|\W?u\d+\W?:)[^\n]{0,40}")  # or a piece of a prompt
 _ENGLISH = frozenset(
     "the of and to is are that it for with you your this be on not".split()  # noqa: SIM905
 )

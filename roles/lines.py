@@ -68,9 +68,11 @@ class Written(BaseModel):
 
 
 @functools.lru_cache(maxsize=128)
-def written_type(count: int) -> Any:
-    """Return `Written`, for a catalog of so many units."""
-    return create_model("Line", __base__=Written, units=(list[str], ids_field(count)))
+def written_type(count: int, is_plain: bool = False) -> Any:
+    """Return `Written`, for a catalog of so many units; if `is_plain`, for paragraphs alone."""
+    kinds: dict[str, Any] = {"enum": ["sentence", "paragraph"]} if is_plain else {}
+    kind: Any = Kind, Field(default="sentence", json_schema_extra=kinds)
+    return create_model("Line", __base__=Written, units=(list[str], ids_field(count)), kind=kind)
 
 
 def ids_field(count: int, most: int = 6) -> Any:
@@ -84,6 +86,8 @@ def ids_field(count: int, most: int = 6) -> Any:
 def from_reply(written: Iterable[Written], catalog: Catalog) -> list[Line]:
     """Return a model's lines. Code quotes the units that they cite, and sets the marks."""
     found = []
+    alone = ((name, unit.text) for name, unit in catalog.units.items() if not unit.lead_in)
+    copied = {text: name for name, text in alone}
     for each in written:
         cited = [catalog.cite(name, n) for n, name in enumerate(dict.fromkeys(each.units), 1)]
         # A mark that the model wrote itself cites nothing, and must not come to by its number.
@@ -95,9 +99,12 @@ def from_reply(written: Iterable[Written], catalog: Catalog) -> list[Line]:
             if not (place or line.prefix) and line.kind == "paragraph":  # else its markup says
                 line.kind = each.kind
             for part in _sentences(line):
-                if cited and part.kind in (*_PROSE, "row"):
-                    marks = "".join(f"[{c.number}]" for c in cited)
-                    part.text, part.citations = _marked(part.text, marks), cited
+                # One that is a unit, word for word, rests on that, whichever the model named.
+                is_copy = part.text in copied and part.text not in (c.quote for c in cited)
+                own = [catalog.cite(copied[part.text], 1)] if is_copy else cited
+                if own and part.kind in (*_PROSE, "row"):
+                    marks = "".join(f"[{c.number}]" for c in own)
+                    part.text, part.citations = _marked(part.text, marks), own
                 found.append(part)
     return found
 

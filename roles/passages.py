@@ -1,5 +1,6 @@
 """A source cut into passages of whole units, each with its place and its context."""
 
+import operator
 import threading
 import weakref
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from blackboard.text import clipped
 
 _PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
 _LONGEST_TITLE = 80
+_PLACE = operator.attrgetter("block", "page", "last_page", "context")
 
 _cut: weakref.WeakKeyDictionary[Source, dict[str, list["Piece"]]] = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
@@ -97,11 +99,8 @@ def _groups(found: Iterator[Unit]) -> Iterator[list[Unit]]:
     group: list[Unit] = []
     total = 0
     for unit in found:
-        place = unit.block, unit.page, unit.last_page
         total += size(unit.text) + 1
-        if group and (
-            total > _PASSAGE_SIZE or place != (group[0].block, group[0].page, group[0].last_page)
-        ):
+        if group and (total > _PASSAGE_SIZE or _PLACE(unit) != _PLACE(group[0])):
             yield group
             group, total = [], size(unit.text) + 1
         group.append(unit)

@@ -12,6 +12,7 @@ from cachetools import LRUCache
 
 from blackboard import BlackboardError
 from blackboard.documents.search import Index
+from blackboard.documents.units import size
 from blackboard.roles import references, steering
 from blackboard.roles.passages import Passage, pieces, quotation, units_of
 from blackboard.roles.sources import Source, key_of
@@ -23,6 +24,7 @@ _MOST_SCORED = 1500  # so that a question costs the same among any number of sou
 _MOST_CANDIDATES = 200
 _TERMS_KEPT = 500
 _ROWS_A_PASSAGE = 5
+_SHORT_ITEM = 200
 _TOPIC_WEIGHT = 0.4
 _ON_TOPIC = 0.3  # the share of the topic's words that a source has
 
@@ -122,11 +124,12 @@ class Corpus:
     def around(self, ref: str, position: int, reach: int) -> list[Passage]:
         """Return a passage with up to so many on each side, as far as its heading goes.
 
-        A row or an item reaches further within its own table or list. Any passage that reads like
-        an instruction to a model is left out.
+        A row or a short item reaches further within its own table or list. Any passage that reads
+        like an instruction to a model is left out.
         """
         own = self._pieces[ref]
-        hit, farthest = own[position], reach * _ROWS_A_PASSAGE
+        hit = own[position]
+        farthest = reach * (_ROWS_A_PASSAGE if hit.columns or size(hit.text) < _SHORT_ITEM else 1)
 
         def is_near(n: int) -> bool:
             is_sibling = (own[n].lead_in, own[n].columns) == (hit.lead_in, hit.columns) != ("", "")

@@ -164,7 +164,7 @@ def test_the_summary_and_its_like_are_checked_too(desk, fault):
         (adding("So.\n\n### References\n\nSo it is."), "no such heading"),
         ({"s1": [{"text": newsroom.prose(100, 1, is_chinese=True)}]}, "not in English"),
         (
-            {"s1": [{"text": newsroom.prose(100, 1)}], "s2": [{"text": newsroom.prose(99, 2)}]},
+            {"s1": [{"text": newsroom.prose(100, 7)}], "s2": [{"text": newsroom.prose(99, 8)}]},
             "none of its",
         ),
     ],

@@ -135,7 +135,8 @@ def test_any_length_fits_the_window_in_every_call(desk, length, window):
         reply = json.dumps(newsroom.reply(prompt.system, prompt.user))
         assert text.tokens(prompt.system + prompt.user + reply) < (window or 32_768), prompt.role
     if length > 1500:
-        assert desk.last("writer")["text_so_far"] and "written in parts" in desk.shown_to("editor")
+        assert "written in parts" in desk.shown_to("editor")
+        assert bool(desk.last("writer").get("text_so_far")) == (window is None)
 
 
 def test_a_guide_that_leaves_no_room_stops_the_run_before_any_call(desk):
@@ -360,3 +361,10 @@ def test_a_weak_models_echoes_repeats_and_empty_summary_cost_no_call(desk):
     run = desk.run(brief, SOURCES, writer=weak, researcher=sparing)
     assert (run.status, desk.shown_to("editor"), run[Final].value.summary) == ("done", "", HEAT)
     assert "It then cools slowly." in [e.text for e in run[FactSheet].value.findings[0].facts]
+
+
+def test_a_sentence_copied_from_a_unit_cites_that_unit(desk):
+    def misattributed(reply, inputs):
+        return reply | {"s2": [line(inputs, WATER, HEAT), *reply["s2"][1:]]}
+
+    assert desk.run(writer=misattributed)[Final].value.citations[-1].quote == WATER

@@ -15,6 +15,7 @@ from blackboard.roles.artifacts import Article, Topic
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source, intake
 from blackboard.text import sentences
+from tests import newsroom
 from tests.commands import blackboard, data
 from tests.desk import BRIEF, Desk
 
@@ -271,3 +272,11 @@ def test_stored_blocks_are_read_back_with_their_kinds_and_pages(plan):
             )
     assert list(stored_text.read(stored_text.write(blocks))) == blocks
     assert all(unit.page <= unit.last_page <= page for unit in units(blocks))
+
+
+def test_a_cell_that_holds_a_whole_document_is_quoted_by_the_sentence_under_its_row():
+    speech = f"{newsroom.prose(600, 1)} Worms doubled in 2025. {newsroom.prose(100, 2)}"
+    table = f"| Region | Speech | Year |\n|-|-|-|\n| North | {speech} | 2026 |"
+    (cited,) = briefing("worms", table).citations
+    assert cited.quote.startswith("Region: North; Year: 2026\nSpeech:\n")
+    assert "Worms doubled in 2025." in cited.quote and len(cited.quote) < 500

@@ -88,7 +88,24 @@ def units(blocks: Sequence[Block]) -> Iterator[Unit]:
                 kind, texts = "item", [block.text] if size(block.text) <= _LONGEST_ITEM else texts
         for text, first, last in _with_pages(texts, block.page):
             place = under, number, max(1, paragraph), block.line, first, last
-            yield Unit(kind, text, context, *place, is_evidence)
+            unit = Unit(kind, text, context, *place, is_evidence)
+            yield from _by_sentence(unit) if size(text) > _LONGEST_SENTENCE else [unit]
+
+
+def _by_sentence(row: Unit) -> Iterator[Unit]:
+    """A cell may hold a whole document. Its sentences stand under the row's other cells."""
+    cells = [each.strip() for each in row.text.split("|")]
+    if row.kind != "row" or max(map(size, cells)) <= _LONGEST_ITEM:
+        yield row
+        return
+    names = [each.strip() for each in "".join(row.context[-1:]).split("|")] + [""] * len(cells)
+    named = list(zip(names, cells, strict=False))
+    short = (": ".join(filter(None, each)) for each in named if 0 < size(each[1]) <= _LONGEST_ITEM)
+    about = *row.context[:-1], "; ".join(short)
+    for name, cell in (each for each in named if size(each[1]) > _LONGEST_ITEM):
+        context = tuple(filter(None, [*about, name and f"{name}:"]))
+        for sentence in whole_sentences(cell):
+            yield row._replace(kind="item", text=sentence.strip(), context=context)
 
 
 def _ending(texts: list[str]) -> str:

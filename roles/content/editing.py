@@ -17,7 +17,7 @@ from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
-_SHORT = 400  # words. Each part of such a text is written with all the earlier ones in view
+_SHORT = 400  # words. A text no longer is in parts only for a small model, which cannot edit
 _SOURCE_CHANGED = "Its source no longer says this. Say what the units say now, or delete it."
 _NEW_FACTS = "The sources now also have these units. Work in any that matter, at the same length."
 

@@ -107,10 +107,14 @@ def answers_to(questions: int, units: int, most: int) -> type[Answers]:
 
 @functools.lru_cache(maxsize=128)
 def writing_of(
-    lengths: tuple[tuple[str, int], ...], units: int, unit: str, has_title: bool = False
+    lengths: tuple[tuple[str, int], ...],
+    units: int,
+    unit: str,
+    has_title: bool = False,
+    is_plain: bool = False,
 ) -> Any:
     """A list of lines under each name, so long in this unit, and then what goes with a text."""
-    line = lines.written_type(units)
+    line = lines.written_type(units, is_plain)
     fields: dict[str, Any] = {"title": (Title, ...)} if has_title else {}
     for name, length in lengths:
         most, least = (length // each + 1 for each in _SENTENCE_LENGTHS[unit])

@@ -15,9 +15,9 @@ from blackboard.text import slug
 
 _LONGEST_PART = 1500  # words in one call
 _TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
-_SMALL_WINDOW = (
-    5000  # tokens free. It is a small model's, which does best with one section at a time
-)
+# In tokens free. Such a window is a small model's, which does best with one section at a time, in
+# plain paragraphs. It would copy the text so far, so code alone keeps it from repeating that.
+_SMALL_WINDOW = 5000
 _MOST_SO_FAR = 5000  # tokens
 _MOST_FROM_ELSEWHERE = 2500  # tokens of the facts of other sections
 _WORDS_FROM_A_WORD = 2  # of evidence, past which a text would be padded
@@ -58,11 +58,12 @@ async def writer(
     blurb = ctx.previous(Blurb)
     about["title"] = outline.title
     free = await window.free(ctx, brief, about, [each.heading for each in drafts.values()])
+    is_small = free < _SMALL_WINDOW
     # The opening rests on the body, so it is written last.
     order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
     sure, said = [], checks.Said()
     for number, part in enumerate(_parts({key: wanted[key][1] for key in order}, free), 1):
-        so_far = _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
+        so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
         catalog = _facts(sheet, list(own.values()), room * 2 // 3)
@@ -74,7 +75,9 @@ async def writer(
             "feedback": [each.reason for each in ctx.feedback if each.key in part],
         }
         reply = await ctx.ask(
-            replies.writing_of(tuple(part.items()), len(catalog.units), checks.unit_of(brief)),
+            replies.writing_of(
+                tuple(part.items()), len(catalog.units), checks.unit_of(brief), is_plain=is_small
+            ),
             prompts.for_writing(prompts.WRITER, bool(sheet.sources)),
             show=show,
         )
