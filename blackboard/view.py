@@ -202,6 +202,11 @@ class RunView:
             artifact = revised_artifact(ledger)
             return bool(artifact and ledger.state.live(artifact, "") and not ledger.state.cancelled)
 
+    def original_of(self, artifact: str) -> str:
+        """Return the artifact that an edit of this one is written to, which is mostly itself."""
+        with self._replica.ledger() as ledger:
+            return ledger.state.wiring.originals.get(artifact, artifact)
+
     @property
     def signers(self) -> tuple[Signer, ...]:
         """The people named to approve this run alone."""

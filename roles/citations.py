@@ -1,5 +1,6 @@
 """The checks of citations, made by code, and their numbering."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -67,7 +68,9 @@ def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iter
             yield Problem.at(sentence, problem, "Cite a passage, or take the claim out.")
     for cited in citations:
         found = lookup(cited)
-        if found is None:
+        if found is None and cited.source.startswith("source/"):
+            problem = f"It cites {cited.source}, which has been changed or is not in this run."
+        elif found is None:
             problem = f"It names an unknown source, {clipped(cited.source, OPENING)}."
         elif whole(cited.quote, found):
             continue
@@ -143,6 +146,10 @@ def unsourced(
         names = dict.fromkeys(name for cited in own for name in _names_of(cited, sources or {}))
         return *(cited.quote for cited in own), *names, brief
 
+    @functools.cache
+    def prose() -> str:
+        return "\n".join(each.text for each in blocks(markdown) if each.kind != "heading")
+
     problems: list[Problem] = []
     header = last = CitedBlock("", [])
     # Inline code keeps its backticks, so that `rows[i]` is not taken for an attribution.
@@ -154,6 +161,9 @@ def unsourced(
         last = CitedBlock(found.kind, [Claim(*each) for each in cited_sentences(found.text)])
         if last.kind == "columns":
             header = last
+        if last.kind == "heading" and not last.numbers:  # it rests on the text, as a summary does
+            problems += check_claim(last.text, prose(), brief)
+            continue
         if last.kind == "row":
             own = quotes(header.sentences + last.sentences)
             for each in check_claim(f"{header.text}\n{last.text}", *own):

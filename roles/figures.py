@@ -9,7 +9,7 @@ from fractions import Fraction
 from blackboard.roles import numerals, parameters, qualifiers, units
 from blackboard.roles.numerals import MINUS, NUMBER, POWER, RAISED
 from blackboard.roles.units import BARE, COUNT, CURRENCY, LABEL, MONTH, NAME, PERCENT, UNIT, Unit
-from blackboard.text import plain_forms, visible, with_numbers
+from blackboard.text import han_share, plain_forms, visible, with_numbers
 
 Reading = tuple[Fraction, Unit]
 
@@ -59,6 +59,7 @@ _UNIT_AFTER = re.compile(
 _CURRENCY_BEFORE = re.compile(rf"(?<![A-Za-z])({CURRENCY}) ?-?$|([百千])分之$")
 _EXACT_AFTER = re.compile("[片粒滴剂折]")
 _AND_A_HALF = re.compile("个半(小时|月|星期)")
+_POINTS = re.compile(r"(?<=\d) ?pcts?(?![a-z])")  # as Chinese analysts write them
 _TWICE = re.compile(r"\b[Tt]wice(?= (?:an?|per|each|every|daily|weekly)\b)")
 _AFTER_YEAR = re.compile(r" ?年| (?:A|[A-Z][a-z]{2,12})\b")  # "the 2019 Cup" is no measure
 _MANY = re.compile(r" (?:people|[a-z]{2,20}s)\b| ?[个人名家次位]")
@@ -88,7 +89,7 @@ _SHORT_RATES = {"mph": "mi/h", "kph": "km/h", "kmh": "km/h", "Kbps": "kb/s"}
 _SHORT_RATES |= {f"{prefix}bps": f"{prefix}b/s" for prefix in "kMG"}
 _SHORT_RATE = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(_SHORT_RATES)})\b")
 _RANGE = re.compile(r" ?(?:[-–—~±至到]|\+/?-|-?to-?) ?")
-_LIST = re.compile(r",? (?:and|or|vs\.?) |, | ?[、和或与/×x] ?")
+_LIST = re.compile(r",? (?:and|or|vs\.?) |, | ?[、和或与/×x] ?| [=+] ")
 
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|Sept"
@@ -110,6 +111,7 @@ def plain(line: str) -> str:
     """A line in the form that `find` reads: without marks of citation, emphasis or wide letters."""
     line = with_numbers(" ".join(visible(plain_forms(line)).split()), lambda _: "\t")
     line = _EMPHASIS.sub("", line.replace("−", "-").replace("⁄", "/"))
+    line = _POINTS.sub("个百分点", line) if "pct" in line and han_share(line) > 0.3 else line
     line = _TWICE.sub("two times", line)
     line = _CARET.sub(lambda raised: (raised[1] or raised[2]).translate(_RAISE), line)
     return _SHORT_RATE.sub(lambda rate: _SHORT_RATES[rate[0]], line)
@@ -267,7 +269,9 @@ def _read_role(figure: Figure, number: re.Match[str], is_ordinal: bool) -> None:
         figure.readings, figure.needs_source = [(value, NAME)], False
     elif figure.is_year:
         return
-    elif before and (before[1].isascii() or before[1] in ("版本", "阶段")):
+    elif (
+        before and not number["ordinal"] and (before[1].isascii() or before[1] in ("版本", "阶段"))
+    ):
         figure.readings, figure.start = [(value, units.named(before[1])[0])], before.start()
         figure.needs_source = not _OWN_HEADING.match(text)
     elif after and (is_ordinal or after[1] == "Q" or not after[1].isascii()):
@@ -302,6 +306,9 @@ def _add(figures: list[Figure], figure: Figure, text: str) -> None:
         and last.end == figure.start
         and last.scale > figure.readings[0][0]
         and text[last.end - 1] in "千万亿"
+        and not (
+            text[figure.start].isalpha() and text.startswith("个", figure.end)
+        )  # 9万亿三个台阶
     ):
         readings = [(last.readings[0][0] + value, unit) for value, unit in figure.readings]
         figures[-1] = replace(last, end=figure.end, readings=readings, scale=figure.scale)
@@ -315,7 +322,10 @@ def _share_units(first: Figure, second: Figure, text: str) -> None:
     is_range = bool(_RANGE.fullmatch(between)) or (
         between == " and " and text.endswith("etween ", 0, first.start)
     )
-    if not is_range and not _LIST.fullmatch(between):
+    is_change = is_range and first.sense and first.has_unit  # "rose 5% to 8 million"
+    if (is_change and first.readings[0][1] == PERCENT) or not (
+        is_range or _LIST.fullmatch(between)
+    ):
         return
     low, high = first.readings[0][0], second.readings[0][0]
     if first.is_year and is_range and not second.has_unit and high < 100:  # 1998–99

@@ -45,13 +45,16 @@ _HEDGE_AFTER = re.compile(
 )
 
 _PERIODS = {"hour": "hourly|时速|时薪", "day": "daily|日[均产]", "week": "weekly|周[均薪]"}
-_PERIODS |= {"month": "monthly|[每/]月|月[均薪产]", "year": "yearly|annual(?:ly)?|annum|年[均产薪]"}
+_PERIODS |= {
+    "month": "monthly|[每/]月|月[均薪产]",
+    "year": "yearly|annual(?:ly)?|annum|年[均产薪假]|年休假",
+}
 _RATE = re.compile(
     rf"(?:/ ?|\b(?:per|an?|each|every)[ -]|[每一]个?)({UNIT})|(?<= )({UNIT})⁻¹|/(d)\b"
     + "".join(f"|(?:per )?(?P<{name}>{words})" for name, words in _PERIODS.items()),
 )
 _BEFORE_RATE = re.compile(r"(?: (?!per\b|an?\b|each|every)[a-z]+(?= (?:per|an?) |/)|[次人个])? ?")
-_RATE_BEFORE = re.compile(r"(?:每|时速)[^\d,.;。、每]{0,8}$")
+_RATE_BEFORE = re.compile(r"(?:每|时速)[^\d,.;。、每前后]{0,8}$")
 
 
 # Words that make opposite claims of one number, as they are written before it and after its unit.

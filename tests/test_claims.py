@@ -284,3 +284,27 @@ def test_a_verb_may_stand_between_a_negation_and_its_bound():
     assert check_claim("It used at most 0.3% of one core.", source) == []
     assert check_claim("It used more than 0.3% of one core.", source)
     assert check_claim("It is at most 40%.", "It is not just over 40%, but rising.")
+
+
+@pytest.mark.parametrize(
+    ("quotation", "true", "false"),
+    [
+        (
+            "销量由586.7万片增加36.7%至本年的802.1万片。",
+            "销量增长36.7%至802.1万片。",
+            "销量增长63.7%至802.1万片。",
+        ),
+        ("连续跨越8万亿、9万亿三个大台阶。", "已跨过9万亿台阶。", "已跨过10万亿台阶。"),
+        ("利用率为89.6%，环比增长 4.1 pct。", "环比提高4.1个百分点。", "环比提高4.1%。"),
+        ("It was 74.4 = 58.1 + 16.3 msec.", "It took 74.4 ms.", "It took 74.4 s."),
+        ("Choose one of them.", "Settle the level first.", "Settle on level 2."),
+        ("工作满1年的，年休假5天。", "每年可休5天。", "每月可休5天。"),
+        (
+            "按终止前十二个月的平均工资支付。",
+            "可每月索要离职前十二个月的平均工资。",
+            "按前六个月的平均工资支付。",
+        ),
+    ],
+)
+def test_figures_as_reports_and_laws_write_them(quotation, true, false):
+    assert (check_claim(true, quotation), bool(check_claim(false, quotation))) == ([], True)

@@ -169,11 +169,9 @@ def test_a_persons_edits_are_kept_through_a_revision_and_its_later_rounds(desk):
     desk.work()
     heat = sections(run)["Heat"]
     run.revise(ASKED)
-    desk.work(editor=[shortening, shortening, patching("12 bins")])
+    desk.work(editor=[shortening, shortening])
     assert desk.last("editor")["by_the_client"] == [4]
-    assert (sections(run)["Heat"], causes(run)) == (heat, [("escalated", "article@4")])
-    run.approve("article@4")
-    desk.work()
+    assert (sections(run)["Heat"], run.status) == (heat, "done")
     assert all(
         part in run[Final].value.body for part in ("12 bins", "[2] Li. *On Water*.", "31 January")
     )
@@ -265,3 +263,65 @@ def test_the_dashboard_marks_what_is_disputed_and_takes_an_instruction(desk):
         assert 'data-opens="revise"' in client.get(f"/runs/{run.id}").text
         answer = client.post(f"/api/runs/{run.id}/revise", json={"instruction": ASKED}).json()
     assert (answer["status"], run.version(answer["ref"]).author) == ("running", "Ana")
+
+
+def test_a_ruling_on_one_sentence_lets_no_later_invention_through(desk):
+    run = desk.run()
+    edit(run, "slowly [1].", "slowly [1]. We have 12 bins.")
+    desk.work(fact_checker=doubting("bins"))
+    run.keep("article@2")
+    desk.work()
+    run.revise("Say more on water.")
+    invent = patching("sponge", "It cures colds in bins.", action="insert")
+    desk.work(editor=[invent, NO_PATCH], fact_checker=doubting("bins"))
+    final = run[Final].value
+    assert (run.status, "12 bins" in final.body, "colds" in final.body) == ("done", True, False)
+    assert final.changes == ["Sentences cut, as no source supports them: 1"]
+
+
+def test_an_edit_that_no_one_has_ruled_on_is_still_put_to_a_person_after_a_revision(desk):
+    run = desk.run()
+    edit(run, "slowly [1].", "slowly [1]. We have 12 bins.")
+    run.revise("Call it Heaps.")
+    desk.work(editor={"title": "Heaps"})
+    assert causes(run) == [("escalated", "article@3")]
+
+
+def test_redo_of_a_persons_rejected_edit_has_the_editor_mend_it(desk):
+    run = desk.run()
+    edit(run, "sponge [2].", "sponge [2]. Be patient.")
+    edit(run, "55 degrees", "35 degrees")
+    desk.work()
+    run.redo("article@3")
+    desk.work(editor=patching("35 degrees", HEAT, HEAT))
+    assert all(part in run[Final].value.body for part in ("55 degrees", "Be patient."))
+    assert [each.partition(":")[0] for each in run[Final].value.changes] == ["Heat"]
+
+
+@pytest.mark.parametrize("still_true", [True, False])
+def test_a_version_that_is_kept_over_a_changed_source_is_checked_against_the_new_one(
+    desk, still_true
+):
+    run = desk.run()
+    edit(run, "sponge [2].", "sponge [2]. Be patient.")
+    desk.work()
+    changed = "\n\n" + SOURCES["heat.md"].text.replace("55", "55" if still_true else "60")
+    run.update({"heat.md": Source(text=changed)})
+    desk.work()
+    run.keep("article@2")
+    desk.work()
+    if still_true:
+        assert (run.status, run[Final].value.citations[0].source) == ("done", "source/heat.md@2")
+    else:
+        said = run.why()[0].message
+        assert "source/heat.md@1, which has been changed" in said and "cools slowly" not in said
+
+
+def test_a_gap_of_a_revision_is_filled_when_a_source_that_answers_it_is_added(desk):
+    run = desk.run()
+    run.revise("Add the price.")
+    desk.work(editor=[{"search": [{"question": "Price", "keywords": "bin costs"}]}, {}])
+    assert run[Final].value.gaps == ["Price"]
+    run.update({"shop.md": Source(text="# Price\n\nA bin costs 30 euros.")})
+    desk.work()
+    assert ("30 euros" in run[Final].value.body, run[Final].value.gaps) == (True, [])

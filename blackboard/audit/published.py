@@ -194,14 +194,19 @@ def _shown(text: str) -> str:
 def _approvers(ledger: Ledger) -> str:
     state = ledger.state
     pending = list(state.live_set(state.wiring.goal))
-    seen, names = set[object](), dict[str, None]()
+    seen, names, overruled = set[object](), dict[str, None](), ""
     for version in pending:
         verdicts = [*standing.standing_verdicts(state, version), version.ruling, *version.approvals]
         verdicts.append(standing.arbitration(state, version))
         names |= {each.judge: None for each in verdicts if each and each.decision == "approve"}
+        objectors = [each.judge for each in verdicts if each and each.decision != "approve"]
+        if objectors and version.ruling:
+            overruled += (
+                f" {version.ruling.judge} overruled {', '.join(objectors)} on {version.ref}."
+            )
         if version.basis not in seen:
             seen.add(version.basis)
             pending += version.basis.needed()
     if not names:
         return "No one judged it, or anything that it came from."
-    return f"It, or what it came from, was approved by {', '.join(names)}."
+    return f"It, or what it came from, was approved by {', '.join(names)}.{overruled}"

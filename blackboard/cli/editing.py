@@ -60,6 +60,7 @@ def edit(run: Run, ref: str, dry_run: bool, by: str | None, as_json: bool) -> No
 
 def in_editor(run: Run, ref: str, by: str | None, dry_run: bool = False) -> dict[str, Any] | None:
     """Whatever goes wrong once the editor has opened, the file is kept."""
+    ref = run.original_of(ref)  # which may be newer than its published copy
     name, exact = split_ref(ref)
     newest, schema = _newest(run, ref), run.schema(_artifact(ref))
     if newest is None:

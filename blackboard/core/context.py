@@ -29,7 +29,7 @@ class Assignment(Protocol):
     def idempotency_key(self) -> str: ...
     def inputs(self) -> list[Version[Any]]: ...
     def feedback(self) -> list[Verdict]: ...
-    def previous(self, artifact: type[A], key: str) -> A | None: ...
+    def previous(self, artifact: type[A], key: str) -> Version[A] | None: ...
     def changed(self) -> set[str]: ...
     async def ask(
         self,
@@ -94,6 +94,11 @@ class Context:
 
     def previous(self, artifact: type[A], key: str = "") -> A | None:
         """This role's own last value. A role that returns a dict names the key in it."""
+        version = self.previous_version(artifact, key)
+        return version.value if version else None
+
+    def previous_version(self, artifact: type[A], key: str = "") -> Version[A] | None:
+        """The version that `previous` gives the value of, with its author and verdicts."""
         return self._job.previous(artifact, key) if self._job else None
 
     def approve(

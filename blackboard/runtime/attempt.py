@@ -254,7 +254,7 @@ class Attempt:
     def feedback(self) -> list[Verdict]:
         return [Verdict(self, verdict) for verdict in self.job.feedback]
 
-    def previous(self, artifact: type[A], key: str) -> A | None:
+    def previous(self, artifact: type[A], key: str) -> Version[A] | None:
         role, name = self._wiring.roles[self._role.name], name_of(artifact)
         output = next((output for output in role.writes if output.artifact == name), None)
         if output is None:
@@ -267,7 +267,7 @@ class Attempt:
         if version is None:
             return None
         self._previous_read[version] = None
-        return Version[A](self, version, artifact).value
+        return Version[A](self, version, artifact)
 
     def _on_own_loop(self, coroutine: Coroutine[Any, Any, T]) -> Awaitable[T]:
         if asyncio.get_running_loop() is self._loop:

@@ -70,6 +70,8 @@ class EditLog(Artifact):
     article: str = ""  # the fingerprint of its last one
     lines: list[str] = []  # and of each line of that
     by_person: list[str] = []  # of those lines, the ones that a person wrote
+    vouched: list[str] = []  # the lines, with their quotations, on which a person overruled a judge
+    cut: int = 0  # sentences, for lack of support
     is_edited: bool = False  # a person has changed the text
     names: dict[str, str] = {}  # by a source's key, its reference as a person worded it
     seen: list[str] = []  # the refs of the inputs that it has taken in, but for the sources

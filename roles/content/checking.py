@@ -8,9 +8,13 @@ from blackboard.roles import checks, citations, lines, places, references, text
 from blackboard.roles.artifacts import Article, Brief, Outline, Problem, reason
 from blackboard.roles.content import writing
 from blackboard.roles.content.artifacts import CitationReport, EditLog, FactSheet, digest
+from blackboard.roles.content.manuscript import fingerprint, followed, with_quotations
 from blackboard.roles.guidance import BannedWords, Publishing
 from blackboard.roles.publisher import Final, publish
+from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
+
+_NOT_BY_CODE = "The references and closing notes were changed here, and no check can vouch for it."
 
 
 def length_range(brief: Brief, outline: Outline, sheet: FactSheet) -> tuple[int, int]:
@@ -62,16 +66,20 @@ class Rules:
 def conclude(problems: list[Problem], article: Article, log: EditLog, ctx: Context) -> bool:
     """Reject an article for its problems, if it has any. Return whether it had.
 
-    The editor leaves a person's own sentences alone, so those are for a person to rule on.
+    A sentence on which a person has overruled the judges is not objected to again. The editor
+    leaves a person's other sentences alone, so those are for a person to rule on.
     """
     body = references.split(article.body)[0] if log.by_person and problems else ""
-    said = [line.plain for line in lines.parse(body, ())]
-    named = map(disputes.Sentences(said).named_by, map(str, problems))
-    if body and all(some and all(digest(said[n]) in log.by_person for n in some) for some in named):
-        ctx.escalate(reason(problems))
-    elif problems:
-        ctx.reject(reason(problems))
-    return bool(problems)
+    said = lines.parse(body, article.citations)
+    known, open_ones = disputes.Sentences(line.plain for line in said), {}
+    for problem in problems:
+        named = [said[n] for n in known.named_by(str(problem))]
+        if not named or not {*map(with_quotations, named)} <= {*log.vouched}:
+            open_ones[str(problem)] = bool(named) and {*map(fingerprint, named)} <= {*log.by_person}
+    if open_ones:
+        decide = ctx.escalate if all(open_ones.values()) else ctx.reject
+        decide(reason(each for each in problems if str(each) in open_ones))
+    return bool(open_ones)
 
 
 @role(judges=Article)
@@ -91,6 +99,11 @@ def checker(
     given, orders = by_ref(sources, ctx), [each.text for each in (instructions or {}).values()]
     is_theirs = orders or log.is_edited or digest(article) != log.article
     length = None if is_theirs else length_range(brief, outline, sheet)
+    as_given = citations.used(references.split(article.body)[0], article.citations)
+    if any(each.source not in given for each in article.citations):  # a person has kept it
+        corpus = Corpus.of(given)
+        moved = [followed(each, corpus) or each for each in article.citations]
+        article = article.model_copy(update={"citations": moved})
     problems = Rules(brief, given, banned, orders, length).problems(article)
     problems += _end_matter(article, given, log, bool(publishing and publishing.ai_label))
     body, lookup = references.split(article.body)[0], places.in_sources(given)
@@ -104,7 +117,7 @@ def checker(
     return CitationReport(
         checked=len(cited),
         false=list(map(str, citations.false_ones(body, cited, lookup))),
-        widened=[] if widened == cited else widened,
+        widened=[] if widened == as_given else widened,
     )
 
 
@@ -119,7 +132,9 @@ def _end_matter(
     usual = references.split(whole)[1].splitlines()
     given = [line.strip() for line in found.splitlines()]
     for line in (each for each in given if each and each not in usual):
-        yield Problem.at(line, "No check reads what follows the text.", "Move it, or keep it.")
+        yield Problem.at(
+            line, _NOT_BY_CODE, "Undo that, or keep this version to publish it as it is."
+        )
     marked = {number for claim in citations.claims(body) for number in claim.numbers}
     listed = references.entries(found)
     for line in filter(None, usual):
@@ -132,7 +147,10 @@ def _end_matter(
 def publisher(article: Article, report: CitationReport, ctx: Context) -> Final:
     """A person may overrule any judge, but cannot approve a quotation into its source."""
     if report.false:
-        raise BlackboardError(f"A false citation is never published. {report.false[0]}")
+        raise BlackboardError(
+            f"A false citation is never published. {report.false[0]} To mend the article, use "
+            "`edit`; to have the editor do so and keep the rest, use `redo`."
+        )
     final = publish(article)
     final.citations = report.widened or final.citations
     if any(each.artifact == "article" and each.is_by_person for each in ctx.inputs):

@@ -9,10 +9,11 @@ from blackboard.roles import checks, guidance
 from blackboard.roles.artifacts import Article, Brief, Outline
 from blackboard.roles.content import checking, prompts
 from blackboard.roles.content.artifacts import Blurb, Draft, EditLog, FactSheet, digest
-from blackboard.roles.content.manuscript import Manuscript, fingerprint
+from blackboard.roles.content.manuscript import Manuscript, fingerprint, with_quotations
 from blackboard.roles.content.patching import Patcher, Task
 from blackboard.roles.content.research import Research
 from blackboard.roles.guidance import BannedWords, Publishing, StyleGuide
+from blackboard.roles.lines import Line
 from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
@@ -42,7 +43,8 @@ async def editor(
     if previous and digest(previous) != log.article and not _is_redo(ctx):
         return previous, log  # it is a person's, and they have not asked to have it revised
     script = Manuscript.of(previous, log, given)
-    before = script.state()
+    before, is_theirs = script.state(), bool(previous) and digest(previous) != log.article
+    _heed_rulings(script, log, ctx)
     unseen = {(each.artifact, each.key) for each in inputs if each.ref not in log.seen}
     fresh = {key for artifact, key in unseen if artifact == "draft"}
     script.take_in(drafts, fresh)
@@ -60,10 +62,13 @@ async def editor(
     ]
     if brief.length > _SHORT and len({drafts[key].part for key in fresh}) > 1:
         tasks.append(Task(prompts.FLOW))
-    if previous and (tasks or script.state() != before):  # what changes is told from here on
-        log.before, log.note = before, ""
-    doubts = (each.reason for each in ctx.feedback if each.judge == "fact_checker")
-    doubted = patcher.located("\n".join(doubts).splitlines())
+    tasks += await patcher.follow_up()
+    if previous and (tasks or is_theirs or script.state() != before):
+        log.before, log.note, log.cut = before, "", 0  # what changes is told from here on
+    if _is_redo(ctx) and not any(task.is_instruction for task in tasks):
+        # They have asked to have the objections met, also those to their own sentences.
+        script.by_person -= set(map(fingerprint, script.disputed(ctx.feedback)))
+    doubted = script.disputed(each for each in ctx.feedback if each.judge == "fact_checker")
     tasks += await patcher.objections()
     await patcher.do(tasks)
 
@@ -77,6 +82,7 @@ async def editor(
         unit = checks.unit_of(brief)
         made.gaps.append(f"The sources have matter for about {allowed} of the {planned} {unit}.")
     made.changes = [*filter(None, [log.note]), *script.changes(log.before)] if log.before else []
+    made.changes += [f"Sentences cut, as no source supports them: {log.cut}"] * bool(log.cut)
     log.article, log.title = digest(made), outline.title
     log.seen = [each.ref for each in inputs]
     log.facts = [digest(quotation(fact)) for each in sheet.findings for fact in each.facts]
@@ -102,6 +108,17 @@ def _last(inputs: list[Version[Any]], ctx: Context) -> tuple[Article | None, Edi
     return (None, EditLog()) if _is_redo(ctx) and not has_news else (previous, log)
 
 
+def _heed_rulings(script: Manuscript, log: EditLog, ctx: Context) -> None:
+    """A sentence that a person has approved over an objection is theirs from then on."""
+    last = ctx.previous_version(Article)
+    verdicts = last.verdicts if last else []
+    rulings = [e for e in verdicts if e.ruling and e.is_by_person and e.decision == "approve"]
+    overruled = [e for e in verdicts if rulings and e.created_at <= rulings[-1].created_at]
+    for line in script.disputed(overruled):
+        log.vouched.append(with_quotations(line))
+        script.by_person.add(fingerprint(line))
+
+
 def _instructions(
     instructions: dict[str, Instruction], unseen: set[tuple[str, str]], is_rewritten: bool
 ) -> Iterator[Task]:
@@ -125,7 +142,7 @@ def _new_facts(
 
 
 async def _mend(
-    patcher: Patcher, rules: checking.Rules, doubted: list[Task], ai_label: bool
+    patcher: Patcher, rules: checking.Rules, doubted: list[Line], ai_label: bool
 ) -> None:
     """Mend what code would send back, before any model is paid to judge it.
 
@@ -135,13 +152,15 @@ async def _mend(
 
     async def problems(of: Manuscript = script) -> list[str]:
         made = of.composed(rules.sources, ai_label)
-        return list(map(str, await asyncio.to_thread(rules.problems, made)))
+        found = map(str, await asyncio.to_thread(rules.problems, made))
+        return [task.text for task in patcher.located(found)]  # less those in a person's sentences
 
     if found := await problems():
         await patcher.do(patcher.located(found))
     if not patcher.ctx.feedback:
         return
     refused = await problems()
-    cut = {line for task in [*doubted, *patcher.located(refused)] for line in task.lines}
+    cut = {*doubted, *(line for task in patcher.located(refused) for line in task.lines)}
     if (cut or refused) and not await problems(shorter := script.without(cut, refused)):
+        patcher.log.cut += len([*script.lines()]) - len([*shorter.lines()])
         script.article, script.sections = shorter.article, shorter.sections

@@ -224,7 +224,8 @@ async def _review(
     reviews = await asyncio.gather(*(_review_part(e, body, about, read, ctx) for e in parts))
     problems, questions = [], []
     for part, review in zip(parts, reviews, strict=True):
-        for each in review.problems:
+        # Lesser faults are raised once, or each round would find new ones.
+        for each in (each for each in review.problems if each.serious or not last):
             named = part[each.line - 1].plain if 0 < each.line <= len(part) else ""
             said = f"{_OPINION} {each.problem}", each.fix
             problems.append(Problem.at(named, *said) if named else Problem.overall(*said))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from blackboard import Citation, disputes
+from blackboard import Citation, Verdict, disputes
 from blackboard.roles import lines, references, text
 from blackboard.roles.artifacts import Article
 from blackboard.roles.catalog import Catalog
@@ -23,6 +23,20 @@ EXTRAS = {"title", "summary", "tags", "pictures"}
 
 def fingerprint(line: Line) -> str:
     return digest(line.plain)
+
+
+def with_quotations(line: Line) -> str:
+    """Return the fingerprint of a line together with what it cites."""
+    return digest(line.plain, [each.quote for each in line.citations])
+
+
+def followed(cited: Citation, corpus: Corpus) -> Citation | None:
+    """Return a citation moved to its source's present version, if that still has the quotation."""
+    if cited.source in corpus.names or not cited.quote:
+        return cited
+    if (unit := corpus.find(cited.source, cited.quote, cited.place)) is None:
+        return None
+    return cited.model_copy(update={"source": unit.source, "place": unit.place})
 
 
 def length(some: Iterable[Line]) -> int:
@@ -65,6 +79,13 @@ class Manuscript:
     def lines(self) -> Iterator[Line]:
         return (line for section in self.sections for line in section if line.text)
 
+    def disputed(self, verdicts: Iterable[Verdict]) -> list[Line]:
+        """Return the lines that these verdicts object to."""
+        every = list(self.lines())
+        reasons = "\n".join(each.reason for each in verdicts if each.decision != "approve")
+        known = disputes.Sentences(line.plain for line in every if reasons)
+        return [every[n] for each in reasons.splitlines() for n in known.named_by(each)]
+
     def update(self, extras: dict[str, Any]) -> None:
         """Set any of the title, summary, tags and pictures."""
         self.article = self.article.model_copy(update=extras)
@@ -94,13 +115,10 @@ class Manuscript:
         facts = {quotation(fact): fact for each in sheet.findings for fact in each.facts}
 
         def moved(cited: Citation) -> Citation | None:
-            if cited.source in corpus.names or not cited.quote:
-                return cited
-            # Its file may have been renamed.
-            unit = corpus.find(cited.source, cited.quote, cited.place) or facts.get(cited.quote)
-            if unit is None:
-                return None
-            return cited.model_copy(update={"source": unit.source, "place": unit.place})
+            found, fact = followed(cited, corpus), facts.get(cited.quote)
+            if found or fact is None:
+                return found
+            return cited.model_copy(update={"source": fact.source, "place": fact.place})  # renamed
 
         broken = []
         for line in self.lines():

@@ -91,8 +91,17 @@ class Patcher:
             if is_whole and (reply.patches or not self.log.note):
                 self.log.note = reply.note
 
+    async def follow_up(self) -> list[Task]:
+        """Look again for what earlier revisions lacked, where a new source may have it."""
+        unanswered = (each for each in self.log.findings if each.gap)
+        again = [each for each in unanswered if not self.research.keeps(each.model_copy(), each)]
+        self.log.findings = [each for each in self.log.findings if each not in again]
+        return [task for task in await self._look_up(again) if task.facts]
+
     async def _look_up(self, questions: Iterable[Any]) -> list[Task]:
         asked = [Finding(question=each.question, keywords=each.keywords) for each in questions]
+        for each in asked if self.sheet.sources else ():
+            self.research.keeps(each, None)  # notes its hits
         if self.sheet.sources:
             await self.research.answer(asked, A_QUESTION * (len(asked) + 1))
         self.log.findings += asked

@@ -9,11 +9,11 @@ paragraph, `sentence` to go on with one, `item` or `step` in a bulleted or a num
 in a table (cells parted by |, the header first), `subheading`, or `heading` to start a \
 section."""
 CITING = """Take facts only from the sources' units. A line gives first, under `units`, the ids of \
-all the units that its facts rest on, and then its text in your own words. Give each figure as a \
-cited unit has it, in the same unit of measure and with its conditions; work out no figure of your \
-own. A line that only sums up, connects or advises cites nothing, and has no figure and no new \
-fact. Write no ids, links, marks such as [1] or list of references in the text: code adds \
-those."""
+all the units that its facts rest on, and then its text in your own words. Give each figure with \
+its unit of measure and its conditions. You may change its scale to suit the reader, as from \
+millions to billions, and round it if you say "about"; work out no other figure. A line that only \
+sums up, connects or advises cites nothing, and has no figure and no new fact. Write no ids, \
+links, marks such as [1] or list of references in the text: code adds those."""
 UNSOURCED = """There are no sources to cite. Give no figure, date, quotation, link or citation."""
 _PROSE = """Write what a good editor would publish: lead with what matters most to this reader, \
 prefer the concrete fact and its figure to a generality, say what the figures mean, name a source \
@@ -41,8 +41,8 @@ Your duty: for each question, give the ids of the units that answer it best, the
 first. Prefer figures, dates, rules and their conditions, and findings. Add a neighbouring unit \
 where one cannot be understood without it. Put a striking fact that the brief calls for, and no \
 question asks, under the nearest question. If the excerpts lack something central that a question \
-asks, say what under `missing`, in the question's language, and under `keywords` give other words \
-to search for, in the sources' language. Else leave both empty.
+asks, name it under `missing` in a short phrase for the client, in the question's language, and \
+under `keywords` give other words to search for, in the sources' language. Else leave both empty.
 Not your duty: writing, or what you know from elsewhere.
 When unsure: include the unit."""
 
@@ -92,11 +92,12 @@ Your duty: decide whether it is fit to publish for the brief and any style guide
 any `instructions`, which are the client's and outrank the brief. Send it back only for a real \
 fault: something that the brief or an instruction asks for is missing, or a passage is off the \
 topic, repeats, contradicts another or would confuse this audience. List five problems at most, \
-each with its line (0 for the whole) and a fix, in the brief's language. If a fact is missing, \
-give `keywords` to search the sources for it, in their language. What `not_in_sources` lists \
-cannot be had, so do not ask for it. If you have reviewed it before, judge only whether your \
-`earlier_problems` are mended, the instructions are met, and the `changed` lines fit in. With no \
-such fault, the verdict is approve, and there are no problems; else it is revise.
+each with its line (0 for the whole) and a fix, in the brief's language. One is `serious` if the \
+article would mislead its reader or fail an instruction. If a fact is missing, give `keywords` to \
+search the sources for it, in their language. What `not_in_sources` lists cannot be had, so do not \
+ask for it. If you have reviewed it before, send it back only for a serious problem, among your \
+`earlier_problems`, with the instructions, or in the `changed` lines. With no such fault, the \
+verdict is approve, and there are no problems; else it is revise.
 Not your duty: matters of taste, its length, or whether its facts are true, which others check.
 When unsure: if you cannot tell whether it is fit to publish, the verdict is unsure.
 {_CONFIDENCE}"""

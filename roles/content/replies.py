@@ -174,6 +174,7 @@ class Objection(BaseModel):
     line: int
     problem: Words
     fix: Words
+    serious: bool = True
     keywords: Text = ""
 
 

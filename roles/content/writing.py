@@ -90,11 +90,21 @@ async def writer(
         sure.append(reply.confidence)
     if sure and None not in sure:
         ctx.confidence = min(sure)
-    blurb = blurb or Blurb(summary="", tags=[], pictures=[])
-    if not blurb.summary:
-        every = (line.plain for each in drafts.values() for line in lines.parse(each.text, ()))
-        blurb.summary = next(every, "")
-    return drafts, blurb
+    return drafts, _usable(blurb or Blurb(summary="", tags=[], pictures=[]), drafts)
+
+
+def _usable(blurb: Blurb, drafts: dict[str, Draft]) -> Blurb:
+    """Without links or markup. With no usable summary, the first sentence is the summary."""
+
+    def is_plain(said: str) -> bool:
+        return bool(said) and not [*checks.markup(said), *citations.outside_references(said, "")]
+
+    every = (line.plain for each in drafts.values() for line in lines.parse(each.text, ()))
+    return Blurb(
+        summary=blurb.summary if is_plain(blurb.summary) else next(every, ""),
+        tags=list(filter(is_plain, blurb.tags)),
+        pictures=list(filter(is_plain, blurb.pictures)),
+    )
 
 
 def _reuse(
