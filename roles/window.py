@@ -7,14 +7,24 @@ from blackboard.roles.artifacts import Brief
 # In tokens.
 A_WORD_WRITTEN = 3  # with its share of the JSON round it
 _ASSUMED = 32_768  # where neither the brief nor the server says
+_SMALL = 4096
 _LARGEST_USED = 128_000
 _INSTRUCTIONS = 1000
 _LEAST_FREE = 800
 
 
+async def _size(ctx: Context, brief: Brief) -> int:
+    return min(brief.window or await ctx.window() or _ASSUMED, _LARGEST_USED)
+
+
+async def is_small(ctx: Context, brief: Brief) -> bool:
+    """Return whether the window is one that only a small local model is run with."""
+    return await _size(ctx, brief) <= _SMALL
+
+
 async def free(ctx: Context, brief: Brief, *beside: object) -> int:
     """Return the tokens that the role's model has left, beside its instructions and these."""
-    window = min(brief.window or await ctx.window() or _ASSUMED, _LARGEST_USED)
+    window = await _size(ctx, brief)
     if (left := window - _INSTRUCTIONS - text.tokens(beside)) < _LEAST_FREE:
         raise BlackboardError(
             f"A window of {window:,} tokens has no room for the work beside the brief and any "

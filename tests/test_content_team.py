@@ -135,7 +135,7 @@ def test_any_length_fits_the_window_in_every_call(desk, length, window):
         reply = json.dumps(newsroom.reply(prompt.system, prompt.user))
         assert text.tokens(prompt.system + prompt.user + reply) < (window or 32_768), prompt.role
     if length > 1500:
-        assert "written in parts" in desk.shown_to("editor")
+        assert ("written in parts" in desk.shown_to("editor")) == (window is None)
         assert bool(desk.last("writer").get("text_so_far")) == (window is None)
 
 
@@ -348,10 +348,11 @@ def test_key_facts_are_counted_by_their_terms_and_shown_to_no_model(desk, fact, 
     assert not any("zebra" in prompt.user for prompt in desk.model.prompts)
 
 
-def test_a_weak_models_echoes_repeats_and_empty_summary_cost_no_call(desk):
+def test_a_small_models_echoes_repeats_and_inventions_are_cut_without_a_call(desk):
     def weak(reply, inputs):
         (key,) = inputs["write"]
         again = [line(inputs, inputs["write"][key]["heading"]), *reply[key][-3:]]
+        again += [line(inputs, "It saves 40% of waste."), line(inputs, newsroom.prose(90, key))]
         return reply | {key: [*reply[key], *again], "summary": ""}
 
     def sparing(reply, _):
@@ -360,6 +361,7 @@ def test_a_weak_models_echoes_repeats_and_empty_summary_cost_no_call(desk):
     brief = Brief(topic="Compost", length=200, window=4096)
     run = desk.run(brief, SOURCES, writer=weak, researcher=sparing)
     assert (run.status, desk.shown_to("editor"), run[Final].value.summary) == ("done", "", HEAT)
+    assert "40%" not in run[Final].value.body
     assert "It then cools slowly." in [e.text for e in run[FactSheet].value.findings[0].facts]
 
 

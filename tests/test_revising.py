@@ -16,6 +16,7 @@ from tests.desk import (
     HEAT,
     NO_PATCH,
     SOURCES,
+    WATER,
     Desk,
     adding,
     doubting,
@@ -325,3 +326,10 @@ def test_a_gap_of_a_revision_is_filled_when_a_source_that_answers_it_is_added(de
     run.update({"shop.md": Source(text="# Price\n\nA bin costs 30 euros.")})
     desk.work()
     assert ("30 euros" in run[Final].value.body, run[Final].value.gaps) == (True, [])
+
+
+def test_a_change_of_form_alone_is_reported_too(desk):
+    run = desk.run()
+    run.revise("Make a list of it.")
+    desk.work(editor=patching("sponge", WATER, "sponge", kind="item"))
+    assert [each.partition(":")[0] for each in run[Final].value.changes] == ["Water"]

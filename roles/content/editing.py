@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from blackboard import All, Context, Instruction, Version, role
-from blackboard.roles import checks, guidance
+from blackboard.roles import checks, guidance, window
 from blackboard.roles.artifacts import Article, Brief, Outline
 from blackboard.roles.content import checking, prompts
 from blackboard.roles.content.artifacts import Blurb, Draft, EditLog, FactSheet, digest
@@ -18,7 +19,6 @@ from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
-_SHORT = 400  # words. A text no longer is in parts only for a small model, which cannot edit
 _SOURCE_CHANGED = "Its source no longer says this. Say what the units say now, or delete it."
 _NEW_FACTS = "The sources now also have these units. Work in any that matter, at the same length."
 
@@ -60,7 +60,7 @@ async def editor(
         *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(corpus, sheet)),
         *_new_facts(script, sheet, {k: v for k, v in drafts.items() if k not in fresh}, log),
     ]
-    if brief.length > _SHORT and len({drafts[key].part for key in fresh}) > 1:
+    if len({drafts[key].part for key in fresh}) > 1 and not await window.is_small(ctx, brief):
         tasks.append(Task(prompts.FLOW))
     tasks += await patcher.follow_up()
     if previous and (tasks or is_theirs or script.state() != before):
@@ -68,13 +68,10 @@ async def editor(
     if _is_redo(ctx) and not any(task.is_instruction for task in tasks):
         # They have asked to have the objections met, also those to their own sentences.
         script.by_person -= set(map(fingerprint, script.disputed(ctx.feedback)))
-    doubted = script.disputed(each for each in ctx.feedback if each.judge == "fact_checker")
-    tasks += await patcher.objections()
-    await patcher.do(tasks)
-
-    if tasks or fresh:
-        length = None if orders or log.is_edited else checking.length_range(brief, outline, sheet)
-        await _mend(patcher, checking.Rules(brief, given, banned, orders, length), doubted, label)
+    length = None if orders or log.is_edited else checking.length_range(brief, outline, sheet)
+    rules = checking.Rules(brief, given, banned, orders, length)
+    if tasks or fresh or ctx.feedback:
+        await _Round(patcher, rules, label).work(tasks)
     made = script.composed(given, label)
     made.gaps = list(dict.fromkeys(e.gap for e in (*sheet.findings, *log.findings) if e.gap))
     allowed, planned = checking.length_range(brief, outline, sheet)
@@ -141,26 +138,41 @@ def _new_facts(
                 yield Task(_NEW_FACTS, [heading], new)
 
 
-async def _mend(
-    patcher: Patcher, rules: checking.Rules, doubted: list[Line], ai_label: bool
-) -> None:
-    """Mend what code would send back, before any model is paid to judge it.
+@dataclass
+class _Round:
+    """The editor's work on a text, until code has nothing to send back or has been heard once."""
 
-    In a revision, a sentence that still has no support is cut, if what is left passes.
-    """
-    script = patcher.script
+    patcher: Patcher
+    rules: checking.Rules
+    ai_label: bool
 
-    async def problems(of: Manuscript = script) -> list[str]:
-        made = of.composed(rules.sources, ai_label)
-        found = map(str, await asyncio.to_thread(rules.problems, made))
-        return [task.text for task in patcher.located(found)]  # less those in a person's sentences
+    async def work(self, tasks: list[Task]) -> None:
+        patcher, feedback = self.patcher, self.patcher.ctx.feedback
+        doubted = patcher.script.disputed(e for e in feedback if e.judge == "fact_checker")
+        # A small model's patches do more harm than good, so for it cutting is tried first.
+        if not tasks and await window.is_small(patcher.ctx, self.rules.brief):
+            disputed = patcher.script.disputed(feedback)
+            if (disputed or not feedback) and await self._cut(disputed):
+                return
+        await patcher.do([*tasks, *await patcher.objections()])
+        await patcher.do(await self._problems(patcher.script))  # before any model is paid to judge
+        if feedback:  # what is still unsupported has been objected to twice
+            await self._cut(doubted)
 
-    if found := await problems():
-        await patcher.do(patcher.located(found))
-    if not patcher.ctx.feedback:
-        return
-    refused = await problems()
-    cut = {*doubted, *(line for task in patcher.located(refused) for line in task.lines)}
-    if (cut or refused) and not await problems(shorter := script.without(cut, refused)):
-        patcher.log.cut += len([*script.lines()]) - len([*shorter.lines()])
+    async def _problems(self, script: Manuscript) -> list[Task]:
+        """What code would send back, but for what is in a person's own sentences."""
+        made = script.composed(self.rules.sources, self.ai_label)
+        return self.patcher.located(map(str, await asyncio.to_thread(self.rules.problems, made)))
+
+    async def _cut(self, lines: list[Line]) -> bool:
+        """Cut these lines and those that code refuses, if the rest passes. Return whether so."""
+        script, refused = self.patcher.script, await self._problems(self.patcher.script)
+        if not (lines or refused):
+            return True
+        cut = {*lines, *(line for task in refused for line in task.lines)}
+        shorter = script.without(cut, [task.text for task in refused])
+        if await self._problems(shorter):
+            return False
+        self.patcher.log.cut += len([*script.lines()]) - len([*shorter.lines()])
         script.article, script.sections = shorter.article, shorter.sections
+        return True

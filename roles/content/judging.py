@@ -223,9 +223,10 @@ async def _review(
     read = set(last.lines) if last else None
     reviews = await asyncio.gather(*(_review_part(e, body, about, read, ctx) for e in parts))
     problems, questions = [], []
+    # Lesser faults are raised once, or each round would find new ones. A small model's are noise.
+    is_strict = not (last or await window.is_small(ctx, brief))
     for part, review in zip(parts, reviews, strict=True):
-        # Lesser faults are raised once, or each round would find new ones.
-        for each in (each for each in review.problems if each.serious or not last):
+        for each in (each for each in review.problems if each.serious or is_strict):
             named = part[each.line - 1].plain if 0 < each.line <= len(part) else ""
             said = f"{_OPINION} {each.problem}", each.fix
             problems.append(Problem.at(named, *said) if named else Problem.overall(*said))

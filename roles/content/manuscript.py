@@ -196,7 +196,7 @@ class Manuscript:
     def state(self) -> dict[str, tuple[str, int]]:
         """Return, by heading, each section's fingerprint and length."""
         found = {
-            section[0].plain or "(opening)": (digest([*map(fingerprint, section)]), length(section))
+            section[0].plain or "(opening)": (digest([*map(Line.shown, section)]), length(section))
             for section in self.sections
         }
         extras = self.article.model_dump(include=EXTRAS)

@@ -1,6 +1,7 @@
 """The first draft: one author writes a short article in one call, and a long one part by part."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,16 +9,16 @@ from blackboard import All, Context, role
 from blackboard.roles import checks, citations, guidance, lines, text, window
 from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Section
 from blackboard.roles.catalog import Catalog
-from blackboard.roles.content import prompts, replies
+from blackboard.roles.content import manuscript, prompts, replies
 from blackboard.roles.content.artifacts import Blurb, Draft, FactSheet, Finding, digest
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
 from blackboard.text import slug
 
 _LONGEST_PART = 1500  # words in one call
 _TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
-# In tokens free. Such a window is a small model's, which does best with one section at a time, in
-# plain paragraphs. It would copy the text so far, so code alone keeps it from repeating that.
-_SMALL_WINDOW = 5000
+_SMALL_MODELS_EXCESS = (
+    1.15  # it cannot shorten a text, so it is stopped at this share of its length
+)
 _MOST_SO_FAR = 5000  # tokens
 _MOST_FROM_ELSEWHERE = 2500  # tokens of the facts of other sections
 _WORDS_FROM_A_WORD = 2  # of evidence, past which a text would be padded
@@ -58,11 +59,14 @@ async def writer(
     blurb = ctx.previous(Blurb)
     about["title"] = outline.title
     free = await window.free(ctx, brief, about, [each.heading for each in drafts.values()])
-    is_small = free < _SMALL_WINDOW
+    # A small model does best with one section at a time, in plain paragraphs. It would copy the
+    # text so far, so code alone keeps it from repeating that.
+    is_small = await window.is_small(ctx, brief)
     # The opening rests on the body, so it is written last.
     order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
-    sure, said = [], checks.Said()
-    for number, part in enumerate(_parts({key: wanted[key][1] for key in order}, free), 1):
+    sure, said, spare = [], checks.Said(), 0.0
+    parts = _parts({key: wanted[key][1] for key in order}, 0 if is_small else longest_part(free))
+    for number, part in enumerate(parts, 1):
         so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
@@ -82,7 +86,10 @@ async def writer(
             show=show,
         )
         for key in part:
-            written = _tidied(lines.from_reply(getattr(reply, key), catalog), wanted[key][0], said)
+            spare += part[key] * _SMALL_MODELS_EXCESS if is_small else math.inf
+            written = lines.from_reply(getattr(reply, key), catalog)
+            written = _tidied(written, wanted[key][0], said, spare)
+            spare -= manuscript.length(written)
             drafts[key].text, drafts[key].citations = lines.compose(written)
             drafts[key].part = number
         if blurb is None or len(wanted) == len(drafts):
@@ -136,10 +143,10 @@ def _reuse(
     return drafts, wanted
 
 
-def _parts(lengths: dict[str, int], free: int) -> Iterator[dict[str, int]]:
+def _parts(lengths: dict[str, int], longest: int) -> Iterator[dict[str, int]]:
     part: dict[str, int] = {}
     for key, length in lengths.items():
-        if part and (free < _SMALL_WINDOW or sum(part.values()) + length > longest_part(free)):
+        if part and sum(part.values()) + length > longest:
             yield part
             part = {}
         part[key] = length
@@ -186,8 +193,12 @@ def _so_far(drafts: dict[str, Draft], part: dict[str, int], room: int) -> dict[s
     }
 
 
-def _tidied(written: list[lines.Line], section: Section, said: checks.Said) -> list[lines.Line]:
-    """Without an echo of the section's heading or questions, or a sentence that was `said`."""
+def _tidied(
+    written: list[lines.Line], section: Section, said: checks.Said, most: float
+) -> list[lines.Line]:
+    """Without an echo of the section's heading or questions, a sentence that was `said`, or what
+    comes after `most` words.
+    """
     kept: list[lines.Line] = []
     own, asked = {slug(section.heading, 200)}, {slug(each, 200) for each in section.points}
     for line in written:
@@ -196,6 +207,8 @@ def _tidied(written: list[lines.Line], section: Section, said: checks.Said) -> l
         is_repeat = line.kind != "row" and said.repeated(line.plain)
         is_echo = slug(line.plain, 200) in (own if line.kind == "subheading" else own | asked)
         if not (is_repeat or is_echo):
+            if (most := most - text.length(line.plain)) < 0 and kept:
+                break
             kept.append(line)
             said.add(line.plain)
     while kept and kept[-1].kind == "subheading":  # with nothing under it
