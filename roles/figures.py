@@ -87,6 +87,7 @@ _COUNTED = re.compile(
 )
 _SHORT_RATES = {"mph": "mi/h", "kph": "km/h", "kmh": "km/h", "Kbps": "kb/s"}
 _SHORT_RATES |= {f"{prefix}bps": f"{prefix}b/s" for prefix in "kMG"}
+_SHORT_RATES |= {"tps": "transactions/s", "qps": "queries/s", "rps": "requests/s"}
 _SHORT_RATE = re.compile(rf"(?<![A-Za-z])(?:{'|'.join(_SHORT_RATES)})\b")
 _RANGE = re.compile(r" ?(?:[-–—~±至到]|\+/?-|-?to-?) ?")
 _LIST = re.compile(r",? (?:and|or|vs\.?) |, | ?[、和或与/×x] ?| [=+] ")

@@ -53,7 +53,9 @@ _RATE = re.compile(
     rf"(?:/ ?|\b(?:per|an?|each|every)[ -]|[每一]个?)({UNIT})|(?<= )({UNIT})⁻¹|/(d)\b"
     + "".join(f"|(?:per )?(?P<{name}>{words})" for name, words in _PERIODS.items()),
 )
-_BEFORE_RATE = re.compile(r"(?: (?!per\b|an?\b|each|every)[a-z]+(?= (?:per|an?) |/)|[次人个])? ?")
+_BEFORE_RATE = re.compile(
+    r"(?: (?!per\b|an?\b|each|every|for\b|after)[a-z]+(?= (?:per|an?) |/)|[次人个])? ?"
+)
 _RATE_BEFORE = re.compile(r"(?:每|时速)[^\d,.;。、每前后]{0,8}$")
 
 

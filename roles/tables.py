@@ -21,6 +21,7 @@ _MEASURE = re.compile(
 _OF_THINGS = re.compile(
     r"(?i)\b(?:number|count|no\.|rank)|#|[人个次]数|数量|序号|排名|\([人个家次]\)"
 )
+_NO_DIGITS = re.compile(r"\D*")
 _SELDOM_UNITS = re.compile(r"(?i)second|hour|day|week|month|year|[^\W\d]")  # "Day 1", "Plan A"
 
 
@@ -44,10 +45,11 @@ def figures_in(text: str) -> tuple[Figure, ...]:
             found += figures.find(line)
             caption, header = line, []
             continue
+        label = " ".join([cells[0], *itertools.takewhile(_NO_DIGITS.fullmatch, cells[1:])])
         for cell, column in zip(cells, itertools.chain(header, itertools.repeat("")), strict=False):
             own = figures.find(cell)
             if own and not re.search(r"[^\W\d⁰-⁹¹²³]{3}", cell):  # else it speaks for itself
-                measures = _measures(column, cells[0] or cells[1], caption)
+                measures = _measures(column, label.strip() or cells[1], caption)
                 own = [_in_measure(figure, measures) for figure in own]
             if len(own) == 1 and re.fullmatch(r"\(.*\)", cell):  # as accounts write a loss
                 own = [replace(own[0], sense="a fall")]

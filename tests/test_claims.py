@@ -297,6 +297,13 @@ def test_a_verb_may_stand_between_a_negation_and_its_bound():
         ("连续跨越8万亿、9万亿三个大台阶。", "已跨过9万亿台阶。", "已跨过10万亿台阶。"),
         ("利用率为89.6%，环比增长 4.1 pct。", "环比提高4.1个百分点。", "环比提高4.1%。"),
         ("It was 74.4 = 58.1 + 16.3 msec.", "It took 74.4 ms.", "It took 74.4 s."),
+        ("项目 | 项目 | 2024 年\n净利润 | 占比% | 0.6", "占比为0.6%。", "占比为0.6元。"),
+        (
+            "It held 580 MB/s for the last week.",
+            "It held 580 MB/s for a week.",
+            "It held 580 MB a week.",
+        ),
+        ("It does 11,200 tps.", "It does 11,200 transactions per second.", "It does 11,200 a day."),
         ("Choose one of them.", "Settle the level first.", "Settle on level 2."),
         ("工作满1年的，年休假5天。", "每年可休5天。", "每月可休5天。"),
         (

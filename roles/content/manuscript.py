@@ -165,7 +165,7 @@ class Manuscript:
     def without(self, cut: set[Line], objections: list[str]) -> "Manuscript":
         """Return a copy without these sentences, and without any tag or picture objected to.
 
-        What a person wrote stays, and so do headings and the headers of tables.
+        What a person wrote stays, and so do headings, and the header of a table that still has a row.
         """
 
         def unnamed(texts: list[str]) -> list[str]:
@@ -177,6 +177,8 @@ class Manuscript:
         made.update({name: unnamed(getattr(self.article, name)) for name in ("tags", "pictures")})
         gone = (e for e in cut if e in copies and "heading" not in e.kind and not e.rule)
         made._apply({copies[e]: [] for e in gone if fingerprint(e) not in self.by_person}, {})
+        pairs = itertools.pairwise([*made.lines(), Line("heading", "")])
+        made._apply({e: [] for e, below in pairs if e.rule and below.kind != "row"}, {})
         return made
 
     def composed(self, sources: dict[str, Source], ai_label: bool) -> Article:

@@ -40,8 +40,9 @@ async def researcher(
     wanted = [e for e in findings if not research.keeps(e, earlier.get((e.question, e.keywords)))]
     tokens = window.evidence(brief.length) * len(wanted) // len(findings)
     await research.answer(wanted, max(tokens, A_QUESTION))
+    known: set[str] = set()
     for section, length in zip(outline.sections, outline.lengths(brief.length), strict=True):
-        research.widen([each for each in wanted if each.heading == section.heading], length)
+        research.widen([each for each in wanted if each.heading == section.heading], length, known)
     quoted = {fact.source: None for each in findings for fact in each.facts}
     if not quoted:
         raise BlackboardError(
@@ -102,11 +103,15 @@ class Research:
             finding.facts += [each for each in retry.facts if each not in finding.facts]
             finding.gap = (retry.gap or finding.gap) if retry.gap or not retry.facts else ""
 
-    def widen(self, findings: list[Finding], length: int) -> None:
-        """Where a section's facts have fewer words than it is to have, add their neighbours."""
+    def widen(self, findings: list[Finding], length: int, known: set[str]) -> None:
+        """Where a section's facts have fewer words than it is to have, add their neighbours.
+
+        Those that are `known` from earlier sections do not count.
+        """
         chosen = [(each, fact) for each in findings for fact in each.facts]
-        known = {quotation(fact) for _, fact in chosen}
-        size = text.length(" ".join(known))
+        own = {quotation(fact) for _, fact in chosen} - known
+        size = text.length(" ".join(own))
+        known |= own
         for reach, (finding, fact) in itertools.product((0, 1), chosen):
             near = self.corpus.around(fact.source, fact.position, reach) if size < length else []
             for unit in itertools.chain(*map(units_of, near)):

@@ -70,6 +70,8 @@ async def writer(
         so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
+        if is_small:  # it writes out whatever it is shown
+            own = {key: _unused(some, sheet, said, part[key]) for key, some in own.items()}
         catalog = _facts(sheet, list(own.values()), room * 2 // 3)
         show: dict[str, Any] = about | {
             "outline": [each.heading or "(opening)" for each in drafts.values()],
@@ -158,6 +160,20 @@ def _findings(section: Section, sheet: FactSheet) -> list[Finding]:
     return [each for each in sheet.findings if each.heading == section.heading]
 
 
+def _unused(
+    findings: list[Finding], sheet: FactSheet, said: checks.Said, length: int
+) -> list[Finding]:
+    """Return findings without the facts that have been said; if few are left, with others."""
+
+    def fresh(some: list[Finding]) -> list[Finding]:
+        facts = ([fact for fact in each.facts if not said.repeated(fact.text)] for each in some)
+        return [e.model_copy(update={"facts": f}) for e, f in zip(some, facts, strict=True) if f]
+
+    left = {fact.text for each in fresh(findings) for fact in each.facts}
+    others = [each for each in sheet.findings if each not in findings]
+    return fresh(findings if text.length(" ".join(left)) >= length else [*findings, *others])
+
+
 def _facts(sheet: FactSheet, own: list[list[Finding]], room: int) -> Catalog:
     """The best facts for each of a part's questions in turn. An opening or an ending, which has no
     questions, gets some of the others' too.
@@ -200,7 +216,8 @@ def _tidied(
     comes after `most` words.
     """
     kept: list[lines.Line] = []
-    own, asked = {slug(section.heading, 200)}, {slug(each, 200) for each in section.points}
+    own = {slug(section.heading, 200)}
+    asked = {slug(each, 200) for each in section.points if each.endswith(("?", "？"))}
     for line in written:
         if line.kind == "heading":
             line.kind, line.prefix = "subheading", None
