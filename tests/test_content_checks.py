@@ -313,3 +313,9 @@ def test_lesser_faults_send_it_back_once_and_serious_ones_every_time(desk):
 def test_a_heading_may_have_a_figure_that_the_text_has(desk):
     run = desk.run(writer=adding("So.\n\n### At 55 degrees\n\nSo it is."), editor=NO_PATCH)
     assert (run.status, objections(run)) == ("done", "")
+
+
+def test_a_heading_or_a_summary_that_holds_needs_no_citation(desk):
+    for words in ("## ", "In short"):
+        run = desk.run(fact_checker=doubting(words, kind="fact", holds=True))
+        assert (run.status, objections(run)) == ("done", "")

@@ -41,6 +41,7 @@ class _Claim(NamedTuple):
     before: list[Line]  # that say what it is about: the last line, or a table's header
     units: list[Passage]  # that it cites, with their neighbours
     akin: list[Line]  # the cited lines most like it, if it cites nothing
+    may_cite: bool  # a title, a summary or a heading cannot, and rests on the text
 
     @property
     def evidence(self) -> str:
@@ -104,7 +105,8 @@ def _claims(article: Article, sources: dict[str, Source], corpus: Corpus) -> lis
         before = None if before is line or "heading" in line.kind else before
         units = [unit for each in line.citations for unit in _with_neighbours(each, corpus)]
         akin = [] if units else [grounded[n] for n in _nearest(line.plain, index)]
-        claims.append(_Claim(line, [before] if before else [], units, akin))
+        may_cite = line not in extras and "heading" not in line.kind
+        claims.append(_Claim(line, [before] if before else [], units, akin, may_cite))
     return claims
 
 
@@ -174,7 +176,7 @@ async def _check(
     reply = await ctx.ask(replies.findings_on(len(part)), prompts.FACT_CHECKER, show=show)
     found = []
     for claim, said in zip(part, reply.findings, strict=True):
-        is_bare = said.kind == "fact" and not claim.line.citations
+        is_bare = said.kind == "fact" and claim.may_cite and not claim.line.citations
         about = {"sentence": claim.line.plain or claim.line.text, "evidence": claim.evidence}
         fault = said.fault or "It states a fact, and cites nothing." * is_bare
         supported = said.holds and not is_bare

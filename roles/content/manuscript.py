@@ -165,7 +165,7 @@ class Manuscript:
     def without(self, cut: set[Line], objections: list[str]) -> "Manuscript":
         """Return a copy without these sentences, and without any tag or picture objected to.
 
-        What a person wrote stays, and so do headings, and the header of a table that still has a row.
+        What a person wrote stays, and so do headings, and the header of a table with a row left.
         """
 
         def unnamed(texts: list[str]) -> list[str]:
