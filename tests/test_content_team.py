@@ -18,6 +18,14 @@ from tests.teams import causes
 ROLES = ["fact_checker", "planner", "researcher", "reviewer", "writer"]
 
 
+def copying(reply, inputs):
+    """As a small model writes: it says what it is shown, with any id."""
+    shown = newsroom.units(inputs).values()
+    return reply | {
+        key: [{"units": ["u1"], "text": e} for e, _ in shown] for key in inputs["write"]
+    }
+
+
 def filler(count, about="Compost"):
     return Source(text="\n\n".join(f"{about} {newsroom.prose(50, n)}" for n in range(count)))
 
@@ -128,9 +136,14 @@ def test_any_length_fits_the_window_in_every_call(desk, length, window):
 
     said = (f"Compost topic{n % 60}x{n // 60 % 3} {newsroom.prose(60, n)}" for n in range(3600))
     sources = {"long.txt": Source(text="\n\n".join(said))}
-    run = desk.run(Brief(topic="Compost", length=length, window=window), sources, planner=plan)
+    run = desk.run(
+        Brief(topic="Compost", length=length, window=window),
+        sources,
+        planner=plan,
+        writer=copying if window else None,
+    )
     assert run.status == "done", run.why()
-    assert length * 0.4 < text.length(run[Article].value.body) < length * 1.2 + 10
+    assert length * 0.3 < text.length(run[Article].value.body) < length * 1.2 + 10
     for prompt in desk.model.prompts:
         reply = json.dumps(newsroom.reply(prompt.system, prompt.user))
         assert text.tokens(prompt.system + prompt.user + reply) < (window or 32_768), prompt.role
@@ -350,9 +363,12 @@ def test_key_facts_are_counted_by_their_terms_and_shown_to_no_model(desk, fact, 
 
 def test_a_small_models_echoes_repeats_and_inventions_are_cut_without_a_call(desk):
     def weak(reply, inputs):
-        (key,) = inputs["write"]
-        again = [line(inputs, inputs["write"][key]["heading"]), *reply[key][-3:]]
-        again += [line(inputs, "It saves 40% of waste."), line(inputs, newsroom.prose(90, key))]
+        (key,), reply = inputs["write"], copying(reply, inputs)
+        again = [line(inputs, inputs["write"][key]["heading"]), *reply[key]]
+        again += [
+            line(inputs, "It saves 40% of waste."),
+            line(inputs, "Compost turns a rich black colour.", HEAT),
+        ]
         return reply | {key: [*reply[key], *again], "summary": ""}
 
     def sparing(reply, _):
@@ -361,7 +377,9 @@ def test_a_small_models_echoes_repeats_and_inventions_are_cut_without_a_call(des
     brief = Brief(topic="Compost", length=200, window=4096)
     run = desk.run(brief, SOURCES, writer=weak, researcher=sparing)
     assert (run.status, desk.shown_to("editor"), run[Final].value.summary) == ("done", "", HEAT)
-    assert "40%" not in run[Final].value.body
+    final = run[Final].value
+    assert "40%" not in final.body and all(each.sentence == each.quote for each in final.citations)
+    assert final.gaps[-1].endswith(" of the 200 words.")
     assert "It then cools slowly." in [e.text for e in run[FactSheet].value.findings[0].facts]
 
 

@@ -55,6 +55,7 @@ class Draft(Artifact):
     text: str = Field(description="Markdown, without the heading.")
     citations: list[Citation] = []
     plan: str = Field(default="", description="The fingerprint of what it was written from.")
+    is_cut_down: bool = Field(default=False, description="To what a small model took from units.")
     part: int = Field(default=1, description="Which of the writer's calls wrote it.")
 
 
@@ -71,6 +72,7 @@ class EditLog(Artifact):
     lines: list[str] = []  # and of each line of that
     by_person: list[str] = []  # of those lines, the ones that a person wrote
     vouched: list[str] = []  # the lines, with their quotations, on which a person overruled a judge
+    is_cut_down: bool = False  # as a draft may be
     cut: int = 0  # sentences, for lack of support
     is_edited: bool = False  # a person has changed the text
     names: dict[str, str] = {}  # by a source's key, its reference as a person worded it

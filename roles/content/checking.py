@@ -17,9 +17,10 @@ from blackboard.roles.sources import Source, by_ref
 _NOT_BY_CODE = "The references and closing notes were changed here, and no check can vouch for it."
 
 
-def length_range(brief: Brief, outline: Outline, sheet: FactSheet) -> tuple[int, int]:
-    """Return the length that the sources allow, and the one that was planned."""
-    return sum(writing.lengths(brief, outline, sheet)), sum(outline.lengths(brief.length))
+def length_range(brief: Brief, outline: Outline, sheet: FactSheet, log: EditLog) -> tuple[int, int]:
+    """Return the length that the sources and the model allow, and the one that was planned."""
+    allowed = sum(writing.lengths(brief, outline, sheet))
+    return allowed // 2 if log.is_cut_down else allowed, sum(outline.lengths(brief.length))
 
 
 @dataclass
@@ -98,7 +99,7 @@ def checker(
     """Checks it against the sources themselves, whoever wrote it."""
     given, orders = by_ref(sources, ctx), [each.text for each in (instructions or {}).values()]
     is_theirs = orders or log.is_edited or digest(article) != log.article
-    length = None if is_theirs else length_range(brief, outline, sheet)
+    length = None if is_theirs else length_range(brief, outline, sheet, log)
     as_given = citations.used(references.split(article.body)[0], article.citations)
     if any(each.source not in given for each in article.citations):  # a person has kept it
         corpus = Corpus.of(given)

@@ -8,7 +8,7 @@ from typing import Any
 from blackboard import All, Context, Instruction, Version, role
 from blackboard.roles import checks, guidance, window
 from blackboard.roles.artifacts import Article, Brief, Outline
-from blackboard.roles.content import checking, prompts
+from blackboard.roles.content import checking, manuscript, prompts
 from blackboard.roles.content.artifacts import Blurb, Draft, EditLog, FactSheet, digest
 from blackboard.roles.content.manuscript import Manuscript, fingerprint, with_quotations
 from blackboard.roles.content.patching import Patcher, Task
@@ -68,16 +68,18 @@ async def editor(
     if _is_redo(ctx) and not any(task.is_instruction for task in tasks):
         # They have asked to have the objections met, also those to their own sentences.
         script.by_person -= set(map(fingerprint, script.disputed(ctx.feedback)))
-    length = None if orders or log.is_edited else checking.length_range(brief, outline, sheet)
+    log.is_cut_down = any(each.is_cut_down for each in drafts.values())
+    allowed, planned = checking.length_range(brief, outline, sheet, log)
+    length = None if orders or log.is_edited else (allowed, planned)
     rules = checking.Rules(brief, given, banned, orders, length)
     if tasks or fresh or ctx.feedback:
         await _Round(patcher, rules, label).work(tasks)
     made = script.composed(given, label)
     made.gaps = list(dict.fromkeys(e.gap for e in (*sheet.findings, *log.findings) if e.gap))
-    allowed, planned = checking.length_range(brief, outline, sheet)
-    if allowed < planned * (1 - checks.LENGTH_TOLERANCE):
+    size = manuscript.length(script.lines())
+    if length and max(size, allowed) < planned * (1 - checks.LENGTH_TOLERANCE):
         unit = checks.unit_of(brief)
-        made.gaps.append(f"The sources have matter for about {allowed} of the {planned} {unit}.")
+        made.gaps.append(f"The sources gave matter for about {size} of the {planned} {unit}.")
     made.changes = [*filter(None, [log.note]), *script.changes(log.before)] if log.before else []
     made.changes += [f"Sentences cut, as no source supports them: {log.cut}"] * bool(log.cut)
     log.article, log.title = digest(made), outline.title

@@ -157,8 +157,8 @@ def edit_of(count: int, most: tuple[int, int], units: int, may_search: bool) -> 
 class Finding(BaseModel):
     number: int
     kind: Literal["fact", "inference", "advice"]
+    fault: Text = ""  # first, or a small model's verdict is a toss of a coin
     holds: bool
-    fault: Text = ""
 
 
 class Findings(Reply):

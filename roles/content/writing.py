@@ -1,7 +1,6 @@
 """The first draft: one author writes a short article in one call, and a long one part by part."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,16 +8,13 @@ from blackboard import All, Context, role
 from blackboard.roles import checks, citations, guidance, lines, text, window
 from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Section
 from blackboard.roles.catalog import Catalog
-from blackboard.roles.content import manuscript, prompts, replies
+from blackboard.roles.content import manuscript, prompts, replies, small_models
 from blackboard.roles.content.artifacts import Blurb, Draft, FactSheet, Finding, digest
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
 from blackboard.text import slug
 
 _LONGEST_PART = 1500  # words in one call
 _TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
-_SMALL_MODELS_EXCESS = (
-    1.15  # it cannot shorten a text, so it is stopped at this share of its length
-)
 _MOST_SO_FAR = 5000  # tokens
 _MOST_FROM_ELSEWHERE = 2500  # tokens of the facts of other sections
 _WORDS_FROM_A_WORD = 2  # of evidence, past which a text would be padded
@@ -64,14 +60,16 @@ async def writer(
     is_small = await window.is_small(ctx, brief)
     # The opening rests on the body, so it is written last.
     order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
-    sure, said, spare = [], checks.Said(), 0.0
+    sure, said, owed = [], checks.Said(), 0
     parts = _parts({key: wanted[key][1] for key in order}, 0 if is_small else longest_part(free))
     for number, part in enumerate(parts, 1):
         so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
         if is_small:  # it writes out whatever it is shown
-            own = {key: _unused(some, sheet, said, part[key]) for key, some in own.items()}
+            own = {
+                key: small_models.unused(some, sheet, said, part[key]) for key, some in own.items()
+            }
         catalog = _facts(sheet, list(own.values()), room * 2 // 3)
         show: dict[str, Any] = about | {
             "outline": [each.heading or "(opening)" for each in drafts.values()],
@@ -88,10 +86,14 @@ async def writer(
             show=show,
         )
         for key in part:
-            spare += part[key] * _SMALL_MODELS_EXCESS if is_small else math.inf
             written = lines.from_reply(getattr(reply, key), catalog)
-            written = _tidied(written, wanted[key][0], said, spare)
-            spare -= manuscript.length(written)
+            written = _tidied(written, wanted[key][0], said)
+            if is_small and small_models.can_ground(catalog, checks.unit_of(brief)):
+                written = small_models.grounded(written, catalog, owed := owed + part[key])
+                owed -= manuscript.length(written)
+                drafts[key].is_cut_down = True
+            for line in written:
+                said.add(line.plain)
             drafts[key].text, drafts[key].citations = lines.compose(written)
             drafts[key].part = number
         if blurb is None or len(wanted) == len(drafts):
@@ -160,20 +162,6 @@ def _findings(section: Section, sheet: FactSheet) -> list[Finding]:
     return [each for each in sheet.findings if each.heading == section.heading]
 
 
-def _unused(
-    findings: list[Finding], sheet: FactSheet, said: checks.Said, length: int
-) -> list[Finding]:
-    """Return findings without the facts that have been said; if few are left, with others."""
-
-    def fresh(some: list[Finding]) -> list[Finding]:
-        facts = ([fact for fact in each.facts if not said.repeated(fact.text)] for each in some)
-        return [e.model_copy(update={"facts": f}) for e, f in zip(some, facts, strict=True) if f]
-
-    left = {fact.text for each in fresh(findings) for fact in each.facts}
-    others = [each for each in sheet.findings if each not in findings]
-    return fresh(findings if text.length(" ".join(left)) >= length else [*findings, *others])
-
-
 def _facts(sheet: FactSheet, own: list[list[Finding]], room: int) -> Catalog:
     """The best facts for each of a part's questions in turn. An opening or an ending, which has no
     questions, gets some of the others' too.
@@ -209,25 +197,19 @@ def _so_far(drafts: dict[str, Draft], part: dict[str, int], room: int) -> dict[s
     }
 
 
-def _tidied(
-    written: list[lines.Line], section: Section, said: checks.Said, most: float
-) -> list[lines.Line]:
-    """Without an echo of the section's heading or questions, a sentence that was `said`, or what
-    comes after `most` words.
-    """
-    kept: list[lines.Line] = []
+def _tidied(written: list[lines.Line], section: Section, said: checks.Said) -> list[lines.Line]:
+    """Without an echo of the section's heading or questions, or a sentence that was `said`."""
+    kept, here = list[lines.Line](), checks.Said()
     own = {slug(section.heading, 200)}
     asked = {slug(each, 200) for each in section.points if each.endswith(("?", "？"))}
     for line in written:
         if line.kind == "heading":
             line.kind, line.prefix = "subheading", None
-        is_repeat = line.kind != "row" and said.repeated(line.plain)
+        is_repeat = line.kind != "row" and (said.repeated(line.plain) or here.repeated(line.plain))
         is_echo = slug(line.plain, 200) in (own if line.kind == "subheading" else own | asked)
         if not (is_repeat or is_echo):
-            if (most := most - text.length(line.plain)) < 0 and kept:
-                break
             kept.append(line)
-            said.add(line.plain)
+            here.add(line.plain)
     while kept and kept[-1].kind == "subheading":  # with nothing under it
         kept.pop()
     return kept
