@@ -65,6 +65,11 @@ async def fact_checker(
         return SupportReport(findings=[])
     corpus = await asyncio.to_thread(Corpus.of, given)
     claims = await asyncio.to_thread(_claims, article, given, corpus)
+    read = "each fact is supported by what it cites, and the rest follows"
+    if await window.is_small(ctx, brief):  # it would refuse even a quotation, at random
+        quotes = {each.quote for each in article.citations}
+        claims = [e for e in claims if "heading" not in e.line.kind and e.line.plain not in quotes]
+        read = "each sentence that is not a quotation is supported. It did not read the headings"
     told = checks.given_in(brief, (each.text for each in (instructions or {}).values()))
     previous = None if "brief" in ctx.changed else ctx.previous(SupportReport)
     known = {each.evidence: each for each in previous.findings} if previous else {}
@@ -86,7 +91,7 @@ async def fact_checker(
         if not each.supported
     ]
     if not checking.conclude(problems, article, log, ctx):
-        ctx.approve(f"{_OPINION} each fact is supported by what it cites, and the rest follows.")
+        ctx.approve(f"{_OPINION} {read}.")
     return SupportReport(findings=findings)
 
 
