@@ -57,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.endswith("/chat/completions"):
+        if self.path in self.server.pages:
             return self.do_GET()
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])

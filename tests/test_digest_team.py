@@ -84,7 +84,7 @@ def test_a_topic_that_the_sources_do_not_cover_stops_with_that_reason(board, top
         ("Heaps reach 55", "5", "is not in source/a.md@1 at line 1"),
         ("> Heaps reach 55", "> Heaps pass 55", "not the passage that it cites"),
         ("days. [1]", "days. [9]", "[9], which is not among"),
-        ("source/a.md", "source/b.md", "unknown source"),
+        ("source/a.md", "source/b.md", "is not in this run"),
         ("line 1", "line 2", "is not in source/a.md@1 at line 2"),
         ("## a", r"Heaps cure colds.\n\n## a", "It is not a quotation"),
         ("## a", r"<p>Heaps cure colds.</p>\n\n## a", "It is not a quotation"),

@@ -401,5 +401,5 @@ def test_a_url_is_cited_by_its_address_and_a_missing_one_is_unavailable(web):
     web.pages["/gone"] = 404, {}, b""
     url = "http://public.test:8080/%E8%99%AB?id=7&token=hunter2"
     said = blackboard(f"run digest --topic worms --sources '{url}'").stdout
-    assert "public.test:8080/虫?id=7&token=, " in said.replace("\\", "")
+    assert "<http://public.test:8080/%E8%99%AB?id=7&token=>" in said and "hunter2" not in said
     assert intake("http://public.test/gone").files[0].state == "unavailable"
