@@ -148,7 +148,12 @@ class Blamer:
                             towards[parent, key], way[parent, key] = current, steps
         cited = citations_in(value_of(self._source, version, None))
         index = CitationIndex(cited)
-        quoted = [(c, _spaced(tuple(prose.words(c.quote)))) for c in cited if not c.sentence]
+        quoted = [
+            (each, quote)
+            for each in cited
+            for quote in [_spaced(tuple(prose.words(each.quote)))]
+            if " ".join(prose.words(each.sentence)) in quote  # the text repeats the passage
+        ]
         return [self._blame(each, origin[each.key], towards, index, quoted) for each in wanted]
 
     def _blame(
