@@ -26,7 +26,7 @@ def clone(tmp_path):
 
 
 def test_the_first_command_of_the_readme(clone):
-    assert "[1] composting-basics.md" in shell(FIRST_COMMAND, clone)
+    assert "[1] *Composting at home*." in shell(FIRST_COMMAND, clone)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -41,7 +41,7 @@ def test_outside_the_checkout(clone, tmp_path, source):
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
     line = FIRST_COMMAND.replace("pip install .", f"pip install {target}")
-    assert "[1] composting-basics.md" in shell(line, elsewhere)
+    assert "[1] *Composting at home*." in shell(line, elsewhere)
     own = ".venv/bin/blackboard new own && .venv/bin/blackboard run own.py --topic tea"
     assert "about tea" in shell(own, elsewhere)
     migrate = (
