@@ -1,8 +1,13 @@
 """Shares a model's context window out, so that neither a prompt nor a reply is cut off."""
 
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
 from blackboard import BlackboardError, Context
 from blackboard.roles import text
 from blackboard.roles.artifacts import Brief
+
+T = TypeVar("T")
 
 # In tokens.
 A_WORD_WRITTEN = 3  # with its share of the JSON round it
@@ -32,6 +37,20 @@ async def free(ctx: Context, brief: Brief, *beside: object) -> int:
             "already, say so with --window."
         )
     return left
+
+
+def parts(items: Iterable[T], size: Callable[[T], int], room: int) -> Iterator[list[T]]:
+    """Yield the items in order, as many at a time as fit. One that is too large goes alone."""
+    part: list[T] = []
+    total = 0
+    for item in items:
+        total += (own := size(item))
+        if part and total > room:
+            yield part
+            part, total = [], own
+        part.append(item)
+    if part:
+        yield part
 
 
 def evidence(length: int) -> int:

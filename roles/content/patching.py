@@ -1,7 +1,7 @@
 """The editor's calls to its model: tasks go in, and patches to a manuscript come out."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,7 +76,8 @@ class Patcher:
             self.ctx, self.research.brief, self.about, self.instructions, general
         )
         is_whole = any(task.is_instruction for task in tasks)
-        parts = list(_parts(sections, free // 4 if is_whole else min(_MOST_SHOWN, free // 4)))
+        room = free // 4 if is_whole else min(_MOST_SHOWN, free // 4)
+        parts = list(window.parts(sections, _tokens, room))
         for part in parts:
             shown = {line for section in part for line in section}
             own = [task for task in tasks if not task.lines or not shown.isdisjoint(task.lines)]
@@ -177,17 +178,8 @@ class Patcher:
         return catalog
 
 
-def _parts(sections: list[Section], room: int) -> Iterator[list[Section]]:
-    part: list[Section] = []
-    size = 0
-    for section in sections:
-        size += (own := text.tokens([line.text for line in section]))
-        if part and size > room:
-            yield part
-            part, size = [], own
-        part.append(section)
-    if part:
-        yield part
+def _tokens(section: Section) -> int:
+    return text.tokens([line.text for line in section])
 
 
 def _shown(task: Task, numbers: dict[Line, int], catalog: Catalog) -> dict[str, Any]:

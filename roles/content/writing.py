@@ -1,7 +1,6 @@
 """The first draft: one author writes a short article in one call, and a long one part by part."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 from blackboard import All, Context, role
@@ -61,8 +60,9 @@ async def writer(
     # The opening rests on the body, so it is written last.
     order = sorted(wanted, key=lambda key: key == next(iter(drafts)) and not wanted[key][0].points)
     sure, said, owed = [], checks.Said(), 0
-    parts = _parts({key: wanted[key][1] for key in order}, 0 if is_small else longest_part(free))
-    for number, part in enumerate(parts, 1):
+    parts = window.parts(order, lambda key: wanted[key][1], 0 if is_small else longest_part(free))
+    for number, keys in enumerate(parts, 1):
+        part = {key: wanted[key][1] for key in keys}
         so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
         room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
@@ -145,17 +145,6 @@ def _reuse(
             drafts[key] = Draft(heading=section.heading, text="", plan=plan)
             wanted[key] = section, length
     return drafts, wanted
-
-
-def _parts(lengths: dict[str, int], longest: int) -> Iterator[dict[str, int]]:
-    part: dict[str, int] = {}
-    for key, length in lengths.items():
-        if part and sum(part.values()) + length > longest:
-            yield part
-            part = {}
-        part[key] = length
-    if part:
-        yield part
 
 
 def _findings(section: Section, sheet: FactSheet) -> list[Finding]:
