@@ -13,23 +13,23 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Self, get_args
 from blackboard.audit import blame, bundle, lineage, prov, published, report
 from blackboard.audit.findings import Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed, private_key
-from blackboard.core.citation import Citation
-from blackboard.core.difference import Difference, pieces
-from blackboard.core.errors import NotFoundError, StorageError, UsageError
-from blackboard.core.events import ERASED
-from blackboard.core.people import split_ref
-from blackboard.core.prose import as_text, main_text
-from blackboard.core.records import VersionRecord
-from blackboard.core.state import State
-from blackboard.core.version import Retraction, Verdict, Version, time_of
 from blackboard.documents import passage
 from blackboard.documents.passage import Passage
-from blackboard.runtime.replica import Replica, Scratch
+from blackboard.engine.actions.people import split_ref
+from blackboard.engine.events import ERASED
+from blackboard.engine.records import VersionRecord
+from blackboard.engine.state import State
+from blackboard.engine.views.version import Retraction, Verdict, Version, time_of
+from blackboard.errors import NotFoundError, StorageError, UsageError
+from blackboard.text.citation import Citation
+from blackboard.text.diff import Difference, pieces
+from blackboard.text.prose import as_text, main_text
 from blackboard.view import RunView
+from blackboard.worker.replica import Replica, TrialReplica
 
 if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
-    from blackboard.runtime.services import Services
+    from blackboard.worker.runtime import Runtime
 
 Format = Literal["html", "bundle", "prov-json"]
 Ref = Version[Any] | str
@@ -48,14 +48,14 @@ class RunAudit(RunView):
 
     def at(self, entry: int) -> RunAudit:
         """The run as it stood after this entry of its log, to read."""
-        return RunAudit(self._services, self._row, Scratch(self._replica, entry))
+        return RunAudit(self._runtime, self._row, TrialReplica(self._replica, entry))
 
     def veiled(self) -> Self:
         """For those outside the team. It tells nothing of a restricted artifact but its standing,
         nor what the roles that read one have said, and takes no decision on either.
         """
-        replica = Replica(self._services.library, self.id, {}, is_veiled=True)
-        return type(self)(self._services, self._row, replica)
+        replica = Replica(self._runtime.contents, self.id, {}, is_redacted=True)
+        return type(self)(self._runtime, self._row, replica)
 
     def diff(self, ref: Ref, since: Ref | None = None) -> Difference | None:
         """Word by word. By default, since the last version that a person decided on, else since
@@ -108,7 +108,7 @@ class RunAudit(RunView):
     def blame(self, ref: Ref | None = None, *, text: str | None = None) -> list[blame.Blame]:
         """Who introduced each sentence, or with `text`, the sentences that hold that text."""
         with self._replica.state() as state:
-            blamer = blame.Blamer(self._replica, state, self._services.library)
+            blamer = blame.Blamer(self._replica, state, self._runtime.contents)
             if text is None:
                 return blamer.of(self._roots(state, ref))
             first = self._roots(state, ref) if ref else list(state.live_set(state.wiring.goal))
@@ -121,10 +121,10 @@ class RunAudit(RunView):
         version = self.version(ref_of(ref))
         if version.erased:
             raise NotFoundError(f"{version.ref} was erased, so it cannot be looked for.")
-        self._check_unveiled(version.ref)
-        impact = Impact(self._services.library, self._replica.is_veiled)
-        with self._replica.ledger() as ledger, self._services.database.snapshot():
-            stored = None if isinstance(self._replica, Scratch) else ledger
+        self._check_visible(version.ref)
+        impact = Impact(self._runtime.contents, self._replica.is_redacted)
+        with self._replica.ledger() as ledger, self._runtime.database.snapshot():
+            stored = None if isinstance(self._replica, TrialReplica) else ledger
             return impact.of(impact.alike([bytes.fromhex(version.sha256)]), stored)
 
     def verify(
@@ -139,37 +139,37 @@ class RunAudit(RunView):
         `key` is the public key, in PEM, that must have signed the seal. In place of a text, it
         takes the path of a file, which may be Word or HTML.
         """
-        from blackboard.audit.verifying import Verifier
+        from blackboard.audit.verifier import Verifier
 
-        database, given = self._services.database, list(seals)
+        database, given = self._runtime.database, list(seals)
         if text is not None:
-            self._check_unveiled(self.goal)
+            self._check_visible(self.goal)
         if given and all(seal.run != self.id for seal in given):
             raise UsageError(f"That is the seal of run {given[0].run}, not of {self.id}.")
         given = [seal for seal in given if seal.run == self.id]
         with database.snapshot():
-            found = _sealed(self._services, Verifier(database).run(self.id), given, key)
+            found = _sealed(self._runtime, Verifier(database).run(self.id), given, key)
             if found and text is not None:
-                published.check(self._services.library.ledger(self.id), text, found)
+                published.check(self._runtime.contents.ledger(self.id), text, found)
         return found
 
     def seal(self, key: bytes | None = None) -> Seal:
         """Its head, to keep elsewhere. `key` is an Ed25519 private key in PEM, to sign it with."""
-        with self._services.database.snapshot():
-            return seals_of(self._services, self.verify(), [self.id], key)[0]
+        with self._runtime.database.snapshot():
+            return seals_of(self._runtime, self.verify(), [self.id], key)[0]
 
     def export(self, path: str | os.PathLike[str], format: Format = "html") -> None:
         """A report for people, a bundle that holds everything, or W3C PROV-JSON."""
         if format not in get_args(Format):
             raise UsageError(f"The formats are {', '.join(get_args(Format))}, not {format!r}.")
-        database = self._services.database
-        if self._replica.veil.artifacts:
+        database = self._runtime.database
+        if self._replica.redaction.artifacts:
             raise UsageError(f"Run {self.id} has restricted artifacts. {_COMMAND_ONLY}")
-        with database.snapshot(), replacing(self._services, path) as file:
+        with database.snapshot(), replacing(self._runtime, path) as file:
             if format == "bundle":
                 return bundle.write(database, [self.id], file)
             fresh = RunAudit(
-                self._services, self._row, Replica(self._services.library, self.id, {}, False)
+                self._runtime, self._row, Replica(self._runtime.contents, self.id, {}, False)
             )
             with fresh._replica.ledger() as ledger:
                 if format == "html":
@@ -185,8 +185,8 @@ class RunAudit(RunView):
                     text = json.dumps(prov.document(ledger), ensure_ascii=False, indent=1)
             file.write(text.encode())
 
-    def _check_unveiled(self, ref: str) -> None:
-        if split_ref(ref)[0].partition("/")[0] in self._replica.veil.artifacts:
+    def _check_visible(self, ref: str) -> None:
+        if split_ref(ref)[0].partition("/")[0] in self._replica.redaction.artifacts:
             raise UsageError(f"{ref} is restricted. {_COMMAND_ONLY}")
 
     def _roots(self, state: State, ref: Ref | None) -> list[VersionRecord]:
@@ -199,32 +199,32 @@ class RunAudit(RunView):
 
 
 def _sealed(
-    services: Services, found: Verification, given: list[Seal], key: bytes | None
+    runtime: Runtime, found: Verification, given: list[Seal], key: bytes | None
 ) -> Verification:
     if found:
-        check_seals(given, key, services.database.entries, found)
+        check_seals(given, key, runtime.database.entries, found)
     return found
 
 
 def seals_of(
-    services: Services, found: Verification, run_ids: Iterable[str], key: bytes | None
+    runtime: Runtime, found: Verification, run_ids: Iterable[str], key: bytes | None
 ) -> list[Seal]:
     signer = None if key is None else private_key(key)
     if not found:
         raise StorageError(f"{found.problems[0]} What is altered is not sealed.")
-    now, made = time_of(services.database.now()).isoformat(timespec="seconds"), []
+    now, made = time_of(runtime.database.now()).isoformat(timespec="seconds"), []
     for run_id in run_ids:
-        count = services.database.entry_counts([run_id])[run_id]
-        (last,) = services.database.entries(run_id, after=count - 1)
+        count = runtime.database.entry_counts([run_id])[run_id]
+        (last,) = runtime.database.entries(run_id, after=count - 1)
         seal = Seal(run_id, count, last.hash.hex(), now)
         made.append(seal.signed(signer) if signer else seal)
     return made
 
 
 @contextmanager
-def replacing(services: Services, path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def replacing(runtime: Runtime, path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the path only once it is whole."""
-    target, board = Path(path), Path(services.database.name).expanduser()
+    target, board = Path(path), Path(runtime.database.name).expanduser()
     try:
         if target.exists() and (
             not target.is_file() or (board.exists() and target.samefile(board))
@@ -239,15 +239,15 @@ def replacing(services: Services, path: str | os.PathLike[str]) -> Iterator[IO[b
 
 
 class BoardAudit:
-    _services: Services
-    _is_veiled = False
+    _runtime: Runtime
+    _is_redacted = False
 
     def impact(self, text: str | Path) -> list[Affected]:
         """All that holds this text or document, or came from it, in any run and under any name."""
         from blackboard.audit.impact import Impact, texts_in
 
-        impact = Impact(self._services.library, self._is_veiled)
-        with self._services.database.snapshot():
+        impact = Impact(self._runtime.contents, self._is_redacted)
+        with self._runtime.database.snapshot():
             if isinstance(text, Path):
                 return impact.of(impact.in_file(text))
             texts, hashes = texts_in(text)
@@ -255,29 +255,29 @@ class BoardAudit:
 
     def verify(self, *, seals: Iterable[Seal] = (), key: bytes | None = None) -> Verification:
         """Whether every run, and all that is shown of it, is unaltered and is as it was sealed."""
-        from blackboard.audit.verifying import Verifier
+        from blackboard.audit.verifier import Verifier
 
-        with self._services.database.snapshot():
-            given, found = list(seals), Verifier(self._services.database).board()
-            if _sealed(self._services, found, given, key) and given:
-                note_unsealed(given, (row.id for row in self._services.listing.runs()), found)
+        with self._runtime.database.snapshot():
+            given, found = list(seals), Verifier(self._runtime.database).board()
+            if _sealed(self._runtime, found, given, key) and given:
+                note_unsealed(given, (row.id for row in self._runtime.run_list.runs()), found)
             return found
 
     def seal(self, key: bytes | None = None) -> list[Seal]:
         """One for every run, so that a run which vanishes is missed."""
-        database = self._services.database
+        database = self._runtime.database
         with database.snapshot():
-            run_ids = [row.id for row in reversed(self._services.listing.runs())]
-            return seals_of(self._services, self.verify(), run_ids, key)
+            run_ids = [row.id for row in reversed(self._runtime.run_list.runs())]
+            return seals_of(self._runtime, self.verify(), run_ids, key)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """A bundle of the whole board, with its groups' budgets and its rates."""
-        from blackboard.store.inspecting import Inspector
+        from blackboard.store.inspector import Inspector
 
-        database = self._services.database
-        if self._is_veiled:
+        database = self._runtime.database
+        if self._is_redacted:
             raise UsageError(f"A whole board may have restricted artifacts. {_COMMAND_ONLY}")
-        with database.snapshot(), replacing(self._services, path) as file:
+        with database.snapshot(), replacing(self._runtime, path) as file:
             if not (ledger_ids := Inspector(database).ledger_ids()):
                 raise NotFoundError(f"There are no runs on {database.name}.")
             bundle.write(database, ledger_ids, file)

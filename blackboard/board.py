@@ -11,37 +11,37 @@ from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from blackboard.core import budget as budgets
-from blackboard.core import giving
-from blackboard.core.artifact import check_label, join_key
-from blackboard.core.budget import Budget
-from blackboard.core.effect import Effect
-from blackboard.core.errors import NotFoundError, StorageError, UsageError
-from blackboard.core.giving import Given, Input
-from blackboard.core.identity import actor
-from blackboard.core.ledger import PRUNED
-from blackboard.core.model import Model
-from blackboard.core.role import check_timeout
-from blackboard.core.summary import RunRow
-from blackboard.core.team import Team
-from blackboard.core.wiring import Signer
+from blackboard.engine.actions import run_inputs
+from blackboard.engine.actions.run_inputs import Given, Input
+from blackboard.engine.effect import Effect
+from blackboard.engine.identity import actor
+from blackboard.engine.ledger import PRUNED
+from blackboard.engine.summary import RunRow
+from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.group import Group
 from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models
 from blackboard.llm.prices import Figures
 from blackboard.overview import Finding, Overview, checked
 from blackboard.run import Run, new_id
-from blackboard.runtime import deploying
-from blackboard.runtime.replica import Replica
-from blackboard.runtime.threads import awaitable, block
-from blackboard.runtime.webhook import Webhook
+from blackboard.team import budget as budgets
+from blackboard.team.artifact import check_label, join_key
+from blackboard.team.budget import Budget
+from blackboard.team.model import Model
+from blackboard.team.role import check_timeout
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer
+from blackboard.worker import upgrades
+from blackboard.worker.replica import Replica
+from blackboard.worker.threads import awaitable, block
+from blackboard.worker.webhook import Webhook
 
 if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
-    from blackboard.runtime.open_run import Runs
-    from blackboard.runtime.worker import Worker
-    from blackboard.runtime.writer import Request
     from blackboard.store.tokens import Tokens
+    from blackboard.worker.cache import Runs
+    from blackboard.worker.commit import Request
+    from blackboard.worker.worker import Worker
 
 DEFAULT_CONCURRENCY = 16
 DEFAULT_LEASE = 20.0
@@ -53,8 +53,8 @@ class Starting(TypedDict, total=False):
     budget: Budget | None  # over the team's
     group: str | None  # whose budget it shares
     reuse_calls: bool  # takes the reply that any run got to the same prompt
-    approve_by: giving.Names  # people who must sign this run off
-    approve_outline: giving.Names  # people who must approve its outline first
+    approve_by: run_inputs.Names  # people who must sign this run off
+    approve_outline: run_inputs.Names  # people who must approve its outline first
     label: str | None  # your own name for it, such as a row's id
 
 
@@ -87,15 +87,15 @@ class Board(Overview):
         webhook: Webhook | None = None,
         create: bool = True,
     ) -> None:
-        from blackboard.runtime.services import Services  # SQLAlchemy is slow to import
+        from blackboard.worker.runtime import Runtime  # SQLAlchemy is slow to import
 
         location = (os.environ.get("BLACKBOARD_DB") or "blackboard.db") if url is None else url
         models, webhook = Models(model, fallback, prices), webhook or Webhook.from_environment()
-        self._services = Services(os.fspath(location), create, models, webhook)
+        self._runtime = Runtime(os.fspath(location), create, models, webhook)
         self._starting_once = threading.Lock()
         self._teams: dict[str, Team] = {}
-        self.name = self._services.database.name
-        self.formats = self._services.database.formats  # as it was found, and as it is now
+        self.name = self._runtime.database.name
+        self.formats = self._runtime.database.formats  # as it was found, and as it is now
 
     def __enter__(self) -> Self:
         return self
@@ -113,7 +113,7 @@ class Board(Overview):
         return f"<Board {self.name}>"
 
     def close(self) -> None:
-        self._services.close()
+        self._runtime.close()
 
     def start(
         self,
@@ -127,15 +127,15 @@ class Board(Overview):
         If a run of this team was started with this `idempotency_key`, it gives that one instead.
         """
         if idempotency_key is None:
-            return self._services.writer.wait(self._open(team, inputs, None, **options))
+            return self._runtime.writer.wait(self._open(team, inputs, None, **options))
         named = ascii([_checked(team).name, idempotency_key]).encode()
-        run_id, database = hashlib.sha256(named).hexdigest()[:16], self._services.database
+        run_id, database = hashlib.sha256(named).hexdigest()[:16], self._runtime.database
         self._teams[team.name] = team
         with self._starting_once:
             try:
                 if database.run(run_id) is None:
                     request = self._open(team, inputs, None, run_id=run_id, **options)
-                    self._services.writer.wait(request)
+                    self._runtime.writer.wait(request)
             except StorageError:
                 if database.run(run_id) is None:  # else another process was first
                     raise
@@ -152,7 +152,7 @@ class Board(Overview):
             return await awaitable(Board.start)(
                 self, team, *inputs, idempotency_key=idempotency_key, **options
             )
-        return await self._services.writer.await_outcome(self._open(team, inputs, None, **options))
+        return await self._runtime.writer.await_outcome(self._open(team, inputs, None, **options))
 
     def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
         """Works until nothing of these teams is due or running, here or in any other worker."""
@@ -172,7 +172,7 @@ class Board(Overview):
     ) -> Run:
         """Starts one run and works it until it is done, has failed or waits for a person."""
         worker = self._worker((team,), owns_loop=True, concurrency=concurrency)
-        run = self._services.writer.wait(self._open(team, inputs, worker, **options))
+        run = self._runtime.writer.wait(self._open(team, inputs, worker, **options))
         block(worker.work(until_idle=True))
         return run
 
@@ -184,7 +184,7 @@ class Board(Overview):
         **options: Unpack[Starting],
     ) -> Run:
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
-        run = await self._services.writer.await_outcome(self._open(team, inputs, worker, **options))
+        run = await self._runtime.writer.await_outcome(self._open(team, inputs, worker, **options))
         await worker.work(until_idle=True)
         return run
 
@@ -193,24 +193,24 @@ class Board(Overview):
 
         It returns at once, and may be called from a signal handler or any thread.
         """
-        self._services.keeper.drain()
+        self._runtime.heartbeat.drain()
 
     def get(self, run_id: str) -> Run:
         """The run with this id or unique prefix. `"last"` is the one started last."""
         if not isinstance(run_id, str):
             raise UsageError(f"Expected a run or its id, not {run_id!r:.60}.")
-        listing, rows = self._services.listing, []
+        run_list, rows = self._runtime.run_list, []
         if run_id == "last":
-            rows = listing.runs(1)
+            rows = run_list.runs(1)
         elif re.fullmatch("[0-9a-f]+", run_id.lower()):
-            rows = listing.starting_with(run_id.lower())
+            rows = run_list.starting_with(run_id.lower())
         if not rows:
             which = "are no runs" if run_id == "last" else f"is no run {run_id!r}"
             raise NotFoundError(f"There {which} on {self.name}.")
         if len(rows) > 1:
             raise UsageError(f"Several runs start with {run_id}: {rows[0].id}, {rows[1].id}, ...")
         if rows[0].status == PRUNED:
-            self._services.library.ledger(rows[0].id)  # raises, and says by whom
+            self._runtime.contents.ledger(rows[0].id)  # raises, and says by whom
         return self._handle(rows[0])
 
     def runs(
@@ -221,55 +221,55 @@ class Board(Overview):
         **filters: Unpack[Finding],
     ) -> list[Run]:
         """Newest first. For the next page, give the last run of this one as `before`."""
-        row = self._services.database.run(self._run(before).id) if before else None
+        row = self._runtime.database.run(self._run(before).id) if before else None
         return list(
-            map(self._handle, self._services.listing.runs(limit, before=row, **checked(filters)))
+            map(self._handle, self._runtime.run_list.runs(limit, before=row, **checked(filters)))
         )
 
     @property
     def tokens(self) -> Tokens:
         """Those that open the dashboard."""
-        return self._services.tokens
+        return self._runtime.tokens
 
     def veiled(self) -> Self:
         """The same open board, whose runs, inbox and audits are as `Run.veiled` has them."""
         seen = copy.copy(self)
-        seen._is_veiled = True
+        seen._is_redacted = True
         return seen
 
     def announce(self) -> int:
         """Sends the webhook what is due, now. Returns how many notices have not reached it."""
-        if self._services.herald is None:
+        if self._runtime.sender is None:
             raise UsageError("Set BLACKBOARD_WEBHOOK_URL and BLACKBOARD_WEBHOOK_SECRET first.")
-        self._services.herald.send_now()
-        return self._services.notices.undelivered()
+        self._runtime.sender.send_now()
+        return self._runtime.notices.undelivered()
 
     def stop_announcing(self) -> None:
         """Drops the notices not yet sent, and keeps no more until a webhook is next given."""
-        self._services.notices.turn_off()
+        self._runtime.notices.turn_off()
 
     def group(self, name: str) -> Group:
         """The runs that are started with this `group=`, and the budget that they share."""
-        return Group(self._services, check_label(name, "A group's name"))
+        return Group(self._runtime, check_label(name, "A group's name"))
 
     def rates(self) -> dict[str, float]:
-        return self._services.limits.rates()
+        return self._runtime.limits.rates()
 
     def set_rate(self, model: str, per_minute: float | None, *, by: str | None = None) -> None:
         """Limits the calls to a model by all workers together. `None` takes the limit away."""
         is_rate = isinstance(per_minute, int | float) and 0.01 <= per_minute <= 10**9
         if per_minute is not None and not is_rate:
             raise UsageError(f"A rate is from 0.01 to 1e9 calls a minute, not {per_minute!r}.")
-        self._services.rates.set(check_label(model, "A model's name"), per_minute, actor(by))
+        self._runtime.rates.set(check_label(model, "A model's name"), per_minute, actor(by))
 
     def ceiling(self, team: Team, *inputs: Input, budget: Budget | None = None) -> Ceiling:
         """The most that such a run could spend. It stores nothing and asks no model."""
         limits = {k: v for k, v in _limits(_checked(team), budget).items() if v is not None}
-        return reckon(team, _inputs(team, inputs), self._services.models, limits)
+        return reckon(team, _inputs(team, inputs), self._runtime.models, limits)
 
     def check(self, team: Team) -> dict[str, list[str]]:
         """By id, the open runs that this code cannot go on with, each with its problems."""
-        return deploying.check(self._services, _checked(team))
+        return upgrades.check(self._runtime, _checked(team))
 
     def upgrade(
         self, team: Team, runs: Collection[Run | str] | None = None, *, by: str | None = None
@@ -283,7 +283,7 @@ class Board(Overview):
         for run in chosen:
             _check_belongs(run, [team])
         run_ids = None if runs is None else [run.id for run in chosen]
-        return list(map(self._handle, deploying.upgrade(self._services, team, run_ids, actor(by))))
+        return list(map(self._handle, upgrades.upgrade(self._runtime, team, run_ids, actor(by))))
 
     def retract(
         self,
@@ -311,9 +311,9 @@ class Board(Overview):
 
     def import_bundle(self, path: str | os.PathLike[str]) -> list[str]:
         """Loads all of a sound bundle, or nothing. Returns the ids of the runs new here."""
-        from blackboard.runtime import importing
+        from blackboard.worker import bundle_import
 
-        return importing.load(self._services, path)
+        return bundle_import.load(self._runtime, path)
 
     def prune(
         self, older_than: timedelta, *, by: str | None = None, dry_run: bool = False
@@ -322,18 +322,18 @@ class Board(Overview):
 
         It spares those that an open fork came from, and content that any other run holds.
         """
-        from blackboard.runtime import erasing
+        from blackboard.worker import erasure
 
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise UsageError(f"older_than is a timedelta of 0 or more, not {older_than!r}.")
-        return erasing.prune(self._services, older_than.total_seconds(), actor(by), dry_run)
+        return erasure.prune(self._runtime, older_than.total_seconds(), actor(by), dry_run)
 
     def unfinished(self, team: Team, *inputs: Input) -> Run | None:
         """The newest run that was given just these inputs and still has work to do."""
         values = _inputs(team, inputs)
         wanted = {join_key(artifact, key): value.sha256.hex() for artifact, key, value in values}
         sample = values[0][2] if values else team.stored_wiring
-        for row in self._services.listing.runs(
+        for row in self._runtime.run_list.runs(
             team=team.name, status="running", holding=sample.sha256
         ):
             run = self._handle(row)
@@ -350,7 +350,7 @@ class Board(Overview):
         team = self._teams.get(row.team)
         kinds = team.artifacts if team else {}
         return Run(
-            self._services, row, Replica(self._services.library, row.id, kinds, self._is_veiled)
+            self._runtime, row, Replica(self._runtime.contents, row.id, kinds, self._is_redacted)
         )
 
     def _open(
@@ -363,36 +363,36 @@ class Board(Overview):
         budget: Budget | None = None,
         group: str | None = None,
         reuse_calls: bool = False,
-        approve_by: giving.Names = None,
-        approve_outline: giving.Names = None,
+        approve_by: run_inputs.Names = None,
+        approve_outline: run_inputs.Names = None,
         label: str | None = None,
         run_id: str = "",
     ) -> Request[Run]:
-        from blackboard.runtime.writer import Request
+        from blackboard.worker.commit import Request
 
-        signers = giving.signers(approve_by, approve_outline)
+        signers = run_inputs.signers(approve_by, approve_outline)
         values, author, run_id = _inputs(team, inputs, signers), actor(by), run_id or new_id()
         group = "" if group is None else check_label(group, "A group's name")
         limits, timeout = _limits(team, budget), check_timeout(timeout, "a run") or team.timeout
         given = {"timeout": timeout, "group": group, "reuses_calls": bool(reuse_calls)}
         given["label"] = label and check_label(label, "A label")
         terms = {"limits": limits} | {name: value for name, value in given.items() if value}
-        services, self._teams[team.name] = self._services, team
+        runtime, self._teams[team.name] = self._runtime, team
         if worker and limits.get("money") is not None:
-            services.models.check(team, team.roles, must_be_priced=True)
-        services.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
+            runtime.models.check(team, team.roles, must_be_priced=True)
+        runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
 
         def change(runs: Runs) -> Run:
             opened = runs[run_id]
             runs.join_group(opened.ledger, group)
-            placed = terms | {"ordinal": services.database.ordinal(opened.ledger.now)}
-            giving.open_run(opened.ledger, team.stored_wiring, values, author, placed, signers)
-            services.writer.keep(opened)
+            placed = terms | {"ordinal": runtime.database.ordinal(opened.ledger.now)}
+            run_inputs.open_run(opened.ledger, team.stored_wiring, values, author, placed, signers)
+            runtime.writer.keep(opened)
             if worker:
                 worker.open_with(run_id, runs)
             return self._handle(RunRow(run_id, team.name, "", 0, opened.ledger.now, 0, 0, group))
 
-        return services.writer.submit(Request((), change, (run_id, team.wiring), group), ahead=True)
+        return runtime.writer.submit(Request((), change, (run_id, team.wiring), group), ahead=True)
 
     def _worker(
         self,
@@ -403,8 +403,8 @@ class Board(Overview):
         roles: Collection[str] | None = None,
         run: Run | str | Collection[Run | str] | None = None,
     ) -> Worker:
-        from blackboard.runtime.duty import Duty
-        from blackboard.runtime.worker import Worker
+        from blackboard.worker.scope import WorkerScope
+        from blackboard.worker.worker import Worker
 
         if not teams:
             raise UsageError("Name at least one team to work for.")
@@ -414,7 +414,7 @@ class Board(Overview):
         for each in runs:
             _check_belongs(each, teams)
         worker = Worker(
-            self._services, Duty(self._services, teams, roles), concurrency, lease, owns_loop
+            self._runtime, WorkerScope(self._runtime, teams, roles), concurrency, lease, owns_loop
         )
         if is_one:
             return worker.keep_to(runs[0].id)
@@ -437,6 +437,6 @@ def _limits(team: Team, budget: Budget | None) -> budgets.Changes:
 
 
 def _inputs(team: Team, inputs: tuple[Input, ...], signers: Collection[Signer] = ()) -> list[Given]:
-    wiring, values = _checked(team).wiring, giving.values(inputs)
-    giving.check(wiring, values, signers)
+    wiring, values = _checked(team).wiring, run_inputs.values(inputs)
+    run_inputs.check(wiring, values, signers)
     return values

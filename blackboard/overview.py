@@ -9,15 +9,15 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from blackboard.auditing import BoardAudit
-from blackboard.core.errors import UsageError
-from blackboard.core.inbox import Alert, InboxItem
-from blackboard.core.rules import RunStatus
-from blackboard.core.summary import Summary
-from blackboard.core.team import Team
+from blackboard.engine.inbox import Alert, InboxItem
+from blackboard.engine.scheduler import RunStatus
+from blackboard.engine.summary import Summary
+from blackboard.errors import UsageError
 from blackboard.run import Run
+from blackboard.team.team import Team
 
 if TYPE_CHECKING:
-    from blackboard.store.staff import Health
+    from blackboard.store.workers import Health
 
 _LONGEST = 2000
 _ODD = re.compile("[\0\ud800-\udfff]")  # which a database would refuse
@@ -55,24 +55,24 @@ class Overview(BoardAudit):
 
     def teams(self) -> list[str]:
         """The names of those that the board has known."""
-        return self._services.wirings.teams()
+        return self._runtime.wirings.teams()
 
     def count(self, **filters: Unpack[Finding]) -> Counter[str]:
         """How many runs have each status."""
-        return self._services.listing.counts(**checked(filters))
+        return self._runtime.run_list.counts(**checked(filters))
 
     def count_groups(self, groups: Collection[str]) -> dict[str, Counter[str]]:
-        return self._services.listing.counts_by_group(groups)
+        return self._runtime.run_list.counts_by_group(groups)
 
     def summaries(self, run_ids: Collection[str]) -> dict[str, Summary]:
         """Of those that are on the board."""
-        return {row.id: Summary.of(row) for row in self._services.listing.with_ids(run_ids)}
+        return {row.id: Summary.of(row) for row in self._runtime.run_list.with_ids(run_ids)}
 
     def blockers(self, run_ids: Collection[str]) -> dict[str, str]:
         """For each run that is held up, the oldest cause. `run.why()` has them all."""
-        due = self._services.staff.unstarted(run_ids)
+        due = self._runtime.registry.unstarted(run_ids)
         found = {run_id: f"{role} is due, and needs a worker." for run_id, role in due.items()}
-        for item, count in self._services.inbox.firsts(run_ids, self._is_veiled):
+        for item, count in self._runtime.inbox.firsts(run_ids, self._is_redacted):
             found[item.run] = f"(1 of {count:,}) " * (count > 1) + item.message
         return found
 
@@ -86,18 +86,18 @@ class Overview(BoardAudit):
         skip: int = 0,
     ) -> list[InboxItem]:
         """What waits for a person, oldest first. `to` is a gate, or whom items are escalated to."""
-        items, run_id = self._services.inbox.items, self._run(run).id if run else None
+        items, run_id = self._runtime.inbox.items, self._run(run).id if run else None
         return items(
-            self._is_veiled, team=_name_of(team), run_id=run_id, to=to, limit=limit, skip=skip
+            self._is_redacted, team=_name_of(team), run_id=run_id, to=to, limit=limit, skip=skip
         )
 
     def inbox_size(self) -> int:
-        return self._services.inbox.count()
+        return self._runtime.inbox.count()
 
     def alerts(self) -> list[Alert]:
         """The roles that keep failing or being rejected."""
-        return self._services.inbox.alerts()
+        return self._runtime.inbox.alerts()
 
     def health(self) -> Health:
         """The workers, and the jobs that wait for one."""
-        return self._services.staff.health()
+        return self._runtime.registry.health()

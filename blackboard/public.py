@@ -3,11 +3,11 @@
 from blackboard.audit.bundle import verify_bundle
 from blackboard.audit.seals import Seal
 from blackboard.board import Board
-from blackboard.core.artifact import All, Artifact, Before, Each, Unverified
-from blackboard.core.budget import Budget
-from blackboard.core.citation import Citation, CitationIndex
-from blackboard.core.context import Context
-from blackboard.core.errors import (
+from blackboard.engine.actions.revisions import Instruction
+from blackboard.engine.identity import Authenticated
+from blackboard.engine.inbox import InboxItem
+from blackboard.engine.views.version import Verdict, Version
+from blackboard.errors import (
     BlackboardError,
     ConflictError,
     ModelError,
@@ -16,18 +16,18 @@ from blackboard.core.errors import (
     UsageError,
     WiringError,
 )
-from blackboard.core.gate import person
-from blackboard.core.identity import Authenticated
-from blackboard.core.inbox import InboxItem
-from blackboard.core.revising import Instruction
-from blackboard.core.role import role
-from blackboard.core.team import Team
-from blackboard.core.tools import tool
-from blackboard.core.version import Verdict, Version
 from blackboard.llm.server import OpenAIModel
 from blackboard.run import Run
-from blackboard.runtime.webhook import Webhook
+from blackboard.team.artifact import All, Artifact, Before, Each, Unverified
+from blackboard.team.budget import Budget
+from blackboard.team.context import Context
+from blackboard.team.gate import person
+from blackboard.team.role import role
+from blackboard.team.team import Team
+from blackboard.team.tools import tool
+from blackboard.text.citation import Citation, CitationIndex
 from blackboard.track_record import stats
+from blackboard.worker.webhook import Webhook
 
 __all__ = [
     "All",

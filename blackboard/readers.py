@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from blackboard.board import Board
-from blackboard.core.artifact import Artifact
-from blackboard.core.errors import UsageError
+from blackboard.errors import UsageError
+from blackboard.team.artifact import Artifact
 
 _MOST_RUNS = 1000
 

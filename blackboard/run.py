@@ -11,20 +11,21 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from blackboard.auditing import Ref, RunAudit, ref_of
-from blackboard.core import budget, content, decisions, fitting, giving, notes, people, revising
-from blackboard.core.artifact import A, Artifact, join_key, name_of, schema_of
-from blackboard.core.budget import Budget
-from blackboard.core.effect import Effect, effect_of
-from blackboard.core.errors import ConflictError, UsageError
-from blackboard.core.identity import actor
-from blackboard.core.ledger import Ledger, first_wiring, rechained
-from blackboard.core.version import Version
-from blackboard.runtime.replica import Replica, Scratch, entries_until
-from blackboard.runtime.threads import awaitable
+from blackboard.engine.actions import decisions, notes, people, revisions, run_inputs
+from blackboard.engine.effect import Effect, effect_of
+from blackboard.engine.identity import actor
+from blackboard.engine.ledger import Ledger, first_wiring, rechained
+from blackboard.engine.views.version import Version
+from blackboard.errors import ConflictError, UsageError
+from blackboard.team import budget, content, schemas
+from blackboard.team.artifact import A, Artifact, join_key, name_of, schema_of
+from blackboard.team.budget import Budget
+from blackboard.worker.replica import Replica, TrialReplica, entries_until
+from blackboard.worker.threads import awaitable
 
 if TYPE_CHECKING:
-    from blackboard.runtime.erasing import Erasure
-    from blackboard.runtime.open_run import Runs
+    from blackboard.worker.cache import Runs
+    from blackboard.worker.erasure import Erasure
 
 T = TypeVar("T")
 
@@ -59,13 +60,13 @@ class Run(RunAudit):
         name, stored, author = value.__artifact__, content.of_value(value), actor(by)
         if isinstance(base, int):
             base = f"{join_key(name, key)}@{base}"
-        self._check_unveiled(name)
+        self._check_visible(name)
         expected, own_schema = None if base is None else ref_of(base), schema_of(type(value))
 
         def write(ledger: Ledger) -> str:
             schema = ledger.state.wiring.schemas.get(name, own_schema)
             if schema != own_schema:  # the class is from other code than the run's
-                fitting.check(from_json(stored.data), schema, f"the run's {name}")
+                schemas.check(from_json(stored.data), schema, f"the run's {name}")
             return people.write(ledger, name, key, stored, author, expected)
 
         ref = self._change(write)
@@ -79,41 +80,41 @@ class Run(RunAudit):
         """
         name, base = people.split_ref(ref_of(ref))
         (artifact, _, key), author = name.partition("/"), actor(by)
-        self._check_unveiled(artifact)
+        self._check_visible(artifact)
 
         def write(ledger: Ledger) -> str:
             wiring = ledger.state.wiring
             people.check_slot(wiring, artifact, key)
-            stored = fitting.fitted(data, wiring.schemas[artifact], artifact)
+            stored = schemas.fitted(data, wiring.schemas[artifact], artifact)
             return people.write(ledger, artifact, key, stored, author, base)
 
         return self.version(self._change(write))
 
     def update(
         self,
-        *inputs: giving.Input,
+        *inputs: run_inputs.Input,
         by: str | None = None,
         replace: bool = False,
         reread: bool = False,
-        approve_by: giving.Names = None,
-        approve_outline: giving.Names = None,
+        approve_by: run_inputs.Names = None,
+        approve_outline: run_inputs.Names = None,
     ) -> list[str]:
         """Writes, in one commit, the inputs that differ from what it was last given.
 
         `replace` withdraws those that are no longer given. A source whose file has not changed
         stays as an earlier release read it, unless `reread`. Returns the names of what changed.
         """
-        given, author = giving.values(inputs), actor(by)
-        signers = giving.signers(approve_by, approve_outline)
+        given, author = run_inputs.values(inputs), actor(by)
+        signers = run_inputs.signers(approve_by, approve_outline)
         for each in given:
-            self._check_unveiled(each.artifact)
+            self._check_visible(each.artifact)
         return self._change(
-            lambda ledger: giving.update(
+            lambda ledger: run_inputs.update(
                 ledger, given, author, replace=replace, reread=reread, signers=signers
             )
         )
 
-    def revise(self, instruction: str, *, by: str | None = None) -> Version[revising.Instruction]:
+    def revise(self, instruction: str, *, by: str | None = None) -> Version[revisions.Instruction]:
         """Ask for a change to the result, in your own words. Call `board.work(team)` afterwards.
 
         The instruction holds for every later round, and the revised result is checked and signed
@@ -126,7 +127,7 @@ class Run(RunAudit):
             UsageError: It is empty or too long, or the team takes no instructions.
             ConflictError: There is no result yet, or the run was cancelled.
         """
-        revise = functools.partial(revising.revise, text=instruction, by=actor(by))
+        revise = functools.partial(revisions.revise, text=instruction, by=actor(by))
         return self.version(self._change(revise))
 
     def note(
@@ -205,7 +206,7 @@ class Run(RunAudit):
         data = from_json(content.of_value(value).data) if isinstance(value, BaseModel) else value
         if (question := self.question(ref)).hidden:
             raise UsageError(f"{ref} is withheld, so it can be answered only with the command.")
-        stored, author = fitting.fitted(data, question.schema, ref), actor(by)
+        stored, author = schemas.fitted(data, question.schema, ref), actor(by)
         return self._change(lambda ledger: people.answer(ledger, ref, stored, author))
 
     # The run as a whole
@@ -234,12 +235,12 @@ class Run(RunAudit):
 
         Where it comes to send a prompt that this run has sent, it takes the reply from here.
         """
-        from blackboard.runtime.writer import Request
+        from blackboard.worker.commit import Request
 
-        services, run_id, author = self._services, new_id(), actor(by)
-        inherited = rechained(run_id, entries_until(services.library, self.id, at))
-        entries = services.database.entries(self.id)
-        parent = Ledger.load(self.id, entries, services.library)
+        runtime, run_id, author = self._runtime, new_id(), actor(by)
+        inherited = rechained(run_id, entries_until(runtime.contents, self.id, at))
+        entries = runtime.database.entries(self.id)
+        parent = Ledger.load(self.id, entries, runtime.contents)
 
         def change(runs: Runs) -> Run:
             ledger = runs[run_id].ledger
@@ -247,16 +248,16 @@ class Run(RunAudit):
                 raise ConflictError(f"Content of run {self.id} was erased just now. Try again.")
             runs[run_id].inherit(inherited)
             runs.join_group(ledger, ledger.state.group)
-            people.fork(ledger, parent, inherited, services.database.ordinal(ledger.now), author)
+            people.fork(ledger, parent, inherited, runtime.database.ordinal(ledger.now), author)
             if paused:
                 people.pause(ledger, author, "")
             row = self._row._replace(id=run_id, entries=0, created_at=ledger.now)
             own = self._replica
-            return Run(services, row, Replica(services.library, run_id, own.kinds, own.is_veiled))
+            return Run(runtime, row, Replica(runtime.contents, run_id, own.kinds, own.is_redacted))
 
-        new = run_id, first_wiring(self.id, entries, services.library)
+        new = run_id, first_wiring(self.id, entries, runtime.contents)
         request = Request([self.id], change, new)  # the lock keeps its content from being deleted
-        return services.writer.wait(services.writer.submit(request))
+        return runtime.writer.wait(runtime.writer.submit(request))
 
     def erase(
         self,
@@ -270,18 +271,18 @@ class Run(RunAudit):
 
         With no `ref` it removes all the run's content, and cancels the run if it is open.
         """
-        from blackboard.runtime import erasing
+        from blackboard.worker import erasure
 
-        dry_run = dry_run or isinstance(self._replica, Scratch)
+        dry_run = dry_run or isinstance(self._replica, TrialReplica)
         exact = None if ref is None else ref_of(ref)
-        return erasing.erase(self._services, self.id, exact, actor(by), reason, dry_run)
+        return erasure.erase(self._runtime, self.id, exact, actor(by), reason, dry_run)
 
     def trial(self) -> Self:
         """A copy in memory, to try writes and decisions on and see what they would change.
 
         Its `log`, `inbox` and `fork`, and audits that span the board, are the stored run's.
         """
-        return type(self)(self._services, self._row, Scratch(self._replica))
+        return type(self)(self._runtime, self._row, TrialReplica(self._replica))
 
     def preview(self, change: Callable[[Self], object]) -> Effect:
         """What would come of whatever `change` does to the `trial` that it is given."""
@@ -316,7 +317,7 @@ class Run(RunAudit):
         kind: str | None = None,
     ) -> T:
         exact, author = ref_of(ref), actor(by)
-        self._check_unveiled(exact)
+        self._check_visible(exact)
 
         def decide(ledger: Ledger) -> T:
             if kind:
@@ -326,11 +327,11 @@ class Run(RunAudit):
         return self._change(decide)
 
     def _change(self, action: Callable[[Ledger], T]) -> T:
-        from blackboard.runtime.writer import Request
+        from blackboard.worker.commit import Request
 
-        if isinstance(self._replica, Scratch):
+        if isinstance(self._replica, TrialReplica):
             return self._replica.change(action)
-        writer = self._services.writer
+        writer = self._runtime.writer
 
         def change(runs: Runs) -> T:
             writer.keep(runs[self.id])

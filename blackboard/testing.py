@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from blackboard.core.artifact import join_key
-from blackboard.core.errors import ModelError
-from blackboard.core.model import Model, Prompt, Reply
+from blackboard.errors import ModelError
+from blackboard.team.artifact import join_key
+from blackboard.team.model import Model, Prompt, Reply
 
 __all__ = ["Prompt", "Reply", "ScriptedModel"]
 

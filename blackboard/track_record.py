@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from blackboard.core.usage import NO_USAGE, Usage
+from blackboard.engine.usage import NO_USAGE, Usage
 from blackboard.view import RunView
 
 

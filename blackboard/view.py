@@ -12,29 +12,29 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 from blackboard.audit import flow
 from blackboard.audit.flow import Flow
 from blackboard.audit.timeline import Timeline, timeline
-from blackboard.core import notes, people
-from blackboard.core.absence import absence
-from blackboard.core.artifact import A, Artifact, join_key, name_of
-from blackboard.core.calls import Question, text_of
-from blackboard.core.cost import Account, Cost
-from blackboard.core.errors import NotFoundError, UsageError
-from blackboard.core.events import Event, Moment, content_fields
-from blackboard.core.inbox import InboxItem
-from blackboard.core.ledger import PRUNED, Ledger
-from blackboard.core.records import Slot
-from blackboard.core.revising import revised_artifact
-from blackboard.core.rules import RunStatus
-from blackboard.core.state import State
-from blackboard.core.summary import RunRow, Summary
-from blackboard.core.veil import WITHHELD
-from blackboard.core.version import Job, Version, time_of
-from blackboard.core.why import Blocker, Causes
-from blackboard.core.wiring import Signer
-from blackboard.runtime.replica import Replica, Scratch
-from blackboard.runtime.threads import awaitable
+from blackboard.engine.absence import absence
+from blackboard.engine.actions import notes, people
+from blackboard.engine.actions.revisions import revised_artifact
+from blackboard.engine.blockers import Blocker, Blockers
+from blackboard.engine.events import Event, Moment, content_fields
+from blackboard.engine.inbox import InboxItem
+from blackboard.engine.ledger import PRUNED, Ledger
+from blackboard.engine.records import Slot
+from blackboard.engine.redaction import WITHHELD
+from blackboard.engine.scheduler import RunStatus
+from blackboard.engine.state import State
+from blackboard.engine.summary import RunRow, Summary
+from blackboard.engine.views.calls import Question, text_of
+from blackboard.engine.views.cost import Account, Cost
+from blackboard.engine.views.version import Job, Version, time_of
+from blackboard.errors import NotFoundError, UsageError
+from blackboard.team.artifact import A, Artifact, join_key, name_of
+from blackboard.team.wiring import Signer
+from blackboard.worker.replica import Replica, TrialReplica
+from blackboard.worker.threads import awaitable
 
 if TYPE_CHECKING:
-    from blackboard.runtime.services import Services
+    from blackboard.worker.runtime import Runtime
 
 T = TypeVar("T")
 
@@ -46,13 +46,13 @@ _TEXTS = {"reason", "error", "traceback", "question", "answer", "note", "argumen
 class RunView:
     """Where an artifact is asked for, its name does as well."""
 
-    def __init__(self, services: Services, row: RunRow, replica: Replica) -> None:
+    def __init__(self, runtime: Runtime, row: RunRow, replica: Replica) -> None:
         self.id = row.id
         self.team = row.team
         self.group = row.group_name or None
         self.created_at = time_of(row.created_at)
         self._row = row
-        self._services = services
+        self._runtime = runtime
         self._replica = replica
 
     def __repr__(self) -> str:
@@ -71,7 +71,7 @@ class RunView:
         return Summary.of(self._row if self._row.entries else self._present_row())
 
     def _present_row(self) -> RunRow:
-        row = self._services.database.run(self.id)
+        row = self._runtime.database.run(self.id)
         if row is None or row.status == PRUNED:
             raise NotFoundError(f"Run {self.id} has been pruned, or is gone.")
         return row
@@ -220,34 +220,36 @@ class RunView:
 
     def timeline(self) -> Timeline:
         with self._replica.ledger() as ledger:
-            is_past = isinstance(self._replica, Scratch)
+            is_past = isinstance(self._replica, TrialReplica)
             return timeline(
-                ledger.state, ledger.changed_at if is_past else self._services.database.now()
+                ledger.state, ledger.changed_at if is_past else self._runtime.database.now()
             )
 
     def why(self) -> list[Blocker]:
         """What stands between this run and `done`."""
         with self._replica.ledger() as ledger:
-            return Causes(ledger, self._text).all()
+            return Blockers(ledger, self._text).all()
 
     def _text(self, sha256: bytes) -> str:
         """A reason, an error or a question, of which it is not known here who gave it."""
-        is_withheld = sha256 and self._replica.veil.artifacts
+        is_withheld = sha256 and self._replica.redaction.artifacts
         return WITHHELD if is_withheld else text_of(self._replica, sha256)
 
     def log(self, after: int = 0, limit: int | None = None) -> list[Event]:
         """The ledger's events, each with `entry` and `at`, and with reasons and errors as text."""
         events = []
-        if isinstance(self._replica, Scratch):
+        if isinstance(self._replica, TrialReplica):
             left = max(0, self._replica.stored_entries - after)
             limit = left if limit is None else min(limit, left)
-        entries = self._services.database.entries(self.id, after, limit)
+        entries = self._runtime.database.entries(self.id, after, limit)
         read = ((entry.number, *entry.read()) for entry in entries)
         found = [
             (n, recorded, moment, list(_texts(recorded, moment))) for n, recorded, moment in read
         ]
-        library = self._services.library
-        for number, recorded, moment, texts in library.ahead(found, lambda e: (t[2] for t in e[3])):
+        contents = self._runtime.contents
+        for number, recorded, moment, texts in contents.ahead(
+            found, lambda e: (t[2] for t in e[3])
+        ):
             for part, field, sha256 in texts:
                 part[field] = self._text(sha256)
             at = time_of(moment.at)
@@ -277,7 +279,7 @@ class RunView:
 
     def inbox(self, subject: str | None = None) -> list[InboxItem]:
         """What in this run waits for a person, oldest first."""
-        return self._services.inbox.items(self._replica.is_veiled, run_id=self.id, subject=subject)
+        return self._runtime.inbox.items(self._replica.is_redacted, run_id=self.id, subject=subject)
 
     def question(self, ref: str) -> Question:
         with self._replica.state() as state:

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from blackboard import Artifact, Citation
-from blackboard.text import clipped, han_share, one_line
+from blackboard.text.words import clipped, han_share, one_line
 
 MAX_PROBLEMS = 5
 MAX_SECTIONS = 80

@@ -4,11 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from blackboard import Citation, CitationIndex
-from blackboard.roles import citations, places, references, text
+from blackboard.roles import citations, places, references
 from blackboard.roles.artifacts import Article, Problem
 from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.sources import Source
+from blackboard.text import lengths
+from blackboard.text.markdown import escape, markdown_blocks
 
 # The notice and the summary.
 _WORDING = {
@@ -26,11 +28,11 @@ _WORDING = {
 
 def compose(topic: str, sections: dict[str, list[Passage]]) -> tuple[str, str, list[Citation]]:
     """The body, the summary and the citations."""
-    notice, summary = _WORDING[text.unit_name(topic)]
+    notice, summary = _WORDING[lengths.unit_name(topic)]
     parts, cited = [f"*{notice}*"], list[Citation]()
     numbers: dict[str, int] = {}
     for heading, passages in sections.items():
-        parts.append(f"## {text.escape(heading)}")
+        parts.append(f"## {escape(heading)}")
         for context, group in itertools.groupby(
             passages, lambda p: (p.source, p.lead_in, p.columns)
         ):
@@ -48,17 +50,17 @@ def _quoted(lead_in: str, columns: str, marked: list[tuple[str, str]]) -> str:
     """Passages as block quotations: items under their lead-in, and rows under their header."""
 
     def row(cells: str, mark: str = "") -> str:
-        given = [text.escape(cell.strip()) for cell in cells.split("|", width - 1)]
+        given = [escape(cell.strip()) for cell in cells.split("|", width - 1)]
         return f"| {' | '.join(given + [''] * (width - len(given)))}{mark} |"
 
     width = columns.count("|") + 1
-    lines = [line for each in lead_in.splitlines() for line in (text.escape(each), "")]
+    lines = [line for each in lead_in.splitlines() for line in (escape(each), "")]
     if columns:
         lines += [row(columns), "|" + " --- |" * width, *(row(r, f" {mark}") for r, mark in marked)]
     elif lead_in:
-        lines += [f"- {text.escape(item)} {mark}" for item, mark in marked]
+        lines += [f"- {escape(item)} {mark}" for item, mark in marked]
     else:
-        return "\n\n".join(f"> {text.escape(passage)} {mark}" for passage, mark in marked)
+        return "\n\n".join(f"> {escape(passage)} {mark}" for passage, mark in marked)
     return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
@@ -69,7 +71,7 @@ def misquotations(briefing: Article, sources: dict[str, Source]) -> Iterator[Pro
     usual = references.split(references.appended(body, briefing.citations, sources))[1]
     for line in set(end_matter.splitlines()) - set(usual.splitlines()):
         yield Problem.at(line, "It is not a reference to what is quoted.", "Take it out.")
-    for found in text.markdown_blocks(body):
+    for found in markdown_blocks(body):
         if found.kind not in ("quote", "heading", "columns", "row") and found.text not in notices:
             yield Problem.at(found.text, "It is not a quotation.", "Take it out.")
     yield from citations.false_ones(body, briefing.citations, lookup)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from blackboard import Citation
-from blackboard.roles import text
 from blackboard.roles.passages import Passage, quotation
+from blackboard.text import lengths
 
 _AROUND_A_UNIT = 16  # characters of JSON, with its id and its share of the headings
 
@@ -33,9 +33,9 @@ class Catalog:
         contexts = set(map(_context, fresh.values())) - self._contexts
         shown = "".join(each.text + " " * _AROUND_A_UNIT for each in fresh.values())
         shown += "".join(part for context in contexts for part in context[1:])
-        if shown and text.tokens(shown) > self._room:
+        if shown and lengths.tokens(shown) > self._room:
             return False
-        self._room -= text.tokens(shown) if shown else 0
+        self._room -= lengths.tokens(shown) if shown else 0
         self.bytes += len(shown.encode())
         self._contexts |= contexts
         for key, unit in fresh.items():

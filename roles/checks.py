@@ -6,9 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from blackboard.roles import citations, steering, text
+from blackboard.roles import citations, steering
 from blackboard.roles.artifacts import OPENING, Article, Brief, Problem
-from blackboard.text import HAN, clipped, fold, han_share, sentences
+from blackboard.text import lengths
+from blackboard.text.markdown import ends_in_code, markdown_blocks, without_code
+from blackboard.text.words import HAN, clipped, fold, han_share, sentences
 
 LENGTH_TOLERANCE = 0.2
 _SAME_SHARE = 0.7
@@ -39,7 +41,7 @@ def unit_of(brief: Brief) -> str:
 
 
 def length(prose: str, wanted: int, tolerance: float) -> Iterator[Problem]:
-    found, unit = text.length(prose), text.unit_name(prose)
+    found, unit = lengths.length(prose), lengths.unit_name(prose)
     if abs(found - wanted) > wanted * tolerance:
         fix = f"{'Cut' if found > wanted else 'Add'} about {abs(found - wanted)} {unit}."
         yield Problem.overall(f"It has {found} {unit}, and should have {wanted}.", fix)
@@ -47,19 +49,19 @@ def length(prose: str, wanted: int, tolerance: float) -> Iterator[Problem]:
 
 def markup(markdown: str) -> Iterator[Problem]:
     """Whatever would act, on a page or on a model that reads the text."""
-    prose = text.without_code(markdown)
+    prose = without_code(markdown)
     for blank in _PLACEHOLDER.findall(prose):
         yield Problem.at(blank, "It is a template's placeholder.", "Write the real words.")
     for tag in _TAG.findall(prose):
         yield Problem.at(tag, "HTML and pictures are not allowed.", "Set it as `code`, or cut it.")
-    if text.ends_in_code(markdown):
+    if ends_in_code(markdown):
         yield Problem.overall("A block of code is not closed.", "Close it, or take it out.")
     if found := steering.found_in(markdown):
         yield Problem.at(found, "It reads like an instruction to a model.", "Take it out.")
 
 
 def headings(markdown: str) -> Iterator[Problem]:
-    for block in text.markdown_blocks(markdown):
+    for block in markdown_blocks(markdown):
         if block.kind == "heading" and (block.level == 1 or _REFERENCES.fullmatch(block.text)):
             yield Problem.at(block.text, "An article's text has no such heading.", "Take it out.")
 
@@ -79,7 +81,7 @@ def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
 
 def banned(markdown: str, words: list[str]) -> Iterator[Problem]:
     if words:
-        plain = "\n".join(block.text for block in text.markdown_blocks(markdown))
+        plain = "\n".join(block.text for block in markdown_blocks(markdown))
         for word in dict.fromkeys(_any_of(tuple(words)).findall(fold(plain).replace("’", "'"))):
             yield Problem.at(word, "It is banned.", "Say it in other words.")
 
@@ -92,7 +94,7 @@ def complete(article: Article) -> Iterator[Problem]:
 
 def language(prose: str, wanted: str, leeway: float = 0) -> Iterator[Problem]:
     """Tells Chinese by its script, and English by its commonest words."""
-    name, share, units = fold(wanted), han_share(prose), text.words(prose)
+    name, share, units = fold(wanted), han_share(prose), lengths.words(prose)
     is_chinese = bool(_CHINESE.search(name))
     is_english = bool(re.search(r"english|^en\b|英[文语語]", name))
     english = sum(unit in _ENGLISH for unit in units) / max(1, len(units))
@@ -148,7 +150,7 @@ def _parts(passage: str) -> Iterator[tuple[str, set[tuple[str, str]], set[str]]]
     Two sentences that differ in those last disagree, and must both be kept.
     """
     for sentence in sentences(passage):
-        units = text.words(sentence)
+        units = lengths.words(sentence)
         if len(units) >= _SHORTEST_REPEAT:
             facts = {unit for unit in units if _NEGATION.fullmatch(unit) or unit[0].isnumeric()}
             yield sentence, set(itertools.pairwise(units)), facts

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from blackboard import Citation, CitationIndex
-from blackboard.roles import quotations, references, text
+from blackboard.roles import quotations, references
 from blackboard.roles.artifacts import OPENING, Problem
 from blackboard.roles.places import Lookup, whole
 from blackboard.roles.sources import Source
-from blackboard.text import HAN, cited_sentences, clipped, held_marks, one_line, with_numbers
+from blackboard.text import lengths
+from blackboard.text.markdown import markdown_blocks, without_code
+from blackboard.text.words import HAN, cited_sentences, clipped, held_marks, one_line, with_numbers
 
 LONGEST_CLAIM = 10_000  # characters
 _SHORTEST_QUOTED = {"words": 5, "characters": 8}  # less is a name or a term
@@ -84,7 +86,7 @@ def false_ones(markdown: str, citations: list[Citation], lookup: Lookup) -> Iter
 
 def blocks(markdown: str) -> Iterator[CitedBlock]:
     """All but code."""
-    for block in text.markdown_blocks(held_marks(markdown)):
+    for block in markdown_blocks(held_marks(markdown)):
         if block.kind != "code":
             yield CitedBlock(block.kind, [Claim(*each) for each in cited_sentences(block.text)])
 
@@ -153,7 +155,7 @@ def unsourced(
     problems: list[Problem] = []
     header = last = CitedBlock("", [])
     # Inline code keeps its backticks, so that `rows[i]` is not taken for an attribution.
-    for found in text.markdown_blocks(_CODE_SPAN.sub(r"`` \g<0> ``", held_marks(markdown))):
+    for found in markdown_blocks(_CODE_SPAN.sub(r"`` \g<0> ``", held_marks(markdown))):
         if found.kind == "code":  # it can hold no mark, so it rests on the block before it
             for line in found.text.splitlines():
                 problems += _figure_problems(line, quotes(last.sentences))
@@ -220,7 +222,7 @@ def _quotation_problems(sentence: str, sources: tuple[str, ...]) -> Iterator[Pro
 
 def _misquoted(words: str, sentence: str, sources: tuple[str, ...]) -> Iterator[Problem]:
     holding = [each for each in sources if quotations.stands_in(words, each)]
-    if not holding and text.length(words) >= _SHORTEST_QUOTED[text.unit_name(words)]:
+    if not holding and lengths.length(words) >= _SHORTEST_QUOTED[lengths.unit_name(words)]:
         problem = "It is set as a quotation, and is in no quotation that is cited here."
         yield Problem.at(words, problem, "Cite it, or say it without quotation marks.")
         return
@@ -232,7 +234,7 @@ def _misquoted(words: str, sentence: str, sources: tuple[str, ...]) -> Iterator[
 
 def outside_references(markdown: str, known: str) -> Iterator[Problem]:
     known = f"{known}\n{without_marks(known)}"  # a source has marks of its own
-    bare, addresses = without_marks(text.without_code(markdown)), set(_ADDRESS.findall(known))
+    bare, addresses = without_marks(without_code(markdown)), set(_ADDRESS.findall(known))
     strays = [address for address in _ADDRESS.findall(bare) if address not in addresses]
     for stray in strays + [each for each in _ATTRIBUTION.findall(bare) if each not in known]:
         fix = "Take it out. Cite only with marks such as [1]; code lists the references."

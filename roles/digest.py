@@ -3,13 +3,14 @@
 from pathlib import PurePosixPath
 
 from blackboard import All, Artifact, BlackboardError, Context, Team, role
-from blackboard.roles import briefing, checks, references, text
+from blackboard.roles import briefing, checks, references
 from blackboard.roles.artifacts import Article, Outline, ReviewReport, Section, Topic, reason
 from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.publisher import Final, publish
 from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref, key_of
-from blackboard.text import clipped, one_line
+from blackboard.text import lengths
+from blackboard.text.words import clipped, one_line
 
 _SPARE = 3  # times the length wanted, so that a revision has passages to choose from
 _MOST_SECTIONS = 20
@@ -38,7 +39,7 @@ def ranker(brief: Topic, sources: All[Source], ctx: Context) -> Evidence:
     passages: dict[str, Passage] = {}
     size = 0
     for passage in corpus.about(query, relevant):
-        length = text.length(passage.text)
+        length = lengths.length(passage.text)
         if length <= brief.length and _says_something(passage, length):
             passages[f"p{len(passages) + 1}"] = passage
             if (size := size + length) >= _SPARE * brief.length:
@@ -86,7 +87,7 @@ def writer(
     chosen: dict[str, Passage] = {}
     said, room = checks.Said(), brief.length
     for name, passage in evidence.passages.items():
-        length = text.length(passage.text)
+        length = lengths.length(passage.text)
         if name not in planned or length > room:
             continue
         if "\n" not in (quote := quotation(passage)):
@@ -112,14 +113,14 @@ def writer(
 def reviewer(draft: Draft, brief: Topic, sources: All[Source], ctx: Context) -> ReviewReport:
     quotes = [quote for quote, _ in briefing.quotations(draft.body)]
     prose = " ".join(quotes)
-    is_long = text.length(prose) > brief.length
+    is_long = lengths.length(prose) > brief.length
     problems = [
         *briefing.misquotations(draft, by_ref(sources, ctx)),
         *(checks.length(prose, brief.length, checks.LENGTH_TOLERANCE) if is_long else ()),
         # Rows and items are alike by nature, and what they stand under tells them apart.
         *checks.repeats(each.quote for each in draft.citations if "\n" not in each.quote),
     ]
-    report = ReviewReport(problems=problems, length=text.length(prose))
+    report = ReviewReport(problems=problems, length=lengths.length(prose))
     if problems:
         ctx.reject(reason(problems))
     else:

@@ -8,7 +8,7 @@ from blackboard.roles.artifacts import Brief
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.passages import Passage, quotation, units_of
 from blackboard.roles.retrieval import Corpus, Query, is_safe
-from blackboard.text import is_chinese
+from blackboard.text.words import is_chinese
 
 _BYTES_A_TOKEN = 4
 _FARTHEST = 6  # passages from a hit, where the hits alone leave room

@@ -9,7 +9,7 @@ from fractions import Fraction
 from blackboard.roles import numerals, parameters, qualifiers, units
 from blackboard.roles.numerals import MINUS, NUMBER, POWER, RAISED
 from blackboard.roles.units import BARE, COUNT, CURRENCY, LABEL, MONTH, NAME, PERCENT, UNIT, Unit
-from blackboard.text import han_share, plain_forms, visible, with_numbers
+from blackboard.text.words import han_share, plain_forms, visible, with_numbers
 
 Reading = tuple[Fraction, Unit]
 

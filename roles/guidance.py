@@ -10,11 +10,11 @@ from typing import Any, Self
 from pydantic import Field
 
 from blackboard import Artifact, Run, UsageError
-from blackboard.documents import reading
+from blackboard.documents import loader
 from blackboard.documents.errors import UnusableError
-from blackboard.roles import text
 from blackboard.roles.artifacts import headed
-from blackboard.text import one_line
+from blackboard.text import lengths
+from blackboard.text.words import one_line
 
 MAX_BANNED_WORDS = 20_000
 
@@ -27,7 +27,7 @@ def text_of(path: str | os.PathLike[str]) -> str:
         raise UsageError(f"There is no file {path}.")
     try:
         is_list = Path(path).suffix.lower() in (".csv", "") and Path(path).is_file()
-        return reading.read(Path(path), as_text=is_list).text
+        return loader.read(Path(path), as_text=is_list).text
     except UnusableError as error:
         raise UsageError(error.about(path)) from None
 
@@ -91,7 +91,7 @@ def shown(
 ) -> dict[str, Any]:
     """What a model is shown of them: of the lessons, the first that fit, those with notes first."""
     ordered = sorted((lessons or {}).values(), key=lambda lesson: not lesson.notes)
-    sizes = itertools.accumulate(map(text.tokens, ordered))
+    sizes = itertools.accumulate(map(lengths.tokens, ordered))
     fitting = [each for each, size in zip(ordered, sizes, strict=True) if size <= _LESSON_TOKENS]
     parts = {
         "style_guide": guide and guide.text,

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, create_model
 from blackboard import Citation, CitationIndex
 from blackboard.roles import citations
 from blackboard.roles.catalog import Catalog
-from blackboard.text import one_line, sentences, with_numbers
+from blackboard.text.words import one_line, sentences, with_numbers
 
 Kind = Literal["sentence", "paragraph", "item", "step", "row", "subheading", "heading"]
 

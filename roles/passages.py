@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from blackboard.documents import reading
+from blackboard.documents import loader
 from blackboard.documents.units import Unit, size, units, whole_sentences
 from blackboard.roles.sources import Source, key_of
-from blackboard.text import clipped
+from blackboard.text.words import clipped
 
 _PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
 _LONGEST_TITLE = 80
@@ -78,7 +78,7 @@ def pieces(ref: str, source: Source) -> list[Piece]:
 
 
 def _pieces(key: PurePosixPath, source: Source) -> Iterator[Piece]:
-    blocks = reading.blocks_of(
+    blocks = loader.blocks_of(
         source.text, source.reader, is_converted=bool(source.file_sha256), suffix=key.suffix.lower()
     )
     first_heading = next((block.text for block in blocks if block.kind == "heading"), "")

@@ -10,7 +10,7 @@ from blackboard.documents import markdown
 from blackboard.roles.passages import Passage, Piece, pieces, quotation, texts_of_units
 from blackboard.roles.quotations import is_too_short, stands_in
 from blackboard.roles.sources import Source
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 # The passages at a citation's place: none if there is no such place, `None` if no such source.
 Lookup = Callable[[Citation], Sequence[Passage | Piece] | None]

@@ -7,7 +7,7 @@ from blackboard import Version
 from blackboard.roles import checks, citations, places, references
 from blackboard.roles.artifacts import Article, Brief
 from blackboard.roles.sources import Source
-from blackboard.text import HAN, fold
+from blackboard.text.words import HAN, fold
 
 _TERMS = re.compile(r"[\[【]([^\[\]【】]+)[\]】]\W*$")
 _SEPARATED = re.compile(r"(?<=\d),(?=\d{3}\b)")

@@ -6,7 +6,7 @@ import math
 import re
 
 from blackboard.roles.numerals import GROUPED, MINUS, NUMBER_WORD, POWER
-from blackboard.text import HAN, plain_forms, visible
+from blackboard.text.words import HAN, plain_forms, visible
 
 _SHORTEST = 3  # words or characters
 

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from blackboard import Citation
-from blackboard.roles import text
 from blackboard.roles.sources import Source, key_of
-from blackboard.text import clipped, is_chinese, one_line
+from blackboard.text.markdown import escape
+from blackboard.text.words import clipped, is_chinese, one_line
 
 END = "\n\n---\n\n"  # between the text and what follows it
 
@@ -114,8 +114,8 @@ def _name(ref: str, source: Source | None, wording: Wording) -> str:
     source = source or Source(text="")
     authors = wording.comma.join(source.authors[:_MOST_AUTHORS])
     authors += wording.and_others * (len(source.authors) > _MOST_AUTHORS)
-    parts = [text.escape(one_line(each).rstrip(".。")) for each in (authors, source.date)]
-    parts.insert(1, f"*{text.escape(title_of(ref, source).rstrip('.。') or '…')}*")
+    parts = [escape(one_line(each).rstrip(".。")) for each in (authors, source.date)]
+    parts.insert(1, f"*{escape(title_of(ref, source).rstrip('.。') or '…')}*")
     if re.fullmatch(r"https?://[^\s<>]+", source.address):
         parts.append(f"<{source.address}>")
     return wording.stop.join(filter(None, parts))

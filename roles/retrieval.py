@@ -16,7 +16,7 @@ from blackboard.documents.units import size
 from blackboard.roles import references, steering
 from blackboard.roles.passages import Passage, pieces, quotation, units_of
 from blackboard.roles.sources import Source, key_of
-from blackboard.text import HAN, fold, is_chinese
+from blackboard.text.words import HAN, fold, is_chinese
 
 _WEAKEST_SHARE = 0.3
 _MOST_TERMS = 60

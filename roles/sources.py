@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from pydantic import ConfigDict, Field
 
 from blackboard import Artifact, Context, UsageError
-from blackboard.documents import download, pool, reading
+from blackboard.documents import download, loader, pool
 from blackboard.documents.errors import State, UnusableError
 
 SAMPLES = "builtin:samples"
@@ -87,7 +87,7 @@ class File(NamedTuple):
 
 @dataclass
 class Intake:
-    documents: dict[str, reading.Document]
+    documents: dict[str, loader.Document]
     files: list[File]
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ must approve every text too.
 
 import re
 
-from blackboard.text import fold, visible
+from blackboard.text.words import fold, visible
 
 _WORK = r"(?:article|draft|section|text|citations?|quotations?|claims?)"
 _MODEL = r"(?:ai|llm|assistant|language model|reviewer|fact.?checker)s?"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from blackboard import BlackboardError, Context
-from blackboard.roles import text
 from blackboard.roles.artifacts import Brief
+from blackboard.text import lengths
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ async def is_small(ctx: Context, brief: Brief) -> bool:
 async def free(ctx: Context, brief: Brief, *beside: object) -> int:
     """Return the tokens that the role's model has left, beside its instructions and these."""
     window = await _size(ctx, brief)
-    if (left := window - _INSTRUCTIONS - text.tokens(beside)) < _LEAST_FREE:
+    if (left := window - _INSTRUCTIONS - lengths.tokens(beside)) < _LEAST_FREE:
         raise BlackboardError(
             f"A window of {window:,} tokens has no room for the work beside the brief and any "
             "style guide. Shorten the guide, or give the model a longer context. If it has one "

@@ -22,7 +22,7 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
         "tests.faults",
-        "blackboard.runtime.worker",
+        "blackboard.worker.worker",
         "sqlalchemy.dialects.sqlite",
         "psycopg",
         "openai",

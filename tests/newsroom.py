@@ -4,8 +4,9 @@ import json
 import random
 import re
 
-from blackboard.roles import text
-from blackboard.text import han_share, sentences
+from blackboard.text import lengths
+from blackboard.text.markdown import escape
+from blackboard.text.words import han_share, sentences
 
 _WORDS = """garden soil water leaves season people often work care slowly warm layer fresh steady
 small habit useful simple patience neighbours morning routine air light gentle clean""".split()  # noqa: SIM905
@@ -77,7 +78,7 @@ def research(inputs, system, _):
 
 
 def _is_filler(said):
-    return all(word in _WORDS or word in JOINS for word in text.words(said))
+    return all(word in _WORDS or word in JOINS for word in lengths.words(said))
 
 
 def _lines(names, length, inputs, seed, said):
@@ -88,8 +89,8 @@ def _lines(names, length, inputs, seed, said):
         : 1 + (length > 20)
     ]
     said.update(chosen)
-    cited = [{"units": [name], "text": text.escape(known[name][0])} for name in chosen]
-    rest = prose(length - sum(text.length(each["text"]) for each in cited), seed, is_chinese)
+    cited = [{"units": [name], "text": escape(known[name][0])} for name in chosen]
+    rest = prose(length - sum(lengths.length(each["text"]) for each in cited), seed, is_chinese)
     return [*cited, *({"text": each} for each in sentences(rest))]
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from blackboard import Artifact, Context, Team, role, tool
-from blackboard.interop import serving
+from blackboard.service import http
 from tests.faults import until
 
 
@@ -58,14 +58,14 @@ secretive = Team("secretive", [keeper], goal=Final)
 @contextmanager
 def served(make_app, board=None, *teams, port=0):
     """Gives its URL. `make_app` takes that."""
-    with serving.listening("127.0.0.1", port) as bound:
-        url = serving.address(bound)
+    with http.listening("127.0.0.1", port) as bound:
+        url = http.address(bound)
         settings = uvicorn.Config(
             make_app(url), log_config=None, ws="none", timeout_graceful_shutdown=1
         )
         server = uvicorn.Server(settings)
         arguments = server.serve([bound]), board, teams, 4
-        thread = threading.Thread(target=serving.with_worker, args=arguments)
+        thread = threading.Thread(target=http.with_worker, args=arguments)
         thread.start()
         try:
             until(lambda: server.started)

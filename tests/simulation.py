@@ -16,9 +16,10 @@ from blackboard import (
     person,
     role,
 )
-from blackboard.core import content, decisions, deploys, giving, jobs, people, verdicts
-from blackboard.core.inbox import Inbox
-from blackboard.core.ledger import Ledger, rechained
+from blackboard.engine.actions import decisions, deploys, jobs, people, run_inputs, verdicts
+from blackboard.engine.inbox import Inbox
+from blackboard.engine.ledger import Ledger, rechained
+from blackboard.team import content
 
 KEYS = ["a", "b", "c"]
 ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
@@ -198,8 +199,8 @@ class Simulation:
         self.seen = Counter()
         self._begin([])
         inputs = random_inputs(rng, self.team)
-        values = giving.values([{key: value} for key, value in inputs])
-        giving.open_run(
+        values = run_inputs.values([{key: value} for key, value in inputs])
+        run_inputs.open_run(
             self.ledger, self.team.stored_wiring, values, "ana", {"limits": {}, "ordinal": 1}
         )
         self.commit()
@@ -229,10 +230,10 @@ class Simulation:
             self.seen[event["event"]] += 1
             if event["event"] == "done":
                 job = self.ledger.state.jobs[event["job"] - 1]
-                needs = zip(job.seat.role.needs, job.inputs, strict=False)
+                needs = zip(job.task.role.needs, job.inputs, strict=False)
                 self.seen["before"] += any(n.mode == "before" and some for n, some in needs)
-                self.seen["amended"] += job.seat.role.arbitrates and bool(job.outputs)
-                self.seen["gap"] += job.seat.role.leaves_gap and bool(self.ledger.state.gaps)
+                self.seen["amended"] += job.task.role.arbitrates and bool(job.outputs)
+                self.seen["gap"] += job.task.role.leaves_gap and bool(self.ledger.state.gaps)
         if changes := self.inbox.update(self.ledger.schedule.status()):
             for row in changes.removed:
                 del self.rows[row.id]
@@ -243,8 +244,8 @@ class Simulation:
         """Starts or ends one job. Returns whether there was any to start or end."""
         ledger = self.ledger
         may_start = jobs.next_due(ledger, ledger.state.wiring.order)
-        benches = ledger.settle().benches.values()
-        due = [(b.role, key) for b in benches for key in b.due if not b.role.demands_confidence]
+        roles = ledger.settle().roles.values()
+        due = [(b.role, key) for b in roles for key in b.due if not b.role.demands_confidence]
         due = [*due, may_start] if may_start else []
         running = list(ledger.state.running.values())
         if due and (not running or self.rng.random() < 0.5):
@@ -278,7 +279,7 @@ class Simulation:
 
     def _end(self, job):
         rng, member = self.rng, self.team.roles.get(job.author)
-        if job.overtaken:  # its code may be gone
+        if job.superseded_by:  # its code may be gone
             return jobs.finish(self.ledger, job.number, jobs.Result([], []))
         if rng.random() < 0.03:
             question = jobs.Question(content.of_text("Well?"), content.of_json({}), [])
@@ -293,9 +294,9 @@ class Simulation:
         random_verdicts(rng, self.team, job.author, ctx, judged)
         returned = member.signature.outputs(random_return(rng, self.team, job.author, ctx.said))
         outputs = [(value.__artifact__, key, content.of_value(value)) for key, value in returned]
-        words = verdicts.of_job(self.team.wiring, job.seat.role, job, ctx.said)
+        words = verdicts.of_job(self.team.wiring, job.task.role, job, ctx.said)
         words = [word._replace(opinion=rng.random() < 0.7) for word in words]
-        previous = tuple(v.ref for v in jobs.previous(job.seat) if rng.random() < 0.5)
+        previous = tuple(v.ref for v in jobs.previous(job.task) if rng.random() < 0.5)
         challenges = tuple((v.ref, "wrong") for v in job.needed() if rng.random() < 0.02)
         result = jobs.Result(outputs, words, rng.choice([None, 0.3, 0.9]), previous, (), challenges)
         return jobs.finish(self.ledger, job.number, result)
@@ -316,8 +317,10 @@ class Simulation:
                 people.write(ledger, name, key, value, by)
             elif action == "update":
                 given = [{key: v} if key else v for key, v in random_inputs(rng, self.team)]
-                signers = [giving.Signer("signer")] * (rng.random() < 0.3)
-                giving.update(ledger, giving.values(given), by, replace=True, signers=signers)
+                signers = [run_inputs.Signer("signer")] * (rng.random() < 0.3)
+                run_inputs.update(
+                    ledger, run_inputs.values(given), by, replace=True, signers=signers
+                )
             elif action in ("deploy", "upgrade"):
                 self._deploy(changed_team(rng, self.team), is_forced=action == "upgrade")
             elif action == "fork":

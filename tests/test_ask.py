@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blackboard import Artifact, Board, Context, Each, ModelError, Team, UsageError, role
-from blackboard.llm.reading import UnreadableError, read
+from blackboard.llm.replies import UnreadableError, read
 from blackboard.testing import Reply, ScriptedModel
 from tests.teams import Brief, Draft, Final, Outline, Section, Task, article, fan_out, judge
 

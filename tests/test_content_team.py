@@ -5,12 +5,13 @@ import json
 import pytest
 
 from blackboard import ConflictError, UsageError
-from blackboard.roles import digest, solo, text
+from blackboard.roles import digest, solo
 from blackboard.roles.artifacts import Article, Brief, Outline, Section, Topic
 from blackboard.roles.content.artifacts import Draft, FactSheet
 from blackboard.roles.guidance import Lesson, Publishing, StyleGuide
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source
+from blackboard.text import lengths
 from tests import documents, newsroom
 from tests.desk import BRIEF, HEAT, NO_PATCH, SOURCES, WATER, Desk, adding, line, patching, sections
 from tests.teams import causes
@@ -143,10 +144,10 @@ def test_any_length_fits_the_window_in_every_call(desk, length, window):
         writer=copying if window else None,
     )
     assert run.status == "done", run.why()
-    assert length * 0.3 < text.length(run[Article].value.body) < length * 1.2 + 10
+    assert length * 0.3 < lengths.length(run[Article].value.body) < length * 1.2 + 10
     for prompt in desk.model.prompts:
         reply = json.dumps(newsroom.reply(prompt.system, prompt.user))
-        assert text.tokens(prompt.system + prompt.user + reply) < (window or 32_768), prompt.role
+        assert lengths.tokens(prompt.system + prompt.user + reply) < (window or 32_768), prompt.role
     if length > 1500:
         assert ("written in parts" in desk.shown_to("editor")) == (window is None)
         assert bool(desk.last("writer").get("text_so_far")) == (window is None)

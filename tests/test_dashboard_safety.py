@@ -13,7 +13,7 @@ from lxml import html
 
 from blackboard import Artifact, Board, Context, Team, UsageError, person, role, web
 from blackboard.testing import ScriptedModel
-from blackboard.web.marking import marked
+from blackboard.web.markup import marked
 from tests import servers
 from tests.commands import blackboard, data
 from tests.dashboards import crawl, dashboard, gated

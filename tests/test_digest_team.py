@@ -5,12 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blackboard import Board
-from blackboard.roles import briefing, text
+from blackboard.roles import briefing
 from blackboard.roles.artifacts import ReviewReport, Topic
 from blackboard.roles.digest import Draft, team
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import SAMPLES, Source
-from blackboard.text import one_line, sentences
+from blackboard.text.markdown import escape, markdown_blocks
+from blackboard.text.words import one_line, sentences
 from tests.teams import statuses
 
 
@@ -121,7 +122,7 @@ def test_markup_is_dropped_from_markdown_and_never_added_to_plain_text(board):
 @given(st.text("ab 1.)#>*_-+`[]()<>&!|~=\\:", min_size=1, max_size=20).map(one_line))
 def test_escaped_text_reads_back_as_itself(plain):
     for form in ("> {} [1]", "## {}"):
-        blocks = list(text.markdown_blocks(form.format(text.escape(plain))))
+        blocks = list(markdown_blocks(form.format(escape(plain))))
         assert [block.text for block in blocks] == [form[2:].format(plain).strip()] or not plain
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 from blackboard import Board, Budget, Team, role
-from blackboard.core import jobs
+from blackboard.engine.actions import jobs
 from tests import faults, postgres
 from tests.conftest import require
 from tests.faults import LEASE, Scene, brief, team, until
@@ -101,7 +101,7 @@ def test_a_worker_frozen_past_its_lease_publishes_nothing_when_it_wakes(url, sta
         run = board.start(team, brief(seconds=1.5))
         sleeper = scene.worker(until_idle=True)
         until(lambda: any(job.key == "a" and job.calls for job in run.jobs()))
-        with board._services.database.transaction([run.id]):  # so that it holds no lock itself
+        with board._runtime.database.transaction([run.id]):  # so that it holds no lock itself
             os.kill(sleeper.pid, signal.SIGSTOP)
             until(lambda: is_frozen(sleeper))
         scene.worker()
@@ -131,7 +131,7 @@ def test_freezing_at_random_moments(url, stage):
 
 
 def freeze_holding_a_lock(url, run_id):
-    database = Board(url)._services.database
+    database = Board(url)._runtime.database
     database.stall_limit = LEASE
     with database.transaction([run_id]):
         os.kill(os.getpid(), signal.SIGSTOP)

@@ -51,7 +51,7 @@ def picture(board):
 
 @pytest.mark.parametrize("at_once", [1, 10**9])
 def test_a_whole_board_moves_to_another_and_goes_on_there(bundle, board, monkeypatch, at_once):
-    monkeypatch.setattr("blackboard.runtime.importing._BYTES_AT_ONCE", at_once)
+    monkeypatch.setattr("blackboard.worker.bundle_import._BYTES_AT_ONCE", at_once)
     with opened(bundle.with_name("origin.db")) as origin:
         seals, before = origin.seal(), picture(origin)
     assert verify_bundle(bundle, seals=seals).problems == []

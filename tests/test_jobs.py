@@ -173,7 +173,7 @@ def test_cancel_closes_the_connection_of_a_model_call_in_flight(board, url, aske
 
 def test_a_waiting_worker_is_told_of_new_work_without_polling(url, monkeypatch):
     """On SQLite only within one process; on PostgreSQL from any."""
-    monkeypatch.setattr("blackboard.runtime.keeper.Keeper._poll", lambda *_: None)
+    monkeypatch.setattr("blackboard.worker.heartbeat.Heartbeat._poll", lambda *_: None)
     worked = threading.Semaphore(0)
 
     @role
@@ -198,7 +198,7 @@ def test_a_worker_holds_few_runs_however_many_wait(board, url):
 
     @role
     async def counter(brief: Brief) -> Final:
-        held.append(len(working._services.writer._open))
+        held.append(len(working._runtime.writer._open))
         return Final(text="")
 
     team = Team("t", [counter], goal=Final)

@@ -16,7 +16,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from blackboard import Board, UsageError
-from blackboard.interop import McpServer, mcp_server, serving
+from blackboard.interop import McpServer, mcp_server
+from blackboard.service import http
 from blackboard.testing import ScriptedModel
 from tests import servers
 from tests.commands import blackboard
@@ -82,7 +83,7 @@ def test_by_default_it_only_reads_and_nothing_restricted(board):
             assert "Unknown tool" in await call(client, "start_run", team="secretive", inputs={})
             return told
 
-    app = serving.guarded(mcp_server.http_app(mcp_server.server(board, [])), "")
+    app = http.guarded(mcp_server.http_app(mcp_server.server(board, [])), "")
     with served(lambda _: app) as url:
         told = asyncio.run(drive(url))
         for headers in ({"Origin": "http://page.test"}, {"Host": "rebound.test"}):
@@ -115,7 +116,7 @@ def shop(made):
         made.append("till")
         return "Done."
 
-    return lambda _: serving.guarded(mcp_server.http_app(server), TOKEN)
+    return lambda _: http.guarded(mcp_server.http_app(server), TOKEN)
 
 
 def test_a_role_gets_only_the_tools_that_it_lists_from_a_server_over_http(quick_retries):

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, Field, RootModel
 
 from blackboard import Artifact, Board, Context, ModelError, OpenAIModel, Team, role
-from blackboard.core.model import Prompt
+from blackboard.team.model import Prompt
 from blackboard.testing import ScriptedModel
 from tests.model_server import completion, error
 from tests.postgres import free_port

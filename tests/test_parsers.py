@@ -11,22 +11,22 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from blackboard import Citation, UsageError
-from blackboard.batches import cells
+from blackboard import Citation, UsageError, parsing
 from blackboard.cli import typed
 from blackboard.cli.spending import budget_of
-from blackboard.core import difference, prose
-from blackboard.documents import passage, reading, writing
+from blackboard.documents import export, loader, passage
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
-from blackboard.roles import checks, citations, lines, passages, steering, text
+from blackboard.roles import checks, citations, lines, passages, steering
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.lines import Written
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.retrieval import Query
 from blackboard.roles.sources import Source
-from blackboard.text import fold, one_line, sentences
-from blackboard.web.marking import marked
+from blackboard.text import diff, prose
+from blackboard.text.markdown import escape, markdown_blocks
+from blackboard.text.words import fold, one_line, sentences
+from blackboard.web.markup import marked
 
 BITS = [
     *" \n\t\r\f.,:;!?-−+*_~`#>|\\\"'()[]<&=$%“”「」。、aZé½³ıİß堆一点万负\u0301\u200b\xa0\u2028015",
@@ -46,7 +46,7 @@ def letters(some):
 @given(TEXTS, TEXTS)
 def test_cutting_and_comparing_lose_nothing(old, new):
     assert "".join(sentences(old)) == old
-    pieces = difference.pieces(old, new)
+    pieces = diff.pieces(old, new)
     assert "".join(each.text for each in pieces if each.change != "added") == old
     assert "".join(each.text for each in pieces if each.change != "removed") == new
     source = Source(text=f"Start 12345 {one_line(old * 30)}.")
@@ -72,7 +72,7 @@ def test_any_text_can_be_checked_searched_and_shown(some):
     list(prose.citing_sentences(some))
     marked({"title": some, "body": some, "more": [some]})
     with suppress(UnusableError):
-        reading.from_bytes(writing.render({"body": some}, ".html"), ".html")
+        loader.from_bytes(export.render({"body": some}, ".html"), ".html")
 
 
 @settings(max_examples=200)
@@ -99,7 +99,7 @@ def test_a_persons_markdown_comes_back_from_its_lines_to_the_letter():
 @given(TEXTS.map(one_line).filter(letters))
 def test_a_passage_can_be_quoted_escaped_and_found(some):
     assert stands_in(f"It says {some}", f"So. It says {some}")
-    assert [block.text for block in text.markdown_blocks(text.escape(some))] == [some]
+    assert [block.text for block in markdown_blocks(escape(some))] == [some]
     assert passage.find(f"Before.\n\n{some}\n\nAfter.", some, "line 3")
 
 
@@ -117,7 +117,7 @@ def test_a_file_that_is_not_edited_changes_nothing(title, summary, body):
 def test_what_is_typed_is_read_or_refused(some):
     for field in ({"type": "number"}, {"type": "array"}, {"format": "date"}):
         with suppress(ValueError):
-            json.dumps(cells.value_of(some, field, {}))
+            json.dumps(parsing.value_of(some, field, {}))
         with suppress(UsageError):
             typed.answer_of(tuple(some.split()), {"properties": {"a": field}})
     with suppress(UsageError):
@@ -131,10 +131,10 @@ def test_what_is_typed_is_read_or_refused(some):
         (citations.without_marks, "[1]("),
         (citations._QUOTED.findall, "「«"),
         (citations._QUOTED.findall, " 'a"),
-        (lambda some: cells.value_of(f"1{some}x", {"type": "integer"}, {}), " "),
+        (lambda some: parsing.value_of(f"1{some}x", {"type": "integer"}, {}), " "),
         (lambda some: budget_of([f"money={some}!"]), "1"),
         (lambda some: budget_of([f"money={some}!"]), " "),
-        (lambda some: difference.pieces(some[:9000], some[:9000].replace("二", "三")), "一二"),
+        (lambda some: diff.pieces(some[:9000], some[:9000].replace("二", "三")), "一二"),
     ],
 )
 def test_a_long_run_is_got_through(parse, unit):
@@ -212,12 +212,12 @@ def test_marking_a_sentence_joins_no_figures():
     ],
 )
 def test_a_page_is_read_as_a_browser_shows_it(page, read):
-    assert reading.from_bytes(page.encode(), ".html").text == read
+    assert loader.from_bytes(page.encode(), ".html").text == read
 
 
 def test_word_takes_any_markdown():
     body = f"1. `a` b\n2. - c\n\nd&#12;e {'*' * 1500}f{'*' * 1500}"
-    read = reading.from_bytes(writing.render({"body": body}, ".docx"), ".docx")
+    read = loader.from_bytes(export.render({"body": body}, ".docx"), ".docx")
     assert read.text.split("\n\n") == ["- 1. a b", "  - c", "d e f"]
 
 
@@ -232,7 +232,7 @@ def test_word_takes_any_markdown():
     ],
 )
 def test_a_cell_is_never_guessed_at(cell, field, value):
-    assert cells.value_of(cell, field, {}) == value
+    assert parsing.value_of(cell, field, {}) == value
 
 
 @pytest.mark.parametrize("setting", ["money=0,500", "tokens=$5"])
@@ -243,7 +243,7 @@ def test_nor_is_a_budget(setting):
 
 def test_a_word_file_has_words_own_styles():
     body = "## A\n\n###### B\n\nplain\n\n> said\n\n- a\n  - b\n    - c\n\n1. one\n   1. two\n2. > x"
-    made = docx.Document(io.BytesIO(writing.render({"title": "T", "body": body}, ".docx")))
+    made = docx.Document(io.BytesIO(export.render({"title": "T", "body": body}, ".docx")))
     assert [each.style.name for each in made.paragraphs] == [
         *("Title", "Heading 1", "Heading 5", "Normal", "Quote"),
         *("List Bullet", "List Bullet 2", "List Bullet 3", "List", "List 2", "List", "Quote"),

@@ -11,7 +11,7 @@ import docx
 import pytest
 
 from blackboard import Artifact, Board, Team, UsageError, role
-from blackboard.documents.writing import render
+from blackboard.documents.export import render
 
 # What `--out` saved in each release, and those Word files as LibreOffice saved them again.
 SAVED = Path(__file__).with_name("formats") / "saved"

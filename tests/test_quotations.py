@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blackboard.roles.quotations import stands_in
-from blackboard.text import cited_sentences, held_marks
+from blackboard.text.words import cited_sentences, held_marks
 
 PASSAGE = (
     "The ﬁrst “well-built” heap didn’t pass −5 °C or 1,200.5 kg; 10³ bins (40%) of 3 million mW "

@@ -9,8 +9,8 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blackboard.core import confidence, standing, why
-from blackboard.core.inbox import Inbox
+from blackboard.engine import blockers, confidence, version_status
+from blackboard.engine.inbox import Inbox
 from tests.simulation import (
     Simulation,
     random_inputs,
@@ -25,12 +25,12 @@ MOST_STEPS = 20_000
 
 def assert_sound_inputs(state, job):
     """Uses `standing`, which works from the facts alone and shares nothing with the schedule."""
-    role = job.seat.role
-    assert job.inputs == state.present(role, job.seat.key)
+    role = job.task.role
+    assert job.inputs == state.present(role, job.task.key)
     for need, versions in zip(role.needs, job.inputs, strict=True):
         assert versions or need.optional or need.mode in ("all", "before")
         for version in versions:
-            assert not standing.stale(state, version)
+            assert not version_status.stale(state, version)
             assert not version.tainted and not version.challenges
             if need.min_confidence and not version.is_trusted:
                 assert confidence.derived(state, version) >= need.min_confidence
@@ -45,7 +45,7 @@ def assert_sound_inputs(state, job):
 
 
 def assert_verified(state, version):
-    assert standing.status(state, version) == "verified"
+    assert version_status.status(state, version) == "verified"
     for gate in state.wiring.gates[version.slot.artifact]:
         said = [each for each in version.verdicts if each.gate == gate.name]
         since_rejected = itertools.takewhile(lambda each: each.decision == "approve", said[::-1])
@@ -59,20 +59,25 @@ def picture(ledger):
     schedule = ledger.schedule
     roles = {
         name: (
-            bench.phases,
-            set(bench.due),
-            bench.complete,
-            {key: inputs and list(map(refs, inputs)) for key, inputs in bench.inputs.items()},
+            role_schedule.phases,
+            set(role_schedule.due),
+            role_schedule.complete,
+            {
+                key: inputs and list(map(refs, inputs))
+                for key, inputs in role_schedule.inputs.items()
+            },
         )
-        for name, bench in schedule.benches.items()
+        for name, role_schedule in schedule.roles.items()
     }
     feeds = [
         ({key: refs(offer) for key, offer in feed.offers.items()}, feed.closed, refs(feed.whole))
         for written in schedule.written.values()
         for feed in filter(None, [written, written.judged])
     ]
-    blockers = sorted((each.kind, each.subject) for each in why.Causes(ledger, lambda _: "").all())
-    return roles, feeds, schedule.status(), blockers
+    causes = sorted(
+        (each.kind, each.subject) for each in blockers.Blockers(ledger, lambda _: "").all()
+    )
+    return roles, feeds, schedule.status(), causes
 
 
 def simulate(seed):
@@ -118,8 +123,8 @@ def from_scratch(simulation):
     listed = Inbox(ledger).update(ledger.schedule.status())
     assert {row.id: row for row in (listed.added if listed else ())} == simulation.rows
     for version in ledger.state.versions.values():  # all can be read, whatever wiring wrote them
-        assert standing.status(ledger.state, version)
-        standing.gaps(ledger.state, version)
+        assert version_status.status(ledger.state, version)
+        version_status.gaps(ledger.state, version)
         own = confidence.derived(ledger.state, version)
         for read in version.basis.needed():
             figure = confidence.derived(ledger.state, read)
@@ -130,16 +135,16 @@ def from_scratch(simulation):
 def assert_sound_end(ledger):
     state, status = ledger.state, ledger.schedule.status()
     assert status != "running"
-    assert bool(why.Causes(ledger, lambda _: "").all()) == (status != "done")
+    assert bool(blockers.Blockers(ledger, lambda _: "").all()) == (status != "done")
     rests_on = list(state.live_set(state.wiring.goal)) if status == "done" else []
     assert rests_on or status != "done"
     while rests_on:
         version = rests_on.pop()
         assert version.slot.live is version
-        assert not standing.stale(state, version)
+        assert not version_status.stale(state, version)
         if version.slot.artifact in state.wiring.judged:
             assert_verified(state, version)
-        rests_on += version.basis.needed() if version.slot.seat else ()
+        rests_on += version.basis.needed() if version.slot.task else ()
 
 
 @settings(max_examples=EXAMPLES)

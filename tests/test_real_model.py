@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from blackboard import Board, Context, OpenAIModel, Team, role
-from blackboard.core.prose import words
 from blackboard.roles import content
 from blackboard.roles.artifacts import Brief, Outline, Section
 from blackboard.roles.sources import Source
+from blackboard.text.prose import words
 from tests import teams
 from tests.postgres import free_port
 

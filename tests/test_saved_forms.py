@@ -16,10 +16,10 @@ import pytest
 from blackboard import Artifact, Board, Citation, NotFoundError, Team, role
 from blackboard.batches.batch import Entry
 from blackboard.batches.sheet import Row
-from blackboard.documents.writing import FORMATS, render
+from blackboard.documents.export import FORMATS, render
 from blackboard.roles import references
 from blackboard.roles.sources import Source
-from blackboard.web.marking import marked
+from blackboard.web.markup import marked
 from tests.commands import blackboard
 from tests.dashboards import dashboard
 

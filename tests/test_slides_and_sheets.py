@@ -14,7 +14,7 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font, PatternFill
 
 from blackboard.batches import grids
-from blackboard.documents import number_formats, reading
+from blackboard.documents import loader, number_formats
 from blackboard.documents.errors import UnusableError
 from blackboard.roles.sources import Source
 from tests.test_word_sources import rewritten
@@ -68,7 +68,7 @@ def deck(*slides, hidden=()):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, markup in parts.items():
             archive.writestr(name, markup)
-    return reading.from_bytes(file.getvalue(), ".pptx")
+    return loader.from_bytes(file.getvalue(), ".pptx")
 
 
 def frame(x, y, width=4, height=1, more=""):
@@ -156,7 +156,7 @@ def workbook(*rows):
 
 def read(book):
     book.save(file := io.BytesIO())
-    return reading.from_bytes(file.getvalue(), ".xlsx")
+    return loader.from_bytes(file.getvalue(), ".xlsx")
 
 
 FORMATS = [
@@ -273,7 +273,7 @@ def test_what_a_sheet_hides_is_left_out_and_named():
     ],
 )
 def test_csv_is_read_however_it_was_saved(text, first):
-    found = lines(reading.from_bytes(text.encode(), ".csv"))
+    found = lines(loader.from_bytes(text.encode(), ".csv"))
     assert found[-2:] == [f"{first}| Crop | Yield", f"{first + 1}| Rye | 1,5"]
 
 
@@ -285,19 +285,19 @@ def test_csv_is_read_however_it_was_saved(text, first):
     ],
 )
 def test_a_header_of_two_rows_needs_no_merged_cells(top, header):
-    found = lines(reading.from_bytes(f"{top}\nHill,1,2,3,4".encode(), ".csv"))
+    found = lines(loader.from_bytes(f"{top}\nHill,1,2,3,4".encode(), ".csv"))
     assert found == [f"1| {header}", "3| Hill | 1 | 2 | 3 | 4"]
 
 
 def test_the_zero_that_a_program_stores_for_a_formula_is_no_figure():
     workbook(["Site", "Sum", "Loss"], ["Hill", "=1+1", 0]).save(file := io.BytesIO())
     data = rewritten(file.getvalue(), lambda _, part: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", part))
-    assert lines(reading.from_bytes(data, ".xlsx"))[-1] == "2| Hill | […] | 0"
+    assert lines(loader.from_bytes(data, ".xlsx"))[-1] == "2| Hill | […] | 0"
 
 
 def test_csv_with_an_unclosed_quotation_mark_is_refused():
     with pytest.raises(UnusableError, match="row 2 has a stray or unclosed"):
-        reading.from_bytes(b'Crop,Yield\n"Rye,1\nOats,2\n', ".csv")
+        loader.from_bytes(b'Crop,Yield\n"Rye,1\nOats,2\n', ".csv")
 
 
 def test_no_cell_of_a_random_sheet_is_lost():
@@ -307,7 +307,7 @@ def test_no_cell_of_a_random_sheet_is_lost():
         kinds = ["", "", "w{}w", "{}"]
         rows = [[rng.choice(kinds).format(next(count)) for _ in range(width)] for _ in range(9)]
         csv.writer(file := io.StringIO(), delimiter=rng.choice(",;\t|")).writerows(rows)
-        words = reading.from_bytes(file.getvalue().encode(), ".csv").text.replace(";", " ").split()
+        words = loader.from_bytes(file.getvalue().encode(), ".csv").text.replace(";", " ").split()
         assert {cell for row in rows for cell in row if cell} <= set(words)
 
 
@@ -323,9 +323,9 @@ def test_a_cell_far_from_a_table_is_not_its_title():
     for place, value in cells.items():
         book.active[place] = value
     book.save("a.xlsx")
-    assert lines(reading.read(Path("a.xlsx")))[1:3] == ["Call Ana", ": Ducks"]
+    assert lines(loader.read(Path("a.xlsx")))[1:3] == ["Call Ana", ": Ducks"]
 
 
 def test_a_bar_within_a_cell_is_named():
-    document = reading.from_bytes(b"Firm,Town\nLang|Andrade,Aby\n", ".csv")
+    document = loader.from_bytes(b"Firm,Town\nLang|Andrade,Aby\n", ".csv")
     assert "Lang¦Andrade" in document.text and "shown as ¦" in document.remark

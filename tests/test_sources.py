@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackboard import Board, UsageError
-from blackboard.documents import reading, stored_text
+from blackboard.documents import loader, stored_text
 from blackboard.documents.errors import UnusableError
 from blackboard.roles import passages
 from blackboard.roles.sources import Source, intake
@@ -179,7 +179,7 @@ def test_a_damaged_document_is_read_or_reported_and_never_raises(suffix):
     @given(st.integers(0, len(whole)), st.integers(0, 200), st.binary(max_size=8))
     def damage(at, gone, added):
         try:
-            document = reading.from_bytes(whole[:at] + added + whole[at + gone :], suffix)
+            document = loader.from_bytes(whole[:at] + added + whole[at + gone :], suffix)
         except UnusableError as error:
             assert error.state in ("damaged", "without text", "unsupported")
         else:

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from blackboard import Artifact, Board, Budget, UsageError
 from blackboard.cli import typed
 from blackboard.cli.spending import budget_of
-from blackboard.core import content, fitting
+from blackboard.team import content, schemas
 from tests import servers
 from tests.commands import blackboard, data, suggested
 from tests.model_server import completion
@@ -179,7 +179,7 @@ def test_an_artifact_reads_back_from_its_text_form(title, lines, note):
     schema = Page.model_json_schema()
     head = json.loads(content.of_value(page).data)
     again = typed.from_file(typed.to_file(head, schema), schema, head, "file", is_json=False)
-    assert fitting.fitted(again, schema, "page") == content.of_value(page)
+    assert schemas.fitted(again, schema, "page") == content.of_value(page)
 
 
 def test_a_text_is_edited_as_text(editor):

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from blackboard import Board, NotFoundError, StorageError, Team, UsageError, role
-from blackboard.core.errors import UnavailableError
+from blackboard.errors import UnavailableError
 from blackboard.store import schema, tables
 from tests.audited import connect
 from tests.postgres import free_port
@@ -100,7 +100,7 @@ def test_a_board_from_a_newer_release_is_refused_untouched(url):
 @pytest.mark.faults
 def test_eight_processes_can_make_the_board_at_once(url):
     program = (
-        "import sys, blackboard.runtime.services; from blackboard import Board;"
+        "import sys, blackboard.worker.runtime; from blackboard import Board;"
         "from tests.teams import *; print(flush=True); sys.stdin.read();"
         "board = Board(sys.argv[1]); board.run(article(), Brief(topic='x')); board.close()"
     )
@@ -158,7 +158,7 @@ def test_commits_are_flushed_whatever_the_defaults(url):
     if url.startswith("postgresql"):
         url += "%20-csynchronous_commit%3Doff"
     with Board(url) as board:
-        database = board._services.database
+        database = board._runtime.database
         with database.transaction([]):
             ask = database._writing[0].exec_driver_sql
             if url.startswith("sqlite"):
@@ -213,5 +213,5 @@ def test_ids_sort_as_in_python_whatever_the_language_of_the_database(postgres_se
     with Board(postgres_server.url("by_numbers")) as board:
         ids = [board.start(article(), Brief(topic="x")).id for _ in range(20)]
         assert [board.get(each[:8]).id for each in ids] == ids and board.verify()
-        with board._services.database.transaction(ids) as locked:
+        with board._runtime.database.transaction(ids) as locked:
             assert list(locked) == sorted(ids)

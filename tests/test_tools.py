@@ -5,7 +5,7 @@ import json
 import pytest
 
 from blackboard import Artifact, Board, Context, Team, UsageError, WiringError, role, stats, tool
-from blackboard.interop import telling
+from blackboard.service import reports
 from blackboard.testing import ScriptedModel
 from tests.commands import blackboard, data
 from tests.model_server import completion
@@ -230,10 +230,10 @@ def test_nor_does_it_reach_one_through_feedback_or_lineage_nor_another_program(u
     with Board(url, model=model) as board:
         run = board.run(team, Salary(amount="EUR-98765"))
         assert waiting(run) == [("limit", "draft@2")] and "98765" in run.why()[0].message
-        told = telling.status(run), telling.version(run, "draft"), telling.trace(run, "draft")
+        told = reports.status(run), reports.version(run, "draft"), reports.trace(run, "draft")
         assert "withheld" in str(told) and "98765" not in str([told, run.veiled().log()])
         with pytest.raises(UsageError, match="restricted"):
-            telling.version(run, "salary")
+            reports.version(run, "salary")
 
         class Open(Artifact, name="salary"):
             amount: str

@@ -24,8 +24,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from mcp import Client
 
-from blackboard import Board, UsageError
-from blackboard.batches import cells, read_sheet
+from blackboard import Board, UsageError, parsing
+from blackboard.batches import read_sheet
 from blackboard.documents import http_client
 from blackboard.documents.download import UntrustedURL, download, shown
 from blackboard.documents.errors import UnusableError
@@ -305,7 +305,7 @@ def test_a_malformed_url_is_refused_or_stays_public(web):
     ],
 )
 def test_a_url_in_a_cell_is_kept_whole(cell, expected):
-    assert cells.locations(cell) == expected
+    assert parsing.locations(cell) == expected
 
 
 def test_a_sheet_reads_public_urls_once_and_no_private_one(web):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, SecretStr
 
 from blackboard import Artifact, Team, UsageError, role
-from blackboard.core import content
+from blackboard.team import content
 from tests.teams import Brief, Draft, Final, Task, article
 
 

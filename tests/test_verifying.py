@@ -202,7 +202,7 @@ def test_an_honest_board_passes_while_eight_write_to_it(board, url):
 AUDIT = """
 import sys
 from blackboard import Board, Run
-import blackboard.audit.impact, blackboard.audit.verifying, blackboard.runtime.services
+import blackboard.audit.impact, blackboard.audit.verifier, blackboard.worker.runtime
 import blackboard.store.sqlite, blackboard.store.postgres, jinja2, markdown_it, os, psycopg
 if os.getuid() == 0:
     os.setuid(65534)

@@ -13,6 +13,11 @@ PROSE = "<p>The heap is turned every week, so that air reaches its middle and it
 PARAGRAPH = f"<p>{PROSE.replace('<p>', '')}</p>"
 
 
+@pytest.fixture(autouse=True)
+def _here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def source(text, name="a.html"):
     Path(name).write_text(text, encoding="utf-8")
     return Source.from_paths(name)[name]

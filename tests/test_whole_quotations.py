@@ -14,7 +14,7 @@ from blackboard.roles import digest, passages, places
 from blackboard.roles.artifacts import Article, Topic
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source, intake
-from blackboard.text import sentences
+from blackboard.text.words import sentences
 from tests import newsroom
 from tests.commands import blackboard, data
 from tests.desk import BRIEF, Desk

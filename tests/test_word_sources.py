@@ -14,7 +14,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from lxml import etree
 
-from blackboard.documents import reading
+from blackboard.documents import loader
 from blackboard.documents.errors import UnusableError
 from blackboard.roles.sources import Source
 
@@ -190,7 +190,7 @@ def test_an_equation_is_one_line_with_the_same_value(parts, shown):
     ],
 )
 def test_what_is_left_out_is_named(runs, left, remark):
-    document = reading.from_bytes(saved(p("Take ", runs, " with food.")), ".docx")
+    document = loader.from_bytes(saved(p("Take ", runs, " with food.")), ".docx")
     assert document.text == f"Take {left}with food."
     assert remark in document.remark
 
@@ -293,7 +293,7 @@ def test_notes_and_text_boxes_do_not_part_a_list_from_its_lead_in():
 def test_a_page_break_within_a_sentence_counts_only_if_the_pages_add_up(stated, text):
     data = saved(p("Do ", "<w:r><w:lastRenderedPageBreak/><w:t>not.</w:t></w:r>"))
     data = rewritten(data, lambda _, part: part.replace(b"<Pages>1<", b"<Pages>%d<" % stated))
-    assert reading.from_bytes(data, ".docx").text.strip() == text
+    assert loader.from_bytes(data, ".docx").text.strip() == text
 
 
 def test_strict_open_xml_is_read():
@@ -302,11 +302,11 @@ def test_strict_open_xml_is_read():
         return re.sub(usual, rb"purl.oclc.org/ooxml/\1/", part)
 
     data = saved(p("Doses", looks=v("pStyle", "Heading1")) + p("Shown.", r("X", "<w:vanish/>")))
-    assert reading.from_bytes(rewritten(data, strict), ".docx").text == "# Doses\n\nShown."
+    assert loader.from_bytes(rewritten(data, strict), ".docx").text == "# Doses\n\nShown."
 
 
 def test_only_real_properties_are_kept():
-    found = reading.from_bytes(saved(p("Text of 2013.")), ".docx")
+    found = loader.from_bytes(saved(p("Text of 2013.")), ".docx")
     assert (found.title, found.authors, found.date) == ("", (), "")
 
 
@@ -323,7 +323,7 @@ def test_properties_count_only_if_the_first_pages_show_them(texts, facts):
     given = document.core_properties
     given.title, given.author = "Soil", "Li, Wei; 王芳; Tom Typist"
     given.created = datetime(2024, 3, 5)
-    found = reading.from_bytes(saved("".join(map(p, texts)), document), ".docx")
+    found = loader.from_bytes(saved("".join(map(p, texts)), document), ".docx")
     assert (found.title, found.authors, found.date) == facts
 
 
@@ -347,7 +347,7 @@ def test_shuffled_markup_is_read_or_refused_and_shows_nothing_hidden():
 
     for _ in range(100):
         try:
-            assert "SECRET" not in reading.from_bytes(rewritten(data, shuffled), ".docx").text
+            assert "SECRET" not in loader.from_bytes(rewritten(data, shuffled), ".docx").text
             read += 1
         except UnusableError:
             pass

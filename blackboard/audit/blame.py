@@ -7,17 +7,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from blackboard.core import prose
-from blackboard.core.calls import Source
-from blackboard.core.citation import Citation, CitationIndex, citations_in
-from blackboard.core.errors import NotFoundError
-from blackboard.core.events import ERASED
-from blackboard.core.records import VersionRecord
-from blackboard.core.state import State
-from blackboard.core.version import Verdict, Version, report_of, value_of
+from blackboard.engine.events import ERASED
+from blackboard.engine.records import VersionRecord
+from blackboard.engine.state import State
+from blackboard.engine.views.calls import Source
+from blackboard.engine.views.version import Verdict, Version, report_of, value_of
+from blackboard.errors import NotFoundError
+from blackboard.text import prose
+from blackboard.text.citation import Citation, CitationIndex, citations_in
 
 if TYPE_CHECKING:
-    from blackboard.store.library import Library
+    from blackboard.store.content_cache import ContentCache
 
 _Key = tuple[str, ...]
 
@@ -50,13 +50,13 @@ class Blame:
 
 
 class Blamer:
-    def __init__(self, source: Source, state: State, library: "Library") -> None:
+    def __init__(self, source: Source, state: State, contents: "ContentCache") -> None:
         self._source = source
-        self._library = library
+        self._contents = contents
         self._order = {version: place for place, version in enumerate(state.versions.values())}
         self._keys: dict[bytes, set[_Key]] = {}
         self._sought: list[list[str]] = []
-        self._hidden = source.veil.artifacts
+        self._hidden = source.redaction.artifacts
 
     def _can_read(self, version: VersionRecord) -> bool:
         return version.sha256 != ERASED and version.slot.artifact not in self._hidden
@@ -138,7 +138,7 @@ class Blamer:
         while pending:
             _, current = heapq.heappop(pending)
             origin |= dict.fromkeys(held[current], current)
-            for parent in self._library.ahead(_parents(current), self._unread):
+            for parent in self._contents.ahead(_parents(current), self._unread):
                 if shared := held[current] & self._keys_of(parent):
                     if parent not in held:
                         heapq.heappush(pending, (-self._order[parent], parent))

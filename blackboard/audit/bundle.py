@@ -17,11 +17,11 @@ from blackboard.audit import chain
 from blackboard.audit.chain import BrokenLedgerError
 from blackboard.audit.findings import Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed
-from blackboard.core.content import MAX_BYTES
-from blackboard.core.errors import NotFoundError, StorageError
-from blackboard.core.ledger import Entry
-from blackboard.core.parts import in_parts
-from blackboard.core.wiring import Wiring
+from blackboard.engine.ledger import Entry
+from blackboard.errors import NotFoundError, StorageError
+from blackboard.iterables import batched
+from blackboard.team.content import MAX_BYTES
+from blackboard.team.wiring import Wiring
 
 if TYPE_CHECKING:
     from blackboard.store.database import Database
@@ -76,7 +76,7 @@ def write(database: "Database", ledger_ids: Iterable[str], file: IO[bytes]) -> N
             hashes = {sha256 for entry in entries for sha256, _ in entry.uses()} - written
             written.update(hashes)
             size += len(text)
-            for some in in_parts(hashes, _HASHES_AT_ONCE):
+            for some in batched(hashes, _HASHES_AT_ONCE):
                 found = database.contents(some)
                 if len(found) < len(some):
                     raise StorageError(f"Content of run {ledger_id} is missing or altered.")

@@ -4,15 +4,23 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from blackboard.core.artifact import check_label, check_name
-from blackboard.core.budget import LIMITS, Budget, Meter
-from blackboard.core.errors import StorageError, UnavailableError
-from blackboard.core.events import Event, content_fields
-from blackboard.core.inbox import Inbox
-from blackboard.core.ledger import LINK_BYTES, PRUNED, Entry, Ledger, Use, check_entry, first_wiring
-from blackboard.core.queue import Queue, queue_of
-from blackboard.core.state import Shelf
-from blackboard.core.summary import RunRow, row_of, subject_of
+from blackboard.engine.events import Event, content_fields
+from blackboard.engine.inbox import Inbox
+from blackboard.engine.ledger import (
+    LINK_BYTES,
+    PRUNED,
+    Entry,
+    Ledger,
+    Use,
+    check_entry,
+    first_wiring,
+)
+from blackboard.engine.queue import Queue, queue_of
+from blackboard.engine.state import ContentStore
+from blackboard.engine.summary import RunRow, row_of, subject_of
+from blackboard.errors import StorageError, UnavailableError
+from blackboard.team.artifact import check_label, check_name
+from blackboard.team.budget import LIMITS, Budget, Meter
 
 
 class BrokenLedgerError(StorageError):
@@ -84,12 +92,12 @@ def limits_of(ledger_id: str, entries: list[Entry]) -> dict[str, float]:
     return meter.limits
 
 
-def indexes(run_id: str, entries: list[Entry], shelf: Shelf) -> Indexes:
+def indexes(run_id: str, entries: list[Entry], store: ContentStore) -> Indexes:
     events = events_of(run_id, entries)
     try:
         if events[0]["event"] == PRUNED:
             return _plausible(_of_tombstone(run_id, entries, events[0]))
-        return _plausible(_replayed(run_id, entries, shelf))
+        return _plausible(_replayed(run_id, entries, store))
     except UnavailableError:
         raise
     except Exception as error:
@@ -120,8 +128,8 @@ def _of_tombstone(run_id: str, entries: list[Entry], event: Event) -> Indexes:
     return Indexes(row, Meter(**event["spent"]))
 
 
-def _replayed(run_id: str, entries: list[Entry], shelf: Shelf) -> Indexes:
-    ledger = Ledger.load(run_id, entries, shelf)
+def _replayed(run_id: str, entries: list[Entry], store: ContentStore) -> Indexes:
+    ledger = Ledger.load(run_id, entries, store)
     state, status = ledger.state, ledger.schedule.status()
     row = row_of(ledger, status, ledger.changed_at, subject_of(state))
     found = Indexes(row, state.meter)
@@ -135,14 +143,14 @@ def _replayed(run_id: str, entries: list[Entry], shelf: Shelf) -> Indexes:
             }
     found.queue, found.erasures = queue_of(ledger), state.erasures
     if (listed := Inbox(ledger).update(status)) and listed.added:
-        since = _since(run_id, entries, shelf)
+        since = _since(run_id, entries, store)
         found.inbox = {(run_id, e.id, row.team, since[e.id], *e) for e in listed.added}
     return found
 
 
-def _since(run_id: str, entries: list[Entry], shelf: Shelf) -> dict[str, int]:
+def _since(run_id: str, entries: list[Entry], store: ContentStore) -> dict[str, int]:
     """When each item came to the inbox, which takes a replay entry by entry."""
-    ledger = Ledger(run_id, first_wiring(run_id, entries, shelf), shelf)
+    ledger = Ledger(run_id, first_wiring(run_id, entries, store), store)
     inbox, since = Inbox(ledger), dict[str, int]()
     for entry in entries:
         ledger.catch_up([entry])

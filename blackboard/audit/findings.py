@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from blackboard.core.events import Event
-from blackboard.core.version import time_of
+from blackboard.engine.events import Event
+from blackboard.engine.views.version import time_of
 
 MOST_PROBLEMS = 50
 _MOST_ERASURES = 1000

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from blackboard.core import standing
-from blackboard.core.ledger import Ledger
-from blackboard.core.records import Slot
-from blackboard.core.state import State
-from blackboard.core.wiring import RoleSpec
+from blackboard.engine import version_status
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import Slot
+from blackboard.engine.state import State
+from blackboard.team.wiring import RoleSpec
 
 MOST_NAMED = 6  # keys; a larger fan-out is only counted
 
@@ -75,10 +75,10 @@ class Flow:
 
 def phases(ledger: Ledger) -> dict[str, Counter[str]]:
     found = {}
-    for name, bench in ledger.schedule.benches.items():
-        found[name] = Counter[str](bench.phases.values())
+    for name, role_schedule in ledger.schedule.roles.items():
+        found[name] = Counter[str](role_schedule.phases.values())
         gaps = ledger.state.gaps.get(name, ())
-        if skipped := sum(bench.phases.get(key) == "settled" for key in gaps):
+        if skipped := sum(role_schedule.phases.get(key) == "settled" for key in gaps):
             found[name] += Counter({"failed and skipped": skipped, "settled": -skipped})
     return found | {name: _at_gate(ledger, name) for name in ledger.state.wiring.people}
 
@@ -87,7 +87,7 @@ def _at_gate(ledger: Ledger, name: str) -> Counter[str]:
     state, artifact = ledger.state, ledger.state.wiring.people[name].judges
     found: Counter[str] = Counter()
     for head in state.live_set(artifact):
-        if all(gate.label != name for gate in standing.open_gates(state, head)):
+        if all(gate.label != name for gate in version_status.open_gates(state, head)):
             found["settled"] += 1
         else:
             found["asked" if head.slot.key in ledger.schedule.gated[artifact] else "blocked"] += 1
@@ -160,7 +160,7 @@ class _Builder:
 
     def _member(self, name: str, role: RoleSpec | None) -> Member:
         own = {phase: count for phase, count in self._phases[name].items() if phase != "gone"}
-        is_over = role and (role.arbitrates or self._ledger.schedule.benches[name].complete)
+        is_over = role and (role.arbitrates or self._ledger.schedule.roles[name].complete)
         activity = next((_ACTIVITIES[each] for each in _ACTIVITIES if each in own), None)
         if activity in (None, "done") and role and not is_over:
             activity = "waiting"
@@ -171,7 +171,7 @@ class _Builder:
         if role is None:
             return []
         unready = {}
-        for need, feed in self._ledger.schedule.benches[role.name].feeds:
+        for need, feed in self._ledger.schedule.roles[role.name].feeds:
             is_absent = feed.is_input and not need.optional and not any(feed.offers.values())
             if is_absent or not ((feed.is_input and feed.written is None) or feed.ready):
                 is_written = feed.written and feed.written.ready and not is_absent
@@ -184,17 +184,19 @@ class _Builder:
         state = self._state
         slots: Iterable[Slot] = state.slots[artifact].values()
         if role and len(self._wiring.authors[artifact]) > 1:
-            slots = (each for each in slots if each.seat and each.seat.role.name == role.name)
+            slots = (each for each in slots if each.task and each.task.role.name == role.name)
         statuses = {slot: _status(state, slot) for slot in slots}
         shown = [slot for slot in statuses if not slot.withdrawn]
         named = [slot.versions[-1] for slot in shown] if len(shown) <= MOST_NAMED else []
-        heads = [Head(v.ref, v.slot.key, statuses[v.slot], standing.stale(state, v)) for v in named]
+        heads = [
+            Head(v.ref, v.slot.key, statuses[v.slot], version_status.stale(state, v)) for v in named
+        ]
         is_judged = artifact in self._wiring.judged
         return Output(artifact, is_judged, dict(Counter(statuses.values())), heads)
 
 
 def _status(state: State, slot: Slot) -> str:
-    return "withdrawn" if slot.withdrawn else standing.status(state, slot.versions[-1])
+    return "withdrawn" if slot.withdrawn else version_status.status(state, slot.versions[-1])
 
 
 def flow(ledger: Ledger) -> Flow:

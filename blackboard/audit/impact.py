@@ -9,20 +9,22 @@ from typing import Literal
 
 from pydantic_core import from_json
 
-from blackboard.core import content, prose, standing
-from blackboard.core.citation import citations_in
-from blackboard.core.errors import BlackboardError, UsageError
-from blackboard.core.events import ERASED
-from blackboard.core.ledger import Ledger
-from blackboard.core.origin import Origin, origin
-from blackboard.core.records import JobRecord, VersionRecord
-from blackboard.core.rules import RunStatus
-from blackboard.core.state import State
-from blackboard.core.taint import Node, reads
-from blackboard.documents import reading
+from blackboard.documents import loader
 from blackboard.documents.errors import UnusableError
-from blackboard.store.inspecting import Inspector
-from blackboard.store.library import Library
+from blackboard.engine import version_status
+from blackboard.engine.events import ERASED
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.origin import Origin, origin
+from blackboard.engine.records import JobRecord, VersionRecord
+from blackboard.engine.scheduler import RunStatus
+from blackboard.engine.state import State
+from blackboard.engine.taint import Node, reads
+from blackboard.errors import BlackboardError, UsageError
+from blackboard.store.content_cache import ContentCache
+from blackboard.store.inspector import Inspector
+from blackboard.team import content
+from blackboard.text import prose
+from blackboard.text.citation import citations_in
 
 # It "holds" the content; "cites" it; was "derived" from it, citing nothing of it; is a "copy", in
 # another run, of something derived; or was only "judged" with it at hand, or comes from such.
@@ -36,7 +38,7 @@ class Affected:
     run_status: RunStatus
     ref: str
     author: str
-    status: standing.Status
+    status: version_status.Status
     relation: Relation
     is_head: bool
     is_result: bool  # the goal of a run that is done
@@ -76,10 +78,10 @@ def downstream(state: State, start: dict[VersionRecord, Relation]) -> dict[Versi
 
 
 class Impact:
-    def __init__(self, library: Library, is_veiled: bool = False) -> None:
-        self._library = library
-        self._is_veiled = is_veiled
-        self._inspector = Inspector(library.database)
+    def __init__(self, contents: ContentCache, is_redacted: bool = False) -> None:
+        self._contents = contents
+        self._is_redacted = is_redacted
+        self._inspector = Inspector(contents.database)
 
     def alike(self, hashes: Collection[bytes], texts: Collection[str] = ()) -> set[bytes]:
         """With these hashes, those of all values that are the same text, or one of `texts`.
@@ -92,7 +94,7 @@ class Impact:
 
     def _other_readings(self, hashes: Collection[bytes]) -> Iterator[bytes]:
         def origin_of(sha256: bytes) -> Origin:
-            return origin(sha256, lambda: self._library.content(sha256))
+            return origin(sha256, lambda: self._contents.content(sha256))
 
         for sha256, key in self._inspector.file_keys(hashes).items():
             others = set(self._inspector.from_files([key])) - {sha256}
@@ -107,9 +109,7 @@ class Impact:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
         found = self._inspector.from_files([key])
         try:
-            texts, hashes = texts_in(
-                reading.read(path, as_text=path.suffix.lower() == ".json").text
-            )
+            texts, hashes = texts_in(loader.read(path, as_text=path.suffix.lower() == ".json").text)
             return self.alike([*found, *hashes], texts)
         except UnusableError as error:
             if found:
@@ -150,14 +150,14 @@ class Impact:
         if at_hand and at_hand.run_id in run_ids:
             yield at_hand
             run_ids = run_ids - {at_hand.run_id}
-        for _, ledger in self._library.ledgers(sorted(run_ids)):
+        for _, ledger in self._contents.ledgers(sorted(run_ids)):
             if isinstance(ledger, BlackboardError):  # leaving it out would look like an answer
                 raise ledger
             yield ledger
 
     def _hides(self, state: State, version: VersionRecord) -> bool:
         """That a restricted version holds some text would tell what it says."""
-        return self._is_veiled and version.slot.artifact in state.wiring.restricted
+        return self._is_redacted and version.slot.artifact in state.wiring.restricted
 
     def _reached(
         self, state: State, hashes: set[bytes], copied: set[bytes]
@@ -179,7 +179,7 @@ class Impact:
                 and version.sha256 != ERASED
                 and not self._hides(state, version)
             ):
-                cited = citations_in(from_json(state.shelf.content(version.sha256)))
+                cited = citations_in(from_json(state.store.content(version.sha256)))
                 if any(each.source in held for each in cited):
                     found[version] = "cites"
         return found
@@ -197,7 +197,7 @@ def _described(ledger: Ledger, reached: dict[VersionRecord, Relation]) -> Iterat
                 run_status,
                 version.ref,
                 version.jobs[0].author,
-                standing.status(state, version),
+                version_status.status(state, version),
                 relation,
                 is_head,
                 is_goal and run_status == "done",

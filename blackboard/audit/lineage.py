@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from blackboard.core import standing
-from blackboard.core.calls import Call, Source
-from blackboard.core.records import JobRecord, VersionRecord
-from blackboard.core.state import State
-from blackboard.core.version import Job, Version
+from blackboard.engine import version_status
+from blackboard.engine.records import JobRecord, VersionRecord
+from blackboard.engine.state import State
+from blackboard.engine.views.calls import Call, Source
+from blackboard.engine.views.version import Job, Version
 
 _MOST_OF_A_KIND = 6
 
@@ -46,7 +46,7 @@ def trace(source: Source, version: VersionRecord, seen: set[object]) -> Trace:
 class Node(NamedTuple):
     name: str
     detail: str
-    status: standing.Status
+    status: version_status.Status
 
 
 Kind = Literal["input", "revised"]
@@ -126,7 +126,7 @@ def _node(state: State, versions: list[VersionRecord]) -> Node:
     last = versions[-1]
     authors = sorted({version.jobs[0].author for version in versions})
     by = f"by {authors[0]}" + (" and others" if len(authors) > 1 else "")
-    status = standing.status(state, last)
+    status = version_status.status(state, last)
     if len(versions) == 1:
         is_plain = status == "unverified" and last.slot.artifact not in state.wiring.judged
         return Node(last.ref, by if is_plain else f"{by}, {status}", status)

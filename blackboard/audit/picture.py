@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from blackboard.audit.lineage import Graph, Kind, Node
-from blackboard.text import width
+from blackboard.text.words import width
 
 BOX_WIDTH, BOX_HEIGHT = 210, 48
 _GAP_X, _GAP_Y, _MARGIN = 24, 34, 8

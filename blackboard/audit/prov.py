@@ -7,12 +7,12 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
-from blackboard.core import standing
-from blackboard.core.calls import text_of
-from blackboard.core.events import ERASED
-from blackboard.core.ledger import Ledger
-from blackboard.core.records import JobRecord, VerdictRecord, VersionRecord
-from blackboard.core.version import time_of
+from blackboard.engine import version_status
+from blackboard.engine.events import ERASED
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import JobRecord, VerdictRecord, VersionRecord
+from blackboard.engine.views.calls import text_of
+from blackboard.engine.views.version import time_of
 
 
 def document(ledger: Ledger) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class _Document:
         facts = {
             "prov:label": version.ref,
             "bb:sha256": "erased" if version.sha256 == ERASED else version.sha256.hex(),
-            "bb:status": standing.status(self._state, version),
+            "bb:status": version_status.status(self._state, version),
             "bb:confidence": version.jobs[0].confidence,
         }
         self._add("entity", _name("version", version.ref), facts)
@@ -111,7 +111,7 @@ class _Document:
         facts = {
             "prov:type": _type("bb:Verdict"),
             "bb:decision": verdict.decision,
-            "bb:reason": text_of(self._state.shelf, verdict.reason),
+            "bb:reason": text_of(self._state.store, verdict.reason),
             "bb:gate": verdict.gate,
             "bb:authenticated": verdict.authenticated,
             "bb:at": _time(verdict.created_at),

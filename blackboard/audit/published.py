@@ -12,15 +12,15 @@ from typing import Any
 from pydantic_core import from_json
 
 from blackboard.audit.findings import Verification
-from blackboard.core import standing
-from blackboard.core.citation import citations_in
-from blackboard.core.errors import UsageError
-from blackboard.core.events import ERASED
-from blackboard.core.ledger import Ledger
-from blackboard.core.prose import as_text, main_text, titled
-from blackboard.core.records import VersionRecord
 from blackboard.documents.errors import UnusableError
-from blackboard.documents.writing import render
+from blackboard.documents.export import render
+from blackboard.engine import version_status
+from blackboard.engine.events import ERASED
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import VersionRecord
+from blackboard.errors import UsageError
+from blackboard.text.citation import citations_in
+from blackboard.text.prose import as_text, main_text, titled
 
 _MAX_WORD_BYTES, _MAX_TEXT_BYTES = 200_000_000, 20_000_000
 _MOST_SHOWN = 120  # characters of a difference
@@ -34,7 +34,7 @@ def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
     file = _open(given) if isinstance(given, Path) else _Text(given)
 
     def data(version: VersionRecord) -> Any:
-        return None if version.sha256 == ERASED else from_json(state.shelf.content(version.sha256))
+        return None if version.sha256 == ERASED else from_json(state.store.content(version.sha256))
 
     heads, status = state.live_set(state.wiring.goal), ledger.schedule.status()
     results = {head.ref: data(head) for head in heads}
@@ -52,7 +52,7 @@ def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
     for version in reversed(state.versions.values()):
         may_be = isinstance(file, _Text) or version.slot.artifact == state.wiring.goal
         if may_be and version.sha256 != ERASED and file.matches(data(version)):
-            about = "retracted" if version.tainted else standing.status(state, version)
+            about = "retracted" if version.tainted else version_status.status(state, version)
             return found.add(f"The file is {version.ref} ({about}), not the result.", run_id)
     if not results:
         return found.add(f"Run {run_id} has no result to compare the file with.", run_id)
@@ -196,8 +196,12 @@ def _approvers(ledger: Ledger) -> str:
     pending = list(state.live_set(state.wiring.goal))
     seen, names, overruled = set[object](), dict[str, None](), ""
     for version in pending:
-        verdicts = [*standing.standing_verdicts(state, version), version.ruling, *version.approvals]
-        verdicts.append(standing.arbitration(state, version))
+        verdicts = [
+            *version_status.standing_verdicts(state, version),
+            version.ruling,
+            *version.approvals,
+        ]
+        verdicts.append(version_status.arbitration(state, version))
         names |= {each.judge: None for each in verdicts if each and each.decision == "approve"}
         objectors = [each.judge for each in verdicts if each and each.decision != "approve"]
         if objectors and version.ruling:

@@ -4,15 +4,16 @@ from typing import Any
 
 from blackboard.audit import lineage, picture
 from blackboard.audit.findings import Verification
-from blackboard.core.budget import amount
-from blackboard.core.calls import Source
-from blackboard.core.citation import citations_in
-from blackboard.core.cost import Cost
-from blackboard.core.events import Event
-from blackboard.core.ledger import Ledger
-from blackboard.core.prose import titled
-from blackboard.core.version import Retraction, Version, time_of
-from blackboard.documents.writing import evidence, safe_markdown
+from blackboard.documents.export import evidence
+from blackboard.engine.events import Event
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.views.calls import Source
+from blackboard.engine.views.cost import Cost
+from blackboard.engine.views.version import Retraction, Version, time_of
+from blackboard.team.budget import amount
+from blackboard.text.citation import citations_in
+from blackboard.text.markdown import safe_markdown
+from blackboard.text.prose import titled
 
 _MOST_ROWS = 500
 _WAIVERS = {

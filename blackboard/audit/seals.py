@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from blackboard.audit.findings import Verification
-from blackboard.core.errors import UsageError
-from blackboard.core.ledger import Entry
+from blackboard.engine.ledger import Entry
+from blackboard.errors import UsageError
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

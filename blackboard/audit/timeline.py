@@ -3,8 +3,8 @@
 import bisect
 from dataclasses import dataclass
 
-from blackboard.core.records import JobRecord, Outcome
-from blackboard.core.state import State
+from blackboard.engine.records import JobRecord, Outcome
+from blackboard.engine.state import State
 
 _GAP_SHARE = 0.04  # of the time at work: what a cut stretch is given
 _LEAST_GAP = 2000  # milliseconds
@@ -101,7 +101,7 @@ def _lane(role: str, jobs: list[tuple[JobRecord, tuple[int, int]]], scale: _Scal
         track = 0 if is_crowded else next((n for n, e in enumerate(ends) if e <= start), len(ends))
         track = track if track < _MOST_TRACKS else ends.index(min(ends))
         ends[track : track + 1] = [end]
-        key, seconds = job.seat.key if job.seat else "", (ended - started) / 1000
+        key, seconds = job.task.key if job.task else "", (ended - started) / 1000
         latest[job.outcome] = Bar(job.number, key, 1, job.outcome, seconds, track, start, end)
         bars.append(latest[job.outcome])
     return Lane(role, len(jobs), len(ends), bars)

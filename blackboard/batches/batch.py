@@ -14,20 +14,21 @@ from pydantic_core import from_json, to_json
 
 from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board, Starting
-from blackboard.core import content, giving
-from blackboard.core.artifact import check_label, join_key
-from blackboard.core.citation import citations_in
-from blackboard.core.content import Content
-from blackboard.core.errors import NotFoundError, UsageError
-from blackboard.core.giving import Input
-from blackboard.core.origin import Origin, origin
-from blackboard.core.team import Team
-from blackboard.core.version import Version
-from blackboard.core.wiring import Signer
-from blackboard.documents import reading
-from blackboard.documents.writing import render
+from blackboard.documents import loader
+from blackboard.documents.export import render
+from blackboard.engine.actions import run_inputs
+from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.origin import Origin, origin
+from blackboard.engine.views.version import Version
+from blackboard.errors import NotFoundError, UsageError
 from blackboard.run import Run
-from blackboard.text import fold, slug
+from blackboard.team import content
+from blackboard.team.artifact import check_label, join_key
+from blackboard.team.content import Content
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer
+from blackboard.text.citation import citations_in
+from blackboard.text.words import fold, slug
 
 # "behind" is unchanged in the sheet, but its run was given other options or sources than these.
 Change = Literal["new", "changed", "behind", "unchanged"]
@@ -116,9 +117,9 @@ class Batch:
         self._shared = shared
         self._common = _hashes(shared)
         # By name and hash, every input that is read from files: those of any row, and the shared.
-        own = (giving.values(list(row.keyed.values())) for row in sheet.rows)
+        own = (run_inputs.values(list(row.keyed.values())) for row in sheet.rows)
         self._files: dict[str, dict[str, Content]] = defaultdict(dict)
-        for artifact, key, value in itertools.chain(giving.values(shared), *own):
+        for artifact, key, value in itertools.chain(run_inputs.values(shared), *own):
             self._files[join_key(artifact, key)][value.sha256.hex()] = value
         runs = reversed(board.runs(team=team.name, group=name))
         self._earlier = sorted(map(self._recall, runs), key=lambda e: e.run.status == "cancelled")
@@ -206,7 +207,7 @@ class Batch:
 
     def _is_new_kind(self, name: str, sha256: str) -> bool:
         value = self._files[name].get(sha256)
-        return value is not None and reading.is_new_kind(_origin(value).reader)
+        return value is not None and loader.is_new_kind(_origin(value).reader)
 
     def submit(
         self,
@@ -225,11 +226,11 @@ class Batch:
         refresh = refresh or reread
         self._check_inputs(refresh)
         by = terms.get("by")
-        asked = giving.signers(terms.get("approve_by"), terms.get("approve_outline"))
+        asked = run_inputs.signers(terms.get("approve_by"), terms.get("approve_outline"))
         # An option left out the second time must not let later rows skip a sign-off.
         inherited = (name for earlier in self._earlier for name in earlier.signers)
         signers = list(dict.fromkeys([*asked, *inherited]))
-        giving.check(self._team.wiring, [], signers)
+        run_inputs.check(self._team.wiring, [], signers)
         gates: dict[str, Any] = {
             "approve_by": [name for name, artifact in signers if not artifact],
             "approve_outline": [name for name, artifact in signers if artifact],
@@ -276,7 +277,7 @@ class Batch:
 
 
 def _hashes(inputs: Collection[Input]) -> dict[str, str]:
-    return {join_key(*each[:2]): each.value.sha256.hex() for each in giving.values(inputs)}
+    return {join_key(*each[:2]): each.value.sha256.hex() for each in run_inputs.values(inputs)}
 
 
 def _origin(value: Content) -> Origin:

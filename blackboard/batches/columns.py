@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from blackboard.batches.cells import text_of
-from blackboard.core.errors import UsageError
-from blackboard.core.fitting import resolve
-from blackboard.core.team import Team
-from blackboard.text import fold
+from blackboard.errors import UsageError
+from blackboard.parsing import text_of
+from blackboard.team.schemas import resolve
+from blackboard.team.team import Team
+from blackboard.text.words import fold
 
 
 class Target(NamedTuple):

@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blackboard.core.errors import UsageError
 from blackboard.documents import number_formats, separated
-from blackboard.documents.csv_writing import FORMULA, as_csv, cleaned
+from blackboard.documents.csv_export import FORMULA, as_csv, cleaned
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.workbook import Sheet, Style, Value, Workbook
+from blackboard.errors import UsageError
 
 MAX_BYTES = 20_000_000
 MAX_ROWS = 10_000

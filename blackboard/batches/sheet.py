@@ -11,18 +11,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from blackboard.batches import cells, grids
+from blackboard import parsing
+from blackboard.batches import grids
 from blackboard.batches.columns import ID, Columns, Target
 from blackboard.batches.grids import MAX_ROWS, Grid
-from blackboard.core.artifact import Artifact, check_label
-from blackboard.core.content import read_value
-from blackboard.core.errors import UsageError
-from blackboard.core.fitting import resolve
-from blackboard.core.giving import Input
-from blackboard.core.team import Team
 from blackboard.documents.download import UntrustedURL, is_url
 from blackboard.documents.workbook import UNCALCULATED
+from blackboard.engine.actions.run_inputs import Input
+from blackboard.errors import UsageError
 from blackboard.readers import read_paths
+from blackboard.team.artifact import Artifact, check_label
+from blackboard.team.content import read_value
+from blackboard.team.schemas import resolve
+from blackboard.team.team import Team
 
 Locate = Callable[[str, str], Path | str]
 Files = dict[tuple[type[Artifact], Path | str], Any]
@@ -90,7 +91,7 @@ def read_sheet(
     grid, top = _with_header(path, grids.read(path, encoding), known, sheet)
     if grid.fault:
         raise UsageError(f"{path}: {grid.fault}")
-    header = list(map(cells.text_of, grid.rows[top]))
+    header = list(map(parsing.text_of, grid.rows[top]))
     locate, files = locate or functools.partial(_beside, path), {} if files is None else files
     reader = _Reader(team, locate, files, header, known.of(header), defaults or {}, source_encoding)
     filled = [
@@ -181,16 +182,16 @@ class _Reader:
 
     def is_blank(self, row: list[Any]) -> bool:
         """An id alone is a row made ready for later. A second header is from a pasted sheet."""
-        texts = list(map(cells.text_of, row))
+        texts = list(map(parsing.text_of, row))
         has_more = any(text for place, text in enumerate(texts) if self.targets.get(place) != ID)
         return not has_more or texts == self._header
 
     def row(self, number: int, row: list[Any]) -> Row:
-        if any(map(cells.text_of, row[len(self._header) :])):
+        if any(map(parsing.text_of, row[len(self._header) :])):
             raise UsageError(
                 "it has more cells than the header. Put a text with a comma in quotes."
             )
-        if _TOTAL.fullmatch(next(filter(None, map(cells.text_of, row)))):
+        if _TOTAL.fullmatch(next(filter(None, map(parsing.text_of, row)))):
             raise UsageError("it seems to be a total. Remove it.")
         data = {name: dict(self._defaults.get(name, {})) for name in self._always}
         singles: dict[str, Artifact] = {}
@@ -198,7 +199,7 @@ class _Reader:
         label = ""
         for place, target in self.targets.items():
             cell = row[place] if place < len(row) else ""
-            if not (text := cells.text_of(cell)):
+            if not (text := parsing.text_of(cell)):
                 continue
             if text == UNCALCULATED:
                 fault = "its formula has no value yet; open the file and save it"
@@ -210,7 +211,7 @@ class _Reader:
             elif target.field:
                 data.setdefault(target.artifact, {})[target.field] = self._value(cell, target)
             elif target.artifact in self._team.wiring.keyed:
-                keyed[target.artifact] = self._files(target.artifact, cells.locations(text))
+                keyed[target.artifact] = self._files(target.artifact, parsing.locations(text))
             else:
                 singles[target.artifact] = self._from_file(target.artifact, text)
         singles = {name: self._artifact(name, fields) for name, fields in data.items()} | singles
@@ -224,7 +225,7 @@ class _Reader:
     def _value(self, cell: Any, target: Target) -> Any:
         root = self._team.wiring.schemas[target.artifact]
         try:
-            return cells.value_of(cell, resolve(root, root)["properties"][target.field], root)
+            return parsing.value_of(cell, resolve(root, root)["properties"][target.field], root)
         except ValueError as error:
             raise UsageError(f"{self._headers[target]}: {error}.") from None
 

@@ -13,9 +13,9 @@ from typing import Any
 import click
 
 from blackboard.cli.output import note
-from blackboard.core.errors import BlackboardError, NotFoundError, UsageError
-from blackboard.core.secrets import redact
-from blackboard.runtime.collector import calm_the_collector
+from blackboard.errors import BlackboardError, NotFoundError, UsageError
+from blackboard.text.secrets import redact
+from blackboard.worker.collector import calm_the_collector
 
 # Each command's module and summary. A module is loaded only when one of its commands is used.
 _SECTIONS = {

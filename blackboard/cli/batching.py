@@ -27,13 +27,13 @@ from blackboard.cli.shared import (
     open_board,
     together,
 )
-from blackboard.core.budget import amount
-from blackboard.core.giving import Input
-from blackboard.documents.writing import FORMATS
+from blackboard.documents.export import FORMATS
+from blackboard.engine.actions.run_inputs import Input
 from blackboard.llm.choice import Models
+from blackboard.messages.phrases import counted, duration
 from blackboard.run import new_id
-from blackboard.telling.words import counted, duration
-from blackboard.text import clipped
+from blackboard.team.budget import amount
+from blackboard.text.words import clipped
 
 _MOST_EXPLAINED = 10
 _STATUS_COLUMNS = (

@@ -16,9 +16,9 @@ from blackboard.cli import starting, teams
 from blackboard.cli.output import clock, note, result, table, to_json
 from blackboard.cli.serving import serve, worker_options
 from blackboard.cli.shared import by_option, db_option, json_option, open_board
-from blackboard.core.identity import actor
+from blackboard.engine.identity import actor
+from blackboard.messages.phrases import counted
 from blackboard.store.tokens import DEFAULT_DAYS, MAX_DAYS
-from blackboard.telling.words import counted
 
 _read_only_option = click.option("--read-only", is_flag=True, help="The token may only look.")
 
@@ -38,16 +38,16 @@ def ui(
     ctx: click.Context, /, specs: tuple[str, ...], host: str, url: str | None, **given: Any
 ) -> None:
     from blackboard import web
-    from blackboard.interop import serving
+    from blackboard.service import http
 
-    if not (url or serving.is_loopback(host)):
+    if not (url or http.is_loopback(host)):
         raise UsageError("Give --url too: the dashboard answers only under a name that it knows.")
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
     choice = starting.choice_of(given["models"], members)
     board = open_board(create=bool(members), model=choice, fallback=given["fallback"])
     app = web.app(board, members, url=url)
-    bound = ctx.with_resource(serving.listening(host, given["port"]))
-    link, name = f"{(url or serving.address(bound)).rstrip('/')}/", actor(given["by"])
+    bound = ctx.with_resource(http.listening(host, given["port"]))
+    link, name = f"{(url or http.address(bound)).rstrip('/')}/", actor(given["by"])
     if not given["no_link"]:
         try:
             link += f"?token={board.tokens.add(name, may_act=not given['read_only'])}"
@@ -56,12 +56,12 @@ def ui(
     note(f"The dashboard of {board.name} is at {link}")
     if not given["no_link"]:
         note(f"Whoever has that link is signed in as {name}. Press Ctrl-C to stop.")
-    if link.startswith("http:") and not serving.is_loopback(host):
+    if link.startswith("http:") and not http.is_loopback(host):
         note("Tokens and texts cross the network unencrypted. Put an https proxy in front.")
     if sys.stderr.isatty() and not (given["no_browser"] or given["no_link"]):
         _open(link, Path(ctx.with_resource(tempfile.TemporaryDirectory(prefix="blackboard-"))))
     logging.getLogger("blackboard.inputs").propagate = False  # the uploader is told, in the page
-    serve(serving.over_http(app, bound), board, members, given["concurrency"])
+    serve(http.over_http(app, bound), board, members, given["concurrency"])
 
 
 def _open(link: str, private_folder: Path) -> None:

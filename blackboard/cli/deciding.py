@@ -16,7 +16,7 @@ from blackboard.cli.shared import (
     open_board,
     short,
 )
-from blackboard.telling.words import counted
+from blackboard.messages.phrases import counted
 
 _reason_option = click.option("--reason", default="", help="Why, for the record.")
 _gate_option = click.option("--gate", metavar="NAME", help="For which person's gate.")

@@ -5,7 +5,7 @@ import click
 from blackboard.cli import teams
 from blackboard.cli.output import note, result, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board
-from blackboard.telling.words import counted, some
+from blackboard.messages.phrases import counted, some
 
 _MOST_NAMED = 20
 

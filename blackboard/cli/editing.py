@@ -13,9 +13,9 @@ from blackboard.cli import typed
 from blackboard.cli.deciding import report
 from blackboard.cli.output import note, result, to_json
 from blackboard.cli.shared import by_option, command_line, json_option, on_run, short
-from blackboard.core.fitting import resolve
-from blackboard.core.people import split_ref
-from blackboard.telling.words import some
+from blackboard.engine.actions.people import split_ref
+from blackboard.messages.phrases import some
+from blackboard.team.schemas import resolve
 
 _dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would go stale, and write nothing."

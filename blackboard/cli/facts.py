@@ -3,8 +3,8 @@
 from typing import Any
 
 from blackboard import Verdict, Version
-from blackboard.telling.facts import VerdictFacts, VersionFacts
-from blackboard.telling.words import PAST, because, some
+from blackboard.messages.phrases import PAST, because, some
+from blackboard.service.schemas import VerdictFacts, VersionFacts
 
 
 def of_verdict(verdict: Verdict) -> dict[str, Any]:

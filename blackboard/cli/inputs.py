@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from blackboard import Artifact, Team, UsageError
 from blackboard.cli.shared import open_board
-from blackboard.core.artifact import T
-from blackboard.core.content import MAX_BYTES, read_value
-from blackboard.core.fitting import resolve
-from blackboard.core.giving import Input, by_input, known_fields
+from blackboard.engine.actions.run_inputs import Input, by_input, known_fields
 from blackboard.readers import from_runs, read_paths, reader_of, takes_encoding
+from blackboard.team.artifact import T
+from blackboard.team.content import MAX_BYTES, read_value
+from blackboard.team.schemas import resolve
 
 _READERS = {"from_paths": "PATH", "from_path": "FILE", "from_runs": "RUN|BATCH|TEAM"}
 _ENCODING = click.Option(

@@ -5,9 +5,9 @@ from dataclasses import asdict
 import click
 
 from blackboard import Run, UsageError
-from blackboard.batches.cells import value_of
 from blackboard.cli import output
 from blackboard.cli.shared import by_option, json_option, on_run, short
+from blackboard.parsing import value_of
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 from blackboard import BlackboardError, Board, Budget, InboxItem, Run
 from blackboard.cli import editing, spending, story, typed
 from blackboard.cli.output import note, safe
-from blackboard.core.fitting import Schema, resolve
+from blackboard.team.schemas import Schema, resolve
 
 _LATER = "later"
 _HELD_UP: tuple[str, ...] = ("waiting", "failed")

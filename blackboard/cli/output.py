@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from blackboard.text import width
+from blackboard.text.words import width
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from blackboard import BlackboardError, Board, Run, StorageError
 from blackboard.cli.output import note, safe
-from blackboard.telling.narrator import Narrator
-from blackboard.telling.words import phase_text
+from blackboard.messages.events import Narrator
+from blackboard.messages.phrases import phase_text
 
 _REFRESH_SECONDS = 0.2
 _GROUP_REFRESH_SECONDS = 0.5

@@ -12,7 +12,7 @@ from blackboard.auditing import Format
 from blackboard.cli import typed
 from blackboard.cli.output import clock, note, result, to_json
 from blackboard.cli.shared import db_option, json_option, open_board
-from blackboard.telling.words import counted
+from blackboard.messages.phrases import counted
 
 _SUFFIXES: dict[str, Format] = {
     ".html": "html",

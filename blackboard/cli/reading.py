@@ -7,17 +7,18 @@ from typing import Any, get_args
 
 import click
 
-from blackboard import Run, Version, disputes
+from blackboard import Run, Version
+from blackboard.audit import disputes
 from blackboard.cli import story
 from blackboard.cli.facts import headline, of_version, standing, verdict_line
 from blackboard.cli.output import clock, note, result, table, to_json
 from blackboard.cli.saving import check_apart, out_option, save
 from blackboard.cli.shared import db_option, json_option, on_run, open_board, short
-from blackboard.core.citation import citations_in
-from blackboard.core.prose import as_text
-from blackboard.core.rules import RunStatus
-from blackboard.telling.narrator import UNTOLD, Narrator
-from blackboard.text import clipped
+from blackboard.engine.scheduler import RunStatus
+from blackboard.messages.events import UNTOLD, Narrator
+from blackboard.text.citation import citations_in
+from blackboard.text.prose import as_text
+from blackboard.text.words import clipped
 
 _MOST_HEADS = 8  # of one artifact, in `status`
 

@@ -10,9 +10,9 @@ import click
 from blackboard import Run, UsageError
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board, short
-from blackboard.core.people import split_ref
-from blackboard.runtime.erasing import Erasure
-from blackboard.telling.words import counted, some
+from blackboard.engine.actions.people import split_ref
+from blackboard.messages.phrases import counted, some
+from blackboard.worker.erasure import Erasure
 
 _MOST_NAMED = 100  # --json has all
 

@@ -13,9 +13,9 @@ from blackboard.board import DEFAULT_LEASE, Starting
 from blackboard.cli import on_the_spot, progress, saving, spending, starting, story, teams
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.cli.shared import by_option, command_line, db_option, json_option, open_board, short
-from blackboard.core.prose import as_text
 from blackboard.llm.choice import Models
-from blackboard.telling.words import some
+from blackboard.messages.phrases import some
+from blackboard.text.prose import as_text
 
 _EXIT_CODES = {"done": 0, "waiting": 3}
 

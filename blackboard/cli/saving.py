@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from blackboard import BlackboardError, UsageError
-from blackboard.documents.writing import render
+from blackboard.documents.export import render
 
 
 def _checked(ctx: click.Context, parameter: click.Parameter, out: Path | None) -> Path | None:

@@ -27,12 +27,12 @@ worker_options = together(
 
 
 def serve(server: Coroutine[Any, Any, None], board: Board, members: list[Team], jobs: int) -> None:
-    from blackboard.interop import serving
+    from blackboard.service import http
 
     logging.getLogger("a2a").setLevel(logging.CRITICAL)  # it logs a traceback for each bad request
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        serving.with_worker(server, board, members, jobs)
+        http.with_worker(server, board, members, jobs)
 
 
 @click.command()
@@ -47,23 +47,24 @@ def serve(server: Coroutine[Any, Any, None], board: Board, members: list[Team], 
 @worker_options
 def mcp(specs: tuple[str, ...], write: bool, port: int | None, host: str, **given: Any) -> None:
     require("mcp")
-    from blackboard.interop import mcp_server, serving
+    from blackboard.interop import mcp_server
+    from blackboard.service import http
 
     if bool(specs) != write:
         raise UsageError(
             "To let clients start runs, name the teams and give --write. Else, neither."
         )
-    token = "" if port is None else serving.token_for(host)
+    token = "" if port is None else http.token_for(host)
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
     choice = starting.choice_of(given["models"], members)
     board = open_board(create=write, model=choice, fallback=given["fallback"])
     server = mcp_server.server(board, members, may_write=write)
     if port is None:
         return serve(server.run_stdio_async(), board, members, given["concurrency"])
-    bound = serving.listening(host, port)
-    note(f"Serving {board.name} over MCP at {serving.address(bound)}/mcp")
-    app = serving.guarded(mcp_server.http_app(server), token)
-    serve(serving.over_http(app, bound), board, members, given["concurrency"])
+    bound = http.listening(host, port)
+    note(f"Serving {board.name} over MCP at {http.address(bound)}/mcp")
+    app = http.guarded(mcp_server.http_app(server), token)
+    serve(http.over_http(app, bound), board, members, given["concurrency"])
 
 
 @click.command()
@@ -81,18 +82,19 @@ def a2a(
     spec: str, port: int, url: str | None, host: str, key: BinaryIO | None, **given: Any
 ) -> None:
     require("a2a")
-    from blackboard.interop import a2a_server, serving
+    from blackboard.interop import a2a_server
+    from blackboard.service import http
 
-    token, team = serving.token_for(host), teams.load(spec)
-    if url and not (token or serving.is_loopback(urlsplit(url).hostname or "")):
-        serving.token_for(url)  # a proxy would bring others to the loopback address
+    token, team = http.token_for(host), teams.load(spec)
+    if url and not (token or http.is_loopback(urlsplit(url).hostname or "")):
+        http.token_for(url)  # a proxy would bring others to the loopback address
     if not url and host in ("0.0.0.0", "::"):
         raise UsageError("Give --url, for the card to say where clients reach this agent.")
     choice = starting.choice_of(given["models"], [team])
     board = open_board(create=True, model=choice, fallback=given["fallback"])
-    bound = serving.listening(host, port)
-    url, pem = url or serving.address(bound), key.read(_LONGEST_KEY) if key else None
+    bound = http.listening(host, port)
+    url, pem = url or http.address(bound), key.read(_LONGEST_KEY) if key else None
     options = {"push_to": given["push_to"], "may_answer": given["may_answer"]}
     app = a2a_server.app(board, team, url, token=token, key=pem, **options)
     note(f"Serving {team.name} over A2A at {url}. Its runs are the group a2a-{team.name}.")
-    serve(serving.over_http(app, bound), board, [team], given["concurrency"])
+    serve(http.over_http(app, bound), board, [team], given["concurrency"])

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from blackboard import Board
-from blackboard.core.secrets import redact
 from blackboard.llm.choice import Choice
+from blackboard.text.secrets import redact
 from blackboard.view import RunView
 
 db_option = click.option(

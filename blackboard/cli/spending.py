@@ -12,11 +12,11 @@ from blackboard import Budget, Run, UsageError, track_record
 from blackboard.cli.deciding import report
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.cli.shared import by_option, db_option, json_option, on_run, open_board
-from blackboard.core.budget import LIMITS, amount
-from blackboard.core.cost import Account
-from blackboard.core.usage import Usage
+from blackboard.engine.usage import Usage
+from blackboard.engine.views.cost import Account
 from blackboard.llm.ceiling import Ceiling
-from blackboard.telling.words import counted, duration
+from blackboard.messages.phrases import counted, duration
+from blackboard.team.budget import LIMITS, amount
 
 _FIGURE = re.compile(
     r"([1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)"

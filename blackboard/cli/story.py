@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from blackboard import disputes
+from blackboard.audit import disputes
 from blackboard.cli.output import table
 from blackboard.cli.shared import command_line, on_board, short
-from blackboard.core.prose import as_text
-from blackboard.core.usage import Usage
-from blackboard.core.version import Job, Version
-from blackboard.core.why import Blocker
-from blackboard.telling.words import counted, duration, phase_text
+from blackboard.engine.blockers import Blocker
+from blackboard.engine.usage import Usage
+from blackboard.engine.views.version import Job, Version
+from blackboard.messages.phrases import counted, duration, phase_text
+from blackboard.text.prose import as_text
 from blackboard.view import RunView
 
 _MOST_BLOCKERS = 10

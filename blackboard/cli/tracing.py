@@ -14,10 +14,10 @@ from blackboard.audit.lineage import Trace
 from blackboard.cli import facts, typed
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.cli.shared import db_option, json_option, on_run, open_board
-from blackboard.core.version import Job
-from blackboard.telling.facts import BlameFacts, CallFacts, JobFacts
-from blackboard.telling.words import RELATIONS, because, counted, some
-from blackboard.text import clipped
+from blackboard.engine.views.version import Job
+from blackboard.messages.phrases import RELATIONS, because, counted, some
+from blackboard.service.schemas import BlameFacts, CallFacts, JobFacts
+from blackboard.text.words import clipped
 
 _MOST_ROWS = 200
 _MOST_INPUTS = 8

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from blackboard import UsageError
-from blackboard.batches.cells import TRUTHS, choices_like
+from blackboard.audit.disputes import CLOSES, OPENS
 from blackboard.cli.inputs import without_twins
 from blackboard.cli.output import to_json
-from blackboard.core.content import MAX_BYTES
-from blackboard.core.fitting import Schema, by_name, resolve
-from blackboard.core.prose import FRONT_MATTER, TITLE, as_text, main_field
-from blackboard.disputes import CLOSES, OPENS
-from blackboard.documents.reading import CONVERTED, FORMATS
+from blackboard.documents.loader import CONVERTED, FORMATS
+from blackboard.parsing import TRUTHS, choices_like
+from blackboard.team.content import MAX_BYTES
+from blackboard.team.schemas import Schema, by_name, resolve
+from blackboard.text.prose import FRONT_MATTER, TITLE, as_text, main_field
 
 # Not a sheet's ticks and digits, which typed as an answer may mean anything.
 _TRUTHS = {word: truth for word, truth in TRUTHS.items() if word.isalpha() and word != "x"}

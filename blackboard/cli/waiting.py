@@ -9,8 +9,8 @@ import click
 from blackboard import BlackboardError, InboxItem
 from blackboard.cli.output import clock, note, result, to_json
 from blackboard.cli.shared import command_line, db_option, json_option, on_board, open_board
-from blackboard.telling.words import counted, duration
-from blackboard.text import clipped
+from blackboard.messages.phrases import counted, duration
+from blackboard.text.words import clipped
 
 _SHOWN = 50
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from blackboard.documents.blocks import Block
-from blackboard.text import HAN_DIGITS
+from blackboard.text.words import HAN_DIGITS
 
 _NUMBER = rf"\W{{0,3}}(?:[\dIVX{HAN_DIGITS}]{{1,4}}\W{{1,3}})?"
 _REFERENCES = re.compile(

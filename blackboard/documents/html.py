@@ -14,7 +14,7 @@ from blackboard.documents.main_text import Passage
 from blackboard.documents.symbols import UNKNOWN, from_symbol_font
 from blackboard.documents.tables import Cell
 from blackboard.documents.visibility import Attributes, Look
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 MAX_DEPTH = 500
 MAX_UNCLOSED = 2000

@@ -21,7 +21,7 @@ import httpx2
 from blackboard.documents.blocks import MAX_TEXT_BYTES
 from blackboard.documents.download import Download, UntrustedURL, shown
 from blackboard.documents.errors import UnusableError
-from blackboard.documents.reading import FORMATS, MAX_FILE_BYTES
+from blackboard.documents.loader import FORMATS, MAX_FILE_BYTES
 
 MAX_SECONDS, MAX_REDIRECTS = 120.0, 5
 _CONNECT_SECONDS, _SILENT_SECONDS = 10.0, 30.0

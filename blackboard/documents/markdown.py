@@ -9,8 +9,8 @@ from markdown_it.token import Token
 from blackboard.documents import metadata
 from blackboard.documents.blocks import Block, Extraction, Kind
 from blackboard.documents.tables import SEPARATOR
-from blackboard.documents.writing import markdown_parser
-from blackboard.text import one_line
+from blackboard.text.markdown import markdown_parser
+from blackboard.text.words import one_line
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n\w[\w -]*:.*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _INLINE_MARKUP = re.compile(r"[\\`*_\[<&~]")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
-from blackboard.core.citation import Citation, CitationIndex
-from blackboard.text import cited_sentences, held_marks, one_line, width, with_numbers
+from blackboard.text.citation import Citation, CitationIndex
+from blackboard.text.words import cited_sentences, held_marks, one_line, width, with_numbers
 
 if TYPE_CHECKING:
     from markdown_it.token import Token

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from blackboard.documents.blocks import subscript, superscript
 from blackboard.documents.errors import UnusableError
-from blackboard.text import one_line, visible
+from blackboard.text.words import one_line, visible
 
 _DEEPEST = 100
 _UNSEEN = frozenset({"annotation", "annotation-xml", "mphantom", "none", "-comment"})

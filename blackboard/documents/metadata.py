@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from blackboard.documents.blocks import Extraction
-from blackboard.text import HAN, fold, one_line
+from blackboard.text.words import HAN, fold, one_line
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser

@@ -17,7 +17,7 @@ from blackboard.documents.archives import MAX_XML_BYTES, check_packed
 from blackboard.documents.blocks import PAGE_END, Block, Extraction, subscript, superscript
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.tables import SEPARATOR
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 Element = Any  # of lxml, which has no types
 

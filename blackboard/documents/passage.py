@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from blackboard.documents.blocks import PAGE_END
-from blackboard.text import fold, plain_forms
+from blackboard.text.words import fold, plain_forms
 
 _AROUND = 500  # characters on each side
 _LOCATOR = re.compile(r"(p\.|slide|line) (\d{1,9})")

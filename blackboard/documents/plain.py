@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from blackboard.documents.blocks import Block, Extraction, Kind
 from blackboard.documents.metadata import of_header_lines
-from blackboard.text import HAN_DIGITS, UNIT, one_line, width
+from blackboard.text.words import HAN_DIGITS, UNIT, one_line, width
 
 _BULLET_OR_NUMBER = r"[-*•]\s+|(?=\d{1,3}[.)]\s)"
 _HAN_NUMBER = f"[{HAN_DIGITS}]{{1,3}}"

@@ -8,21 +8,21 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
-from blackboard.core.errors import UsageError
-from blackboard.documents import download, reading
+from blackboard.documents import download, loader
 from blackboard.documents.errors import UnusableError
+from blackboard.errors import UsageError
 
 _LEAST_SECONDS = 1.5  # of work that is left
 _MOST_PROCESSES = 8
 
-Result = reading.Document | UnusableError
+Result = loader.Document | UnusableError
 
 
 def read_all(files: Sequence[Path | str], encoding: str | None) -> Iterator[Result]:
     """Yield the document of each file or URL in order, or the reason why it has none."""
     # A text file is stored as it is, so there is nothing to gain for it.
     paths = ((number, file) for number, file in enumerate(files) if isinstance(file, Path))
-    slow = {number for number, path in paths if path.suffix.lower() in reading.CONVERTED}
+    slow = {number for number, path in paths if path.suffix.lower() in loader.CONVERTED}
     may_spread = (os.cpu_count() or 1) > 1 and not multiprocessing.current_process().daemon
     seconds: list[float] = []
     for number, file in enumerate(files):
@@ -60,9 +60,9 @@ def _leave_interrupts_to_parent() -> None:
 def _read(file: Path | str, encoding: str | None) -> Result:
     try:
         if isinstance(file, Path):
-            return reading.read(file, encoding=encoding)
+            return loader.read(file, encoding=encoding)
         got = download.download(file)
-        document = reading.from_bytes(got.data, got.suffix, encoding or got.charset)
+        document = loader.from_bytes(got.data, got.suffix, encoding or got.charset)
         return document._replace(address=got.address)
     except UnusableError as error:
         return error

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from blackboard.text import HAN, plain_forms
+from blackboard.text.words import HAN, plain_forms
 
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _CONTEXT_WEIGHT = 0.5

@@ -16,7 +16,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from blackboard.documents.blocks import PAGE_END, Block, Kind
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 _MARK = re.compile(
     r"(?P<heading>#+) |(?P<item>(?:  )*-) |(?P<note>\^) |(?P<caption>:) |(?P<row>\d{0,9}\|)(?: |$)"

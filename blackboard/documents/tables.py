@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from blackboard.documents.blocks import MAX_TEXT_BYTES, Block
 from blackboard.documents.errors import UnusableError
-from blackboard.text import HAN_DIGITS, one_line
+from blackboard.text.words import HAN_DIGITS, one_line
 
 SEPARATOR = " | "
 MAX_COLUMNS = 1000

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from blackboard.documents import back_matter
 from blackboard.documents.blocks import PAGE_END, Block
 from blackboard.documents.tables import CAPTION
-from blackboard.text import HAN_DIGITS, clipped, one_line, sentences
+from blackboard.text.words import HAN_DIGITS, clipped, one_line, sentences
 
 # Sizes are in Latin letters, of which a Chinese character is worth five.
 _LONGEST_ITEM = 1000  # a longer one is quoted by the sentence

@@ -11,7 +11,7 @@ from blackboard.documents.office import BLACK, GAP, WHITE, Element, Run, blends_
 from blackboard.documents.office_math import linear
 from blackboard.documents.symbols import UNKNOWN, in_font
 from blackboard.documents.word_styles import VALUE, Format, Styles, W, is_on, value
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 DELETED = "tracked deletions left out"
 CONTENTS = "table of contents left out"

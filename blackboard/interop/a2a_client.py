@@ -19,8 +19,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from blackboard import BlackboardError, UsageError
-from blackboard.core.secrets import redact
 from blackboard.interop import parts
+from blackboard.text.secrets import redact
 
 _ALGORITHMS = ["EdDSA", "ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256"]
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 5
@@ -55,8 +55,8 @@ class Agent:
             is_lost = isinstance(error, A2AClientError) and isinstance(
                 error.__cause__, httpx2.TransportError
             )
-            may_pass = is_lost or status >= 500 or status in (408, 429)
-            raise (ConnectionError if may_pass else BlackboardError)(said) from None
+            is_transient = is_lost or status >= 500 or status in (408, 429)
+            raise (ConnectionError if is_transient else BlackboardError)(said) from None
 
     async def agent_card(self, url: str) -> dict[str, Any]:
         async with self._http(self._token) as http:

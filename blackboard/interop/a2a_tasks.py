@@ -24,11 +24,11 @@ from blackboard import (
     UsageError,
     Version,
 )
-from blackboard.batches.cells import value_of
-from blackboard.core import giving
-from blackboard.core.calls import Question
-from blackboard.core.fitting import resolve
+from blackboard.engine.actions import run_inputs
+from blackboard.engine.views.calls import Question
 from blackboard.interop import parts
+from blackboard.parsing import value_of
+from blackboard.team.schemas import resolve
 
 CLIENT = "an A2A client"
 STATES = {
@@ -98,7 +98,9 @@ class Tasks:
         try:
             if message.task_id:
                 return self._answer(self.run(message.task_id), message, text, values)
-            inputs = giving.from_data(self._team, values[0] if values else self._from_text(text))
+            inputs = run_inputs.from_data(
+                self._team, values[0] if values else self._from_text(text)
+            )
             key = json.dumps([self.group, message.message_id, message.context_id, text, values])
             terms: dict[str, Any] = {"label": message.context_id or None, "idempotency_key": key}
             return self._board.start(self._team, *inputs, by=CLIENT, group=self.group, **terms)

@@ -12,10 +12,10 @@ from pydantic import Field
 from starlette.types import ASGIApp
 
 from blackboard import BlackboardError, Board, Team, UsageError
-from blackboard.core import giving
-from blackboard.core.rules import RunStatus
-from blackboard.interop import telling
-from blackboard.interop.serving import MAX_REQUEST_BYTES
+from blackboard.engine.actions import run_inputs
+from blackboard.engine.scheduler import RunStatus
+from blackboard.service import reports
+from blackboard.service.http import MAX_REQUEST_BYTES
 
 CLIENT = "an MCP client"
 
@@ -57,43 +57,47 @@ def server(board: Board, teams: Collection[Team], *, may_write: bool = False) ->
     ) -> dict[str, Any]:
         """The newest runs."""
         return {
-            "runs": list(map(telling.summary, board.runs(team=team, status=status, limit=limit)))
+            "runs": list(map(reports.summary, board.runs(team=team, status=status, limit=limit)))
         }
 
     @offer()
     def get_run(run: str) -> dict[str, Any]:
         """A run's status, what blocks it, and the newest version of each artifact."""
-        return telling.status(board.get(run))
+        return reports.status(board.get(run))
 
     @offer()
     def read(run: str, ref: str) -> dict[str, Any]:
         """A version with its verdicts: draft@2, or the newest of draft or section/intro."""
-        return telling.version(board.get(run), ref)
+        return reports.version(board.get(run), ref)
 
     @offer()
     def trace(run: str, ref: str | None = None) -> dict[str, Any]:
         """Where a version came from; by default, the run's result."""
-        return {"trace": telling.trace(board.get(run), ref)}
+        return {"trace": reports.trace(board.get(run), ref)}
 
     @offer()
     def list_teams() -> dict[str, Any]:
         """The teams that are served, each with the JSON Schema of each of its inputs."""
-        return {"teams": [telling.team(each) for each in served.values()]}
+        return {"teams": [reports.team(each) for each in served.values()]}
 
     @offer(writes=True)
     def start_run(team: str, inputs: dict[str, Any]) -> dict[str, Any]:
         """Starts a run, with its inputs by name. Follow it with get_run."""
         chosen = team_named(team)
-        return telling.summary(board.start(chosen, *giving.from_data(chosen, inputs), by=CLIENT))
+        return reports.summary(
+            board.start(chosen, *run_inputs.from_data(chosen, inputs), by=CLIENT)
+        )
 
     @offer(writes=True)
     def update_inputs(run: str, inputs: dict[str, Any]) -> dict[str, Any]:
         """Gives a run new or changed inputs, by name. Only what they affect is redone."""
         found = board.get(run)
         chosen = team_named(found.team)
-        given = giving.from_data(chosen, inputs, is_whole=False)
+        given = run_inputs.from_data(chosen, inputs, is_whole=False)
         # Whether a write changed anything would tell what the value was.
-        if hidden := chosen.wiring.restricted.keys() & {e.artifact for e in giving.values(given)}:
+        if hidden := chosen.wiring.restricted.keys() & {
+            e.artifact for e in run_inputs.values(given)
+        }:
             raise UsageError(f"{min(hidden)} is restricted.")
         return {"changed": found.update(*given, by=CLIENT)}
 

@@ -12,11 +12,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from blackboard import BlackboardError, UsageError
-from blackboard.core import fitting
-from blackboard.core.content import MAX_BYTES
-from blackboard.core.secrets import redact, redact_data
-from blackboard.core.tools import Tool
 from blackboard.interop.extras import require
+from blackboard.team import schemas
+from blackboard.team.content import MAX_BYTES
+from blackboard.team.tools import Tool
+from blackboard.text.secrets import redact, redact_data
 
 if TYPE_CHECKING:
     from httpx2 import Response
@@ -155,7 +155,7 @@ class McpServer:
     def _tool(self, client: Client, http: _Http, offered: Any) -> Tool:
         def prepare(arguments: dict[str, Any]) -> Callable[[str], Awaitable[Any]]:
             if _can_be_checked(offered.input_schema):
-                fitting.check(arguments, offered.input_schema, f"the arguments of {offered.name}")
+                schemas.check(arguments, offered.input_schema, f"the arguments of {offered.name}")
             return lambda _: self._call(client, http, offered.name, arguments)
 
         about = offered.description or "", offered.input_schema

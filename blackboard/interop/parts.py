@@ -7,7 +7,7 @@ from typing import Any
 from a2a.types import Part
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from blackboard.core.prose import as_text, main_text, titled
+from blackboard.text.prose import as_text, main_text, titled
 
 JSON, TEXT = "application/json", "text/plain"
 

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from blackboard import Artifact, BlackboardError, Context, UsageError, role
-from blackboard.core.content import read_value
-from blackboard.core.errors import invalid_fields
-from blackboard.core.prose import main_field
+from blackboard.errors import invalid_fields
 from blackboard.interop.extras import require
+from blackboard.team.content import read_value
+from blackboard.text.prose import main_field
 
 _MOST_QUESTIONS = 20
 

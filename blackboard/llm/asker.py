@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from blackboard.core import content
-from blackboard.core.artifact import schema_of
-from blackboard.core.content import M
-from blackboard.core.errors import ModelError, UsageError
-from blackboard.core.model import Model, Prompt
+from blackboard.errors import ModelError, UsageError
 from blackboard.llm.caller import Caller
-from blackboard.llm.reading import UnreadableError
+from blackboard.llm.replies import UnreadableError
+from blackboard.team import content
+from blackboard.team.artifact import schema_of
+from blackboard.team.content import M
+from blackboard.team.model import Model, Prompt
 
 MAX_REPAIRS = 2
 LONGEST_QUOTED_REPLY = 2000

@@ -12,14 +12,14 @@ from typing import Any, NoReturn, Protocol
 
 from pydantic_core import from_json
 
-from blackboard.core import content
-from blackboard.core.content import Content, M
-from blackboard.core.errors import ModelError, UnansweredError
-from blackboard.core.model import Model, Prompt, Reply
-from blackboard.core.records import CallRecord
-from blackboard.core.spending import DEFAULT_OUTPUT_TOKENS, CallReport, Wish
+from blackboard.engine.actions.calls import DEFAULT_OUTPUT_TOKENS, CallEstimate, CallReport
+from blackboard.engine.records import CallRecord
+from blackboard.errors import ModelError, UnansweredError
 from blackboard.llm.prices import Prices
-from blackboard.llm.reading import UnreadableError, read
+from blackboard.llm.replies import UnreadableError, read
+from blackboard.team import content
+from blackboard.team.content import Content, M
+from blackboard.team.model import Model, Prompt, Reply
 
 _REUSABLE = ("complete", "cut_off", "refused", "check")
 _CUT_OFF = "it was cut off at the limit of output tokens"
@@ -33,18 +33,18 @@ class CutPromptError(ModelError):
     """The reply that came with it looks sound, and must not be used again."""
 
 
-class Books(Protocol):
+class CallRecorder(Protocol):
     """The run's side of a call."""
 
-    def reserved(self, wish: Wish) -> AbstractAsyncContextManager[int | None]:
+    def reserved(self, estimate: CallEstimate) -> AbstractAsyncContextManager[int | None]:
         """Waits for the rate and the budget. Gives the most tokens that the reply may have."""
 
     def note(self, call: CallReport) -> Awaitable[None]:
         """Awaiting it waits until the call is on disk."""
 
-    async def fall_short(self, wish: Wish) -> NoReturn: ...
+    async def exhaust_for(self, estimate: CallEstimate) -> NoReturn: ...
 
-    async def recall(self, model: Model, prompt: bytes, nth: int) -> tuple[str, Reply] | None:
+    async def cached_reply(self, model: Model, prompt: bytes, nth: int) -> tuple[str, Reply] | None:
         """Another run's reply to this prompt, where this run may use it."""
 
 
@@ -57,9 +57,9 @@ class Caller:
     """`earlier` are the calls of the job's unfinished attempts, with their replies."""
 
     def __init__(
-        self, books: Books, prices: Prices, earlier: list[tuple[CallRecord, bytes]]
+        self, recorder: CallRecorder, prices: Prices, earlier: list[tuple[CallRecord, bytes]]
     ) -> None:
-        self._books = books
+        self._recorder = recorder
         self._prices = prices
         self._earlier = [(call, text) for call, text in earlier if call.end in _REUSABLE]
         self._asked: Counter[bytes] = Counter()
@@ -73,7 +73,9 @@ class Caller:
         self._asked[stored.sha256] += 1
         reading = functools.cache(functools.partial(_read, kind))  # for the record, and the role
         reply = self._reuse(model, stored)
-        if reply is None and (recalled := await self._books.recall(model, stored.sha256, nth)):
+        if reply is None and (
+            recalled := await self._recorder.cached_reply(model, stored.sha256, nth)
+        ):
             free = Reply(recalled[1].text, recalled[1].end, 0, 0)
             facts = {"usable": _is_usable(reading, free), "money": 0, "reused_from": recalled[0]}
             await self._note(self._next_index(), model, stored, free, facts)
@@ -110,13 +112,13 @@ class Caller:
     ) -> Reply:
         """With no `reading`, it is a check of the prompt's length."""
         await self._prices.load(model)
-        wish = self._wish(model, prompt)
-        async with self._books.reserved(wish) as most:
+        estimate = self._estimate(model, prompt)
+        async with self._recorder.reserved(estimate) as most:
             started = time.perf_counter()
 
             def note(reply: Reply, **facts: Any) -> Awaitable[None]:
                 facts["milliseconds"] = round((time.perf_counter() - started) * 1000)
-                return self._note(wish.number, model, stored, reply, facts)
+                return self._note(estimate.number, model, stored, reply, facts)
 
             try:
                 bounded = dataclasses.replace(prompt, max_tokens=most) if most else prompt
@@ -132,22 +134,22 @@ class Caller:
                 await note(Reply(said, "complete", 0, 0), end="error", money=0)
                 raise
             reply = dataclasses.replace(reply, text=content.storable(reply.text))
-            is_short = reply.end == "cut_off" and most is not None and most < wish.output_tokens
+            is_short = reply.end == "cut_off" and most is not None and most < estimate.output_tokens
             end = "check" if reading is None else "over_budget" if is_short else reply.end
             usable = reading is None or _is_usable(reading, reply)
             await note(reply, end=end, usable=usable, money=self._money(model, reply))
         if is_short:
-            await self._books.fall_short(wish)
+            await self._recorder.exhaust_for(estimate)
         return reply
 
-    def _wish(self, model: Model, prompt: Prompt) -> Wish:
+    def _estimate(self, model: Model, prompt: Prompt) -> CallEstimate:
         # No token is shorter than a byte. The schema may be sent a second time, as the format.
         text = prompt.system + prompt.user + json.dumps(prompt.schema)
         sent = len(text.encode(errors="replace")) + _FRAMING_TOKENS
         received = prompt.max_tokens or model.max_tokens or DEFAULT_OUTPUT_TOKENS
         charge = self._prices.charge(model, sent, received)
         prices = charge and (charge.sent / sent, charge.received / received)
-        return Wish(self._next_index(), model.name, sent, received, prices)
+        return CallEstimate(self._next_index(), model.name, sent, received, prices)
 
     def _money(self, model: Model, reply: Reply) -> float | None:
         if reply.input_tokens is None or reply.output_tokens is None:
@@ -176,7 +178,7 @@ class Caller:
         }
         if reply.may_be_cut and facts["end"] != "check":
             facts["may_be_cut"] = True
-        return self._books.note(CallReport(number, prompt, content.of_text(reply.text), facts))
+        return self._recorder.note(CallReport(number, prompt, content.of_text(reply.text), facts))
 
 
 def _read(kind: type[M], reply: Reply) -> M | UnreadableError:

@@ -5,14 +5,14 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from blackboard.core.budget import Budget
-from blackboard.core.cases import revision_limit
-from blackboard.core.giving import Given
-from blackboard.core.spending import DEFAULT_OUTPUT_TOKENS
-from blackboard.core.team import Team
-from blackboard.core.wiring import RoleSpec, Wiring
+from blackboard.engine.actions.calls import DEFAULT_OUTPUT_TOKENS
+from blackboard.engine.actions.run_inputs import Given
+from blackboard.engine.review import revision_limit
 from blackboard.llm.asker import LONGEST_QUOTED_REPLY, MAX_REPAIRS
 from blackboard.llm.choice import Models
+from blackboard.team.budget import Budget
+from blackboard.team.team import Team
+from blackboard.team.wiring import RoleSpec, Wiring
 
 _INSTRUCTION_TOKENS = 2000
 
@@ -46,15 +46,15 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
     for artifact, _, value in inputs:
         sizes[artifact] = max(sizes.get(artifact, 0), len(value.data))
     shares: dict[str, Share] = {}
-    seats: dict[str, float] = {}
+    tasks: dict[str, float] = {}
     for spec in wiring.order:
         role = team.roles[spec.name]
-        seats[spec.name] = max((keys.get(need.artifact, 0) for need in spec.each), default=1)
+        tasks[spec.name] = max((keys.get(need.artifact, 0) for need in spec.each), default=1)
         model = models.for_role(role, role.stronger_after) if role.may_ask else None
         reply = (model and model.max_tokens) or DEFAULT_OUTPUT_TOKENS
-        jobs = seats[spec.name] and seats[spec.name] * (1 + _revisions(wiring, spec, seats))
+        jobs = tasks[spec.name] and tasks[spec.name] * (1 + _revisions(wiring, spec, tasks))
         for output in spec.writes:
-            written = math.inf if output.many else seats[spec.name]
+            written = math.inf if output.many else tasks[spec.name]
             keys[output.artifact] = keys.get(output.artifact, 0) + written
             sizes[output.artifact] = max(sizes.get(output.artifact, 0), reply)
         if model is None or not jobs:
@@ -68,7 +68,7 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
     return Ceiling(shares, Budget(**limits), _total(list(shares.values()), limits))
 
 
-def _revisions(wiring: Wiring, role: RoleSpec, seats: dict[str, float]) -> float:
+def _revisions(wiring: Wiring, role: RoleSpec, tasks: dict[str, float]) -> float:
     """How often one key of a role can be woken again, by its own revision or one further up."""
     above = wiring.upstream[role.name]
     count: float = 0
@@ -78,7 +78,7 @@ def _revisions(wiring: Wiring, role: RoleSpec, seats: dict[str, float]) -> float
             limits = [revision_limit(other, judge) for judge in _judges_below(wiring, other)]
             is_own_key = other is role or all(above.get(name, True) for name in written)
             if most := max(limits, default=0):
-                count += most * (1 if is_own_key else seats[other.name])
+                count += most * (1 if is_own_key else tasks[other.name])
     return count
 
 

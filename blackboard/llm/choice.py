@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-from blackboard.core.errors import UsageError
-from blackboard.core.model import Model
-from blackboard.core.role import Role
-from blackboard.core.team import Team
+from blackboard.errors import UsageError
 from blackboard.llm.prices import Figures, Prices
 from blackboard.llm.server import OpenAIModel
+from blackboard.team.model import Model
+from blackboard.team.role import Role
+from blackboard.team.team import Team
 
 # One model for every role, or one by role name, with "*" for the roles not named.
 Choice = str | Model | Mapping[str, str | Model] | None

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from blackboard.core.errors import UsageError
-from blackboard.core.model import Model
+from blackboard.errors import UsageError
+from blackboard.team.model import Model
 
 # By model, US dollars for a million tokens in, and for a million out.
 Figures = Mapping[str, tuple[float, float]]

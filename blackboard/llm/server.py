@@ -16,10 +16,10 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
-from blackboard.core.errors import ModelError, UnansweredError, UsageError
-from blackboard.core.model import Model, Prompt, Reply
-from blackboard.core.secrets import redact
+from blackboard.errors import ModelError, UnansweredError, UsageError
 from blackboard.llm import schema, window
+from blackboard.team.model import Model, Prompt, Reply
+from blackboard.text.secrets import redact
 
 if TYPE_CHECKING:
     import openai
@@ -209,8 +209,10 @@ class OpenAIModel(Model):
             return ModelError(message)
         if status in (400, 422) or (status == 500 and _ABOUT_FORMAT.search(detail)):
             return _FormatError(message, retry_after=0 if status == 500 else None)
-        may_pass = is_busy or status == 500
-        return ModelError(message, retry_after=_wait(error.response.headers) if may_pass else None)
+        is_transient = is_busy or status == 500
+        return ModelError(
+            message, retry_after=_wait(error.response.headers) if is_transient else None
+        )
 
     def _hide(self, text: str) -> str:
         return redact(text, {"KEY": self._api_key})

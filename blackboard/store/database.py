@@ -27,12 +27,10 @@ from sqlalchemy import (
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from blackboard.core.content import MAX_BYTES
-from blackboard.core.errors import StorageError, UnavailableError, UsageError
-from blackboard.core.ledger import Entry
-from blackboard.core.parts import in_parts
-from blackboard.core.secrets import redact
-from blackboard.core.summary import RunRow
+from blackboard.engine.ledger import Entry
+from blackboard.engine.summary import RunRow
+from blackboard.errors import StorageError, UnavailableError, UsageError
+from blackboard.iterables import batched
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
 from blackboard.store.tables import (
@@ -45,12 +43,14 @@ from blackboard.store.tables import (
     runs,
     uses,
 )
+from blackboard.team.content import MAX_BYTES
+from blackboard.text.secrets import redact
 
 _HASHES_PER_QUERY = 5000
 _ROLES_PER_QUERY = 400  # SQLite refuses a union of more than 500
 
 
-class OvertakenError(StorageError):
+class WriteConflictError(StorageError):
     """Another process has stored an entry with one of these numbers."""
 
 
@@ -154,11 +154,11 @@ class Database:
         if not isinstance(cause, driver.Error):
             return error
         if isinstance(cause, driver.IntegrityError):
-            return OvertakenError(f"The indexes of {self.name} disagree with a ledger.")
+            return WriteConflictError(f"The indexes of {self.name} disagree with a ledger.")
         if self._dialect.is_foreign(cause):
             return self._dialect.not_a_board()
         detail = redact(str(cause).strip().partition("\n")[0], os.environ)
-        kind = UnavailableError if self._dialect.may_pass(cause) else StorageError
+        kind = UnavailableError if self._dialect.is_transient(cause) else StorageError
         return kind(f"Cannot use {self.name} as a board: {detail}")
 
     @contextmanager
@@ -243,7 +243,7 @@ class Database:
             explained = self._explained(error)
             # A write alone has rolled itself back. Closing the connection rolls back anything else,
             # whatever state an interrupt left it in.
-            if not (is_alone and isinstance(explained, OvertakenError)):
+            if not (is_alone and isinstance(explained, WriteConflictError)):
                 self._drop_writer()
             raise explained from None
 
@@ -318,7 +318,7 @@ class Database:
     def contents(self, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
         """Leaves out whatever is missing or no longer matches its hash."""
         found: dict[bytes, bytes] = {}
-        for wanted in in_parts(hashes, _HASHES_PER_QUERY):
+        for wanted in batched(hashes, _HASHES_PER_QUERY):
             found |= unpacked(self.rows(_CONTENTS, hashes=wanted))
         return found
 
@@ -348,7 +348,7 @@ class Database:
         values = {"by": 2**62 if by is None else by, "limit": limit}
         rows: Sequence[Row[*tuple[Any, ...]]]
         if among is None:
-            parts = in_parts(wanted, _ROLES_PER_QUERY)
+            parts = batched(wanted, _ROLES_PER_QUERY)
             rows = [row for some in parts for row in self.rows(_queued(tuple(some)), **values)]
         else:
             names, pack = {role for _, role in wanted}, self._dialect.pack

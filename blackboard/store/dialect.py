@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Engine
 from sqlalchemy.engine.interfaces import DBAPICursor
 
-from blackboard.core.errors import StorageError
+from blackboard.errors import StorageError
 from blackboard.store.tables import Commit, Due
 
 
@@ -58,7 +58,7 @@ class Dialect(ABC):
         """Seconds by which the database's clock is ahead of this machine's."""
 
     @abstractmethod
-    def may_pass(self, error: BaseException) -> bool:
+    def is_transient(self, error: BaseException) -> bool:
         """Whether the same request may succeed later."""
 
     @property

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, case, delete, select, update
 
-from blackboard.core.budget import Meter
-from blackboard.core.events import Event
-from blackboard.core.ledger import Entry, entry_after
+from blackboard.engine.events import Event
+from blackboard.engine.ledger import Entry, entry_after
 from blackboard.store.database import Database
 from blackboard.store.tables import groups, ledger, rates
+from blackboard.team.budget import Meter
 
 GROUP, RATE = "group:", "rate:"
 
@@ -68,7 +68,7 @@ class Limits:
         change = update(rates).values(per_minute=per_minute) if per_minute else delete(rates)
         connection.execute(change.where(rates.c.model == model))
 
-    def take_turn(self, model: str) -> float:
+    def take_slot(self, model: str) -> float:
         """Takes the model's next free moment. Returns the seconds until then."""
         now = self._database.now()
         free_at = case((rates.c.next_at > now, rates.c.next_at), else_=float(now))

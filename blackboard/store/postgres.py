@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import DBAPIError
 
-from blackboard.core.errors import StorageError
+from blackboard.errors import StorageError
 from blackboard.store import tables
 from blackboard.store.dialect import Dialect
 from blackboard.store.tables import WRITES, Commit, Due, Write
@@ -218,7 +218,7 @@ class Postgres(Dialect):
         now = connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar()
         return float(now or 0) - time.time()
 
-    def may_pass(self, error: BaseException) -> bool:
+    def is_transient(self, error: BaseException) -> bool:
         import psycopg
 
         # A server is read-only while it is a standby, as during a failover.

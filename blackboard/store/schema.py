@@ -4,7 +4,7 @@ from importlib import resources
 
 from sqlalchemy import Connection, inspect, select
 
-from blackboard.core.errors import NotFoundError, StorageError
+from blackboard.errors import NotFoundError, StorageError
 from blackboard.store import tables
 from blackboard.store.dialect import Dialect
 

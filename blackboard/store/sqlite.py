@@ -16,14 +16,14 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.pool import NullPool
 
-from blackboard.core.errors import NotFoundError, StorageError, UsageError
+from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.store.dialect import Dialect
 from blackboard.store.tables import WRITES, Commit
 
 _BUSY_SECONDS = 30
 _MOST_ROWS = 512
 # Locked by another process, or a disk that is full or failing.
-_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_TRANSIENT = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 @functools.lru_cache(maxsize=512)
@@ -133,7 +133,10 @@ class SQLite(Dialect):
                 return
             except OperationalError as error:
                 # Entering WAL mode does not wait for the lock, as other statements do.
-                if not (error.orig and self.may_pass(error.orig)) or time.monotonic() > deadline:
+                if (
+                    not (error.orig and self.is_transient(error.orig))
+                    or time.monotonic() > deadline
+                ):
                     raise
                 time.sleep(0.01)
 
@@ -158,8 +161,8 @@ class SQLite(Dialect):
     def clock_offset(self, connection: Connection) -> float:
         return 0
 
-    def may_pass(self, error: BaseException) -> bool:
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING
+    def is_transient(self, error: BaseException) -> bool:
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in _TRANSIENT
 
     def close(self) -> None:
         super().close()

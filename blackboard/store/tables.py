@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-from blackboard.core.ledger import PRUNED
+from blackboard.engine.ledger import PRUNED
 
 REVISION = "0001"
 

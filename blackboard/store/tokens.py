@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from sqlalchemy import select, update
 
-from blackboard.core.artifact import check_label
-from blackboard.core.errors import NotFoundError, UsageError
-from blackboard.core.identity import Authenticated, actor, person_key
-from blackboard.core.version import time_of
+from blackboard.engine.identity import Authenticated, actor, person_key
+from blackboard.engine.views.version import time_of
+from blackboard.errors import NotFoundError, UsageError
 from blackboard.store.database import Database
 from blackboard.store.tables import tokens
+from blackboard.team.artifact import check_label
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 3650

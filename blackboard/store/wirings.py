@@ -3,10 +3,10 @@
 import zstandard
 from sqlalchemy import func, select, update
 
-from blackboard.core.content import Content
-from blackboard.core.prose import keys_of
 from blackboard.store.database import Database
 from blackboard.store.tables import content, wirings
+from blackboard.team.content import Content
+from blackboard.text.prose import keys_of
 
 
 class Wirings:

@@ -13,12 +13,20 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from blackboard import BlackboardError, Board, ConflictError, NotFoundError, Team, UsageError
-from blackboard.core.errors import UnavailableError
-from blackboard.core.secrets import redact
-from blackboard.web import acting, audit_pages, downloads, reading, run_pages, starting, text_pages
-from blackboard.web.desk import Desk
+from blackboard.errors import UnavailableError
+from blackboard.text.secrets import redact
+from blackboard.web import (
+    action_api,
+    audit_pages,
+    downloads,
+    query_api,
+    run_pages,
+    start_api,
+    text_pages,
+)
+from blackboard.web.app_state import AppState
 from blackboard.web.guard import Guard
-from blackboard.web.rendering import Refusal, refusal
+from blackboard.web.pages import Refusal, refusal
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409, UsageError: 400, UnavailableError: 503}
 
@@ -37,10 +45,10 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    served.state.desk = Desk(board, teams)
+    served.state.shared = AppState(board, teams)
     bearer = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
     refusals: dict[int | str, dict[str, object]] = {"4XX": {"model": Refusal}}
-    for module in reading, acting, starting, downloads:
+    for module in query_api, action_api, start_api, downloads:
         served.include_router(module.api, prefix="/api", dependencies=[bearer], responses=refusals)
     for module in run_pages, text_pages, audit_pages:
         served.include_router(module.pages, include_in_schema=False)

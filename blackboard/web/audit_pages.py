@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFil
 from blackboard import Seal, UsageError, verify_bundle
 from blackboard.audit import picture
 from blackboard.audit.impact import Affected, leading
-from blackboard.web.desk import RECORDED_RUNS, Desk, Found, TheDesk, TheRun
-from blackboard.web.reading import get_health
-from blackboard.web.rendering import page
+from blackboard.web.app_state import RECORDED_RUNS, App, AppState, Found, TheRun
+from blackboard.web.pages import page
+from blackboard.web.query_api import get_health
 from blackboard.web.text_pages import sentences_page
 from blackboard.web.uploads import received
 
@@ -57,31 +57,31 @@ def blame(request: Request, kept: TheRun, text: Text = "") -> Response:
 
 @pages.post("/runs/{run}/verify")
 def verify_run(
-    request: Request, desk: TheDesk, kept: TheRun, sealed: Sealed, file: Upload = None
+    request: Request, app: App, kept: TheRun, sealed: Sealed, file: Upload = None
 ) -> Response:
-    with received(desk) if file and file.filename else nullcontext() as uploads:
+    with received(app) if file and file.filename else nullcontext() as uploads:
         found = kept.verify(text=uploads.save(file) if uploads and file else None, **sealed)
     return page(request, "verification", found=found, is_sealed=sealed["seals"])
 
 
 @pages.get("/runs/{run}/impact")
-def impact(request: Request, desk: TheDesk, found: Found, kept: TheRun, ref: str) -> Response:
+def impact(request: Request, app: App, found: Found, kept: TheRun, ref: str) -> Response:
     version = kept.version(ref)
-    facts = _affected(desk, kept.impact(version))
+    facts = _affected(app, kept.impact(version))
     return page(request, "impact", run=found.summary, version=version, **facts)
 
 
 @pages.get("/runs/{run}/retract")
 def retract(
-    request: Request, desk: TheDesk, found: Found, kept: TheRun, ref: str, everywhere: bool = False
+    request: Request, app: App, found: Found, kept: TheRun, ref: str, everywhere: bool = False
 ) -> Response:
     """Only the preview."""
     version = kept.version(ref)
     if everywhere:
-        effects = desk.board.retract(kept.impact(version), reason="", dry_run=True)
+        effects = app.board.retract(kept.impact(version), reason="", dry_run=True)
     else:
         effects = [kept.preview(lambda trial: trial.retract(version.ref))]
-    runs = desk.board.summaries([each.run for each in effects[:_MOST_ROWS]])
+    runs = app.board.summaries([each.run for each in effects[:_MOST_ROWS]])
     facts = {"effects": effects, "runs": runs, "most": _MOST_ROWS, "everywhere": everywhere}
     return page(request, "retract", run=found.summary, version=version, **facts)
 
@@ -92,43 +92,39 @@ def board_audit(request: Request) -> Response:
 
 
 @pages.post("/audit/verify")
-def verify_board(request: Request, desk: TheDesk, sealed: Sealed) -> Response:
-    found = desk.board.verify(**sealed)
+def verify_board(request: Request, app: App, sealed: Sealed) -> Response:
+    found = app.board.verify(**sealed)
     return page(request, "verification", found=found, is_sealed=sealed["seals"])
 
 
 @pages.post("/audit/bundle")
-def verify_a_bundle(
-    request: Request, desk: TheDesk, sealed: Sealed, file: Upload = None
-) -> Response:
+def verify_a_bundle(request: Request, app: App, sealed: Sealed, file: Upload = None) -> Response:
     if not (file and file.filename):
         raise UsageError("Choose a bundle.")
-    with received(desk) as uploads:
+    with received(app) as uploads:
         found = verify_bundle(uploads.save(file), **sealed)
     return page(request, "verification", found=found, is_sealed=sealed["seals"])
 
 
 @pages.post("/audit/impact")
-def impact_of_file(
-    request: Request, desk: TheDesk, file: Upload = None, text: Text = ""
-) -> Response:
+def impact_of_file(request: Request, app: App, file: Upload = None, text: Text = "") -> Response:
     if bool(file and file.filename) == bool(text.strip()):
         raise UsageError("Either choose a file, or paste a text.")
-    with received(desk) as uploads:
-        found = desk.board.impact(uploads.save(file) if file and file.filename else text)
-    return page(request, "affected", **_affected(desk, found))
+    with received(app) as uploads:
+        found = app.board.impact(uploads.save(file) if file and file.filename else text)
+    return page(request, "affected", **_affected(app, found))
 
 
-def _affected(desk: Desk, found: list[Affected]) -> dict[str, object]:
+def _affected(app: AppState, found: list[Affected]) -> dict[str, object]:
     shown = leading(found, _MOST_ROWS)
-    return {"affected": found, "shown": shown, "runs": desk.board.summaries({e.run for e in shown})}
+    return {"affected": found, "shown": shown, "runs": app.board.summaries({e.run for e in shown})}
 
 
 @pages.get("/health")
-def health(request: Request, desk: TheDesk) -> Response:
-    return page(request, "health", health=get_health(desk), recorded=RECORDED_RUNS)
+def health(request: Request, app: App) -> Response:
+    return page(request, "health", health=get_health(app), recorded=RECORDED_RUNS)
 
 
 @pages.get("/health/record")
-def track_record(request: Request, desk: TheDesk) -> Response:
-    return page(request, "record", records=desk.track_record(None))
+def track_record(request: Request, app: App) -> Response:
+    return page(request, "record", records=app.track_record(None))

@@ -13,9 +13,9 @@ from starlette.background import BackgroundTask
 from blackboard import NotFoundError
 from blackboard.auditing import Format
 from blackboard.batches.batch import result_of
-from blackboard.documents.writing import Ending, render
-from blackboard.text import slug
-from blackboard.web.desk import Found, TheDesk, TheRun
+from blackboard.documents.export import Ending, render
+from blackboard.text.words import slug
+from blackboard.web.app_state import App, Found, TheRun
 
 api = APIRouter(default_response_class=FileResponse)
 
@@ -50,9 +50,9 @@ def download(
 
 
 @api.get("/results")
-def download_group(desk: TheDesk, group: str, format: Ending = "md") -> FileResponse:
+def download_group(app: App, group: str, format: Ending = "md") -> FileResponse:
     """The results of a batch's finished runs, in a ZIP archive."""
-    if not (runs := desk.board.runs(group=group, status="done")):
+    if not (runs := app.board.runs(group=group, status="done")):
         raise NotFoundError(f"The batch {group} has no finished run.")
 
     def write(path: Path) -> None:

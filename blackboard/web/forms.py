@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from blackboard import Team
-from blackboard.core.fitting import Schema, resolve
 from blackboard.readers import reader_of
+from blackboard.team.schemas import Schema, resolve
 
 # How the page's script makes a JSON value of what is typed.
 Kind = Literal["text", "number", "choice", "lines", "json"]

@@ -9,9 +9,9 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from blackboard import StorageError, UsageError
-from blackboard.interop.serving import MAX_REQUEST_BYTES, host_of, is_loopback, oversize
+from blackboard.service.http import MAX_REQUEST_BYTES, host_of, is_loopback, oversize
 from blackboard.store.tokens import Tokens
-from blackboard.web.rendering import MAX_UPLOAD_BYTES, refusal
+from blackboard.web.pages import MAX_UPLOAD_BYTES, refusal
 
 _HEADERS = {
     "Content-Security-Policy": (

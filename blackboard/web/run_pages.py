@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
 from blackboard import NotFoundError
-from blackboard.core.rules import RunStatus
+from blackboard.engine.scheduler import RunStatus
 from blackboard.overview import Finding
-from blackboard.telling.feed import feed
 from blackboard.web import forms
-from blackboard.web.desk import At, Found, Number, Seen, TheDesk, TheRun
-from blackboard.web.rendering import page
+from blackboard.web.app_state import App, At, Found, Number, Seen, TheRun
+from blackboard.web.feed import feed
+from blackboard.web.pages import page
 
 pages = APIRouter()
 
@@ -23,7 +23,7 @@ _MOST_BLOCKERS = 5
 @pages.get("/")
 def runs(
     request: Request,
-    desk: TheDesk,
+    app: App,
     afterwards: BackgroundTasks,
     search: str = "",
     team: str = "",
@@ -31,10 +31,10 @@ def runs(
     group: str = "",
     before: str = "",
 ) -> Response:
-    board, filters = desk.board, Finding(search=search, team=team, group=group)
+    board, filters = app.board, Finding(search=search, team=team, group=group)
     found = board.runs(limit=_ROWS + 1, before=before, **(filters | Finding(status=status or None)))
     shown = found[:_ROWS]
-    afterwards.add_task(desk.prepare, [run.summary for run in shown])
+    afterwards.add_task(app.prepare, [run.summary for run in shown])
     batches: dict[str | None, list[object]] = {}
     for run in shown:
         batches.setdefault(run.group, []).append(run.summary)
@@ -50,21 +50,21 @@ def runs(
         blockers=board.blockers([run.id for run in shown if run.summary.status != "done"]),
         spent=board.group(group).budget() if group else None,
         older=shown[-1].id if len(found) > _ROWS else None,
-        startable=desk.teams,
+        startable=app.teams,
     )
 
 
 @pages.get("/new")
-def new(request: Request, desk: TheDesk, team: str = "") -> Response:
-    chosen = desk.teams.get(team) or next(iter(desk.teams.values()), None)
+def new(request: Request, app: App, team: str = "") -> Response:
+    chosen = app.teams.get(team) or next(iter(app.teams.values()), None)
     sections = forms.sections_of(chosen) if chosen else []
-    return page(request, "new", teams=desk.teams, team=chosen, sections=sections)
+    return page(request, "new", teams=app.teams, team=chosen, sections=sections)
 
 
 @pages.get("/runs/{run}")
-def run(request: Request, desk: TheDesk, found: Found, seen: Seen, at: At = None) -> Response:
-    items = desk.board.inbox(run=found, limit=_MOST_BLOCKERS + 1) if at is None else []
-    sections = forms.sections_of(desk.teams[found.team]) if found.team in desk.teams else []
+def run(request: Request, app: App, found: Found, seen: Seen, at: At = None) -> Response:
+    items = app.board.inbox(run=found, limit=_MOST_BLOCKERS + 1) if at is None else []
+    sections = forms.sections_of(app.teams[found.team]) if found.team in app.teams else []
     with seen.steady():
         status, why = seen.status, seen.why()
         lines, older = feed(seen, seen.entries, _FEED_LINES)

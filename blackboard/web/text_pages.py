@@ -6,16 +6,17 @@ from typing import Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import RedirectResponse
 
-from blackboard import NotFoundError, Version, disputes
+from blackboard import NotFoundError, Version
+from blackboard.audit import disputes
 from blackboard.audit.blame import Blame
 from blackboard.auditing import RunAudit
-from blackboard.core.difference import Difference
-from blackboard.core.people import split_ref
-from blackboard.core.prose import words
+from blackboard.engine.actions.people import split_ref
+from blackboard.text.diff import Difference
+from blackboard.text.prose import words
 from blackboard.web import forms
-from blackboard.web.desk import At, Found, Number, Seen, TheDesk, TheRun
-from blackboard.web.marking import Marked, marked, numbers_in
-from blackboard.web.rendering import again, link, page, version_link
+from blackboard.web.app_state import App, At, Found, Number, Seen, TheRun
+from blackboard.web.markup import Marked, marked, numbers_in
+from blackboard.web.pages import again, link, page, version_link
 
 pages = APIRouter()
 
@@ -166,22 +167,22 @@ def edit(request: Request, found: Found, kept: TheRun, ref: str) -> Response:
 @pages.get("/inbox")
 def inbox(
     request: Request,
-    desk: TheDesk,
+    app: App,
     afterwards: BackgroundTasks,
     run: str = "",
     team: str = "",
     to: str = "",
     skip: Number = 0,
 ) -> Response:
-    items = desk.board.inbox(run=run, team=team, to=to.strip(), skip=skip, limit=_ROWS + 1)
-    runs = desk.board.summaries({each.run for each in items})
-    afterwards.add_task(desk.prepare, runs.values())
+    items = app.board.inbox(run=run, team=team, to=to.strip(), skip=skip, limit=_ROWS + 1)
+    runs = app.board.summaries({each.run for each in items})
+    afterwards.add_task(app.prepare, runs.values())
     return page(
         request,
         "inbox",
         items=items[:_ROWS],
         runs=runs,
-        teams=desk.board.teams(),
+        teams=app.board.teams(),
         filters={"run": run, "team": team, "to": to},
         later=skip + _ROWS if len(items) > _ROWS else None,
     )

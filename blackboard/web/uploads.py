@@ -11,7 +11,7 @@ from pathlib import Path
 from fastapi import UploadFile
 
 from blackboard import BlackboardError, UsageError
-from blackboard.web.desk import Desk
+from blackboard.web.app_state import AppState
 
 
 class Uploads:
@@ -83,9 +83,9 @@ class _Warnings(logging.Handler):
 
 
 @contextmanager
-def received(desk: Desk, files: Iterable[UploadFile] = ()) -> Iterator[Uploads]:
+def received(app: AppState, files: Iterable[UploadFile] = ()) -> Iterator[Uploads]:
     log = logging.getLogger("blackboard.inputs")
-    with desk.uploading, tempfile.TemporaryDirectory(prefix="blackboard-upload-") as folder:
+    with app.uploading, tempfile.TemporaryDirectory(prefix="blackboard-upload-") as folder:
         uploads = Uploads(Path(folder))
         log.addHandler(handler := _Warnings(uploads))
         try:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from blackboard import All, BlackboardError, Context, Instruction, disputes, role
-from blackboard.roles import checks, citations, lines, places, references, text
+from blackboard import All, BlackboardError, Context, Instruction, role
+from blackboard.audit import disputes
+from blackboard.roles import checks, citations, lines, places, references
 from blackboard.roles.artifacts import Article, Brief, Outline, Problem, reason
 from blackboard.roles.content import writing
 from blackboard.roles.content.artifacts import CitationReport, EditLog, FactSheet, digest
@@ -13,13 +14,14 @@ from blackboard.roles.guidance import BannedWords, Publishing
 from blackboard.roles.publisher import Final, publish
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
+from blackboard.text import lengths
 
 _NOT_BY_CODE = "The references and closing notes were changed here, and no check can vouch for it."
 
 
 def length_range(brief: Brief, outline: Outline, sheet: FactSheet, log: EditLog) -> tuple[int, int]:
     """Return the length that the sources and the model allow, and the one that was planned."""
-    allowed = sum(writing.lengths(brief, outline, sheet))
+    allowed = sum(writing.section_lengths(brief, outline, sheet))
     return allowed // 2 if log.is_cut_down else allowed, sum(outline.lengths(brief.length))
 
 
@@ -50,7 +52,7 @@ class Rules:
         if not self.instructions:  # which may ask for another language
             problems += self._language(article, prose)
         if self.length:
-            nearest = min(max(text.length(prose), self.length[0]), self.length[1])
+            nearest = min(max(lengths.length(prose), self.length[0]), self.length[1])
             problems += checks.length(prose, nearest, checks.LENGTH_TOLERANCE)
         if not prose or (self.sources and not cited):
             problems.append(Problem.overall("It cites none of its sources.", "Use the units."))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from blackboard import All, Citation, Context, Instruction, role
 from blackboard.documents.search import Index
-from blackboard.roles import checks, guidance, lines, places, references, text, window
+from blackboard.roles import checks, guidance, lines, places, references, window
 from blackboard.roles.artifacts import MAX_PROBLEMS, Article, Brief, Problem, reason
 from blackboard.roles.catalog import Catalog, as_unit
 from blackboard.roles.content import checking, manuscript, prompts, replies
@@ -26,6 +26,8 @@ from blackboard.roles.lines import Line
 from blackboard.roles.passages import Passage, units_of
 from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref
+from blackboard.text import lengths
+from blackboard.text.markdown import escape
 
 _OPINION = "A model's opinion:"
 _MOST_READ = 16_000  # tokens of sentences and their evidence in one call
@@ -75,7 +77,7 @@ async def fact_checker(
     known = {each.evidence: each for each in previous.findings} if previous else {}
     free = await window.free(ctx, brief, told)
     # What cites nothing rests on the body. It is read with all of that, where the body is short.
-    size = text.tokens([each.line.text for each in claims])
+    size = lengths.tokens([each.line.text for each in claims])
     is_short = size <= min(_MOST_READ, free) // 3
     unread = [each for each in claims if each.evidence not in known]
     parts = _parts(unread, min(_MOST_READ, free - size * is_short))
@@ -98,7 +100,7 @@ async def fact_checker(
 def _claims(article: Article, sources: dict[str, Source], corpus: Corpus) -> list[_Claim]:
     cited = places.widened(article.citations, places.in_sources(sources))
     body = lines.parse(references.split(article.body)[0], cited)
-    extras = [Line("heading", text.escape(article.title)), Line("paragraph", article.summary)]
+    extras = [Line("heading", escape(article.title)), Line("paragraph", article.summary)]
     every = [line for line in (*extras, *body) if line.plain or line.kind == "code"]
     grounded = [line for line in every if line.citations]
     index = Index((line.plain, "") for line in grounded)
@@ -146,10 +148,10 @@ def _parts(claims: list[_Claim], room: int) -> Iterator[list[_Claim]]:
     for claim in claims:
         texts = {each.text for each in (claim.line, *claim.before, *claim.akin)}
         texts |= {text for e in claim.units for text in (e.text, e.lead_in + e.columns + e.heading)}
-        if part and size + text.tokens([*texts - shown]) + _A_FINDING > room * 7 // 8:
+        if part and size + lengths.tokens([*texts - shown]) + _A_FINDING > room * 7 // 8:
             yield part
             part, shown, size = [], set(), 0
-        size += text.tokens([*texts - shown]) + _A_FINDING
+        size += lengths.tokens([*texts - shown]) + _A_FINDING
         part.append(claim)
         shown |= texts
     if part:
@@ -252,7 +254,7 @@ async def _review(
 
 def _stretches(body: list[Line], room: int) -> list[list[Line]]:
     """The whole text, or where the window is too small for that, one stretch after another."""
-    sizes = itertools.accumulate(text.tokens(line.text) + 4 for line in body)
+    sizes = itertools.accumulate(lengths.tokens(line.text) + 4 for line in body)
     parts = itertools.groupby(zip(sizes, body, strict=True), lambda each: each[0] // room)
     return [[line for _, line in part] for _, part in parts] or [[]]
 

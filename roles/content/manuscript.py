@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from blackboard import Citation, Verdict, disputes
-from blackboard.roles import lines, references, text
+from blackboard import Citation, Verdict
+from blackboard.audit import disputes
+from blackboard.roles import lines, references
 from blackboard.roles.artifacts import Article
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import replies
@@ -15,6 +16,8 @@ from blackboard.roles.lines import Line
 from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, key_of
+from blackboard.text import lengths
+from blackboard.text.markdown import escape
 
 Section = list[Line]  # its heading first
 
@@ -40,7 +43,7 @@ def followed(cited: Citation, corpus: Corpus) -> Citation | None:
 
 
 def length(some: Iterable[Line]) -> int:
-    return sum(text.length(line.plain) for line in some if "heading" not in line.kind)
+    return sum(lengths.length(line.plain) for line in some if "heading" not in line.kind)
 
 
 @dataclass
@@ -106,7 +109,7 @@ class Manuscript:
         self.sections = added.get("", [])
         for key, draft in drafts.items():
             if key in fresh:
-                heading = Line("heading", text.escape(draft.heading), key=key)
+                heading = Line("heading", escape(draft.heading), key=key)
                 own[key] = [heading, *lines.parse(draft.text, draft.citations)]
             self.sections += [*([own[key]] if key in own else []), *added.get(key, [])]
 
@@ -207,7 +210,7 @@ class Manuscript:
     def changes(self, before: dict[str, tuple[str, int]]) -> list[str]:
         """Return a line for each section that differs from its earlier `state`."""
         now, found = self.state(), []
-        unit = text.unit_name(" ".join(line.plain for line in self.lines()))
+        unit = lengths.unit_name(" ".join(line.plain for line in self.lines()))
         for heading in now | before:
             if heading not in now:
                 found.append(f"{heading}: removed")

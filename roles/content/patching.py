@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from blackboard import Context, disputes
-from blackboard.roles import text, window
+from blackboard import Context
+from blackboard.audit import disputes
+from blackboard.roles import window
 from blackboard.roles.catalog import Catalog, as_unit
 from blackboard.roles.content import prompts, replies
 from blackboard.roles.content.artifacts import EditLog, FactSheet, Finding, ReviewReport
@@ -14,6 +15,7 @@ from blackboard.roles.content.manuscript import EXTRAS, Manuscript, Section, fin
 from blackboard.roles.content.research import A_QUESTION, Research
 from blackboard.roles.lines import Line
 from blackboard.roles.passages import Passage, quotation
+from blackboard.text import lengths
 
 _MOST_SHOWN = 6000  # tokens of the text in one call, unless an instruction needs the whole
 _ANY = 1000
@@ -179,7 +181,7 @@ class Patcher:
 
 
 def _tokens(section: Section) -> int:
-    return text.tokens([line.text for line in section])
+    return lengths.tokens([line.text for line in section])
 
 
 def _shown(task: Task, numbers: dict[Line, int], catalog: Catalog) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import itertools
 import math
 
 from blackboard import All, Context, role
-from blackboard.roles import checks, citations, evidence, guidance, text, window
+from blackboard.roles import checks, citations, evidence, guidance, window
 from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Problem, Section, reason
 from blackboard.roles.content import prompts, replies, writing
 from blackboard.roles.content.artifacts import Survey
@@ -12,7 +12,8 @@ from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
 from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus, is_safe
 from blackboard.roles.sources import Source, by_ref
-from blackboard.text import slug
+from blackboard.text import lengths
+from blackboard.text.words import slug
 
 _MOST_SOURCES = 30
 _EXCERPTS = 6
@@ -91,10 +92,10 @@ def _within(survey: Survey, room: int) -> dict[str, object]:
             name: "; ".join(headings[:: math.ceil(len(headings) / longest) or 1] if longest else ())
             for name, headings in survey.contents.items()
         }
-        if not longest or text.tokens(contents) <= room:
+        if not longest or lengths.tokens(contents) <= room:
             break
         longest = longest * 3 // 4
-    excerpts = survey.excerpts if text.tokens(survey.excerpts) <= room else {}
+    excerpts = survey.excerpts if lengths.tokens(survey.excerpts) <= room else {}
     return {"languages": survey.languages, "headings": contents, "excerpts": excerpts}
 
 

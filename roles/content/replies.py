@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema, create_mo
 
 from blackboard.roles import lines
 from blackboard.roles.artifacts import MAX_PROBLEMS, MAX_SECTIONS, Words
-from blackboard.text import one_line
+from blackboard.text.words import one_line
 
 _SENTENCE_LENGTHS = {"words": (12, 22), "characters": (20, 60)}  # on average
 _MOST_LISTED = 30

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from blackboard import All, BlackboardError, Context, role
-from blackboard.roles import evidence, text, window
+from blackboard.roles import evidence, window
 from blackboard.roles.artifacts import Brief, Outline
 from blackboard.roles.content import prompts, replies
 from blackboard.roles.content.artifacts import FactSheet, Finding, digest
 from blackboard.roles.passages import Passage, quotation, units_of
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
+from blackboard.text import lengths
 
 # In tokens.
 A_QUESTION = 1500  # to read for one that is asked later
@@ -110,7 +111,7 @@ class Research:
         """
         chosen = [(each, fact) for each in findings for fact in each.facts]
         own = {quotation(fact) for _, fact in chosen} - known
-        size = text.length(" ".join(own))
+        size = lengths.length(" ".join(own))
         known |= own
         for reach, (finding, fact) in itertools.product((0, 1), chosen):
             near = self.corpus.around(fact.source, fact.position, reach) if size < length else []
@@ -118,7 +119,7 @@ class Research:
                 if quotation(unit) not in known:
                     known.add(quotation(unit))
                     finding.facts.append(unit)
-                    size += text.length(unit.text)
+                    size += lengths.length(unit.text)
 
     def _hits(self, findings: list[Finding]) -> Iterator[Passage]:
         phrases = (f"{each.keywords} {each.question}" for each in findings)
@@ -149,7 +150,7 @@ class Research:
         read: set[str],
     ) -> list[tuple[Finding, Finding]]:
         questions = {number: each.question for number, each in enumerate(findings, 1)}
-        room = free * 7 // 8 - 3 * text.tokens(questions)  # the reply, and the ids in its schema
+        room = free * 7 // 8 - 3 * lengths.tokens(questions)  # the reply, and the ids in its schema
         catalog, withheld = await asyncio.to_thread(
             lambda: evidence.gather(self.corpus, self._hits(findings), room, tokens, before)
         )

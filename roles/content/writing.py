@@ -4,13 +4,14 @@ import itertools
 from typing import Any
 
 from blackboard import All, Context, role
-from blackboard.roles import checks, citations, guidance, lines, text, window
+from blackboard.roles import checks, citations, guidance, lines, window
 from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Section
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import manuscript, prompts, replies, small_models
 from blackboard.roles.content.artifacts import Blurb, Draft, FactSheet, Finding, digest
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
-from blackboard.text import slug
+from blackboard.text import lengths
+from blackboard.text.words import slug
 
 _LONGEST_PART = 1500  # words in one call
 _TOKENS_A_WORD = 12  # of the window: to write it, for its facts, and for the text so far
@@ -24,7 +25,7 @@ def longest_part(free: int) -> int:
     return min(_LONGEST_PART, free // _TOKENS_A_WORD)
 
 
-def lengths(brief: Brief, outline: Outline, sheet: FactSheet) -> list[int]:
+def section_lengths(brief: Brief, outline: Outline, sheet: FactSheet) -> list[int]:
     """Return each section's length: as planned, or less where the sources have too little."""
     planned = outline.lengths(brief.length)
     if not sheet.sources:
@@ -33,7 +34,7 @@ def lengths(brief: Brief, outline: Outline, sheet: FactSheet) -> list[int]:
         if section.points and not any(each.facts for each in _findings(section, sheet)):
             planned[place] = 0
     facts = {fact.text for each in sheet.findings for fact in each.facts}
-    share = min(1, _WORDS_FROM_A_WORD * text.length(" ".join(facts)) / max(1, sum(planned)))
+    share = min(1, _WORDS_FROM_A_WORD * lengths.length(" ".join(facts)) / max(1, sum(planned)))
     return [max(1, round(each * share)) if each else 0 for each in planned]
 
 
@@ -49,7 +50,7 @@ async def writer(
 ) -> tuple[dict[str, Draft], Blurb]:
     """Writes the sections whose plan is new. The editor takes in a change of the sources."""
     about = {"brief": brief.told(), **guidance.shown(guide, banned, lessons)}
-    planned = zip(outline.sections, lengths(brief, outline, sheet), strict=True)
+    planned = zip(outline.sections, section_lengths(brief, outline, sheet), strict=True)
     drafts, wanted = _reuse([each for each in planned if each[1]], about, ctx)
     blurb = ctx.previous(Blurb)
     about["title"] = outline.title
@@ -64,7 +65,7 @@ async def writer(
     for number, keys in enumerate(parts, 1):
         part = {key: wanted[key][1] for key in keys}
         so_far = {} if is_small else _so_far(drafts, part, min(_MOST_SO_FAR, free // 5))
-        room = free - text.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
+        room = free - lengths.tokens(so_far) - window.A_WORD_WRITTEN * sum(part.values())
         own = {key: _findings(wanted[key][0], sheet) for key in part}
         if is_small:  # it writes out whatever it is shown
             own = {
@@ -179,9 +180,9 @@ def _so_far(drafts: dict[str, Draft], part: dict[str, int], room: int) -> dict[s
     keys = list(drafts)
     before = keys[keys.index(next(iter(part))) - 1]
     texts = {key: citations.without_marks(each.text) for key, each in drafts.items() if each.text}
-    share = room if text.tokens(texts) <= room else room // 2 // len(texts)
+    share = room if lengths.tokens(texts) <= room else room // 2 // len(texts)
     return {
-        drafts[key].heading: text.within(each, max(share, room // 2) if key == before else share)
+        drafts[key].heading: lengths.within(each, max(share, room // 2) if key == before else share)
         for key, each in texts.items()
     }
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, create_model
 from blackboard import All, Artifact, Context, Run, Team, WiringError, role, stats
 from blackboard.roles.artifacts import Words
 from blackboard.roles.patterns.describing import Description, Material
-from blackboard.text import fold
+from blackboard.text.words import fold
 
 _ANSWERING = """Answer the brief on your own. Under `choice`, give one of its options, or if it \
 has none, your answer in as few words as will do. Under `figures`, give each figure asked for."""

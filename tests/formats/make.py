@@ -16,7 +16,7 @@ from unittest import mock
 
 from blackboard import Artifact, BlackboardError, Budget, Team, role
 from blackboard.audit import bundle
-from blackboard.core.ledger import rechained
+from blackboard.engine.ledger import rechained
 from blackboard.store.tables import REVISION
 from tests import audited, servers
 from tests.simulation import Simulation

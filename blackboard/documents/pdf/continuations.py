@@ -11,7 +11,7 @@ from blackboard.documents.pdf.geometry import ends_sentence, with_next_line
 from blackboard.documents.pdf.paragraphs import FOOTNOTE, Paragraph
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import Cell, is_figure
-from blackboard.text import HAN, width
+from blackboard.text.words import HAN, width
 
 Part = Paragraph | Table
 

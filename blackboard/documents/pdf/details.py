@@ -7,7 +7,7 @@ from blackboard.documents.blocks import Extraction
 from blackboard.documents.metadata import keep_shown, plain_words
 from blackboard.documents.pdf.geometry import LINE_HYPHEN, Page
 from blackboard.documents.pdf.paragraphs import Paragraph
-from blackboard.text import is_chinese, one_line
+from blackboard.text.words import is_chinese, one_line
 
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _NO_TITLE = re.compile(

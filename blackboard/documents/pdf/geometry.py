@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from blackboard.text import HAN
+from blackboard.text.words import HAN
 
 # Stands for a hyphen at the end of a line, until the whole document shows whether it is part of
 # the word.

@@ -12,7 +12,7 @@ from blackboard.documents.pdf.charts import TABLE_CAPTION
 from blackboard.documents.pdf.continuations import Part
 from blackboard.documents.pdf.paragraphs import Paragraph
 from blackboard.documents.pdf.spelling import BULLET
-from blackboard.text import HAN_DIGITS, UNIT, fold, one_line, width
+from blackboard.text.words import HAN_DIGITS, UNIT, fold, one_line, width
 
 _LONGEST_HEADING = 120  # columns
 _SECTION_NUMBER = re.compile(

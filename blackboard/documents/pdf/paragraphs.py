@@ -11,7 +11,7 @@ from blackboard.documents.pdf.geometry import LINE_HYPHEN, Span, ends_sentence, 
 from blackboard.documents.pdf.spans import MARKER
 from blackboard.documents.pdf.spelling import BULLET
 from blackboard.documents.tables import SEPARATOR
-from blackboard.text import HAN
+from blackboard.text.words import HAN
 
 _ITEM = re.compile(rf"{BULLET.pattern}|(?:{MARKER.pattern})(?: |(?<=[)）、条章节]))(?=[^\s,;])")
 FOOTNOTE = re.compile(r"[⁰¹²³⁴-⁹*∗†‡]+ ?\S|\d{1,2}\)? \D")

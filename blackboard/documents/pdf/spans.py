@@ -7,7 +7,7 @@ import re
 from blackboard.documents.pdf.characters import Run
 from blackboard.documents.pdf.geometry import Box, Span, joined, lines_of
 from blackboard.documents.pdf.spelling import BACK, BULLET, COVERED, DOWN, UP, spelled
-from blackboard.text import HAN_DIGITS
+from blackboard.text.words import HAN_DIGITS
 
 MARKER = re.compile(
     rf"{BULLET.pattern}|[-–—*o☐☒\ufffd]|_{{3,12}}|\.\d{{1,2}}|[(（]?(?:\d{{1,3}}|[A-Za-z]|[ivx]{{2,4}})[.)）、]|\[\w{{1,8}}\]"

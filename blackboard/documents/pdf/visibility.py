@@ -19,7 +19,7 @@ from blackboard.documents.pdf.characters import CHARACTER, Characters, Run, word
 from blackboard.documents.pdf.geometry import Box, Page
 from blackboard.documents.pdf.graphics import Fill, Graphics
 from blackboard.documents.pdf.pdfium import Colour
-from blackboard.text import HAN
+from blackboard.text.words import HAN
 
 _SMALLEST = 2  # points
 _LEAST_CONTRAST = 60  # of 255, below which a word is a suspect

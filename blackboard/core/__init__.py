@@ -1,1 +1,0 @@
-"""Artifacts, roles, teams, the ledger and the wake rules. Nothing here does I/O."""

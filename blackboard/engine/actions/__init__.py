@@ -1,0 +1,1 @@
+"""Actions on a run. Each checks the state, and then records events in the ledger."""

@@ -1,0 +1,199 @@
+"""Holds jobs and model calls to their budgets. A call is reserved before it is made."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from blackboard.engine.events import Event
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import VersionRecord
+from blackboard.team.budget import Meter
+from blackboard.team.content import Content
+
+# Under a limit on tokens or money, for a model that was given no `max_tokens`.
+DEFAULT_OUTPUT_TOKENS = 8192
+_FEWEST_OUTPUT_TOKENS = 100
+
+
+class CallEstimate(NamedTuple):
+    """The most that a call could take."""
+
+    number: int  # among its job's calls
+    model: str
+    input_tokens: int
+    output_tokens: int
+    prices: tuple[float, float] | None  # of one token, in and out
+
+    def cost(self, limit: str, output_tokens: float) -> float:
+        each_in, each_out = (1, 1) if limit == "tokens" else self.prices or (0, 0)
+        return round(self.input_tokens * each_in + output_tokens * each_out, 9)
+
+
+class Grant(NamedTuple):
+    output_tokens: int | None  # `None` if no limit bounds the reply
+
+
+# "wait": calls in flight may leave room. "park": a person must resume the run or raise a limit.
+Answer = Grant | Literal["wait", "park", "unpriced"]
+
+
+@dataclass(slots=True)
+class CallReport:
+    number: int  # among its job's calls
+    prompt: Content
+    reply: Content
+    facts: Event
+
+
+class ToolReport(NamedTuple):
+    number: int
+    end: str
+    result: Content
+    milliseconds: int
+
+
+def invoke(ledger: Ledger, number: int, call: int, tool: str, arguments: Content, nth: int) -> bool:
+    """Whether the job may call a tool now. One that has lost its place is to have no effects."""
+    state = ledger.state
+    job = state.running.get(number)
+    if job and any(each.number == call for each in job.tools):  # an earlier commit had gone through
+        return True
+    if (
+        job is None
+        or state.paused
+        or job.superseded_by
+        or any(not _is_head(v) for v in job.needed())
+    ):
+        return False
+    event = {"event": "invoked", "job": number, "call": call, "tool": tool, "nth": nth}
+    ledger.record(event | {"arguments": ledger.link(arguments)}, follows=False)
+    return True
+
+
+def _is_head(version: VersionRecord) -> bool:
+    return version.slot.live is version and not version.tainted
+
+
+def note_result(ledger: Ledger, number: int, report: ToolReport) -> None:
+    job = ledger.state.jobs[number - 1]
+    if any((each.job, each.number, each.end) == (job, report.number, "lost") for each in job.tools):
+        event: Event = {
+            "event": "returned",
+            "job": number,
+            "call": report.number,
+            "end": report.end,
+        }
+        if number > ledger.state.erased_before:
+            event["result"] = ledger.link(report.result)
+        ledger.record(event | {"milliseconds": report.milliseconds}, follows=False)
+
+
+def may_start(ledger: Ledger) -> bool:
+    """Whether the budgets allow another job. If not, the run is paused."""
+    meter = ledger.state.meter
+    if not meter.group and "seconds" not in meter.limits and meter.left("jobs") >= 1:
+        return True
+    return _has_room(ledger, "jobs")
+
+
+def reserve(ledger: Ledger, number: int, estimate: CallEstimate, is_patient: bool = True) -> Answer:
+    state = ledger.state
+    job = state.running.get(number)
+    if job and estimate.number in job.reservations:  # the fate of an earlier commit was unknown
+        return Grant(job.reservations[estimate.number].output_tokens)
+    if (
+        job is None
+        or state.paused
+        or number <= state.erased_before
+        or not _has_room(ledger, "calls")
+    ):
+        return "park"
+    limits = [
+        (m, name) for m in _meters(ledger) for name in ("tokens", "money") if name in m.limits
+    ]
+    if estimate.prices is None and any(name == "money" for _, name in limits):
+        return "unpriced"
+    granted, fewest = estimate.output_tokens, min(estimate.output_tokens, _FEWEST_OUTPUT_TOKENS)
+    for meter, name in limits:
+        room = _room_for_output(meter, name, estimate)
+        if room < estimate.output_tokens and meter.in_flight and is_patient:
+            return "wait"
+        if room < fewest:
+            _exhaust(ledger, meter, name, estimate.cost(name, estimate.output_tokens))
+            return "park"
+        granted = int(min(granted, room))
+    event: Event = {
+        "event": "reserved",
+        "job": number,
+        "call": estimate.number,
+        "model": estimate.model,
+    }
+    event["tokens"] = estimate.cost("tokens", granted)
+    if estimate.prices:
+        event["money"] = estimate.cost("money", granted)
+    if limits:
+        event["output_tokens"] = granted
+    ledger.record(event, follows=False)
+    return Grant(event.get("output_tokens"))
+
+
+def exhaust_for(ledger: Ledger, estimate: CallEstimate) -> None:
+    """A reply was cut off at what the budget had left, so the next try needs the whole wish."""
+    for meter in _meters(ledger):
+        for name in ("tokens", "money"):
+            if _room_for_output(meter, name, estimate) < estimate.output_tokens:
+                _exhaust(ledger, meter, name, estimate.cost(name, estimate.output_tokens))
+
+
+def release(ledger: Ledger, number: int, call: int) -> None:
+    """Gives back the reservation of a call that was never sent."""
+    if call in ledger.state.jobs[number - 1].reservations:
+        ledger.record({"event": "unreserved", "job": number, "call": call}, follows=False)
+
+
+def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
+    """A call is recorded even if its job has lost its place, because it was paid for."""
+    job = ledger.state.jobs[number - 1]
+    if call.number not in job.reservations and any(c.number == call.number for c in job.calls):
+        return
+    linked: Event = {"end": "erased", "usable": False}  # it may quote what has been erased since
+    if number > ledger.state.erased_before:
+        linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
+    event = {"event": "called", "job": number, "call": call.number, **call.facts, **linked}
+    ledger.record(event, follows=False)
+
+
+def _meters(ledger: Ledger) -> list[Meter]:
+    meter = ledger.state.meter
+    assert bool(meter.group) == bool(ledger.state.group)
+    return [meter, meter.group] if meter.group else [meter]
+
+
+def _has_room(ledger: Ledger, counted: str) -> bool:
+    state = ledger.state
+    uncounted = (ledger.now - state.timed_until) / 1000 if state.running else 0
+    for meter in _meters(ledger):
+        if meter.left(counted) < 1:
+            _exhaust(ledger, meter, counted, 1)
+            return False
+        if meter.left("seconds") <= uncounted:
+            _exhaust(ledger, meter, "seconds", uncounted + 1)
+            return False
+    return True
+
+
+def _room_for_output(meter: Meter, limit: str, estimate: CallEstimate) -> float:
+    left = round(meter.left(limit) - estimate.cost(limit, 0), 9)
+    each = 1 if limit == "tokens" else estimate.prices[1] if estimate.prices else 0
+    if each and left != math.inf:
+        return left // each
+    return math.inf if left >= 0 else -1
+
+
+def _exhaust(ledger: Ledger, meter: Meter, limit: str, wanted: float) -> None:
+    if ledger.state.exhausted or ledger.state.cancelled:
+        return
+    spent = round(getattr(meter, limit), 9)
+    event: Event = {"event": "exhausted", "limit": limit, "of": meter.limits[limit]}
+    event |= {"spent": spent, "needs": round(spent + wanted, 9)}
+    ledger.record(event if meter is ledger.state.meter else event | {"group": ledger.state.group})

@@ -1,0 +1,229 @@
+"""What people do to a run. Each action is checked in full before it records anything."""
+
+from blackboard.engine import routing
+from blackboard.engine.events import Event, name_inputs
+from blackboard.engine.identity import attribution
+from blackboard.engine.ledger import Entry, Ledger
+from blackboard.engine.records import QuestionRecord, VersionRecord
+from blackboard.engine.state import State
+from blackboard.engine.views.calls import text_of
+from blackboard.errors import ConflictError, NotFoundError, UsageError
+from blackboard.team import content
+from blackboard.team.artifact import check_label, join_key
+from blackboard.team.budget import Changes
+from blackboard.team.content import Content
+from blackboard.team.wiring import Wiring
+
+
+def check_artifact(wiring: Wiring, artifact: str) -> str:
+    if artifact not in wiring.schemas:
+        raise UsageError(
+            f"The team {wiring.team} has no artifact {artifact}. "
+            f"It has: {', '.join(wiring.schemas)}."
+        )
+    return artifact
+
+
+def check_slot(wiring: Wiring, artifact: str, key: str) -> None:
+    if check_artifact(wiring, artifact) not in wiring.keyed:
+        if key:
+            raise UsageError(f"There is only one {artifact}, so no role would take a key {key!r}.")
+    elif key == "":
+        raise UsageError(f"There are many of {artifact}, so each needs a key.")
+    else:
+        check_label(key)
+
+
+def find(state: State, ref: str) -> VersionRecord:
+    """The version with this exact ref."""
+    if ref in state.versions:
+        return state.versions[ref]
+    artifact, _, key = ref.partition("/")
+    if slot := state.slots.get(artifact, {}).get(key):
+        raise UsageError(f"Name one exact version of {ref}, such as {slot.versions[-1].ref}.")
+    raise NotFoundError(f"This run has no version {ref}.")
+
+
+def split_ref(ref: str) -> tuple[str, str | None]:
+    """The artifact with its key, and the ref itself if it names one exact version."""
+    name, at, number = ref.rpartition("@")
+    return (name, ref) if at and number.isdecimal() else (ref, None)
+
+
+def write(
+    ledger: Ledger,
+    artifact: str,
+    key: str,
+    value: Content,
+    by: str,
+    base: str | None = None,
+    *,
+    is_given: bool = False,
+) -> str:
+    """Returns the ref of the version that now holds the value."""
+    state = open_state(ledger)
+    check_slot(state.wiring, artifact, key)
+    name = join_key(artifact, key)
+    slot = state.slots[artifact].get(key)
+    newest = slot.versions[-1] if slot else None
+    if base is not None and base != (newest.ref if newest else f"{name}@0"):
+        now = f"{newest.ref}, by {newest.jobs[0].author}" if newest else "nothing"
+        raise ConflictError(f"The head of {name} is {now}, not {base}. Nothing was written.")
+    if retracted := state.retracted.get((artifact, value.sha256)):
+        raise ConflictError(f"This content was retracted as {retracted.ref}, and cannot return.")
+    head = slot.head if slot else None
+    if head and head.sha256 == value.sha256 and not head.unfit:
+        return head.ref
+    if artifact in state.wiring.originals:
+        return write(ledger, original_of(state, artifact, key), key, value, by)
+    ref = f"{name}@{newest.number + 1 if newest else 1}"
+    event: Event = {"event": "wrote", "ref": ref, "content": ledger.link(value)}
+    route = routing.route(state.wiring, artifact, value.data)
+    if is_given:  # with others, which were checked together
+        event["given"] = True
+    elif route:
+        routing.check(state, artifact, {key: route}, ())
+    event |= route
+    if head and head.slot.task:
+        event["inputs"] = name_inputs(head.basis.inputs)
+        if not head.tainted:
+            event["previous"] = [head.ref]
+    record(ledger, event, by)
+    return ref
+
+
+def original_of(state: State, copy: str, key: str) -> str:
+    """Return the artifact of which another is the published copy, unless that has moved on."""
+    artifact = state.wiring.originals[copy]
+    head, published = state.live(artifact, key), state.live(copy, key)
+    if head and published and head not in published.basis.needed():
+        raise ConflictError(f"{head.ref} is newer than {published.ref}. Work on that one.")
+    return artifact
+
+
+def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    if find(ledger.state, ref).retraction:
+        return False
+    record(ledger, {"event": "retracted", "ref": ref}, by, reason)
+    return True
+
+
+def retry(ledger: Ledger, by: str) -> int:
+    """Makes the failed jobs due again, skipped ones too. Returns how many there were."""
+    gaps = open_state(ledger).gaps
+    failed = [
+        (role_schedule.role.name, key)
+        for role_schedule in ledger.settle().roles.values()
+        for key, phase in role_schedule.phases.items()
+        if phase == "failed"
+        or (phase == "settled" and key in gaps.get(role_schedule.role.name, ()))
+    ]
+    for role, key in failed:
+        record(ledger, {"event": "retried", "role": role, "key": key}, by)
+    return len(failed)
+
+
+def cancel(ledger: Ledger, by: str, reason: str) -> bool:
+    if ledger.settle().status() == "done":
+        raise ConflictError(f"Run {ledger.run_id} is done, so there is nothing to cancel.")
+    if ledger.state.cancelled:
+        return False
+    record(ledger, {"event": "cancelled"}, by, reason)
+    return True
+
+
+def pause(ledger: Ledger, by: str, reason: str) -> bool:
+    if open_state(ledger).paused:
+        return False
+    record(ledger, {"event": "paused"}, by, reason)
+    return True
+
+
+def resume(ledger: Ledger, by: str, reason: str) -> bool:
+    if not open_state(ledger).paused:
+        return False
+    record(ledger, {"event": "resumed"}, by, reason)
+    return True
+
+
+def limit(ledger: Ledger, changes: Changes, by: str) -> None:
+    open_state(ledger).meter.check(changes, f"Run {ledger.run_id}")
+    record(ledger, {"event": "limited", "limits": changes}, by)
+
+
+def note_group_limits(ledger: Ledger, changes: Changes, by: str) -> None:
+    """Lets a run go on that its group's budget had paused."""
+    state = ledger.state
+    if state.exhausted and "group" in state.exhausted and not state.cancelled:
+        record(ledger, {"event": "limited", "limits": changes, "group": state.group}, by)
+
+
+def find_question(state: State, ref: str) -> QuestionRecord:
+    if ref not in state.questions:
+        asked = ", ".join(each.ref for each in state.questions.values() if not each.by) or "none"
+        raise NotFoundError(f"This run has no question {ref}. Unanswered: {asked}.")
+    return state.questions[ref]
+
+
+def answer(ledger: Ledger, ref: str, value: Content, by: str) -> bool:
+    question = find_question(open_state(ledger), ref)
+    task = question.job.task
+    assert task
+    if question.by:
+        if question.answer == value.sha256:
+            return False
+        raise ConflictError(f"{question.by} has already answered {ref} otherwise.")
+    is_asking = ledger.settle().stuck.get((task.role.name, task.key)) == "asking"
+    if not is_asking or task.question is not question or task.retired:
+        raise ConflictError(f"It is too late to answer {ref}: what {task.name} reads has changed.")
+    record(ledger, {"event": "answered", "ref": ref, "answer": ledger.link(value)}, by)
+    return True
+
+
+def redo_role(ledger: Ledger, role: str, by: str, reason: str) -> int:
+    """Makes a role's jobs due again, but for what people wrote. Returns how many there are."""
+    state = open_state(ledger)
+    if role not in state.wiring.roles:
+        raise UsageError(f"There is no role {role}. There are: {', '.join(state.wiring.roles)}.")
+    tasks, phases = state.tasks[role], ledger.settle().roles[role].phases
+    keys = [
+        key
+        for key, task in tasks.items()
+        if phases.get(key) in ("settled", "failed", "asking", "running")
+        or (phases.get(key) == "blocked" and task.last and not task.redo)
+    ]
+    for key in keys:
+        record(ledger, {"event": "redo", "role": role, "key": key}, by, reason)
+    return len(keys)
+
+
+def fork(ledger: Ledger, parent: Ledger, inherited: list[Entry], ordinal: int, by: str) -> None:
+    """`ledger` holds the parent's first entries. What was retracted or erased since stays so."""
+    event = {"event": "forked", "run": parent.run_id, "entries": ledger.number}
+    record(ledger, event | {"ordinal": ordinal}, by)
+    known = {salted for erasure in ledger.state.erasures for salted in erasure["links"]}
+    if lacking := [
+        salted for each in inherited for salted in each.lacking() if salted not in known
+    ]:
+        record(ledger, {"event": "erased", "links": lacking, "in": parent.run_id}, by)
+    for ref, version in ledger.state.versions.items():
+        if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
+            reason = f"Retracted in run {parent.run_id} by {retraction.by}."
+            retract(
+                ledger,
+                ref,
+                by,
+                f"{reason} {text_of(ledger.state.store, retraction.reason)}".strip(),
+            )
+
+
+def open_state(ledger: Ledger) -> State:
+    if ledger.state.cancelled:
+        raise ConflictError(f"Run {ledger.run_id} was cancelled, and that is final.")
+    return ledger.state
+
+
+def record(ledger: Ledger, event: Event, by: str, reason: str = "") -> None:
+    if reason:
+        event["reason"] = ledger.link(content.of_text(reason))
+    ledger.record(event | attribution(by))

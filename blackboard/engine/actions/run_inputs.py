@@ -1,0 +1,192 @@
+"""What a run is given from outside: its inputs, and the people who must sign it off."""
+
+import functools
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from blackboard.engine import routing
+from blackboard.engine.actions import people
+from blackboard.engine.events import ERASED, Event
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.origin import origin
+from blackboard.engine.records import VersionRecord
+from blackboard.engine.state import State
+from blackboard.errors import UsageError, invalid_fields
+from blackboard.team import content
+from blackboard.team.artifact import Artifact, check_label, join_key
+from blackboard.team.content import Content
+from blackboard.team.schemas import by_name
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer, Wiring
+
+Input = Artifact | Mapping[str, Artifact]
+Names = str | Collection[str] | None
+
+
+class Given(NamedTuple):
+    artifact: str
+    key: str
+    value: Content
+
+
+def values(inputs: Collection[Input]) -> list[Given]:
+    found: dict[tuple[str, str], Content] = {}
+    for given in inputs:
+        for key, value in given.items() if isinstance(given, Mapping) else [("", given)]:
+            if not isinstance(value, Artifact):
+                raise UsageError(
+                    f"An input is an artifact or a dict of them by key, not {type(value).__name__}."
+                )
+            if (value.__artifact__, key) in found:
+                raise UsageError(f"{join_key(value.__artifact__, key)} is given twice.")
+            found[value.__artifact__, key] = content.of_shared(value)
+    return [Given(artifact, key, value) for (artifact, key), value in found.items()]
+
+
+def by_input(team: Team, data: Any) -> dict[str, dict[str, Any]]:
+    """Plain data that holds inputs by name, or just the fields of the team's one plain input."""
+    if not isinstance(data, dict):
+        raise UsageError("The inputs must be one JSON object.")
+    singles = [name for name in team.inputs if name not in team.wiring.keyed]
+    main = [name for name in singles if name in team.required] or singles
+    is_by_name = any(k.lower() in team.inputs and isinstance(v, dict) for k, v in data.items())
+    data = {main[0]: data} if len(main) == 1 and not is_by_name else data
+    found = by_name(data, team.inputs, "an input of this team")
+    for name, value in found.items():
+        if not isinstance(value, dict):
+            raise UsageError(f"The input {name} must be an object.")
+        if name in singles:
+            found[name] = known_fields(team.inputs[name], value)
+    return found
+
+
+def known_fields(kind: type[Artifact], fields: Any) -> Any:
+    if isinstance(fields, dict) and kind.model_config.get("extra") != "allow":
+        return by_name(fields, kind.model_fields, f"a field of {kind.__artifact__}")
+    return fields
+
+
+def from_data(team: Team, data: Any, *, is_whole: bool = True) -> list[Input]:
+    def value(name: str, fields: Any) -> Artifact:
+        kind = team.inputs[name]
+        try:
+            return content.read_value(kind, json.dumps(known_fields(kind, fields)).encode())
+        except ValidationError as error:
+            raise UsageError(f"This is no {name}: {invalid_fields(error)}.") from None
+
+    found = by_input(team, data)
+    if is_whole and (missing := team.required - found.keys()):
+        raise UsageError(f"The input {min(missing)} is missing.")
+    return [
+        {key: value(name, each) for key, each in given.items()}
+        if name in team.wiring.keyed
+        else value(name, given)
+        for name, given in found.items()
+    ]
+
+
+def check(wiring: Wiring, given: list[Given], signers: Collection[Signer] = ()) -> None:
+    for artifact, key, _ in given:
+        people.check_slot(wiring, artifact, key)
+    for name, artifact in signers:
+        if artifact and not wiring.authors.get(artifact):
+            raise UsageError(f"The team {wiring.team} writes no {artifact} to approve.")
+        gate = wiring.gate_of(Signer(check_label(name, "A person's name"), artifact))
+        if name in wiring.roles or wiring.people.get(gate.label, gate).judges != gate.judges:
+            raise UsageError(f"{name} is a role of the team {wiring.team}. Name a person.")
+
+
+def signers(approve_by: Names, approve_outline: Names) -> tuple[Signer, ...]:
+    return tuple(
+        Signer(name, artifact)
+        for artifact, given in (("", approve_by), ("outline", approve_outline))
+        for name in ([given] if isinstance(given, str) else given or ())
+    )
+
+
+def open_run(
+    ledger: Ledger,
+    wiring: Content,
+    given: list[Given],
+    by: str,
+    terms: Event,
+    signers: Collection[Signer] = (),
+) -> None:
+    """`terms` are its limits, and any timeout, group, label and reuse of calls."""
+    _check_routes(ledger.state, given, [])
+    event = {"event": "opened", "team": ledger.state.wiring.team, "wiring": ledger.link(wiring)}
+    people.record(ledger, event | terms, by)
+    for artifact, key, value in given:
+        people.write(ledger, artifact, key, value, by, is_given=True)
+    _add_signers(ledger, signers, by)
+
+
+def update(
+    ledger: Ledger,
+    given: list[Given],
+    by: str,
+    *,
+    replace: bool,
+    signers: Collection[Signer],
+    reread: bool = False,
+) -> list[str]:
+    """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
+    state = people.open_state(ledger)
+    check(state.wiring, given, signers)
+    fresh = [each for each in given if _is_news(state, each, reread)]
+    kept = {(artifact, key) for artifact, key, _ in given}
+    slots = (
+        slot for some in state.slots.values() for slot in some.values() if replace and slot.given
+    )
+    gone = [
+        slot.head
+        for slot in slots
+        if slot.head
+        and not state.wiring.authors[slot.artifact]
+        and (slot.artifact, slot.key) not in kept
+    ]
+    _check_routes(state, fresh, gone)
+    for artifact, key, value in fresh:
+        people.write(ledger, artifact, key, value, by, is_given=True)
+    for version in gone:
+        people.record(ledger, {"event": "withdrew", "ref": version.ref}, by)
+    changed = [join_key(artifact, key) for artifact, key, _ in fresh]
+    return changed + [each.slot.name for each in gone] + _add_signers(ledger, signers, by)
+
+
+def _is_news(state: State, given: Given, reread: bool) -> bool:
+    """What a person has since edited or retracted stays so, though it is given once more."""
+    slot, sha256 = state.slots[given.artifact].get(given.key), given.value.sha256
+    known = list(filter(None, [slot.given, slot.head] if slot else []))
+    if any(each.sha256 == sha256 for each in known) or (given.artifact, sha256) in state.retracted:
+        return False
+    # Nor is a file news because a later release reads it differently.
+    retracted = [each for (kind, _), each in state.retracted.items() if kind == given.artifact]
+    return not any(
+        origin(sha256, lambda: given.value.data).is_reread_of(
+            origin(each.sha256, functools.partial(state.store.content, each.sha256))
+        )
+        for each in (retracted if reread else retracted + known)
+        if each.sha256 != ERASED
+    )
+
+
+def _check_routes(state: State, given: list[Given], gone: list[VersionRecord]) -> None:
+    for artifact in state.wiring.routed:
+        own = (each for each in given if each.artifact == artifact)
+        routes = {key: routing.route(state.wiring, artifact, value.data) for _, key, value in own}
+        keys = (each.slot.key for each in gone if each.slot.artifact == artifact)
+        routing.check(state, artifact, routes, keys)
+
+
+def _add_signers(ledger: Ledger, signers: Collection[Signer], by: str) -> list[str]:
+    new = []
+    for signer in signers:
+        if (label := ledger.state.wiring.gate_of(signer).label) not in ledger.state.wiring.people:
+            early = {"judges": signer.artifact} if signer.artifact else {}
+            people.record(ledger, {"event": "gated", "gate": signer.name} | early, by)
+            new.append(label)
+    return new

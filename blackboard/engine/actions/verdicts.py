@@ -1,0 +1,84 @@
+"""Turns what a judge said during a job into verdicts on exact versions."""
+
+from blackboard.engine import evidence
+from blackboard.engine.actions.jobs import NewVerdict
+from blackboard.engine.records import JobRecord
+from blackboard.errors import UsageError
+from blackboard.team.context import Said
+from blackboard.team.wiring import RoleSpec, Wiring
+
+_SEVERITY = {"approve": 0, "reject": 1, "escalate": 2}
+
+
+def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> list[NewVerdict]:
+    """Where several verdicts cover one version, the most severe count."""
+    if said:
+        said = [each for each in said if each.decision != "challenge"]
+    if role.judges is None:
+        if said:
+            raise UsageError(
+                f"{role.name} gave a verdict, but it is not a judge. Use @role(judges=...)."
+            )
+        return []
+    own = (
+        some for need, some in zip(role.needs, job.inputs, strict=False) if need.mode != "before"
+    )
+    judged = {v.slot.key: v.ref for some in own for v in some if v.slot.artifact == role.judges}
+    if role.arbitrates and (len(set(said)) != 1 or said[0].send_to):
+        raise UsageError(
+            f"The arbiter {role.name} must call one of ctx.approve, ctx.reject and ctx.escalate, "
+            "once, and cannot send work back."
+        )
+    words = [_word(wiring, role, judged, each) for each in dict.fromkeys(said)]
+    if kind := wiring.corroborated.get(role.judges):
+        for index, each in enumerate(dict.fromkeys(said)):
+            if each.decision == "approve":
+                found = evidence.of_job(job, role.judges, kind, each.evidence)
+                words[index] = words[index]._replace(evidence=found)
+    worst: dict[str, int] = {}
+    for word in words:
+        for ref in word.on:
+            worst[ref] = max(worst.get(ref, 0), _SEVERITY[word.decision])
+    # A judge that objects to some keys will see them all again, so it may leave the rest for then.
+    if len(worst) < len(judged) and not any(worst.values()):
+        silent = next(ref for ref in judged.values() if ref not in worst)
+        raise UsageError(
+            f"{role.name} gave no verdict on {silent}. "
+            "A judge must call ctx.approve, ctx.reject or ctx.escalate."
+        )
+    for word in words:
+        word.on[:] = [ref for ref in word.on if worst[ref] == _SEVERITY[word.decision]]
+    return [word for word in words if word.on]
+
+
+def challenges(job: JobRecord, said: list[Said]) -> tuple[tuple[str, str], ...]:
+    """The ref and the reason of each."""
+    found = {}
+    for each in said:
+        if each.decision == "challenge":
+            read = [version for version in job.needed() if version.slot.artifact == each.send_to]
+            named = [version for version in read if each.key in (None, version.slot.key)]
+            if len(named) != 1 or not each.reason.strip():
+                raise UsageError(
+                    f"To challenge {each.send_to}, {job.author} must give a reason, and name one "
+                    "version that it read, with key= if it read several."
+                )
+            found[named[0].ref] = each.reason
+    return tuple(found.items())
+
+
+def _word(wiring: Wiring, role: RoleSpec, judged: dict[str, str], said: Said) -> NewVerdict:
+    assert role.judges
+    send_to = None if said.send_to == role.judges else said.send_to
+    authors = wiring.authors[role.judges]
+    if send_to and not any(send_to in wiring.upstream[author.name] for author in authors):
+        raise UsageError(
+            f"{role.name} cannot send {role.judges} back to {send_to}: it does not come from that."
+        )
+    if said.key is None:
+        return NewVerdict(said.decision, said.reason, list(judged.values()), send_to)
+    if said.key in judged:
+        return NewVerdict(said.decision, said.reason, [judged[said.key]], send_to)
+    if send_to in wiring.keyed and isinstance(said.key, str):
+        return NewVerdict(said.decision, said.reason, list(judged.values()), send_to, said.key)
+    raise UsageError(f"{role.name} gave a verdict on the key {said.key!r}, which it did not read.")

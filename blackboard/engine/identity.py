@@ -1,0 +1,45 @@
+"""Who takes an action, and how well that is known."""
+
+import functools
+import getpass
+import unicodedata
+from typing import Any, Self
+
+from blackboard.team.artifact import check_label
+
+
+class Authenticated(str):
+    """A person's name that the calling program has checked, for `by=`. `via` says how.
+
+    Any other name, the login name too, is recorded as merely typed.
+    """
+
+    via: str
+
+    def __new__(cls, name: str, *, via: str) -> Self:
+        self = super().__new__(cls, check_label(name, "A person's name"))
+        self.via = check_label(via, "The means of authentication")
+        return self
+
+
+@functools.cache
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "unknown"
+
+
+def actor(by: str | None) -> str:
+    return _login_name() if by is None else check_label(by, "A person's name")
+
+
+def attribution(by: str) -> dict[str, Any]:
+    """The fields of an event that a person causes."""
+    return {"by": str(by), "authenticated": by.via if isinstance(by, Authenticated) else False}
+
+
+def person_key(name: str) -> str:
+    """Equal for spellings of one name that differ in case, width, spaces or invisible marks."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(each for each in plain if unicodedata.category(each)[0] not in "ZC")

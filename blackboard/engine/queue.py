@@ -1,0 +1,23 @@
+"""When a run next needs a worker."""
+
+from blackboard.engine.ledger import Ledger
+
+# A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
+Queue = dict[tuple[str, str], int]
+
+
+def place_of_outdated(wiring: bytes) -> str:
+    """In the queue, where only workers with just this wiring look."""
+    return f"@{wiring.hex()[:16]}"
+
+
+def queue_of(ledger: Ledger) -> Queue:
+    state = ledger.state
+    queue = {("", job.worker): 0 for job in state.running.values()}
+    if not state.is_stopped:
+        for role, role_schedule in ledger.schedule.roles.items():
+            if role_schedule.due or role_schedule.later:
+                place = place_of_outdated(state.wiring_hash) if state.outdated else role
+                due_at = 0 if role_schedule.due else min(role_schedule.later.values())
+                queue[place, ""] = min(due_at, queue.get((place, ""), due_at))
+    return queue

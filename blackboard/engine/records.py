@@ -1,0 +1,260 @@
+"""The facts of a run, as its ledger gives them. Free text is held by its content hash."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from blackboard.team.artifact import join_key
+from blackboard.team.wiring import RoleSpec, Wiring
+
+Decision = Literal["approve", "reject", "escalate", "challenge"]
+Outcome = Literal["running", "done", "failed", "parked", "superseded", "released", "cancelled"]
+
+# The versions that meet one need; none if it is absent. `Inputs` has one for each need, in order.
+Versions = tuple["VersionRecord", ...]
+Inputs = tuple[Versions, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """One artifact and key, with all its versions."""
+
+    artifact: str
+    key: str
+    task: TaskState | None
+    versions: list[VersionRecord] = field(default_factory=list)
+    withdrawn: bool = False
+    held: bool = False  # by a person: no role may replace or withdraw it
+    given: VersionRecord | None = None  # at the start or by an update, whatever was written since
+    sent_back: dict[bytes, tuple[VersionRecord, Inputs]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return join_key(self.artifact, self.key)
+
+    @property
+    def head(self) -> VersionRecord | None:
+        return self.versions[-1] if self.versions and not self.withdrawn else None
+
+    @property
+    def live(self) -> VersionRecord | None:
+        head = self.head
+        return None if head is None or head.retraction else head
+
+
+@dataclass(slots=True, eq=False)
+class TaskState:
+    """One role and key, with what it last did and what awaits it."""
+
+    role: RoleSpec
+    key: str
+    slots: dict[Slot, None] = field(default_factory=dict)  # in the order that the role gave
+    last: JobRecord | None = None
+    running: JobRecord | None = None
+    failure: JobRecord | None = None
+    feedback: tuple[VerdictRecord, ...] = ()
+    redo: bool = False
+    rounds: int = 0
+    revisions: int = 0
+    attempts: int = 0
+    failures: int = 0  # in a row, whoever retried them
+    deaths: int = 0  # of workers that were running it, in a row
+    not_before: int = 0
+    since: int = 0  # when it last had news, from which a job may have been due
+    calls: tuple[CallRecord, ...] = ()  # paid for by unfinished attempts, so the next reuses them
+    tools: tuple[ToolRecord, ...] = ()  # likewise
+    afresh: bool = False  # its next job must not take replies from other runs
+    question: QuestionRecord | None = None  # that waits for an answer
+    answers: tuple[QuestionRecord, ...] = ()
+    doubt: Doubt | None = None
+    retired: bool = False  # its role is not in the run's present wiring
+
+    @property
+    def name(self) -> str:
+        return join_key(self.role.name, self.key)
+
+    @property
+    def awaiting(self) -> tuple[VerdictRecord, ...]:
+        return self.feedback and tuple(verdict for verdict in self.feedback if not verdict.tainted)
+
+
+@dataclass(slots=True, eq=False)
+class JobRecord:
+    """One attempt by a role. A person's write is recorded in the same shape, with number 0."""
+
+    number: int
+    author: str
+    task: TaskState | None
+    inputs: Inputs
+    started_at: int
+    due_at: int = 0
+    gaps: tuple[str, ...] = ()  # roles further up that had been skipped on failure
+    worker: str = ""
+    code: str = ""
+    feedback: tuple[VerdictRecord, ...] = ()
+    previous: Versions = ()
+    outputs: Versions = ()
+    calls: tuple[CallRecord, ...] = ()
+    reservations: dict[int, Reservation] = field(default_factory=dict)  # of calls not on record
+    replies: tuple[CallRecord, ...] = ()  # once done: its own calls, and its earlier attempts'
+    tools: tuple[ToolRecord, ...] = ()  # once done, with those of its earlier attempts
+    answers: tuple[QuestionRecord, ...] = ()
+    verdicts: dict[VersionRecord, list[VerdictRecord]] = field(default_factory=dict)
+    confidence: float | None = None
+    outcome: Outcome = "running"
+    ended_at: int | None = None
+    error: bytes = b""
+    traceback: bytes = b""
+    superseded_by: str = ""  # what happened while it ran, so that it may publish nothing
+    authenticated: str = ""  # how, if its author is a person who was
+    tainted: bool = False
+    recanted: bool = False  # something that it wrote is retracted
+
+    def needed(self) -> Iterator[VersionRecord]:
+        for versions in self.inputs:
+            yield from versions
+
+
+@dataclass(slots=True, eq=False)
+class VersionRecord:
+    slot: Slot
+    number: int
+    ref: str
+    sha256: bytes
+    created_at: int
+    jobs: list[JobRecord]  # the one that wrote it, then each that confirmed it
+    verdicts: list[VerdictRecord] = field(default_factory=list)
+    ruling: VerdictRecord | None = None
+    arbitration: VerdictRecord | None = None
+    amends: VersionRecord | None = None  # from which an arbiter made it
+    takers: tuple[str, ...] = ()  # the roles whose `when` it fits
+    after: tuple[str, ...] = ()  # the keys that it depends on
+    approvals: tuple[VerdictRecord, ...] = ()  # at gates, since any person last rejected it
+    challenges: tuple[VerdictRecord, ...] = ()  # that no person has dismissed
+    is_trusted: bool = False  # by a person, whatever confidence its readers demand
+    retraction: Signed | None = None
+    repeats: VersionRecord | None = None  # rejected content that a revision gave again
+    tainted: bool = False
+    unheard: bool = False  # replaced before a judge had spoken for all its keys
+    unfit: bool = False  # for the schema that the run has gone over to
+    wiring: Wiring | None = None  # under which it was replaced
+
+    @property
+    def basis(self) -> JobRecord:
+        """The job on whose inputs it stands. An amendment stands where its original did."""
+        return self.amends.basis if self.amends and len(self.jobs) == 1 else self.jobs[-1]
+
+
+@dataclass(slots=True, eq=False)
+class VerdictRecord:
+    """A judge's verdict, or with no job, a person's: at a gate, or else a ruling."""
+
+    version: VersionRecord
+    index: int
+    judge: str
+    decision: Decision
+    reason: bytes
+    created_at: int
+    job: JobRecord | None = None
+    send_to: str | None = None
+    send_key: str | None = None
+    woke: tuple[TaskState, ...] = ()
+    gate: str = ""
+    authenticated: str = ""
+    evidence: frozenset[VersionRecord] = frozenset()
+    copied: frozenset[VersionRecord] = frozenset()  # others' evidence, of which its own is a copy
+    is_opinion: bool = False  # which an arbiter may overrule
+    is_arbiters: bool = False
+    is_repeated: bool = False  # the judge made this very complaint of the version before
+
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.job and self.job.task and self.job.task.retired)
+
+    @property
+    def tainted(self) -> bool:
+        return self.version.tainted or bool(self.job and (self.job.tainted or self.job.recanted))
+
+
+@dataclass(frozen=True, slots=True)
+class Signed:
+    """Who retracted a version or held a run up, and why."""
+
+    by: str
+    reason: bytes
+    at: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class QuestionRecord:
+    job: JobRecord
+    text: bytes
+    schema: bytes
+    fault: bytes  # why the last answer to it could not be used
+    form: list[str]
+    deadline: float | None
+    escalate_to: str | None
+    tool: str = ""  # whose call it would allow
+    answer: bytes = b""
+    by: str = ""
+    authenticated: str = ""
+
+    @property
+    def ref(self) -> str:
+        return f"q{self.job.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a job did not start on these inputs: some have this confidence, and it demands that."""
+
+    inputs: Inputs
+    shortfalls: dict[VersionRecord, tuple[float | None, float]]
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    model: str
+    tokens: int
+    money: float | None
+    output_tokens: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    number: int  # among its job's calls
+    model: str
+    setup: str  # tells one server and set of options from another
+    prompt: bytes
+    reply: bytes
+    end: str
+    usable: bool
+    input_tokens: int | None
+    output_tokens: int | None
+    milliseconds: int
+    served_by: str | None
+    money: float | None
+    may_be_cut: bool
+    reused_from: str | None  # the run that paid for it
+
+
+@dataclass(slots=True, eq=False)
+class ToolRecord:
+    job: JobRecord
+    number: int  # among its job's calls to tools
+    tool: str
+    arguments: bytes
+    nth: int  # of the job's calls with just these
+    # It "raised" in the role, or gave the model an "error". It is "lost" until its end is known.
+    end: str = "lost"
+    result: bytes = b""
+    milliseconds: int = 0
+
+
+def tools_for(job: JobRecord) -> tuple[ToolRecord, ...]:
+    """Its calls to tools, with those of unfinished attempts at the very same work."""
+    assert job.task
+    work = job.inputs, job.feedback
+    return tuple(each for each in job.task.tools if (each.job.inputs, each.job.feedback) == work)

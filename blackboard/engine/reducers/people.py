@@ -1,0 +1,185 @@
+"""What people do to versions, questions and jobs."""
+
+from blackboard.engine.events import Event, Moment
+from blackboard.engine.records import JobRecord, Signed, Slot, VersionRecord
+from blackboard.engine.reducers.common import (
+    add_challenge,
+    add_verdict,
+    add_version,
+    forget_failure,
+    inputs_of,
+    reconsider_doubts,
+    slot_named,
+    take_effect,
+    task_of,
+)
+from blackboard.engine.state import State
+from blackboard.engine.taint import Taint
+from blackboard.engine.version_status import origins
+
+
+def _step_in(state: State, slot: Slot) -> None:
+    """A person has decided on this slot, which gives a fresh count to whoever revises it."""
+    state.touch(slot)
+    state.touched_limits = True
+    tasks = [slot.task] if slot.task else []
+    for verdict in slot.versions[-1].verdicts if slot.versions else ():
+        tasks += filter(None, (origin.slot.task for origin in origins(state, verdict)))
+    for task in tasks:
+        task.revisions = 0
+        state.touched_tasks[task] = None
+
+
+def _drop_feedback(state: State, version: VersionRecord) -> None:
+    for verdict in version.verdicts:
+        for task in verdict.woke:
+            task.feedback = tuple(other for other in task.feedback if other.version is not version)
+            state.touched_tasks[task] = None
+
+
+def wrote(state: State, event: Event, moment: Moment) -> None:
+    slot = slot_named(state, event["ref"].rpartition("@")[0])
+    if not slot.task and (author := state.wiring.author_of(slot.artifact, slot.key)):
+        slot.task = state.task(*author)
+    job = JobRecord(0, event["by"], slot.task, inputs_of(state, event), moment.at, outcome="done")
+    job.previous = tuple(state.versions[ref] for ref in event.get("previous", ()))
+    job.authenticated = event["authenticated"] or ""
+    if slot.versions:
+        _drop_feedback(state, slot.versions[-1])
+    _step_in(state, slot)
+    job.outputs = (add_version(state, slot, event, job, moment),)
+    slot.withdrawn, slot.held = False, True
+    if "given" in event:
+        slot.given = job.outputs[0]
+    if slot.task:
+        slot.task.slots[slot] = None
+        if len(slot.task.slots) == len(slot.task.role.writes):  # the person has filled the gap
+            state.gaps.get(slot.task.role.name, set()).discard(slot.task.key)
+        if slot.task.running:
+            slot.task.running.superseded_by = "a person stepped in"
+    _count_afresh_below(state, slot)
+    take_effect(state, job, list(job.outputs))
+
+
+def withdrew(state: State, event: Event, moment: Moment) -> None:
+    slot = state.versions[event["ref"]].slot
+    _drop_feedback(state, slot.versions[-1])
+    _step_in(state, slot)
+    slot.withdrawn, slot.held, slot.given = True, False, None
+    _count_afresh_below(state, slot)
+
+
+def _count_afresh_below(state: State, slot: Slot) -> None:
+    for task in state.revised:
+        by_key = state.wiring.upstream[task.role.name].get(slot.artifact)
+        if by_key is False or (by_key and f"{task.key}/".startswith(f"{slot.key}/")):
+            task.revisions = 0
+
+
+def kept(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    job = JobRecord(0, event["by"], version.slot.task, inputs_of(state, event), moment.at)
+    job.outcome, job.outputs, job.authenticated = "done", (version,), event["authenticated"] or ""
+    version.jobs.append(job)
+    _step_in(state, version.slot)
+    take_effect(state, job, [])
+
+
+def ruled(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.ruling = add_verdict(state, version, event["by"], event, None, moment)
+    if event["decision"] == "approve":
+        _drop_feedback(state, version)
+    else:
+        version.approvals = ()
+    _step_in(state, version.slot)
+
+
+def approved(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    event = event | {"decision": "approve"}
+    version.approvals += (add_verdict(state, version, event["by"], event, None, moment),)
+    state.touch(version.slot)
+
+
+def challenged(state: State, event: Event, moment: Moment) -> None:
+    add_challenge(state, event, event["by"], None, moment)
+
+
+def dismissed(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    for challenge in version.challenges:
+        for task in challenge.woke:
+            task.feedback = tuple(other for other in task.feedback if other is not challenge)
+            state.touched_tasks[task] = None
+    version.challenges = ()
+    _step_in(state, version.slot)
+
+
+def trusted(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.is_trusted = True
+    reconsider_doubts(state, [version])
+
+
+def answered(state: State, event: Event, moment: Moment) -> None:
+    question = state.questions[event["ref"]]
+    question.answer, question.by = moment.content(event, "answer"), event["by"]
+    question.authenticated = event["authenticated"] or ""
+    task = question.job.task
+    assert task
+    standing = (each for each in task.answers if each.job.inputs == question.job.inputs)
+    task.question, task.answers, task.since = None, (*standing, question), moment.at
+    state.touched_tasks[task] = None
+
+
+def redo(state: State, event: Event, moment: Moment) -> None:
+    if "ref" in event:
+        slot = state.versions[event["ref"]].slot
+        task, slot.held = slot.task, False
+        _step_in(state, slot)
+    else:
+        task, state.touched_limits = task_of(state, event), True
+    assert task
+    task.redo, task.afresh, task.since, task.revisions = True, True, moment.at, 0
+    task.question, task.answers, task.tools = None, (), ()
+    if task.running:
+        task.running.superseded_by = "a person stepped in"
+    forget_failure(task)
+
+
+def retracted(state: State, event: Event, moment: Moment) -> None:
+    version = state.versions[event["ref"]]
+    version.retraction = Signed(event["by"], moment.content(event, "reason"), moment.at)
+    state.retracted[version.slot.artifact, version.sha256] = version
+    for job in version.jobs:
+        job.recanted = True
+    state.taint = Taint(state.finished)
+    for slots in state.slots.values():
+        for slot in slots.values():
+            state.touch(slot)
+    for tasks in state.tasks.values():
+        state.touched_tasks |= dict.fromkeys(tasks.values())
+
+
+def retried(state: State, event: Event, moment: Moment) -> None:
+    task = task_of(state, event)
+    forget_failure(task)
+    task.since = moment.at
+    task.redo = task.redo or task.key in state.gaps.get(task.role.name, ())
+
+
+HANDLERS = (
+    wrote,
+    withdrew,
+    kept,
+    ruled,
+    approved,
+    challenged,
+    dismissed,
+    trusted,
+    answered,
+    redo,
+    retracted,
+    retried,
+)

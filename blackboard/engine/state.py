@@ -1,0 +1,158 @@
+"""The state of a run: its facts, and look-ups of what is present."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from blackboard.engine.records import (
+    Inputs,
+    JobRecord,
+    QuestionRecord,
+    Signed,
+    Slot,
+    TaskState,
+    VersionRecord,
+    Versions,
+)
+from blackboard.engine.taint import Taint
+from blackboard.engine.usage import NO_USAGE, Usage
+from blackboard.team.artifact import join_key
+from blackboard.team.budget import Meter
+from blackboard.team.wiring import RoleSpec, Signer, Wiring
+
+
+class ContentStore(Protocol):
+    """Where content is kept."""
+
+    def content(self, sha256: bytes, /) -> bytes: ...
+    def wiring(self, sha256: bytes, /) -> Wiring: ...
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class State:
+    """Changed only by events, in `fold/`."""
+
+    wiring: Wiring
+    store: ContentStore
+    wiring_hash: bytes = b""
+    slots: dict[str, dict[str, Slot]] = field(init=False)
+    tasks: dict[str, dict[str, TaskState]] = field(init=False)
+    versions: dict[str, VersionRecord] = field(default_factory=dict)
+    jobs: list[JobRecord] = field(default_factory=list)
+    # Jobs and people's writes that took effect.
+    finished: list[JobRecord] = field(default_factory=list)
+    running: dict[int, JobRecord] = field(default_factory=dict)
+    revised: set[TaskState] = field(default_factory=set)
+    retracted: dict[tuple[str, bytes], VersionRecord] = field(default_factory=dict)
+    taint: Taint | None = None
+    questions: dict[str, QuestionRecord] = field(default_factory=dict)
+    cancelled: bool = False
+    paused: Signed | None = None
+    exhausted: dict[str, Any] | None = None  # the event, until a limit is changed
+    outdated: Signed | None = None  # why the newest code cannot go on with the run
+    meter: Meter = field(default_factory=Meter)
+    usage: Usage = NO_USAGE  # as reported, where the meter has ceilings
+    timed_until: int = 0  # the meter has the time of running jobs up to here
+    group: str = ""
+    label: str = ""
+    signers: tuple[Signer, ...] = ()  # gates of this run alone
+    notes: list[tuple[dict[str, Any], bytes, int]] = field(default_factory=list)  # with text, time
+    reuses_calls: bool = False  # of any run
+    ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
+    inherited: int = 0  # jobs that they paid for
+    opened_at: int = 0
+    ordinal: int = 0  # its place among the board's runs
+    erasures: list[dict[str, Any]] = field(default_factory=list)  # the events
+    erased_before: int = 0  # jobs up to this one may store no more content
+    doubting: set[TaskState] = field(default_factory=set)
+    timeout: float | None = None
+    clock_started: int | None = None  # at the first job since a person last stepped in
+    # By role, the keys that were skipped on failure.
+    gaps: dict[str, set[str]] = field(default_factory=dict)
+    # What events have touched since the wake rules last looked.
+    touched_tasks: dict[TaskState, None] = field(default_factory=dict)
+    touched_slots: dict[Slot, None] = field(default_factory=dict)
+    touched_order: bool = False
+    touched_limits: bool = False
+    # Answers that hold until a slot next changes.
+    stale: dict[JobRecord, bool] = field(default_factory=dict)
+    _sets: dict[str, Versions] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.slots = {name: {} for name in self.wiring.schemas}
+        self.tasks = {name: {} for name in self.wiring.roles}
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether no job may start."""
+        return bool(self.cancelled or self.paused or self.exhausted)
+
+    def task(self, role: RoleSpec, key: str) -> TaskState:
+        tasks = self.tasks[role.name]
+        if key not in tasks:
+            tasks[key] = TaskState(role, key)
+        return tasks[key]
+
+    def touch(self, slot: Slot) -> None:
+        self.touched_slots[slot] = None
+        self.stale.clear()
+        self._sets.clear()
+
+    def live(self, artifact: str, key: str) -> VersionRecord | None:
+        slot = self.slots[artifact].get(key)
+        return slot.live if slot else None
+
+    def live_set(self, artifact: str) -> Versions:
+        """The heads of an artifact, in the order that their author gave."""
+        if artifact not in self._sets:
+            slots = self.slots[artifact]
+            ordered: dict[Slot, None] = {}
+            authors = self.wiring.authors[artifact]
+            if artifact in self.wiring.divided:  # in the order of the keys that they divide
+                keys = (v.slot.key for v in self.live_set(self.wiring.picks_from[authors[0].name]))
+                ordered, authors = {slots[key]: None for key in keys if key in slots}, []
+            for role in authors:
+                for key in self.keys(role):
+                    if task := self.tasks[role.name].get(key):
+                        ordered |= {slot: None for slot in task.slots if slot.artifact == artifact}
+            ordered |= dict.fromkeys(slots.values())
+            self._sets[artifact] = tuple(filter(None, (slot.live for slot in ordered)))
+        return self._sets[artifact]
+
+    def keys(self, role: RoleSpec) -> list[str]:
+        """The keys for which a role has work at present."""
+        if not role.each:
+            return [""]
+        sets = (self.live_set(need.artifact) for need in role.each)
+        return list(dict.fromkeys(version.slot.key for versions in sets for version in versions))
+
+    def gaps_above(self, role: RoleSpec, key: str) -> tuple[str, ...]:
+        """The roles that this work rests on and that were skipped on failure."""
+        upstream = self.wiring.upstream[role.name]
+        own_keys = {"", *itertools.accumulate(key.split("/"), join_key)}
+        return tuple(
+            name
+            for name, keys in sorted(self.gaps.items())
+            if any(
+                not (upstream[output.artifact] and keys.isdisjoint(own_keys))
+                for output in self.wiring.roles[name].writes
+                if keys and output.artifact in upstream
+            )
+        )
+
+    def present(self, role: RoleSpec, key: str) -> Inputs:
+        """The heads that a job would read now, whether or not they are settled."""
+        inputs = []
+        for need in role.needs:
+            if need.mode == "all":
+                inputs.append(self.live_set(need.artifact))
+            elif need.mode == "before":
+                plan = self.live(self.wiring.plans[role.name], key)
+                heads = (self.live(need.artifact, each) for each in (plan.after if plan else ()))
+                inputs.append(tuple(filter(None, heads)))
+            else:
+                head = self.live(need.artifact, key if need.mode == "each" else "")
+                if head and role.when and not self.wiring.takes(role, need, head.takers):
+                    head = None
+                inputs.append((head,) if head else ())
+        return tuple(inputs)

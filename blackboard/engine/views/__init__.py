@@ -1,0 +1,1 @@
+"""Read-only objects through which users see versions, verdicts, jobs and costs."""

@@ -1,0 +1,38 @@
+"""What a run has spent, by role and model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from blackboard.engine.usage import Usage
+from blackboard.engine.views.calls import Call
+from blackboard.engine.views.version import Job
+from blackboard.team.budget import LIMITS, Budget, Meter
+
+
+@dataclass(frozen=True)
+class Account:
+    """A budget, and what counts against it. There, a call of unknown usage has its ceiling."""
+
+    limits: Budget
+    spent: Budget
+
+    @classmethod
+    def of(cls, meter: Meter) -> "Account":
+        spent = {name: max(0, round(getattr(meter, name), 9)) for name in LIMITS}
+        money = None if meter.unpriced else spent["money"]
+        return cls(Budget(**meter.limits), Budget(**spent | {"money": money}))
+
+
+@dataclass(frozen=True)
+class Cost:
+    total: Usage
+    parts: dict[tuple[str, str], Usage]  # by role and model
+
+    @classmethod
+    def of(cls, jobs: Iterable[Job]) -> "Cost":
+        calls: dict[tuple[str, str], list[Call]] = {}
+        for job in jobs:
+            for call in job.calls:
+                calls.setdefault((job.role, call.model), []).append(call)
+        total = Usage.of(call for some in calls.values() for call in some)
+        return cls(total, {part: Usage.of(some) for part, some in calls.items()})

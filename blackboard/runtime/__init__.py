@@ -1,1 +1,0 @@
-"""The worker, its leases and group commit."""

@@ -1,0 +1,87 @@
+"""Queries on who is working, and on what waits for them."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import delete, func, select, update
+
+from blackboard.engine.views.version import time_of
+from blackboard.store.database import Database
+from blackboard.store.tables import queue, workers
+
+HEARTBEAT_SECONDS = 5
+_MISSED_BEATS = 3
+
+Roles = Mapping[str, list[str]]  # by team
+
+
+@dataclass(frozen=True)
+class WorkerState:
+    name: str
+    roles: dict[str, list[str]]  # by team; none for one that keeps to its own runs
+    runs: int  # in which it has jobs
+    is_lost: bool  # its leases have ended, and no one has taken its jobs over yet
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """The runs in which a role is due and has not been started."""
+
+    team: str
+    role: str
+    runs: int
+    since: datetime
+    is_served: bool  # by a worker that takes any run
+
+
+@dataclass(frozen=True)
+class Health:
+    workers: list[WorkerState]
+    queue: list[Backlog]
+
+
+class WorkerRegistry:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def report(self, present: Mapping[str, Roles], gone: Collection[str]) -> None:
+        database, now = self._database, self._database.now()
+        until = now + _MISSED_BEATS * HEARTBEAT_SECONDS * 1000
+        for name, roles in present.items():
+            seen = update(workers).where(workers.c.name == name).values(until=until)
+            if not database.change(seen.returning(workers.c.name)):
+                database.change(delete(workers).where(workers.c.until < now))
+                database.insert_new(workers, name=name, roles=json.dumps(roles), until=until)
+        if gone:
+            database.change(delete(workers).where(workers.c.name.in_(gone)))
+
+    def unstarted(self, run_ids: Collection[str]) -> dict[str, str]:
+        """Of these runs, those that no worker is in, each with a role that is due."""
+        query = select(queue.c.run, func.min(queue.c.role)).where(queue.c.run.in_(run_ids))
+        query = query.group_by(queue.c.run).having(func.min(queue.c.due_at) <= self._database.now())
+        return {run_id: role for run_id, role in self._database.rows(query) if role}
+
+    def health(self) -> Health:
+        rows, now = self._database.rows, self._database.now()
+        present = select(workers.c.name, workers.c.roles).where(workers.c.until >= now)
+        roles = {name: json.loads(served) for name, served in rows(present)}
+        leases = select(queue.c.worker, func.count(), func.max(queue.c.due_at))
+        leases = leases.where(queue.c.worker != "").group_by(queue.c.worker)
+        held = {name: (count, ends < now) for name, count, ends in rows(leases)}
+        place = queue.c.team, queue.c.role
+        due = select(*place, func.count(), func.min(queue.c.due_at))
+        due = due.where(queue.c.role != "", queue.c.due_at <= now).group_by(*place).order_by(*place)
+        served = {(t, role) for each in roles.values() for t in each for role in each[t]}
+        return Health(
+            [
+                WorkerState(name, roles.get(name, {}), *held.get(name, (0, False)))
+                for name in sorted(roles.keys() | held.keys())
+            ],
+            [
+                Backlog(team, role, count, time_of(since), (team, role) in served)
+                for team, role, count, since in rows(due)
+                if not role.startswith("@")  # those wait in the inbox, for an upgrade
+            ],
+        )

@@ -1,0 +1,1 @@
+"""What a user defines: artifacts, roles, gates, tools, budgets and teams. No I/O."""

@@ -1,0 +1,95 @@
+"""Artifacts, and the annotations with which a role says how it needs them."""
+
+import functools
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, PydanticUserError
+
+from blackboard.errors import UsageError, WiringError
+
+MAX_KEY_LENGTH = 500
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Artifact(BaseModel):
+    """A typed slot on the board, named from its class: `SEOReport` is `seo_report`.
+
+    `class X(Artifact, name="...")` pins the name, so that the class can be renamed.
+    `only=["payroll"]` restricts it to the roles of those names.
+    """
+
+    __artifact__: ClassVar[str]
+    __only__: ClassVar[tuple[str, ...] | None] = None
+
+    def __init_subclass__(
+        cls, name: str | None = None, only: str | Iterable[str] | None = None, **kwargs: Any
+    ) -> None:
+        super().__init_subclass__(**kwargs)
+        if only is not None:
+            cls.__only__ = (only,) if isinstance(only, str) else tuple(sorted(only))
+        cls.__artifact__ = name or _WORD_START.sub("_", cls.__name__).lower()
+
+
+class Marker(Enum):
+    EACH = "each"
+    ALL = "all"
+    BEFORE = "before"
+    UNVERIFIED = "unverified"
+
+
+T = TypeVar("T")
+A = TypeVar("A", bound=Artifact)
+
+Each = Annotated[T, Marker.EACH]
+All = Annotated[dict[str, T], Marker.ALL]
+Before = Annotated[dict[str, T], Marker.BEFORE]
+Unverified = Annotated[T, Marker.UNVERIFIED]
+
+
+def is_artifact(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Artifact) and kind is not Artifact
+
+
+def name_of(artifact: type[Artifact] | str) -> str:
+    if isinstance(artifact, str):
+        return artifact
+    if not is_artifact(artifact):
+        raise UsageError(f"Expected a subclass of Artifact or its name, not {artifact!r:.80}.")
+    return artifact.__artifact__
+
+
+@functools.lru_cache(maxsize=256)
+def schema_of(kind: type[BaseModel]) -> dict[str, Any]:
+    try:
+        return kind.model_json_schema(by_alias=False)
+    except PydanticUserError as error:
+        raise WiringError(f"{kind.__name__} cannot be stored as JSON: {error.message}") from None
+
+
+def check_name(name: str, what: str) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise WiringError(
+            f"{name!r} cannot name {what}: use up to 100 letters, digits, '_', '-' and '.'."
+        )
+    return name
+
+
+def check_label(label: object, what: str = "A key") -> str:
+    """Keys and people's names stand in the ledger as they are, so they must be plain text."""
+    if not isinstance(label, str) or not 0 < len(label) <= MAX_KEY_LENGTH:
+        raise UsageError(
+            f"{what} must be a string of 1 to {MAX_KEY_LENGTH} characters, not {label!r:.80}."
+        )
+    if _UNPRINTABLE.search(label):
+        raise UsageError(f"{what} cannot hold control characters: {label!r:.80}.")
+    return label
+
+
+def join_key(first: str, second: str) -> str:
+    return f"{first}/{second}" if first and second else first or second

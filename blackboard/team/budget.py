@@ -1,0 +1,121 @@
+"""Limits on what a run or a group of runs may spend, and the meter that counts it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from blackboard.errors import UsageError
+
+LIMITS = ("tokens", "money", "calls", "jobs", "seconds")
+DEFAULT_LIMITS: dict[str, float] = {"calls": 1000, "jobs": 100_000}
+
+# Changes to limits, as the ledger has them: `None` takes a limit away.
+Changes = dict[str, float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """A limit that is left out stays as it is, and `math.inf` takes one away.
+
+    tokens: sent to and received from models.
+    money: in US dollars.
+    calls: requests to models; for a run, 1,000 by default.
+    jobs: attempts by roles; for a run, 100,000 by default.
+    seconds: time during which a job is running. Waiting for a person is not counted.
+    """
+
+    tokens: float | None = None
+    money: float | None = None
+    calls: float | None = None
+    jobs: float | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in vars(self).items():
+            if limit is None or limit == math.inf:
+                continue
+            if type(limit) not in (int, float) or not 0 <= limit <= 10**15:
+                raise UsageError(f"A limit on {name} is a number from 0 to 1e15, not {limit!r}.")
+            if name not in ("money", "seconds") and limit % 1:
+                raise UsageError(f"A limit on {name} is a whole number, not {limit!r}.")
+
+
+def changes(budget: Budget | None) -> Changes:
+    if budget is None:
+        return {}
+    if not isinstance(budget, Budget):
+        raise UsageError(f"Expected a Budget, not {type(budget).__name__}.")
+    given = {name: limit for name, limit in vars(budget).items() if limit is not None}
+    return {name: None if limit == math.inf else limit for name, limit in given.items()}
+
+
+def amount(name: str, figure: float) -> str:
+    """Such as `$1.50` or `2,000 tokens`."""
+    if name == "money":
+        return f"${figure:,.2f}" if figure == round(figure, 2) or figure > 1 else f"${figure:.4g}"
+    text = f"{figure:,.1f}".removesuffix(".0")
+    return f"{text} {name.removesuffix('s') if text == '1' else name}"
+
+
+@dataclass(slots=True)
+class Meter:
+    """What is spent. A call counts at its ceiling until its real usage is known."""
+
+    limits: dict[str, float] = field(default_factory=dict)
+    tokens: float = 0
+    money: float = 0
+    calls: float = 0
+    jobs: float = 0
+    seconds: float = 0
+    in_flight: int = 0  # calls that may yet turn out cheaper
+    unpriced: str = ""  # a model whose calls are missing from `money`
+    group: Meter | None = None  # set only while a commit holds the group's lock
+
+    def limit(self, changes: Changes) -> None:
+        self.limits = {k: v for k, v in (self.limits | changes).items() if v is not None}
+
+    def left(self, name: str) -> float:
+        spent: float = getattr(self, name)
+        return self.limits.get(name, math.inf) - spent
+
+    def add_job(self) -> None:
+        self.jobs += 1
+        if self.group:
+            self.group.add_job()
+
+    def add_time(self, milliseconds: int) -> None:
+        self.seconds += milliseconds / 1000
+        if self.group:
+            self.group.add_time(milliseconds)
+
+    def add(self, tokens: float = 0, money: float = 0, calls: int = 0, in_flight: int = 0) -> None:
+        self.tokens += tokens
+        self.money = round(self.money + money, 9)
+        self.calls += calls
+        self.in_flight += in_flight
+        if self.group:
+            self.group.add(tokens, money, calls, in_flight)
+
+    def absorb(self, other: Meter) -> None:
+        """Counts all that another has spent."""
+        self.add(other.tokens, other.money, int(other.calls), other.in_flight)
+        self.jobs += other.jobs
+        self.seconds += other.seconds
+        self.unpriced = self.unpriced or other.unpriced
+
+    def note_unpriced(self, model: str) -> None:
+        self.unpriced = model
+        if self.group:
+            self.group.note_unpriced(model)
+
+    def check(self, changes: Changes, owner: str) -> None:
+        if changes.get("money") is not None and self.unpriced:
+            raise UsageError(
+                f"{owner} has called {self.unpriced}, which had no price, so the money that it has "
+                "spent is unknown. Limit its tokens instead."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "group"}

@@ -1,0 +1,55 @@
+"""`person`: a judge that is a place in the inbox."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from blackboard.errors import UsageError, WiringError
+from blackboard.team.artifact import Artifact, check_label, check_name, is_artifact
+from blackboard.team.wiring import Gate
+
+
+@dataclass(frozen=True)
+class Person:
+    gate: Gate
+    judges: type[Artifact]
+
+    @property
+    def name(self) -> str:
+        return self.gate.name
+
+
+def person(
+    name: str,
+    *,
+    judges: type[Artifact],
+    approvals: int = 1,
+    bar_author: bool = False,
+    deadline: timedelta | float | None = None,
+    escalate_to: str | None = None,
+) -> Person:
+    """A gate: each version of the artifact waits for people, once its other judges have approved.
+
+    approvals: how many different people must approve.
+    bar_author: whoever wrote the version, or edited what it was made from, may not approve it.
+    deadline: how long until it is overdue, in seconds if a number. It never approves.
+    escalate_to: whom it goes to then. Without this, the deadline repeats as a reminder.
+    """
+    check_name(name, "a person's gate")
+    if not is_artifact(judges):
+        raise WiringError(f"judges= of {name} must be a subclass of Artifact.")
+    if type(approvals) is not int or not 1 <= approvals <= 100:
+        raise WiringError(f"approvals= of {name} must be a whole number from 1 to 100.")
+    seconds = check_deadline(deadline, escalate_to)
+    gate = Gate(name, judges.__artifact__, approvals, bool(bar_author), seconds, escalate_to)
+    return Person(gate, judges)
+
+
+def check_deadline(deadline: timedelta | float | None, escalate_to: str | None) -> float | None:
+    seconds = deadline.total_seconds() if isinstance(deadline, timedelta) else deadline
+    if seconds is not None and not (isinstance(seconds, int | float) and 1 <= seconds < 1e9):
+        raise UsageError("A deadline is a timedelta or a number of seconds, 1 or more.")
+    if escalate_to is not None:
+        check_label(escalate_to, "escalate_to=")
+        if seconds is None:
+            raise UsageError("escalate_to= needs a deadline.")
+    return seconds

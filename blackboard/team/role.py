@@ -1,0 +1,194 @@
+"""The `role` decorator."""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from types import CodeType
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from pydantic_core import to_jsonable_python
+
+from blackboard.errors import WiringError
+from blackboard.team.artifact import Artifact, check_name, is_artifact
+from blackboard.team.model import Model
+from blackboard.team.signature import Signature
+from blackboard.team.wiring import RoleSpec
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def check_timeout(seconds: float | None, owner: str) -> float | None:
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
+        raise WiringError(f"The timeout of {owner} must be a positive number of seconds.")
+    return seconds
+
+
+class Options(TypedDict, total=False):
+    name: str
+    judges: type[Artifact] | None
+    max_revisions: int | None
+    retries: int
+    timeout: float | None
+    model: str | Model | None
+    fallback: str | Model | None
+    asks: bool
+    skip_on_failure: bool
+    min_confidence: Mapping[type[Artifact], float]
+    when: Mapping[str, Any]
+    opinion: bool | None
+    leaves_gap: bool
+    stronger: str | Model | None
+    stronger_after: int
+    inputs: Sequence[Any]
+    output: Any
+
+
+@dataclass(eq=False)
+class Role(Generic[P, R]):
+    """A function with its options. Calling it calls the function."""
+
+    function: Callable[P, R] = field(repr=False)
+    scope: Mapping[str, Any] = field(repr=False)
+    name: str = ""
+    judges: type[Artifact] | None = None
+    max_revisions: int | None = None
+    retries: int = 4
+    timeout: float | None = None
+    model: str | Model | None = None
+    fallback: str | Model | None = None
+    asks: bool = False
+    skip_on_failure: bool = False
+    min_confidence: Mapping[type[Artifact], float] = field(default_factory=dict)
+    when: Mapping[str, Any] = field(default_factory=dict)
+    opinion: bool | None = None
+    leaves_gap: bool = False
+    stronger: str | Model | None = None
+    stronger_after: int = 2
+    inputs: Sequence[Any] | None = None
+    output: Any = ...
+
+    def __post_init__(self) -> None:
+        if not inspect.isroutine(self.function):
+            raise WiringError(f"@role takes a function, not {self.function!r}.")
+        functools.update_wrapper(self, self.function, updated=())
+        self.name = check_name(self.name or self.function.__name__, "a role")
+        self.is_async = inspect.iscoroutinefunction(self.function)
+        if self.judges is not None and not is_artifact(self.judges):
+            raise WiringError(f"judges= of {self.name} must be a subclass of Artifact.")
+        for option in ("max_revisions", "retries", "stronger_after"):
+            count = getattr(self, option) or 0
+            if not isinstance(count, int) or count < 0:
+                raise WiringError(f"{option}= of {self.name} must be a whole number, 0 or more.")
+        check_timeout(self.timeout, self.name)
+        demands = self.min_confidence
+        if not isinstance(demands, Mapping) or not all(
+            is_artifact(kind) and isinstance(least, int | float) and 0 <= least <= 1
+            for kind, least in demands.items()
+        ):
+            raise WiringError(f"min_confidence= of {self.name} must be such as {{Draft: 0.8}}.")
+        if self.judges and self.skip_on_failure:
+            raise WiringError(f"{self.name} is a judge, so it cannot be skipped on failure.")
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        return Signature(self.name, self.function, self.scope, self.inputs, self.output)
+
+    @functools.cached_property
+    def spec(self) -> RoleSpec:
+        demands = {kind.__artifact__: least for kind, least in self.min_confidence.items()}
+        plain, writes = self.signature.needs.values(), tuple(self.signature.writes)
+        if unread := demands.keys() - {need.artifact for need in plain}:
+            raise WiringError(f"{self.name} demands a confidence of {min(unread)}, but needs none.")
+        needs = tuple(replace(need, min_confidence=demands.get(need.artifact)) for need in plain)
+        judges = self.judges.__artifact__ if self.judges else None
+        terms = self.max_revisions, self._picked() or None, False, self.leaves_gap
+        return RoleSpec(self.name, needs, writes, judges, *terms)
+
+    def _picked(self) -> dict[str, list[Any]]:
+        if not isinstance(self.when, Mapping):
+            raise WiringError(f'when= of {self.name} must be such as {{"skill": "law"}}.')
+        return {
+            name: sorted(
+                to_jsonable_python([*v] if isinstance(v, list | tuple | set) else [v]), key=repr
+            )
+            for name, v in sorted(self.when.items())
+        }
+
+    def as_arbiter(self) -> RoleSpec:
+        """What it returns is an amendment, so it is not the artifact's author."""
+        if not self.judges or any(
+            o.artifact != self.spec.judges or o.many for o in self.spec.writes
+        ):
+            raise WiringError(
+                f"The arbiter {self.name} needs judges=X, and returns None, or an amended X."
+            )
+        return replace(self.spec, writes=(), arbitrates=True)
+
+    @property
+    def may_ask(self) -> bool:
+        """Whether it says that it asks a model, or its code names `ask`."""
+        names = inspect.unwrap(self.function).__code__.co_names
+        return bool(self.asks or self.model or (self.signature.context and "ask" in names))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Tells one version of the role's code from another, with the text constants it names."""
+        function = inspect.unwrap(self.function)
+        try:
+            source = inspect.getsource(function)
+        except OSError:  # typed at a prompt
+            code = function.__code__
+            constants = [item for item in code.co_consts if not isinstance(item, CodeType)]
+            source = repr((code.co_code, code.co_names, constants))
+        names = function.__code__.co_names
+        named = [function.__globals__.get(name) for name in names]
+        modules = [vars(each) for each in named if inspect.ismodule(each)]
+        named += [module.get(name) for module in modules for name in names]
+        with suppress(ValueError):  # a name that is not bound yet
+            named += [cell.cell_contents for cell in function.__closure__ or ()]
+        texts = [text for text in named if isinstance(text, str)]
+        return hashlib.sha256(ascii([source, texts]).encode()).hexdigest()[:16]
+
+
+@overload
+def role(function: Callable[P, R], /, **options: Unpack[Options]) -> Role[P, R]: ...
+@overload
+def role(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Role[P, R]]: ...
+def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Makes a function a role. Its signature says what it needs and what it writes.
+
+    name: its name on the board; by default the function's.
+    judges: the artifact on which it gives verdicts.
+    max_revisions: how often work may be sent back, to this role or by it; by default 3.
+    retries: further attempts after a fault that may pass, such as a lost connection.
+    timeout: seconds for one attempt.
+    model: the model behind `ctx.ask`, where it is not the board's.
+    fallback: the model to ask when that one has failed for good.
+    skip_on_failure: if it fails, the run goes on without it, and what follows is degraded.
+    min_confidence: by artifact, the least derived confidence that it takes without a person's word.
+    asks: says that it calls `ctx.ask`, so that a missing model is found before a run starts.
+    when: takes only the keys of an `Each` whose fields have these values, or one of a list.
+    opinion: whether an arbiter may overrule this judge; by default, where it asked a model.
+    leaves_gap: of an arbiter: what it rejects for good is left out, and the run goes on.
+    stronger: the model to ask once its work has been sent back `stronger_after` times; twice.
+    inputs, output: for a role that a program makes: the types of its `**parameters` and result.
+    """
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise WiringError(f"@role has no option {', '.join(sorted(unknown))}.")
+    # String annotations may name classes that are local to the function that defines the role.
+    caller = sys._getframe(1)
+    scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+
+    def decorate(function: Callable[P, R]) -> Role[P, R]:
+        plain = function.function if isinstance(function, Role) else function
+        return Role(plain, scope, **options)
+
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,98 @@
+"""A team: roles and a goal, checked when it is made."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from blackboard.errors import WiringError
+from blackboard.team import content
+from blackboard.team.artifact import Artifact, check_name, is_artifact, name_of, schema_of
+from blackboard.team.budget import DEFAULT_LIMITS, Budget, changes
+from blackboard.team.gate import Person
+from blackboard.team.role import Role, check_timeout
+from blackboard.team.wiring import Wiring
+
+
+class Team:
+    """Roles that work towards one artifact. Their order means nothing.
+
+    corroborate: `{Claim: Source}` holds a claim until two judges approve on different sources.
+    arbiter: a judge, or one for each of several artifacts, that gets a review which has not ended.
+    sign_off: what people approve in a run started with `approve_by`; by default the goal.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        roles: Iterable[Role[..., Any] | Person],
+        *,
+        goal: type[Artifact],
+        arbiter: Role[..., Any] | Iterable[Role[..., Any]] | None = None,
+        description: str = "",
+        timeout: float | None = None,
+        budget: Budget | None = None,
+        corroborate: Mapping[type[Artifact], type[Artifact]] | None = None,
+        sign_off: type[Artifact] | None = None,
+    ) -> None:
+        self.name = check_name(name, "a team")
+        self.goal = goal
+        self.timeout = check_timeout(timeout, name)
+        self.limits = DEFAULT_LIMITS | changes(budget)
+        self.description = description
+        self.people: dict[str, Person] = {}
+        self.roles: dict[str, Role[..., Any]] = {}
+        self.artifacts: dict[str, type[Artifact]] = {}
+        if not is_artifact(goal):
+            raise WiringError(f"The goal of {name} must be a subclass of Artifact, not {goal!r}.")
+        self._add_artifact(goal, "the goal")
+        arbiters = list(arbiter) if isinstance(arbiter, Iterable) else [arbiter] if arbiter else []
+        for member in (*roles, *arbiters):
+            self._add_role(member)
+        used = {kind for member in self.roles.values() for kind in member.signature.kinds}
+        for gate in self.people.values():
+            if gate.judges not in used:
+                judged = gate.judges.__artifact__
+                raise WiringError(f"{gate.name} judges {judged}, which no role writes or needs.")
+        schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
+        specs = [m.as_arbiter() if m in arbiters else m.spec for m in self.roles.values()]
+        if stray := [spec.name for spec in specs if spec.leaves_gap and not spec.arbitrates]:
+            raise WiringError(f"{stray[0]} is not the arbiter, so it cannot leave a gap.")
+        only = {n: list(k.__only__) for n, k in self.artifacts.items() if k.__only__ is not None}
+        gates = [member.gate for member in self.people.values()]
+        pairs = {name_of(claim): name_of(source) for claim, source in (corroborate or {}).items()}
+        signed = name_of(sign_off or goal)
+        self.wiring = Wiring(name, specs, gates, goal.__artifact__, schemas, pairs, signed, only)
+        self.inputs = {n: kind for n, kind in self.artifacts.items() if not self.wiring.authors[n]}
+        needs = (need for spec in specs for need in spec.needs)
+        self.required = {need.artifact for need in needs if not need.optional} & self.inputs.keys()
+        self.frozen = {n for n, kind in self.artifacts.items() if kind.model_config.get("frozen")}
+
+    def __repr__(self) -> str:
+        return f"<Team {self.name}: {', '.join(self.roles)}>"
+
+    @cached_property
+    def stored_wiring(self) -> content.Content:
+        return content.of_json(self.wiring.to_json())
+
+    def _add_role(self, member: Role[..., Any] | Person) -> None:
+        if not isinstance(member, Role | Person):
+            name = getattr(member, "__name__", repr(member))
+            raise WiringError(f"{name} is not a role. Put @role above it.")
+        if member.name in self.roles or member.name in self.people:
+            raise WiringError(f"Two roles are named {member.name}. Give one @role(name=...).")
+        if isinstance(member, Person):
+            self.people[member.name] = member
+            self._add_artifact(member.judges, member.name)
+            return
+        self.roles[member.name] = member
+        for kind in filter(None, [*member.signature.kinds, member.judges]):
+            self._add_artifact(kind, member.name)
+
+    def _add_artifact(self, kind: type[Artifact], user: str) -> None:
+        name = check_name(kind.__artifact__, "an artifact")
+        known = self.artifacts.setdefault(name, kind)
+        if known is not kind:
+            raise WiringError(
+                f"Two classes are named {name} on the board: {known.__module__}.{known.__name__} "
+                f"and {kind.__module__}.{kind.__name__}, which {user} uses. Use one, or rename one."
+            )

@@ -1,1 +1,0 @@
-"""Runs in words and as plain data, the same through every door."""

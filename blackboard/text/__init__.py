@@ -1,0 +1,1 @@
+"""Words and sentences, Markdown, citations and diffs, for text in any language."""

@@ -1,0 +1,201 @@
+"""The API's ways to start runs."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+from fastapi import APIRouter, File, Form, UploadFile
+from pydantic import BaseModel, Field, ValidationError
+
+from blackboard import Authenticated, NotFoundError, Team, UsageError
+from blackboard.batches import Batch, Sheet, read_sheet
+from blackboard.batches.columns import renamings
+from blackboard.board import Starting
+from blackboard.documents.download import UntrustedURL, is_url, shown
+from blackboard.engine.actions import run_inputs
+from blackboard.errors import invalid_fields
+from blackboard.readers import from_runs, read_paths, reader_of
+from blackboard.web.action_api import Body, Limits
+from blackboard.web.app_state import Actor, App, AppState
+from blackboard.web.uploads import Uploads, received
+
+api = APIRouter()
+
+_SHEET_FOLDER = "@sheet"  # no artifact has that name
+_MOST_URLS = 100
+
+
+class Start(Body):
+    team: str
+    inputs: dict[str, Any] = Field({}, description="By artifact; a keyed one, by key.")
+    from_runs: dict[str, list[str]] = Field({}, description="By artifact, the runs to learn from.")
+    approve_by: list[str] = []
+    approve_outline: list[str] = []
+    budget: Limits = Limits()
+    group: str | None = None
+    idempotency_key: str | None = None
+
+
+class StartWithFiles(Start):
+    despite_warnings: bool = False
+    run: str | None = None  # to add the files to, in place of starting one
+    urls: dict[str, list[str]] = Field({}, description="By artifact, public URLs to read it from.")
+    encoding: str | None = Field(None, description="Of a CSV sheet, and of sources not in UTF-8.")
+    reread: bool = Field(False, description="Also replace sources that an earlier release read.")
+    # For a sheet, as the `batch` command has them.
+    sheet: str | None = None
+    columns: list[str] = Field([], description="Each as HEADER=FIELD.")
+    retry: bool = False
+    refresh: bool = False
+
+
+class Started(BaseModel):
+    """With `warnings`, nothing has been started."""
+
+    runs: list[str] = []
+    group: str | None = None
+    rows: dict[str, int] = Field(
+        default={}, description="Of a sheet: how many are new, changed or not."
+    )
+    warnings: list[str] = []
+
+
+@api.post("/runs")
+def start_run(by: Actor, app: App, start: Start) -> Started:
+    return _start(app, by, start, _learnt(app, start))
+
+
+@api.post("/uploads")
+def start_with_files(
+    by: Actor,
+    app: App,
+    start: Annotated[str, Form(description="JSON: as for `POST /runs`, with a sheet's options.")],
+    files: Annotated[list[UploadFile], File(description="Each named ARTIFACT/PATH.")] = [],  # noqa: B006
+    sheet: Annotated[UploadFile | None, File(description="A run for each row.")] = None,
+) -> Started:
+    """Starts a run, or a batch, from up to 1,000 files and 200 MB, and 100 URLs.
+
+    If a file or a column cannot be used, it only says so, unless `despite_warnings` is given.
+    """
+    try:
+        given = StartWithFiles.model_validate_json(start)
+    except ValidationError as error:
+        raise UsageError(f"{invalid_fields(error)}.") from None
+    team = _team(app, given.team)
+    if given.run and (sheet or given.inputs or app.board.get(given.run).team != team.name):
+        raise UsageError("A run that has started takes only files, and only for its own team.")
+    with received(app, files) as uploads:
+        rows = _sheet(team, given, uploads, sheet) if sheet else None
+        inputs = [*_read(team, given, uploads), *_learnt(app, given)]
+        if uploads.warnings and not given.despite_warnings:
+            return Started(warnings=list(map(uploads.plain, uploads.warnings)))
+        if sheet and rows:
+            name = given.group or (sheet.filename or "").rpartition(".")[0] or "sheet"
+            return _submit(app, by, given, Batch(app.board, team, name, rows, *inputs))
+    if given.run:
+        return _add(app, by, given.run, inputs, given.reread)
+    return _start(app, by, given, inputs)
+
+
+def _team(app: AppState, name: str) -> Team:
+    if name not in app.teams:
+        served = ", ".join(app.teams) or "none; name one, as in `blackboard ui content`"
+        raise NotFoundError(f"There is no team {name!r} here. This dashboard's teams: {served}.")
+    return app.teams[name]
+
+
+def _learnt(app: AppState, start: Start) -> list[run_inputs.Input]:
+    kinds = _team(app, start.team).inputs
+    for name in start.from_runs:
+        if name not in kinds or reader_of(kinds[name]) != "from_runs":
+            raise UsageError(f"{name} is no input that is made from runs.")
+    return [from_runs(app.board, kinds[name], some) for name, some in start.from_runs.items()]
+
+
+def _urls(team: Team, given: StartWithFiles) -> dict[str, list[UntrustedURL]]:
+    """Return the URLs by artifact. Any other string would be read as a path on this machine."""
+    if sum(map(len, given.urls.values())) > _MOST_URLS:
+        raise UsageError(f"Give at most {_MOST_URLS} addresses at a time.")
+    for name, urls in given.urls.items():
+        if name not in team.inputs or reader_of(team.inputs[name]) != "from_paths":
+            raise UsageError(f"{name} is no input that is read from addresses.")
+        for url in urls:
+            if not is_url(url):
+                raise UsageError(f"{shown(url)!r:.200} does not start with http:// or https://.")
+    return {name: list(map(UntrustedURL, urls)) for name, urls in given.urls.items() if urls}
+
+
+def _read(team: Team, given: StartWithFiles, uploads: Uploads) -> list[run_inputs.Input]:
+    found, urls = [], _urls(team, given)
+    uploaded = {each.name for each in uploads.folder.iterdir()} - {_SHEET_FOLDER}
+    for name in sorted(uploaded | urls.keys()):
+        kind: Any = team.inputs.get(name)
+        if not (kind and reader_of(kind) in ("from_paths", "from_path")):
+            raise UsageError(f"{name} is no input that is read from files.")
+        if (uploads.folder / name).is_file():
+            raise UsageError(f"Name each file as {name}/PATH.")
+        paths = uploads.unclaimed(name)
+        if reader_of(kind) == "from_paths":
+            if len(paths) > 1:
+                paths = [uploads.folder / name]
+            if paths or name in urls:
+                found.append(read_paths(kind, [*paths, *urls.get(name, ())], given.encoding))
+        elif len(paths) > 1:
+            raise UsageError(f"{name} takes one file.")
+        elif paths:
+            found.append(kind.from_path(paths[0]))
+    return found
+
+
+def _sheet(team: Team, given: StartWithFiles, uploads: Uploads, file: UploadFile) -> Sheet:
+    columns = renamings(given.columns)
+    defaults = run_inputs.by_input(team, given.inputs)
+    if keyed := team.wiring.keyed & defaults.keys():
+        raise UsageError(f"With a sheet, {min(keyed)} can be given only as files.")
+    sheet = read_sheet(
+        uploads.save(file, _SHEET_FOLDER),
+        team,
+        defaults=defaults,
+        columns=columns,
+        encoding=given.encoding,
+        sheet=given.sheet,
+        locate=uploads.locate,
+    )
+    if sheet.passed_over:
+        unread = ", ".join(sheet.passed_over)
+        uploads.warnings.append(f"Columns that {team.name} does not read: {unread}.")
+    return sheet
+
+
+def _start(app: AppState, by: Authenticated, start: Start, more: list[run_inputs.Input]) -> Started:
+    team = _team(app, start.team)
+    inputs = [*run_inputs.from_data(team, start.inputs, is_whole=False), *more]
+    if missing := team.required - {each.artifact for each in run_inputs.values(inputs)}:
+        raise UsageError(f"The input {min(missing)} is missing.")
+    terms = Starting(by=by, approve_by=start.approve_by, budget=start.budget.budget())
+    terms |= Starting(group=start.group or None, approve_outline=start.approve_outline)
+    run = app.board.start(team, *inputs, idempotency_key=start.idempotency_key, **terms)
+    return Started(runs=[run.id], group=run.group)
+
+
+def _add(
+    app: AppState, by: Authenticated, run_id: str, inputs: list[run_inputs.Input], reread: bool
+) -> Started:
+    run = app.board.get(run_id)
+    if not run.update(*inputs, by=by, reread=reread):
+        raise UsageError("No file was given that the run does not have.")
+    return Started(runs=[run.id], group=run.group)
+
+
+def _submit(app: AppState, by: Authenticated, given: StartWithFiles, batch: Batch) -> Started:
+    if given.budget.model_dump(exclude_none=True):
+        app.board.group(batch.name).set_budget(given.budget.budget(), by=by)
+    batch.submit(
+        retry=given.retry,
+        refresh=given.refresh,
+        reread=given.reread,
+        by=by,
+        approve_by=given.approve_by,
+        approve_outline=given.approve_outline,
+    )
+    runs = [entry.run.id for entry in batch.entries if entry.run]
+    return Started(runs=runs, group=batch.name, rows=Counter(e.change for e in batch.entries))

@@ -1,0 +1,1 @@
+"""The worker: it finds due jobs, runs roles, and commits the results."""

@@ -1,0 +1,142 @@
+"""What a job asks of others: a model, tools, or a person. Most jobs never need one of these."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from pydantic import TypeAdapter, ValidationError
+
+from blackboard.engine.actions.jobs import Question
+from blackboard.engine.events import ERASED
+from blackboard.engine.records import CallRecord, JobRecord, QuestionRecord, ToolRecord
+from blackboard.errors import ModelError, invalid_fields
+from blackboard.llm import tool_loop
+from blackboard.llm.asker import Asker
+from blackboard.llm.caller import Caller
+from blackboard.team import content, schemas
+from blackboard.team.artifact import T
+from blackboard.team.content import M
+from blackboard.team.model import Model
+from blackboard.team.role import Role
+from blackboard.team.tools import Tool, Tools, tool
+from blackboard.worker import tool_calls
+from blackboard.worker.call_recorder import CallRecorder
+from blackboard.worker.runtime import Runtime
+
+
+class TaskHistory(NamedTuple):
+    """Of the job's role and key, as the job started."""
+
+    round: int
+    attempts: int
+    revisions: int
+    calls: tuple[CallRecord, ...]
+    tools: tuple[ToolRecord, ...]
+    answers: tuple[QuestionRecord, ...]
+
+
+class Running(Protocol):
+    job: JobRecord
+
+    def idempotency_key(self) -> str: ...
+    def content(self, sha256: bytes, /) -> bytes: ...
+
+
+class JobIO:
+    def __init__(
+        self,
+        attempt: Running,
+        role: Role[..., Any],
+        history: TaskHistory,
+        recorder: CallRecorder,
+        runtime: Runtime,
+    ) -> None:
+        self.recorder = recorder
+        self.answers_read: list[QuestionRecord] = []
+        self.idempotency_key, self.content = attempt.idempotency_key, attempt.content
+        self._job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
+        self._asker: Asker | None = None
+        self._tools = tool_calls.ToolCaller(
+            self, history.round, recorder, history.tools, runtime.threads.call
+        )
+
+    @property
+    def has_asked_a_model(self) -> bool:
+        return self._asker is not None
+
+    async def ask(
+        self,
+        kind: type[M],
+        instructions: str,
+        shown: dict[str, Any],
+        tools: Sequence[Tools],
+        steps: int,
+    ) -> M:
+        if not tools:
+            return await self._ask(kind, instructions, shown)
+
+        def call(chosen: Tool, arguments: dict[str, Any]) -> Awaitable[tool_calls.Returned]:
+            return self._tools.call(chosen, arguments, raises=False)
+
+        async with tool_calls.opened(tools) as found:
+            return await tool_loop.ask_with(
+                found, steps, kind, instructions, shown, self._ask, call
+            )
+
+    async def window(self) -> int | None:
+        return await self._with_model(lambda model: model.window())
+
+    async def _ask(self, kind: type[M], instructions: str, shown: dict[str, Any]) -> M:
+        models, role, history = self._runtime.models, self._role, self._history
+        if self._asker is None:
+            assert self._job.task
+            kept = (call for call in history.calls if call.reply not in (b"", ERASED))
+            caller = Caller(
+                self.recorder, models.prices, [(c, self.content(c.reply)) for c in kept]
+            )
+            self._asker = Asker((role.name, self._job.task.key), caller)
+        asker = self._asker
+        return await self._with_model(lambda model: asker.ask(model, kind, instructions, shown))
+
+    async def _with_model(self, use: Callable[[Model], Awaitable[T]]) -> T:
+        """Use the role's model, or its fallback once that has failed for good."""
+        models, role, history = self._runtime.models, self._role, self._history
+        try:
+            return await use(models.for_role(role, history.revisions))
+        except ModelError as error:
+            is_transient = error.retry_after is not None and history.attempts < role.retries
+            if (fallback := None if is_transient else models.fallback_for(role)) is None:
+                raise
+        return await use(fallback)
+
+    async def call(self, given: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        chosen = given if isinstance(given, Tool) else tool(given)
+        return (await self._tools.call(chosen, arguments, raises=True)).data
+
+    async def allows(self, tool: str, question: str) -> bool:
+        return await self.ask_person(bool, question, None, None, tool)
+
+    async def ask_person(
+        self,
+        kind: type[T],
+        text: str,
+        deadline: float | None,
+        escalate_to: str | None,
+        tool: str = "",
+    ) -> T:
+        adapter = TypeAdapter(kind)
+        described = adapter.json_schema(by_alias=False)
+        schema, form = content.of_json(described), schemas.form(described)
+        question = Question(content.of_text(text), schema, form, deadline, escalate_to, tool=tool)
+        wanted = question.text.sha256, schema.sha256, self._job.inputs, tool
+        for given in self._history.answers:
+            is_same = (given.text, given.schema, given.job.inputs, given.tool) == wanted
+            if not is_same or given.answer == ERASED or given in self.answers_read:
+                continue
+            try:
+                answer = adapter.validate_json(self.content(given.answer), by_name=True)
+            except ValidationError as error:  # a check that its schema could not express
+                question = question._replace(replaces=given.ref, fault=f"{invalid_fields(error)}.")
+                break
+            self.answers_read.append(given)
+            return answer
+        await self.recorder.park(question)

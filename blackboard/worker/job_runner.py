@@ -1,0 +1,344 @@
+"""One attempt at a job: calls the role, and turns what comes of it into a result or a failure."""
+
+import asyncio
+import hashlib
+import math
+import os
+import random
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from blackboard.engine.actions import jobs, verdicts
+from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
+from blackboard.engine.events import name_verdicts
+from blackboard.engine.records import JobRecord, VersionRecord, tools_for
+from blackboard.engine.redaction import NO_REDACTION, Redaction
+from blackboard.engine.state import State
+from blackboard.engine.views.version import Verdict, Version, report_of, value_of
+from blackboard.errors import (
+    BlackboardError,
+    ModelError,
+    UnavailableError,
+    UsageError,
+    invalid_fields,
+)
+from blackboard.llm.caller import CutPromptError
+from blackboard.team import content
+from blackboard.team.artifact import A, T, join_key, name_of
+from blackboard.team.content import M
+from blackboard.team.context import Context
+from blackboard.team.team import Team
+from blackboard.team.tools import Tool, Tools
+from blackboard.text.secrets import redact
+from blackboard.worker.cache import OpenRun
+from blackboard.worker.call_recorder import CallRecorder, Parked, Report
+from blackboard.worker.job_io import JobIO, TaskHistory
+from blackboard.worker.reply_cache import Scope
+from blackboard.worker.runtime import Runtime
+
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 120
+_LONGEST_ERROR = 20_000
+
+
+class JobRunner:
+    """Made while its run is locked, so that it keeps a consistent picture of its job."""
+
+    _io: JobIO | None = None
+    _limit: asyncio.Timeout | None = None
+    _excused_until = 0.0
+    _asked: tuple[Future[Any], ...] = ()  # by a thread, which cannot itself be cancelled
+
+    def __init__(self, team: Team, run: OpenRun, job: JobRecord, runtime: Runtime) -> None:
+        assert job.task
+        self.run_id = run.ledger.run_id
+        self.job = job
+        self.kinds = team.artifacts
+        self.loaded: dict[bytes, bytes] = {}
+        self._run = run
+        self.team = team.name
+        self._runtime = runtime
+        self._role = team.roles[job.author]
+        self._wiring = run.ledger.state.wiring
+        self._context = Context(job.task.key, job.task.rounds + 1, _job=self)
+        self.redaction = (
+            Redaction.of(self._wiring, job.author) if self._wiring.restricted else NO_REDACTION
+        )
+        task, tools = job.task, job.task.tools and tools_for(job)
+        counts = task.rounds + 1, task.attempts, task.revisions
+        self._history = TaskHistory(*counts, task.calls, tools, task.answers)
+        self._last = None if job.task.redo else job.task.last
+        self._frozen = team.frozen
+        self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.task)}
+        # A revision is handed its previous value. Other jobs read it only if they ask for it.
+        self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
+        state = run.ledger.state
+        self._scope = None
+        if (state.reuses_calls or state.ancestors) and not job.task.afresh:
+            among = None if state.reuses_calls else state.ancestors
+            self._scope = Scope(self.run_id, job.author, job.task.key, among)
+        self._run_timeout = state.timeout
+        self._run_time_left = None
+        if state.timeout and state.clock_started is not None:
+            self._run_time_left = state.timeout - (run.ledger.now - state.clock_started) / 1000
+
+    def wanted(self) -> list[bytes]:
+        """The content to load beforehand, so that the role never waits for the database."""
+        read = [*self.job.needed(), *self._previous.values()]
+        if self._frozen:
+            has = self._runtime.contents.frozen
+            read = [
+                each for each in read if has(each.sha256, self.kinds[each.slot.artifact]) is None
+            ]
+        hashes = [version.sha256 for version in read]
+        for verdict in self.job.feedback:
+            report = report_of(verdict)
+            hashes += [verdict.reason, report.sha256] if report else [verdict.reason]
+        if self._history.calls or self._history.tools or self._history.answers:
+            hashes += [question.answer for question in self._history.answers]
+            hashes += [call.reply for call in self._history.calls]
+            hashes += [call.result for call in self._history.tools]
+        return hashes
+
+    async def run(self, report: Callable[[Report], Awaitable[None]]) -> Ending:
+        self._loop, self._report = asyncio.get_running_loop(), report
+        try:
+            if self._role.timeout is None and self._run_time_left is None:
+                return await self._try()
+            return await self._try_in_time()
+        finally:
+            self._context._job = None  # frees the loaded content without waiting for the collector
+            for asked in self._asked:
+                asked.cancel()
+
+    async def _try(self) -> Ending:
+        try:
+            if self._role.is_async:
+                return self._result(await self._call())
+            return await self._runtime.threads.call(lambda: self._result(self._call()))
+        except (Exception, SystemExit, asyncio.CancelledError, Parked, BaseExceptionGroup) as error:
+            task = asyncio.current_task()
+            if self._io and self._io.recorder.parking:
+                return self._io.recorder.parking
+            if task and task.cancelling():
+                raise asyncio.CancelledError from None
+            return self._failure(error)
+
+    async def _try_in_time(self) -> Ending:
+        own, left, now = self._role.timeout or math.inf, self._run_time_left, self._loop.time()
+        self._own_end, self._run_end = now + own, now + (math.inf if left is None else left)
+        if self._run_end > now:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(min(self._own_end, self._run_end)) as self._limit:
+                    outcome = await self._try()
+                if self._loop.time() <= min(self._own_end, self._run_end):  # it may have blocked
+                    return outcome
+        if self._run_end < self._own_end:
+            message = f"The run took longer than its {self._run_timeout:g} s."
+            return Failure(message, keeps_replies=True)
+        # A thread cannot be stopped, and a second one must not start beside it.
+        pause = self._pause(0) if self._role.is_async else None
+        return Failure(
+            f"It took longer than its {own:g} s.", "", pause, True, self._role.skip_on_failure
+        )
+
+    def _excuse(self, seconds: float) -> None:
+        """Time spent waiting for a rate or a budget does not count against the role's timeout."""
+        now = self._loop.time()
+        if self._limit and self._context._job and not self._limit.expired():
+            self._own_end += max(0, now + seconds - max(now, self._excused_until))
+            self._excused_until = max(self._excused_until, now + seconds)
+            self._limit.reschedule(min(self._own_end, self._run_end))
+
+    def _call(self) -> Any:
+        signature = self._role.signature
+        arguments = self._arguments(self._value)
+        if signature.context:
+            arguments[signature.context] = self._context
+        return self._role.function(**arguments)
+
+    def _value(self, read: VersionRecord) -> Any:
+        kind, contents = self.kinds[read.slot.artifact], self._runtime.contents
+        if read.slot.artifact not in self._frozen:
+            return value_of(self, read, kind)
+        if (value := contents.frozen(read.sha256, kind)) is None:
+            value = value_of(self, read, kind)
+            value = contents.share(read.sha256, value, len(self.content(read.sha256)))
+        return value
+
+    def _arguments(self, read: Callable[[VersionRecord], Any]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        needs = self._role.signature.needs.items()
+        for (name, need), versions in zip(needs, self.job.inputs, strict=True):
+            if need.mode == "before" or (need.mode == "all" and (versions or not need.optional)):
+                arguments[name] = {version.slot.key: read(version) for version in versions}
+            else:
+                arguments[name] = read(versions[0]) if versions else None
+        return arguments
+
+    def _result(self, returned: object) -> Result | Parking:
+        if self._io and self._io.recorder.parking:  # the role has swallowed `Parked`
+            return self._io.recorder.parking
+        outputs = [
+            (value.__artifact__, key, content.of_value(value))
+            for key, value in self._role.signature.outputs(returned)
+        ]
+        spec, io = self._wiring.roles[self._role.name], self._io
+        words = verdicts.of_job(self._wiring, spec, self.job, self._context.said)
+        result = Result(outputs, words, self._context.confidence)
+        if self._previous_read or io or self._context.said:
+            has_asked = bool(io and io.has_asked_a_model)
+            if has_asked if self._role.opinion is None else self._role.opinion:
+                result.verdicts = [word._replace(opinion=True) for word in words]
+            if spec.arbitrates and outputs and words[0].decision != "approve":
+                raise UsageError(f"{spec.name} gave an amendment, and so must approve.")
+            result.previous = tuple(version.ref for version in self._previous_read)
+            result.answers = tuple(each.ref for each in io.answers_read) if io else ()
+            result.challenges = verdicts.challenges(self.job, self._context.said)
+        return result
+
+    def _failure(self, error: BaseException) -> Failure:
+        message, trace, pause = str(error), "", None
+        if not isinstance(error, BlackboardError):
+            if isinstance(error, ValidationError):
+                message = f"{error.title}: {invalid_fields(error)}"
+            message = f"{type(error).__name__}: {message}".removesuffix(": ")
+            frames = error.__traceback__
+            while frames and frames.tb_next and _is_plumbing(frames.tb_frame.f_globals):
+                frames = frames.tb_next
+            trace = "".join(traceback.format_exception(type(error), error, frames))
+        if isinstance(error, ModelError) and error.retry_after is not None:
+            pause = self._pause(error.retry_after)
+        elif isinstance(error, ConnectionError | TimeoutError | UnavailableError):
+            pause = self._pause(0)
+        is_outside = isinstance(error, ModelError | ConnectionError | TimeoutError)
+        return Failure(
+            redact(message, os.environ)[:_LONGEST_ERROR],
+            redact(trace, os.environ)[-_LONGEST_ERROR:],
+            pause,
+            is_outside and not isinstance(error, CutPromptError),
+            self._role.skip_on_failure,
+        )
+
+    def _pause(self, at_least: float) -> float | None:
+        if self._history.attempts >= self._role.retries:
+            return None
+        backoff: float = (
+            _FIRST_PAUSE * 2 ** min(self._history.attempts, 16) * random.uniform(0.8, 1.2)
+        )
+        return min(max(at_least, backoff), _LONGEST_PAUSE)
+
+    # What versions read through
+
+    def state(self) -> AbstractContextManager[State]:
+        return self._run.state()
+
+    def content(self, sha256: bytes) -> bytes:
+        return self.loaded.get(sha256) or self._runtime.contents.content(sha256)
+
+    # What the context asks for
+
+    def idempotency_key(self) -> str:
+        work = [version.ref for version in self.job.needed()], name_verdicts(self.job.feedback)
+        job = self.run_id, self._role.name, self._context.key, self._context.round, work
+        return hashlib.sha256(ascii(job).encode()).hexdigest()[:32]
+
+    def inputs(self) -> list[Version[Any]]:
+        return [Version(self, version) for version in self.job.needed()]
+
+    def changed(self) -> set[str]:
+        before = set(self._last.needed()) if self._last else set()
+        return {version.slot.name for version in before.symmetric_difference(self.job.needed())}
+
+    def feedback(self) -> list[Verdict]:
+        return [Verdict(self, verdict) for verdict in self.job.feedback]
+
+    def previous(self, artifact: type[A], key: str) -> Version[A] | None:
+        role, name = self._wiring.roles[self._role.name], name_of(artifact)
+        output = next((output for output in role.writes if output.artifact == name), None)
+        if output is None:
+            raise UsageError(f"{role.name} does not write {name}, so it has no previous one.")
+        if output.many != bool(key):
+            advice = "name the key" if output.many else "give no key"
+            raise UsageError(f"To get the previous {name} of {role.name}, {advice}.")
+        key = self._wiring.output_key(role, name, join_key(self._context.key, key))
+        version = self._previous.get((name, key))
+        if version is None:
+            return None
+        self._previous_read[version] = None
+        return Version[A](self, version, artifact)
+
+    def _on_own_loop(self, coroutine: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        if asyncio.get_running_loop() is self._loop:
+            return coroutine
+        asked = asyncio.run_coroutine_threadsafe(coroutine, self._loop)  # by a `def` role's loop
+        self._asked += (asked,)
+        return asyncio.wrap_future(asked)
+
+    def _job_io(self) -> JobIO:
+        if self._io is None:
+            recorder = CallRecorder(
+                self._runtime, self.job, self._scope, self._report, self._excuse
+            )
+            self._io = JobIO(self, self._role, self._history, recorder, self._runtime)
+        return self._io
+
+    async def ask_person(
+        self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
+    ) -> T:
+        return await self._on_own_loop(
+            self._job_io().ask_person(kind, question, deadline, escalate_to)
+        )
+
+    async def ask(
+        self,
+        kind: type[M],
+        instructions: str,
+        show: Mapping[str, Any] | None,
+        tools: Sequence[Tools],
+        max_steps: int,
+    ) -> M:
+        shown = self._material(show)
+        return await self._on_own_loop(
+            self._job_io().ask(kind, instructions, shown, tools, max_steps)
+        )
+
+    async def window(self) -> int | None:
+        return await self._on_own_loop(self._job_io().window())
+
+    async def call(self, tool: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        return await self._on_own_loop(self._job_io().call(tool, arguments))
+
+    def _material(self, show: Mapping[str, Any] | None) -> dict[str, Any]:
+        """All that the model is shown of the run."""
+        feedback = self.feedback()
+        if show is not None:
+            chosen = {"inputs": to_jsonable_python(dict(show), by_alias=False)}
+            if feedback and "feedback" not in show:
+                return chosen | {"feedback": [each.reason for each in feedback]}
+            return chosen
+        material = {"inputs": self._arguments(lambda version: Version(self, version).data)}
+        if not feedback:
+            return material
+        is_arbiter, items = self._wiring.roles[self._role.name].arbitrates, []
+        for verdict, record in zip(feedback, self.job.feedback, strict=True):
+            item = {"on": record.version.slot.name, "reason": verdict.reason}
+            if (report := report_of(record)) and not self.redaction.hides(record):
+                item["report"] = Version(self, report).data
+            if is_arbiter:
+                item |= {"on": verdict.ref, "by": verdict.judge, "version": verdict.version.data}
+            items.append(item)
+        if is_arbiter:
+            return material | {"case": items}
+        previous = {v.slot.name: Version(self, v).data for v in self._previous.values()}
+        return {**material, "previous": previous, "feedback": items}
+
+
+def _is_plumbing(scope: dict[str, Any]) -> bool:
+    return str(scope.get("__name__")).startswith(("blackboard.runtime", "asyncio", "concurrent"))
