@@ -1,3 +1,4 @@
-from blackboard.cli import main
+from blackboard.cli import entry_point
 
-main(prog_name="blackboard")
+if __name__ == "__main__":
+    entry_point()

@@ -1,80 +1,116 @@
-"""The board: starts runs, works them and finds them."""
+"""`Board`: the database of runs, through which they are started, worked and found."""
 
 from __future__ import annotations
 
-import copy
-import hashlib
+import asyncio
 import os
 import re
 import threading
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
-from blackboard.engine.actions import run_inputs
-from blackboard.engine.actions.run_inputs import Given, Input
+from blackboard.audit import bundle
+from blackboard.audit.export import replacing
+from blackboard.audit.findings import Verification
+from blackboard.audit.seals import Seal, check_seals, note_unsealed, seals_of
+from blackboard.engine.actions.run_inputs import Input
 from blackboard.engine.effect import Effect
+from blackboard.engine.events import PRUNED
 from blackboard.engine.identity import actor
-from blackboard.engine.ledger import PRUNED
+from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.summary import RunRow
 from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.group import Group
 from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models
 from blackboard.llm.prices import Figures
-from blackboard.overview import Finding, Overview, checked
-from blackboard.run import Run, new_id
-from blackboard.team import budget as budgets
-from blackboard.team.artifact import check_label, join_key
+from blackboard.messages.blockers import InboxItem
+from blackboard.run import COMMAND_ONLY, Run
+from blackboard.team.artifact import check_label, is_number
 from blackboard.team.budget import Budget
 from blackboard.team.model import Model
-from blackboard.team.role import check_timeout
 from blackboard.team.team import Team
-from blackboard.team.wiring import Signer
-from blackboard.worker import upgrades
+from blackboard.worker.new_run import NewRun, StartOptions, checked_inputs, checked_team, limits_of
 from blackboard.worker.replica import Replica
 from blackboard.worker.threads import awaitable, block
 from blackboard.worker.webhook import Webhook
 
 if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
+    from blackboard.store.inbox import Alert
+    from blackboard.store.reindex import Reindexed
     from blackboard.store.tokens import Tokens
-    from blackboard.worker.cache import Runs
-    from blackboard.worker.commit import Request
+    from blackboard.store.workers import Health
+    from blackboard.worker.commit import Change
     from blackboard.worker.worker import Worker
 
 DEFAULT_CONCURRENCY = 16
 DEFAULT_LEASE = 20.0
 
-
-class Starting(TypedDict, total=False):
-    by: str | None
-    timeout: float | None  # seconds, in place of the team's
-    budget: Budget | None  # over the team's
-    group: str | None  # whose budget it shares
-    reuse_calls: bool  # takes the reply that any run got to the same prompt
-    approve_by: run_inputs.Names  # people who must sign this run off
-    approve_outline: run_inputs.Names  # people who must approve its outline first
-    label: str | None  # your own name for it, such as a row's id
+_INPUTS_AT_ONCE = 2000  # in one commit of many new runs
+_LONGEST_FILTER = 2000
+_ODD = re.compile("[\0\ud800-\udfff]")  # which a database would refuse
 
 
-class Working(TypedDict, total=False):
+class WorkOptions(TypedDict, total=False):
+    """The options of `Board.work`.
+
+    Attributes:
+        concurrency: Jobs at once; 16.
+        lease: Seconds after this worker's death until others take its jobs over; 20.
+        roles: Serve only the roles of these names.
+        run: Work only this run, or these.
+    """
+
     concurrency: int
-    lease: float  # seconds after a worker's death until its jobs are taken over
-    roles: Collection[str] | None  # serves only these
-    run: Run | str | Collection[Run | str] | None  # works only this one, or these
+    lease: float
+    roles: Collection[str] | None
+    run: Run | str | Collection[Run | str] | None
 
 
-class Board(Overview):
+class RunFilters(TypedDict, total=False):
+    """The filters of `Board.runs` and `count`.
+
+    Attributes:
+        team: A team, or its name.
+        status: Such as `waiting`.
+        group: A group's name.
+        search: Words in a run's subject, label or group, or the start of its id.
+    """
+
+    team: Team | str | None
+    status: RunStatus | None
+    group: str | None
+    search: str | None
+
+
+class Board:
     """A database of runs. One board serves any number of threads and event loops.
 
-    url: a file's path, a `sqlite:///` or `postgresql://` URL, or `":memory:"` for a board that
-        ends with this object. By default `BLACKBOARD_DB`, else `blackboard.db`.
-    model: what answers `ctx.ask`: a name, a model, or a dict of them by role, `"*"` for the rest.
-    fallback: the model to ask when a role's own has failed for good.
-    prices: by model, US dollars for a million tokens in and out, over `BLACKBOARD_PRICES`.
-    webhook: where to announce what happens. By default `BLACKBOARD_WEBHOOK_URL`, if it is set.
-    create: whether to make the board if there is none.
+    Use it in a `with` or `async with` block, or `close` it. Any method may raise `StorageError`
+    if the database cannot be used.
+
+    Args:
+        url: A file's path, a `sqlite:///` or `postgresql://` URL, or `":memory:"` for a board that
+            ends with this object. By default `BLACKBOARD_DB`, else `blackboard.db`.
+        model: What answers `ctx.ask`: a name, a model, or a dict of them by role, with `"*"` for
+            the rest. By default `BLACKBOARD_MODEL`.
+        fallback: The model to ask when a role's own has failed for good.
+        prices: By model, US dollars for a million tokens in and out, over `BLACKBOARD_PRICES`.
+        webhook: Where to announce what happens. By default `BLACKBOARD_WEBHOOK_URL`, if it is set.
+        create: Whether to make the board if there is none.
+
+    Raises:
+        NotFoundError: There is no board, and `create` is false.
+        StorageError: The database cannot be opened, is no board, or is in a newer format.
+
+    Attributes:
+        name: Its path or URL, without any password.
+        formats: Its storage format as it was found, or `None` if it is new, and as it is now.
     """
 
     def __init__(
@@ -94,8 +130,9 @@ class Board(Overview):
         self._runtime = Runtime(os.fspath(location), create, models, webhook)
         self._starting_once = threading.Lock()
         self._teams: dict[str, Team] = {}
+        self._is_redacted = False
         self.name = self._runtime.database.name
-        self.formats = self._runtime.database.formats  # as it was found, and as it is now
+        self.formats = self._runtime.database.formats
 
     def __enter__(self) -> Self:
         return self
@@ -113,90 +150,159 @@ class Board(Overview):
         return f"<Board {self.name}>"
 
     def close(self) -> None:
+        """Stop its threads and close its connections. Its runs can no longer be read."""
         self._runtime.close()
 
-    def start(
-        self,
-        team: Team,
-        *inputs: Input,
-        idempotency_key: str | None = None,
-        **options: Unpack[Starting],
-    ) -> Run:
-        """Stores a run for a worker to do. An input is an artifact, or a dict of them by key.
-
-        If a run of this team was started with this `idempotency_key`, it gives that one instead.
-        """
-        if idempotency_key is None:
-            return self._runtime.writer.wait(self._open(team, inputs, None, **options))
-        named = ascii([_checked(team).name, idempotency_key]).encode()
-        run_id, database = hashlib.sha256(named).hexdigest()[:16], self._runtime.database
-        self._teams[team.name] = team
-        with self._starting_once:
-            try:
-                if database.run(run_id) is None:
-                    request = self._open(team, inputs, None, run_id=run_id, **options)
-                    self._runtime.writer.wait(request)
-            except StorageError:
-                if database.run(run_id) is None:  # else another process was first
-                    raise
-        return self.get(run_id)
-
-    async def astart(
-        self,
-        team: Team,
-        *inputs: Input,
-        idempotency_key: str | None = None,
-        **options: Unpack[Starting],
-    ) -> Run:
-        if idempotency_key is not None:
-            return await awaitable(Board.start)(
-                self, team, *inputs, idempotency_key=idempotency_key, **options
-            )
-        return await self._runtime.writer.await_outcome(self._open(team, inputs, None, **options))
-
-    def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]) -> None:
-        """Works until nothing of these teams is due or running, here or in any other worker."""
-        block(self._worker(teams, owns_loop=True, **options).work(until_idle))
-
-    async def awork(
-        self, *teams: Team, until_idle: bool = True, **options: Unpack[Working]
-    ) -> None:
-        await self._worker(teams, owns_loop=False, **options).work(until_idle)
+    # Starting and working
 
     def run(
         self,
         team: Team,
         *inputs: Input,
         concurrency: int = DEFAULT_CONCURRENCY,
-        **options: Unpack[Starting],
+        **options: Unpack[StartOptions],
     ) -> Run:
-        """Starts one run and works it until it is done, has failed or waits for a person."""
+        """Start one run, and work it until it is done, has failed or waits for a person.
+
+        Args:
+            team: Who does the work.
+            inputs: Artifacts, or dicts of them by key.
+            concurrency: Jobs at once.
+            options: See `StartOptions`.
+
+        Returns:
+            The run. A role's failure raises nothing here: look at its `status`.
+
+        Raises:
+            UsageError: An input is not one of the team's artifacts, or a role has no model.
+        """
         worker = self._worker((team,), owns_loop=True, concurrency=concurrency)
-        run = self._runtime.writer.wait(self._open(team, inputs, worker, **options))
+        row = self._runtime.committer.commit(self._open_with(worker, NewRun(team, inputs, options)))
         block(worker.work(until_idle=True))
-        return run
+        return self._handle(row)
 
     async def arun(
         self,
         team: Team,
         *inputs: Input,
         concurrency: int = DEFAULT_CONCURRENCY,
-        **options: Unpack[Starting],
+        **options: Unpack[StartOptions],
     ) -> Run:
+        """As `run`. Async roles run on the caller's event loop."""
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
-        run = await self._runtime.writer.await_outcome(self._open(team, inputs, worker, **options))
+        row = await self._runtime.committer.acommit(
+            self._open_with(worker, NewRun(team, inputs, options))
+        )
         await worker.work(until_idle=True)
-        return run
+        return self._handle(row)
+
+    def start(
+        self,
+        team: Team,
+        *inputs: Input,
+        idempotency_key: str | None = None,
+        **options: Unpack[StartOptions],
+    ) -> Run:
+        """Store a run for a worker to do, and return it once it is on disk.
+
+        Args:
+            team: Who does the work.
+            inputs: Artifacts, or dicts of them by key.
+            idempotency_key: If a run of this team was started with it, return that one instead.
+            options: See `StartOptions`.
+
+        Raises:
+            UsageError: An input is not one of the team's artifacts.
+        """
+        new = NewRun(team, inputs, options, idempotency_key)
+        (row,) = self._start([new])
+        return self.get(new.id) if new.has_key else self._handle(row)
+
+    async def astart(
+        self,
+        team: Team,
+        *inputs: Input,
+        idempotency_key: str | None = None,
+        **options: Unpack[StartOptions],
+    ) -> Run:
+        """As `start`. Those that are awaited together share a commit."""
+        if idempotency_key is not None:
+            return await asyncio.to_thread(
+                lambda: self.start(team, *inputs, idempotency_key=idempotency_key, **options)
+            )
+        change = NewRun(team, inputs, options).change(self._runtime)
+        self._teams[team.name] = team
+        return self._handle(await self._runtime.committer.acommit(change))
+
+    def start_many(
+        self, team: Team, inputs: Iterable[Input | Sequence[Input]], **options: Unpack[StartOptions]
+    ) -> list[Run]:
+        """Store many runs in a few commits, and return them in order.
+
+        Args:
+            team: Who does the work.
+            inputs: For each run, its one input, or a list or tuple of them.
+            options: For all of them. See `StartOptions`.
+
+        Raises:
+            UsageError: An input is not one of the team's artifacts. Then none is stored.
+        """
+        each_run = (each if isinstance(each, Sequence) else [each] for each in inputs)
+        return list(
+            map(self._handle, self._start([NewRun(team, own, options) for own in each_run]))
+        )
+
+    def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[WorkOptions]) -> None:
+        """Be a worker: run the due jobs of these teams' runs, whoever started them.
+
+        Args:
+            teams: Whose runs to work.
+            until_idle: Return once nothing of theirs is due or running, here or in any other
+                worker. If false, go on until `drain`.
+            options: See `WorkOptions`.
+
+        Raises:
+            UsageError: A role has no model, or a run that is named needs newer code.
+        """
+        block(self._worker(teams, owns_loop=True, **options).work(until_idle))
+
+    async def awork(
+        self, *teams: Team, until_idle: bool = True, **options: Unpack[WorkOptions]
+    ) -> None:
+        """As `work`. Async roles run on the caller's loop. If cancelled, it hands jobs back."""
+        await self._worker(teams, owns_loop=False, **options).work(until_idle)
 
     def drain(self) -> None:
-        """From now on this board's workers start no job, and return when theirs have ended.
+        """Let this board's workers start no more jobs, and return when theirs have ended.
 
         It returns at once, and may be called from a signal handler or any thread.
         """
         self._runtime.heartbeat.drain()
 
+    def ceiling(self, team: Team, *inputs: Input, budget: Budget | None = None) -> Ceiling:
+        """Return the most that a run could spend. It stores nothing and asks no model.
+
+        Args:
+            team: Who would do the work.
+            inputs: Artifacts, or dicts of them by key.
+            budget: Limits, over the team's.
+        """
+        values = checked_inputs(team, inputs)
+        limits = {name: most for name, most in limits_of(team, budget).items() if most is not None}
+        return reckon(team, values, self._runtime.models, limits)
+
+    # Finding
+
     def get(self, run_id: str) -> Run:
-        """The run with this id or unique prefix. `"last"` is the one started last."""
+        """Return one run.
+
+        Args:
+            run_id: Its id, a unique prefix of that, or `"last"` for the one started last.
+
+        Raises:
+            NotFoundError: There is none, or it was pruned.
+            UsageError: Several runs have that prefix.
+        """
         if not isinstance(run_id, str):
             raise UsageError(f"Expected a run or its id, not {run_id!r:.60}.")
         run_list, rows = self._runtime.run_list, []
@@ -210,7 +316,7 @@ class Board(Overview):
         if len(rows) > 1:
             raise UsageError(f"Several runs start with {run_id}: {rows[0].id}, {rows[1].id}, ...")
         if rows[0].status == PRUNED:
-            self._runtime.contents.ledger(rows[0].id)  # raises, and says by whom
+            self._runtime.ledgers.load(rows[0].id)  # raises, and says by whom
         return self._handle(rows[0])
 
     def runs(
@@ -218,72 +324,184 @@ class Board(Overview):
         *,
         limit: int | None = None,
         before: Run | str | None = None,
-        **filters: Unpack[Finding],
+        **filters: Unpack[RunFilters],
     ) -> list[Run]:
-        """Newest first. For the next page, give the last run of this one as `before`."""
+        """Return the runs, newest first.
+
+        Args:
+            limit: At most so many.
+            before: Only those started before this one. For the next page, give the last of this.
+            filters: See `RunFilters`.
+        """
         row = self._runtime.database.run(self._run(before).id) if before else None
-        return list(
-            map(self._handle, self._runtime.run_list.runs(limit, before=row, **checked(filters)))
+        rows = self._runtime.run_list.runs(limit, before=row, **_checked(filters))
+        return list(map(self._handle, rows))
+
+    def count(self, **filters: Unpack[RunFilters]) -> Counter[str]:
+        """Return how many runs have each status.
+
+        Args:
+            filters: See `RunFilters`.
+        """
+        return self._runtime.run_list.counts(**_checked(filters))
+
+    def teams(self) -> list[str]:
+        """Return the names of the teams that have worked here."""
+        return self._runtime.wirings.teams()
+
+    def inbox(
+        self,
+        *,
+        run: Run | str | None = None,
+        team: Team | str | None = None,
+        to: str | None = None,
+        limit: int | None = None,
+        skip: int = 0,
+    ) -> list[InboxItem]:
+        """Return what waits for a person, oldest first.
+
+        Args:
+            run: Only this run's.
+            team: Only this team's.
+            to: Only this gate's, and those that have been escalated to this name.
+            limit: At most so many.
+            skip: Leave out so many of the oldest.
+        """
+        items, run_id = self._runtime.inbox.items, self._run(run).id if run else None
+        return items(
+            self._is_redacted, team=_name_of(team), run_id=run_id, to=to, limit=limit, skip=skip
         )
+
+    # Operating
+
+    def alerts(self) -> list[Alert]:
+        """Return the roles that keep failing or being rejected."""
+        return self._runtime.inbox.alerts()
+
+    def health(self) -> Health:
+        """Return the workers that are there, and the jobs that wait for one."""
+        return self._runtime.registry.health()
 
     @property
     def tokens(self) -> Tokens:
-        """Those that open the dashboard."""
+        """The tokens that open the dashboard."""
         return self._runtime.tokens
 
-    def veiled(self) -> Self:
-        """The same open board, whose runs, inbox and audits are as `Run.veiled` has them."""
-        seen = copy.copy(self)
-        seen._is_redacted = True
-        return seen
-
     def announce(self) -> int:
-        """Sends the webhook what is due, now. Returns how many notices have not reached it."""
+        """Send the webhook what is due, now. Return how many notices have not reached it.
+
+        Raises:
+            UsageError: No webhook is set.
+        """
         if self._runtime.sender is None:
             raise UsageError("Set BLACKBOARD_WEBHOOK_URL and BLACKBOARD_WEBHOOK_SECRET first.")
         self._runtime.sender.send_now()
-        return self._runtime.notices.undelivered()
+        return self._runtime.outbox.undelivered()
 
     def stop_announcing(self) -> None:
-        """Drops the notices not yet sent, and keeps no more until a webhook is next given."""
-        self._runtime.notices.turn_off()
+        """Drop the notices not yet sent, and keep no more until a webhook is next given."""
+        self._runtime.outbox.turn_off()
 
     def group(self, name: str) -> Group:
-        """The runs that are started with this `group=`, and the budget that they share."""
+        """Return a group, which need not have any runs yet.
+
+        Args:
+            name: As given to `start`.
+        """
         return Group(self._runtime, check_label(name, "A group's name"))
 
     def rates(self) -> dict[str, float]:
-        return self._runtime.limits.rates()
+        """Return the calls a minute that each limited model may get."""
+        return self._runtime.rates.table.all()
 
     def set_rate(self, model: str, per_minute: float | None, *, by: str | None = None) -> None:
-        """Limits the calls to a model by all workers together. `None` takes the limit away."""
-        is_rate = isinstance(per_minute, int | float) and 0.01 <= per_minute <= 10**9
-        if per_minute is not None and not is_rate:
+        """Limit the calls to a model by all workers together.
+
+        Args:
+            model: Its name.
+            per_minute: From 0.01 to 1e9. `None` takes the limit away.
+            by: Who sets it. By default the login name.
+        """
+        if per_minute is not None and not (is_number(per_minute) and 0.01 <= per_minute <= 10**9):
             raise UsageError(f"A rate is from 0.01 to 1e9 calls a minute, not {per_minute!r}.")
         self._runtime.rates.set(check_label(model, "A model's name"), per_minute, actor(by))
 
-    def ceiling(self, team: Team, *inputs: Input, budget: Budget | None = None) -> Ceiling:
-        """The most that such a run could spend. It stores nothing and asks no model."""
-        limits = {k: v for k, v in _limits(_checked(team), budget).items() if v is not None}
-        return reckon(team, _inputs(team, inputs), self._runtime.models, limits)
-
     def check(self, team: Team) -> dict[str, list[str]]:
-        """By id, the open runs that this code cannot go on with, each with its problems."""
-        return upgrades.check(self._runtime, _checked(team))
+        """Return, by id, the open runs that new code cannot go on with, each with its problems.
+
+        Args:
+            team: The new code.
+        """
+        from blackboard.worker import upgrades
+
+        return upgrades.check(self._runtime, checked_team(team))
 
     def upgrade(
         self, team: Team, runs: Collection[Run | str] | None = None, *, by: str | None = None
     ) -> list[Run]:
-        """Moves these runs, by default all open ones, to this code, whatever `check` says of them.
+        """Move runs to new code, whatever `check` says of them, and return those that moved.
 
-        Its wiring becomes the team's newest, so no worker takes them back. Returns those moved.
+        Its wiring becomes the team's newest, so no worker takes them back.
+
+        Args:
+            team: The new code.
+            runs: By default all the team's open ones.
+            by: Who moves them. By default the login name.
+
+        Raises:
+            UsageError: A run belongs to another team.
         """
-        self._teams[team.name] = _checked(team)
-        chosen = list(map(self._run, runs or ()))
-        for run in chosen:
-            _check_belongs(run, [team])
-        run_ids = None if runs is None else [run.id for run in chosen]
+        from blackboard.worker import upgrades
+
+        self._teams[checked_team(team).name] = team
+        run_ids = None if runs is None else self._ids_of(runs, [team])
         return list(map(self._handle, upgrades.upgrade(self._runtime, team, run_ids, actor(by))))
+
+    def prune(
+        self, older_than: timedelta, *, by: str | None = None, dry_run: bool = False
+    ) -> list[str]:
+        """Remove old done and cancelled runs for good, and return their ids.
+
+        It spares those that an open fork came from, and content that any other run holds.
+
+        Args:
+            older_than: Since a run last changed.
+            by: Who prunes them. By default the login name.
+            dry_run: Only say which would go.
+        """
+        from blackboard.worker import erasure
+
+        if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+            raise UsageError(f"older_than is a timedelta of 0 or more, not {older_than!r}.")
+        return erasure.prune(self._runtime, older_than.total_seconds(), actor(by), dry_run)
+
+    def reindex(self) -> Reindexed:
+        """Rebuild all indexes and snapshots from the ledgers, and return what was done.
+
+        Other writers wait meanwhile. An altered ledger is left as it is, with its rows.
+        """
+        from blackboard.store import reindex
+
+        reindex.rebuild_content_keys(self._runtime.database)
+        with self._runtime.committer.exclusive((), "board"):
+            return reindex.reindex(self._runtime.database)
+
+    # Audit
+
+    def impact(self, text: str | Path) -> list[Affected]:
+        """Return all that holds a text or a document, or came from it, in any run.
+
+        Args:
+            text: A whole text, or the path of a file that was given as a source.
+        """
+        from blackboard.audit.impact import Impact, texts_in
+
+        impact = Impact(self._runtime.contents, self._is_redacted)
+        with self._runtime.database.snapshot():
+            if isinstance(text, Path):
+                return impact.of(impact.in_file(text))
+            texts, hashes = texts_in(text)
+            return impact.of(impact.alike(hashes, texts))
 
     def retract(
         self,
@@ -293,7 +511,14 @@ class Board(Overview):
         by: str | None = None,
         dry_run: bool = False,
     ) -> list[Effect]:
-        """Retracts each version of an `impact` that holds the content. Gives the effects."""
+        """Retract some content in every run that holds it, and return the effect on each.
+
+        Args:
+            affected: What `impact` gave for it.
+            reason: Why, for the record.
+            by: Who retracts it. By default the login name.
+            dry_run: Only say what would come of it.
+        """
         refs: dict[str, list[str]] = {}
         for each in affected:
             if each.relation == "holds":
@@ -309,90 +534,144 @@ class Board(Overview):
             retract_all(run)
         return effects
 
+    def verify(self, *, seals: Iterable[Seal] = (), key: bytes | None = None) -> Verification:
+        """Check that every run is unaltered and every index right, and return what was found.
+
+        Args:
+            seals: Seals kept elsewhere, against which a cut-off end or a whole rewrite shows.
+            key: The public key, in PEM, that must have signed them.
+        """
+        from blackboard.audit.verifier import Verifier
+
+        database = self._runtime.database
+        with database.snapshot():
+            given, found = list(seals), Verifier(database).board()
+            if found.is_unaltered:
+                check_seals(given, key, database.entries, found)
+            if found.is_unaltered and given:
+                note_unsealed(given, (row.id for row in self._runtime.run_list.runs()), found)
+            return found
+
+    def seal(self, key: bytes | None = None) -> list[Seal]:
+        """Return a seal for every run, so that a run which vanishes is missed.
+
+        Args:
+            key: An Ed25519 private key in PEM, to sign them with.
+
+        Raises:
+            StorageError: The board does not verify.
+        """
+        with self._runtime.database.snapshot():
+            run_ids = [row.id for row in reversed(self._runtime.run_list.runs())]
+            return seals_of(self._runtime.database, self.verify(), run_ids, key)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write a bundle of the whole board, with its groups' budgets and its rates.
+
+        Args:
+            path: It is replaced only once the bundle is whole.
+
+        Raises:
+            NotFoundError: The board has no runs.
+        """
+        from blackboard.store.inspector import Inspector
+
+        database = self._runtime.database
+        if self._is_redacted:
+            raise UsageError(f"A whole board may have restricted artifacts. {COMMAND_ONLY}")
+        with database.snapshot(), replacing(path, database.name) as file:
+            if not (ledger_ids := Inspector(database).exported_ledgers()):
+                raise NotFoundError(f"There are no runs on {database.name}.")
+            bundle.write(database, ledger_ids, file)
+
     def import_bundle(self, path: str | os.PathLike[str]) -> list[str]:
-        """Loads all of a sound bundle, or nothing. Returns the ids of the runs new here."""
+        """Load all of a bundle, or nothing, and return the ids of the runs that are new here.
+
+        Args:
+            path: What `export` wrote.
+
+        Raises:
+            StorageError: The bundle does not verify.
+            ConflictError: The board has one of its runs with another history.
+        """
         from blackboard.worker import bundle_import
 
         return bundle_import.load(self._runtime, path)
 
-    def prune(
-        self, older_than: timedelta, *, by: str | None = None, dry_run: bool = False
-    ) -> list[str]:
-        """Removes the done and cancelled runs that have not changed for so long. Returns their ids.
-
-        It spares those that an open fork came from, and content that any other run holds.
-        """
-        from blackboard.worker import erasure
-
-        if not isinstance(older_than, timedelta) or older_than < timedelta(0):
-            raise UsageError(f"older_than is a timedelta of 0 or more, not {older_than!r}.")
-        return erasure.prune(self._runtime, older_than.total_seconds(), actor(by), dry_run)
-
-    def unfinished(self, team: Team, *inputs: Input) -> Run | None:
-        """The newest run that was given just these inputs and still has work to do."""
-        values = _inputs(team, inputs)
-        wanted = {join_key(artifact, key): value.sha256.hex() for artifact, key, value in values}
-        sample = values[0][2] if values else team.stored_wiring
-        for row in self._runtime.run_list.runs(
-            team=team.name, status="running", holding=sample.sha256
-        ):
-            run = self._handle(row)
-            if {name: version.sha256 for name, version in run.given().items()} == wanted:
-                return run
-        return None
-
     aclose = awaitable(close)
+    astart_many = awaitable(start_many)
+    aceiling = awaitable(ceiling)
     aget = awaitable(get)
     aruns = awaitable(runs)
-    ainbox = awaitable(Overview.inbox)
+    acount = awaitable(count)
+    ateams = awaitable(teams)
+    ainbox = awaitable(inbox)
+    aalerts = awaitable(alerts)
+    ahealth = awaitable(health)
+    aannounce = awaitable(announce)
+    astop_announcing = awaitable(stop_announcing)
+    arates = awaitable(rates)
+    aset_rate = awaitable(set_rate)
+    acheck = awaitable(check)
+    aupgrade = awaitable(upgrade)
+    aprune = awaitable(prune)
+    areindex = awaitable(reindex)
+    aimpact = awaitable(impact)
+    aretract = awaitable(retract)
+    averify = awaitable(verify)
+    aseal = awaitable(seal)
+    aexport = awaitable(export)
+    aimport_bundle = awaitable(import_bundle)
+
+    def _run(self, run: Run | str) -> Run:
+        return run if isinstance(run, Run) else self.get(run)
+
+    def _ids_of(self, runs: Iterable[Run | str], teams: Collection[Team]) -> list[str]:
+        found = list(map(self._run, runs))
+        for run in found:
+            if all(team.name != run.team for team in teams):
+                raise UsageError(f"Run {run.id} belongs to the team {run.team}.")
+        return [run.id for run in found]
 
     def _handle(self, row: RunRow) -> Run:
-        team = self._teams.get(row.team)
-        kinds = team.artifacts if team else {}
-        return Run(
-            self._runtime, row, Replica(self._runtime.contents, row.id, kinds, self._is_redacted)
-        )
+        kinds = team.artifacts if (team := self._teams.get(row.team)) else {}
+        return Run(row, Replica(self._runtime, row.id, kinds, self._is_redacted))
 
-    def _open(
-        self,
-        team: Team,
-        inputs: tuple[Input, ...],
-        worker: Worker | None,
-        by: str | None = None,
-        timeout: float | None = None,
-        budget: Budget | None = None,
-        group: str | None = None,
-        reuse_calls: bool = False,
-        approve_by: run_inputs.Names = None,
-        approve_outline: run_inputs.Names = None,
-        label: str | None = None,
-        run_id: str = "",
-    ) -> Request[Run]:
-        from blackboard.worker.commit import Request
+    def _open_with(self, worker: Worker, new: NewRun) -> Change[RunRow]:
+        if new.limits.get("money") is not None:
+            self._runtime.models.check(new.team, new.team.roles, must_be_priced=True)
+        return new.change(self._runtime, then=worker.open_with)
 
-        signers = run_inputs.signers(approve_by, approve_outline)
-        values, author, run_id = _inputs(team, inputs, signers), actor(by), run_id or new_id()
-        group = "" if group is None else check_label(group, "A group's name")
-        limits, timeout = _limits(team, budget), check_timeout(timeout, "a run") or team.timeout
-        given = {"timeout": timeout, "group": group, "reuses_calls": bool(reuse_calls)}
-        given["label"] = label and check_label(label, "A label")
-        terms = {"limits": limits} | {name: value for name, value in given.items() if value}
-        runtime, self._teams[team.name] = self._runtime, team
-        if worker and limits.get("money") is not None:
-            runtime.models.check(team, team.roles, must_be_priced=True)
-        runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
+    def _start(self, runs: list[NewRun]) -> list[RunRow]:
+        """Store those that the board does not have yet, many in a commit."""
+        self._teams |= {new.team.name: new.team for new in runs}
+        rows, group, size = [], [], 0
+        for new in runs:
+            group.append(new)
+            size += 1 + len(new.inputs)
+            if size >= _INPUTS_AT_ONCE or new is runs[-1]:
+                rows += self._start_together(group)
+                group, size = [], 0
+        return rows
 
-        def change(runs: Runs) -> Run:
-            opened = runs[run_id]
-            runs.join_group(opened.ledger, group)
-            placed = terms | {"ordinal": runtime.database.ordinal(opened.ledger.now)}
-            run_inputs.open_run(opened.ledger, team.stored_wiring, values, author, placed, signers)
-            runtime.writer.keep(opened)
-            if worker:
-                worker.open_with(run_id, runs)
-            return self._handle(RunRow(run_id, team.name, "", 0, opened.ledger.now, 0, 0, group))
-
-        return runtime.writer.submit(Request((), change, (run_id, team.wiring), group), ahead=True)
+    def _start_together(self, runs: list[NewRun]) -> list[RunRow]:
+        committer, run_list = self._runtime.committer, self._runtime.run_list
+        keyed = [new.id for new in runs if new.has_key]
+        with self._starting_once if keyed else nullcontext():
+            rows = {row.id: row for row in run_list.with_ids(keyed, pruned_too=True)}
+            changes = {
+                new: committer.submit(new.change(self._runtime))
+                for new in runs
+                if new.id not in rows
+            }
+            for new, change in changes.items():
+                try:
+                    rows[new.id] = committer.wait(change)
+                except StorageError:
+                    if not (new.has_key and (row := self._runtime.database.run(new.id))):
+                        raise
+                    rows[new.id] = row  # another process was first
+        return [rows[new.id] for new in runs]
 
     def _worker(
         self,
@@ -408,35 +687,27 @@ class Board(Overview):
 
         if not teams:
             raise UsageError("Name at least one team to work for.")
-        self._teams |= {_checked(team).name: team for team in teams}
-        is_one = isinstance(run, Run | str)
-        runs = list(map(self._run, [run] if isinstance(run, Run | str) else run or ()))
-        for each in runs:
-            _check_belongs(each, teams)
-        worker = Worker(
-            self._runtime, WorkerScope(self._runtime, teams, roles), concurrency, lease, owns_loop
+        self._teams |= {checked_team(team).name: team for team in teams}
+        scope = WorkerScope(self._runtime, teams, roles)
+        worker = Worker(self._runtime, scope, concurrency, lease, owns_loop)
+        if isinstance(run, Run | str):
+            return worker.keep_to(*self._ids_of([run], teams))
+        return worker if run is None else worker.keep_among(set(self._ids_of(run, teams)))
+
+
+def _name_of(team: Team | str | None) -> str | None:
+    return team.name if isinstance(team, Team) else team
+
+
+def _checked(filters: RunFilters) -> dict[str, Any]:
+    found: dict[str, Any] = {**filters, "team": _name_of(filters.get("team"))}
+    if found.get("status") not in (None, *get_args(RunStatus)):
+        known = ", ".join(get_args(RunStatus))
+        raise UsageError(f"A run's status is one of {known}, not {found['status']!r}.")
+    for name, value in found.items():
+        is_text = (
+            isinstance(value, str) and len(value) <= _LONGEST_FILTER and not _ODD.search(value)
         )
-        if is_one:
-            return worker.keep_to(runs[0].id)
-        return worker if run is None else worker.keep_among({each.id for each in runs})
-
-
-def _checked(team: Any) -> Team:
-    if not isinstance(team, Team):
-        raise UsageError(f"Expected a Team, not {type(team).__name__}.")
-    return team
-
-
-def _check_belongs(run: Run, teams: Collection[Team]) -> None:
-    if all(team.name != run.team for team in teams):
-        raise UsageError(f"Run {run.id} belongs to the team {run.team}.")
-
-
-def _limits(team: Team, budget: Budget | None) -> budgets.Changes:
-    return {**team.limits, **budgets.changes(budget)}
-
-
-def _inputs(team: Team, inputs: tuple[Input, ...], signers: Collection[Signer] = ()) -> list[Given]:
-    wiring, values = _checked(team).wiring, run_inputs.values(inputs)
-    run_inputs.check(wiring, values, signers)
-    return values
+        if name not in RunFilters.__annotations__ or not (is_text or value is None):
+            raise UsageError(f"Runs cannot be found by {name}={value!r:.60}.")
+    return found

@@ -1,13 +1,19 @@
-"""A cell as people type it, as the value of a field."""
+"""Values as people type them: in a sheet's cell, as an option, or as the answer to a question."""
 
 import json
+import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from blackboard.team.schemas import Schema, resolve
+from blackboard.errors import UsageError
+from blackboard.team.artifact import is_number
+from blackboard.team.budget import LIMITS, Budget
+from blackboard.team.schemas import Schema, by_name, resolve
 from blackboard.text.words import fold, plain_forms
 
 TRUTHS = {
@@ -15,6 +21,9 @@ TRUTHS = {
     **dict.fromkeys(["no", "n", "false", "0", "否"], False),
 }
 
+# Not a sheet's ticks and digits, which typed as an answer may mean anything.
+_TRUTH_WORDS = {word: truth for word, truth in TRUTHS.items() if word.isalpha() and word != "x"}
+_JSON_TYPES: dict[str, type] = {"string": str, "integer": int, "array": list}
 _UNIT = re.compile(r"(?:words?|char(?:acter)?s?|个?字|词)$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 _LONGEST_DATE = 100
@@ -23,6 +32,12 @@ _URL = re.compile(
     r"(?<![^\s;；|,，、])([a-z]{2,20}://(?:(?![;,](?:\s|$)|[;,，、\s]https?://)[^；|\n])*+)[;,，、]?",
     re.IGNORECASE,
 )
+_FIGURE = re.compile(
+    r"([1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)"
+)
+_BETWEEN_LIMITS = re.compile(r"(?<![, ])[, ]+(?=\w+=)")
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_COUNTS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
 def text_of(cell: Any) -> str:
@@ -54,6 +69,60 @@ def value_of(cell: Any, field: Schema, root: Schema) -> Any:
     if kind == "array":
         return [value_of(item, described.get("items", {}), root) for item in items(text, ",，、")]
     return text
+
+
+def typed_value(text: str, field: Schema, root: Schema) -> Any:
+    """As `value_of`, for text that may also be JSON, such as `"quoted"`, `null` or `1.234`."""
+    described = resolve(field, root)
+    kind = described.get("type")
+    if choices := choices_like(text.strip(), described):
+        return choices[0]
+    if kind == "boolean":
+        return _TRUTH_WORDS.get(text.strip().lower(), text)
+    with suppress(ValueError, RecursionError):
+        parsed = json.loads(text, object_pairs_hook=without_twins)
+        is_null = parsed is None and "anyOf" in field
+        if is_null or isinstance(parsed, _JSON_TYPES.get(str(kind), object)):
+            return parsed
+    if kind in ("integer", "number", "array") or "date" in described.get("format", ""):
+        try:
+            return value_of(text, field, root)
+        except ValueError as error:
+            raise UsageError(f"{error}.") from None
+    return text
+
+
+def answer_of(words: tuple[str, ...], schema: Schema) -> Any:
+    """A plain value, `FIELD=VALUE` for each field, or JSON."""
+    fields = resolve(schema, schema).get("properties", {})
+    pairs = [word.partition("=") for word in words]
+    known = {name.lower() for name in fields}
+    if pairs and all(equals for _, equals, _ in pairs) and pairs[0][0].lower() in known:
+        return fields_from([(name, value) for name, _, value in pairs], schema)
+    text = " ".join(words)
+    if len(fields) == 1 and not text.lstrip().startswith("{"):
+        return fields_from([(next(iter(fields)), text)], schema)
+    return typed_value(text, schema, schema)
+
+
+def fields_from(pairs: list[tuple[str, str]], schema: Schema) -> dict[str, Any]:
+    described = resolve(schema, schema)
+    try:
+        given = without_twins(pairs)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    if not described.get("additionalProperties"):
+        given = by_name(given, described["properties"], f"a field of {described.get('title')}")
+    fields = described["properties"]
+    return {k: typed_value(text.strip(), fields.get(k, {}), schema) for k, text in given.items()}
+
+
+def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(data := dict(pairs)) < len(pairs):
+        raise ValueError(
+            f"{Counter(name for name, _ in pairs).most_common(1)[0][0]} is given twice"
+        )
+    return data
 
 
 def choices_like(text: str, described: Schema) -> list[Any]:
@@ -107,3 +176,32 @@ def _moment(text: str, is_date: bool) -> str:
     if one != other:
         raise ValueError(f"{text} may be more than one date; write it as {one.date()}")
     return one.date().isoformat() if is_date and one.time() == time() else one.isoformat()
+
+
+def budget_of(settings: Iterable[str]) -> Budget | None:
+    """From words such as `money=2.50`, `tokens=200k`, `time=30m` and `calls=none`."""
+    limits: dict[str, float] = {}
+    for setting in (part for each in settings for part in _BETWEEN_LIMITS.split(each)):
+        name, _, text = (part.strip() for part in setting.lower().partition("="))
+        name = "seconds" if name == "time" else name
+        units = _SECONDS if name == "seconds" else {"": 1} if name == "money" else _COUNTS
+        figure = _FIGURE.fullmatch(text.replace("_", "").removeprefix("$" * (name == "money")))
+        if name not in LIMITS or not (text == "none" or (figure and figure[2] in units)):
+            raise UsageError(
+                f"{setting!r} is no limit. Write money=2.50 (US dollars), tokens=200k, calls=500, "
+                "jobs=1000 or time=30m; `none` takes one away."
+            )
+        if name in limits:
+            raise UsageError(f"The limit on {name} is given twice.")
+        limit = round(float(figure[1].replace(",", "")) * units[figure[2]], 9) if figure else None
+        if limit == math.inf:
+            raise UsageError(f"{setting!r} is too large.")
+        limits[name] = math.inf if limit is None else int(limit) if limit % 1 == 0 else limit
+    return Budget(**limits) if limits else None
+
+
+def rate_of(text: str) -> float:
+    figure = typed_value(text, {"type": "integer" if "," in text else "number"}, {})
+    if not is_number(figure):
+        raise UsageError(f"A rate is a number of calls a minute, not {text!r}.")
+    return float(figure)

@@ -5,7 +5,6 @@ from blackboard.audit.seals import Seal
 from blackboard.board import Board
 from blackboard.engine.actions.revisions import Instruction
 from blackboard.engine.identity import Authenticated
-from blackboard.engine.inbox import InboxItem
 from blackboard.engine.views.version import Verdict, Version
 from blackboard.errors import (
     BlackboardError,
@@ -17,6 +16,7 @@ from blackboard.errors import (
     WiringError,
 )
 from blackboard.llm.server import OpenAIModel
+from blackboard.messages.blockers import InboxItem
 from blackboard.run import Run
 from blackboard.team.artifact import All, Artifact, Before, Each, Unverified
 from blackboard.team.budget import Budget

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from blackboard.engine.usage import NO_USAGE, Usage
-from blackboard.view import RunView
+from blackboard.run import Run
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Tally:
 Tallies = dict[tuple[str, str, str], _Tally]
 
 
-def stats(runs: Iterable[RunView]) -> list[Record]:
+def stats(runs: Iterable[Run]) -> list[Record]:
     """What a fork took over counts only for the run that did it."""
     return combined(map(tallies_of, runs))
 
@@ -66,14 +66,14 @@ def combined(runs: Iterable[Tallies]) -> list[Record]:
     ]
 
 
-def tallies_of(run: RunView) -> Tallies:
+def tallies_of(run: Run) -> Tallies:
     tallies: Tallies = {}
     with run.steady():
         _add(run, tallies)
     return tallies
 
 
-def _add(run: RunView, tallies: Tallies) -> None:
+def _add(run: Run, tallies: Tallies) -> None:
     jobs = [job for job in run.jobs() if job.started_at >= run.created_at]
     # Work that a judge further down sent back has failed as well, though no verdict is on it.
     revised = {ref for job in jobs if job.feedback for ref in job.previous}

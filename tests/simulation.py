@@ -2,6 +2,7 @@
 
 import inspect
 from collections import Counter
+from dataclasses import replace
 
 from blackboard import (
     All,
@@ -16,9 +17,12 @@ from blackboard import (
     person,
     role,
 )
+from blackboard.engine import events
 from blackboard.engine.actions import decisions, deploys, jobs, people, run_inputs, verdicts
-from blackboard.engine.inbox import Inbox
+from blackboard.engine.diagnosis import waiting_item
+from blackboard.engine.inbox import InboxTracker
 from blackboard.engine.ledger import Ledger, rechained
+from blackboard.engine.state import State
 from blackboard.team import content
 
 KEYS = ["a", "b", "c"]
@@ -200,15 +204,14 @@ class Simulation:
         self._begin([])
         inputs = random_inputs(rng, self.team)
         values = run_inputs.values([{key: value} for key, value in inputs])
-        run_inputs.open_run(
-            self.ledger, self.team.stored_wiring, values, "ana", {"limits": {}, "ordinal": 1}
-        )
+        opened = events.Opened("random", self.ledger.link(self.team.stored_wiring), {}, 1)
+        run_inputs.open_run(self.ledger, opened, values, "ana")
         self.commit()
 
     def _begin(self, entries):
         self.entries = entries
-        self.ledger = self.loaded() if entries else Ledger("run", self.team.wiring, self)
-        self.inbox, self.rows = Inbox(self.ledger), {}
+        self.ledger = self.loaded() if entries else Ledger("run", State(self.team.wiring, self))
+        self.inbox, self.rows = InboxTracker(), {}
 
     def wiring(self, sha256):
         return self.wirings[sha256]
@@ -221,20 +224,20 @@ class Simulation:
 
     def commit(self):
         """Keeps `rows` as the inbox table would be."""
-        if not self.ledger.changed:
+        if not self.ledger.pending:
             return
         entry, contents, _ = self.ledger.close()
         self.entries.append(entry)
         self.contents.update(contents)
         for event in entry.read()[0]:
-            self.seen[event["event"]] += 1
-            if event["event"] == "done":
-                job = self.ledger.state.jobs[event["job"] - 1]
+            self.seen[event.__struct_config__.tag] += 1
+            if isinstance(event, events.Done):
+                job = self.ledger.state.jobs[event.job - 1]
                 needs = zip(job.task.role.needs, job.inputs, strict=False)
                 self.seen["before"] += any(n.mode == "before" and some for n, some in needs)
                 self.seen["amended"] += job.task.role.arbitrates and bool(job.outputs)
                 self.seen["gap"] += job.task.role.leaves_gap and bool(self.ledger.state.gaps)
-        if changes := self.inbox.update(self.ledger.schedule.status()):
+        if changes := self.inbox.update(self.ledger, self.ledger.schedule.status()):
             for row in changes.removed:
                 del self.rows[row.id]
             assert self.rows.keys().isdisjoint(row.id for row in changes.added)
@@ -256,10 +259,8 @@ class Simulation:
 
     def answer(self):
         """Gives one item that the run was bound to wait for its answer. Returns whether it did."""
-        for row in (
-            each for each in self.rows.values() if each.subject in self.ledger.state.versions
-        ):
-            decisions.check_waiting(self.ledger, row.subject, row.kind)
+        for row in self.rows.values():
+            assert waiting_item(self.ledger, row.id, row.subject) == row
         kinds = ("low_confidence", "challenged", "approval", "question", "paused", "budget")
         if not (rows := [row for row in self.rows.values() if row.kind in kinds]):
             return False
@@ -282,7 +283,7 @@ class Simulation:
         if job.superseded_by:  # its code may be gone
             return jobs.finish(self.ledger, job.number, jobs.Result([], []))
         if rng.random() < 0.03:
-            question = jobs.Question(content.of_text("Well?"), content.of_json({}), [])
+            question = jobs.Question(content.of_text("Well?"), content.of_json({}))
             return jobs.finish(self.ledger, job.number, jobs.Parking(question))
         if rng.random() < 0.03:
             return jobs.release(self.ledger, job.number, died=True)
@@ -295,7 +296,7 @@ class Simulation:
         returned = member.signature.outputs(random_return(rng, self.team, job.author, ctx.said))
         outputs = [(value.__artifact__, key, content.of_value(value)) for key, value in returned]
         words = verdicts.of_job(self.team.wiring, job.task.role, job, ctx.said)
-        words = [word._replace(opinion=rng.random() < 0.7) for word in words]
+        words = [replace(word, opinion=rng.random() < 0.7) for word in words]
         previous = tuple(v.ref for v in jobs.previous(job.task) if rng.random() < 0.5)
         challenges = tuple((v.ref, "wrong") for v in job.needed() if rng.random() < 0.02)
         result = jobs.Result(outputs, words, rng.choice([None, 0.3, 0.9]), previous, (), challenges)
@@ -340,7 +341,7 @@ class Simulation:
                 module = people if action == "retract" else decisions
                 getattr(module, action)(ledger, rng.choice(refs), by, "because")
         except BlackboardError:
-            assert not ledger.changed
+            assert not ledger.pending
 
     def _deploy(self, team, is_forced):
         self.wirings[team.stored_wiring.sha256] = team.wiring

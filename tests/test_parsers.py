@@ -12,11 +12,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from blackboard import Citation, UsageError, parsing
-from blackboard.cli import typed
-from blackboard.cli.spending import budget_of
+from blackboard.cli import text_files
 from blackboard.documents import export, loader, passage
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.search import Index
+from blackboard.parsing import budget_of
 from blackboard.roles import checks, citations, lines, passages, steering
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.lines import Written
@@ -109,7 +109,10 @@ def test_a_passage_can_be_quoted_escaped_and_found(some):
 @example("", "", '{"body": "its own"}')
 def test_a_file_that_is_not_edited_changes_nothing(title, summary, body):
     data = {"title": title, "body": body, "summary": summary}
-    assert typed.from_file(typed.to_file(data, ARTICLE), ARTICLE, data, "file", False) == data
+    assert (
+        text_files.from_file(text_files.to_file(data, ARTICLE), ARTICLE, data, "file", False)
+        == data
+    )
 
 
 @few
@@ -119,7 +122,7 @@ def test_what_is_typed_is_read_or_refused(some):
         with suppress(ValueError):
             json.dumps(parsing.value_of(some, field, {}))
         with suppress(UsageError):
-            typed.answer_of(tuple(some.split()), {"properties": {"a": field}})
+            parsing.answer_of(tuple(some.split()), {"properties": {"a": field}})
     with suppress(UsageError):
         budget_of([f"money={some}"])
 

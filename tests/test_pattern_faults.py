@@ -11,7 +11,7 @@ from a2a import types
 
 from blackboard import Board, Context, OpenAIModel, Team, role
 from blackboard.cli import teams
-from blackboard.engine.actions import run_inputs
+from blackboard.service.start import from_data
 from tests import panel, servers, test_a2a
 from tests.faults import LEASE, processes, until
 from tests.model_server import completion
@@ -52,9 +52,9 @@ def test_a_pattern_comes_to_the_same_result_through_kills(example, url, server):
         {"card": {"card_number": "1"}} if "card" in team.inputs else {}
     )
     with Board(url) as board:
-        calm = board.run(team, *run_inputs.from_data(team, given))
+        calm = board.run(team, *from_data(team, given))
         calls = len(server.requests)
-        run = board.start(team, *run_inputs.from_data(team, given))
+        run = board.start(team, *from_data(team, given))
         for more in (1, 2, 2):
             wanted = len(server.requests) + more
             killed_when(

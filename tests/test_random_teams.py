@@ -9,8 +9,12 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blackboard.engine import blockers, confidence, version_status
-from blackboard.engine.inbox import Inbox
+from blackboard.engine import confidence, snapshot, version_status
+from blackboard.engine.diagnosis import Diagnosis
+from blackboard.engine.inbox import InboxTracker
+from blackboard.engine.ledger import Ledger
+from blackboard.messages.blockers import described
+from blackboard.store.inbox import detail_of, read_blocker
 from tests.simulation import (
     Simulation,
     random_inputs,
@@ -74,9 +78,7 @@ def picture(ledger):
         for written in schedule.written.values()
         for feed in filter(None, [written, written.judged])
     ]
-    causes = sorted(
-        (each.kind, each.subject) for each in blockers.Blockers(ledger, lambda _: "").all()
-    )
+    causes = sorted((each.kind, each.subject, each.id) for each in Diagnosis(ledger).all())
     return roles, feeds, schedule.status(), causes
 
 
@@ -99,6 +101,7 @@ def simulate(seed):
         else:
             simulation.commit()
             assert_sound_end(ledger)
+            assert_all_is_put_into_words(simulation)
             assert simulation.rows or ledger.schedule.status() == "done"
             if (not edits or rng.random() < 0.7) and simulation.answer():
                 simulation.commit()
@@ -120,7 +123,7 @@ def simulate(seed):
 def from_scratch(simulation):
     ledger = simulation.loaded()
     assert not ledger.schedule.evaluate()
-    listed = Inbox(ledger).update(ledger.schedule.status())
+    listed = InboxTracker().update(ledger, ledger.schedule.status())
     assert {row.id: row for row in (listed.added if listed else ())} == simulation.rows
     for version in ledger.state.versions.values():  # all can be read, whatever wiring wrote them
         assert version_status.status(ledger.state, version)
@@ -129,13 +132,32 @@ def from_scratch(simulation):
         for read in version.basis.needed():
             figure = confidence.derived(ledger.state, read)
             assert figure is None or own <= figure
+    assert_a_snapshot_goes_on_alike(simulation, ledger)
     return picture(ledger)
+
+
+def assert_a_snapshot_goes_on_alike(simulation, replayed):
+    """One from any earlier entry, with the rest replayed, gives the state of the live run."""
+    count = len(simulation.entries)
+    earlier = Ledger.load("run", simulation.entries[: 1 + count * 7 % 11 * count // 11], simulation)
+    restored = Ledger("run", snapshot.load(snapshot.dump(earlier.state), simulation))
+    restored.number, restored.hash = earlier.number, earlier.hash
+    restored.catch_up(simulation.entries[earlier.number :])
+    assert picture(restored) == picture(replayed)
+    stored = snapshot.dump(simulation.ledger.state)
+    assert snapshot.matches(stored, restored.state) and snapshot.matches(stored, replayed.state)
+
+
+def assert_all_is_put_into_words(simulation):
+    for record in [*Diagnosis(simulation.ledger).all(), *simulation.rows.values()]:
+        assert read_blocker(detail_of(record)) == record
+        assert described("run", record, simulation.contents, False).message
 
 
 def assert_sound_end(ledger):
     state, status = ledger.state, ledger.schedule.status()
     assert status != "running"
-    assert bool(blockers.Blockers(ledger, lambda _: "").all()) == (status != "done")
+    assert bool(Diagnosis(ledger).all()) == (status != "done")
     rests_on = list(state.live_set(state.wiring.goal)) if status == "done" else []
     assert rests_on or status != "done"
     while rests_on:

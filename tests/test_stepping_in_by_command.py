@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blackboard import Artifact, Board, Budget, UsageError
-from blackboard.cli import typed
-from blackboard.cli.spending import budget_of
+from blackboard.cli import text_files
+from blackboard.parsing import budget_of
 from blackboard.team import content, schemas
 from tests import servers
 from tests.commands import blackboard, data, suggested
@@ -178,7 +178,9 @@ def test_an_artifact_reads_back_from_its_text_form(title, lines, note):
     page = Page(title=title, body="\n".join([*lines, "."]), note=note, score=0)
     schema = Page.model_json_schema()
     head = json.loads(content.of_value(page).data)
-    again = typed.from_file(typed.to_file(head, schema), schema, head, "file", is_json=False)
+    again = text_files.from_file(
+        text_files.to_file(head, schema), schema, head, "file", is_json=False
+    )
     assert schemas.fitted(again, schema, "page") == content.of_value(page)
 
 

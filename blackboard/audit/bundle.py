@@ -13,10 +13,10 @@ from typing import IO, TYPE_CHECKING
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
-from blackboard.audit import chain
-from blackboard.audit.chain import BrokenLedgerError
-from blackboard.audit.findings import Verification
+from blackboard.audit.findings import Findings, Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed
+from blackboard.engine import chain
+from blackboard.engine.chain import BrokenLedgerError
 from blackboard.engine.ledger import Entry
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.iterables import batched
@@ -173,8 +173,8 @@ class Bundle:
             raise BrokenLedgerError(ledger_id, last, "is not as the manifest has it")
         return entries
 
-    def verify(self) -> Verification:
-        found, named = Verification(), {_MANIFEST}
+    def verify(self) -> Findings:
+        found, named = Findings(), {_MANIFEST}
         for ledger_id, (place, _) in self.ledgers.items():
             named.add(f"ledgers/{place}.jsonl")
             try:
@@ -185,13 +185,15 @@ class Bundle:
             found.add(f"The bundle holds {min(strays)}, which no ledger names.")
         return found
 
-    def _verify(self, ledger_id: str, named: set[str], found: Verification) -> None:
+    def _verify(self, ledger_id: str, named: set[str], found: Findings) -> None:
         entries = self.entries(ledger_id)
         found.entries += len(entries)
-        if ":" in ledger_id:
+        if ledger_id.startswith(("group:", "rate:")):
             chain.limits_of(ledger_id, entries)
             return
-        indexes = chain.indexes(ledger_id, entries, self)
+        from blackboard.store.indexes import of_run  # SQLAlchemy is slow to import
+
+        indexes = of_run(ledger_id, entries, self)
         found.pruned += indexes.is_pruned
         found.runs += not indexes.is_pruned
         found.add_erasures(ledger_id, indexes.erasures)
@@ -220,6 +222,6 @@ def verify_bundle(
                 if others := len(given) - len(own):
                     found.notes.append(f"Seals of runs that are NOT IN this bundle: {others:,}.")
     except StorageError as error:
-        found = Verification()
+        found = Findings()
         found.add(str(error))
     return found

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
-from blackboard.engine.events import Event
+from blackboard.engine.records import ActionRecord
 from blackboard.engine.views.version import time_of
 
 MOST_PROBLEMS = 50
@@ -12,9 +13,20 @@ _MOST_ERASURES = 1000
 
 @dataclass(frozen=True)
 class Problem:
+    """One thing that a verification found wrong.
+
+    Attributes:
+        message: What it is, in a sentence.
+        run: The id of the run, if it concerns one.
+        entry: The first entry of that run's ledger that is affected.
+        kind: `altered` if a ledger, content, seal or file is not as it should be. `index` if only
+            a table that is derived from the ledgers disagrees, which `Board.reindex` mends.
+    """
+
     message: str
     run: str | None = None
-    entry: int | None = None  # the first that is bad
+    entry: int | None = None
+    kind: Literal["altered", "index"] = "altered"
 
     def __str__(self) -> str:
         return self.message
@@ -30,28 +42,50 @@ class PastErasure:
 
 @dataclass
 class Verification:
-    """It is true if nothing was found wrong. It stops at 50 problems."""
+    """What a verification found. It is true if nothing was wrong.
+
+    Attributes:
+        problems: Up to 50 alterations, and up to 50 faults of indexes.
+        runs: How many runs were checked.
+        pruned: How many more had been pruned.
+        entries: How many ledger entries were checked.
+        contents: How many pieces of content were checked.
+        erasures: The first thousand erasures on record.
+        notes: What seals and files were found to be.
+    """
 
     problems: list[Problem] = field(default_factory=list)
     runs: int = 0
     pruned: int = 0
     entries: int = 0
     contents: int = 0
-    erasures: list[PastErasure] = field(default_factory=list)  # the first thousand
-    notes: list[str] = field(default_factory=list)  # what seals and files were found to be
+    erasures: list[PastErasure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return not self.problems
 
     @property
-    def is_full(self) -> bool:
-        return len(self.problems) >= MOST_PROBLEMS
+    def is_unaltered(self) -> bool:
+        """Whether the ledgers and the content are sound, whatever the indexes are."""
+        return all(problem.kind == "index" for problem in self.problems)
+
+    def is_full(self, kind: str = "altered") -> bool:
+        """Return whether there may be more problems of this kind than are listed."""
+        return sum(problem.kind == kind for problem in self.problems) >= MOST_PROBLEMS
+
+
+class Findings(Verification):
+    """A verification that is under way."""
 
     def add(self, message: str, run: str | None = None, entry: int | None = None) -> None:
-        if not self.is_full:
+        if not self.is_full():
             self.problems.append(Problem(message, run, entry))
 
-    def add_erasures(self, run_id: str, events: list[Event]) -> None:
-        for event in events[: _MOST_ERASURES - len(self.erasures)]:
-            when = time_of(event["at"])
-            self.erasures.append(PastErasure(run_id, event["by"], when, len(event["links"])))
+    def add_stale(self, message: str, run: str | None = None, entry: int | None = None) -> None:
+        if not self.is_full("index"):
+            self.problems.append(Problem(message, run, entry, "index"))
+
+    def add_erasures(self, run_id: str, erasures: list[ActionRecord]) -> None:
+        for each in erasures[: _MOST_ERASURES - len(self.erasures)]:
+            self.erasures.append(PastErasure(run_id, each.by, time_of(each.at), len(each.refs)))

@@ -90,7 +90,7 @@ def _at_gate(ledger: Ledger, name: str) -> Counter[str]:
         if all(gate.label != name for gate in version_status.open_gates(state, head)):
             found["settled"] += 1
         else:
-            found["asked" if head.slot.key in ledger.schedule.gated[artifact] else "blocked"] += 1
+            found["asked" if (artifact, head.slot.key) in ledger.schedule.gated else "blocked"] += 1
     return found or Counter(blocked=1)
 
 
@@ -172,8 +172,8 @@ class _Builder:
             return []
         unready = {}
         for need, feed in self._ledger.schedule.roles[role.name].feeds:
-            is_absent = feed.is_input and not need.optional and not any(feed.offers.values())
-            if is_absent or not ((feed.is_input and feed.written is None) or feed.ready):
+            is_absent = not feed.authors and not need.optional and not any(feed.offers.values())
+            if is_absent or not ((not feed.authors and feed.written is None) or feed.ready):
                 is_written = feed.written and feed.written.ready and not is_absent
                 unready[need.artifact] = "a verdict on " * bool(is_written) + need.artifact
         authors = (each for name in unready for each in self._wiring.authors[name])

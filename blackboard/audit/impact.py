@@ -22,6 +22,7 @@ from blackboard.engine.taint import Node, reads
 from blackboard.errors import BlackboardError, UsageError
 from blackboard.store.content_cache import ContentCache
 from blackboard.store.inspector import Inspector
+from blackboard.store.ledgers import Ledgers
 from blackboard.team import content
 from blackboard.text import prose
 from blackboard.text.citation import citations_in
@@ -150,7 +151,7 @@ class Impact:
         if at_hand and at_hand.run_id in run_ids:
             yield at_hand
             run_ids = run_ids - {at_hand.run_id}
-        for _, ledger in self._contents.ledgers(sorted(run_ids)):
+        for _, ledger in Ledgers(self._contents).load_many(sorted(run_ids)):
             if isinstance(ledger, BlackboardError):  # leaving it out would look like an answer
                 raise ledger
             yield ledger

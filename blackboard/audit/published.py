@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from blackboard.audit.findings import Verification
+from blackboard.audit.findings import Findings
 from blackboard.documents.errors import UnusableError
 from blackboard.documents.export import render
 from blackboard.engine import version_status
@@ -28,7 +28,7 @@ _ZIP = b"PK\x03\x04"
 _KEY = operator.itemgetter(0)
 
 
-def check(ledger: Ledger, given: str | Path, found: Verification) -> None:
+def check(ledger: Ledger, given: str | Path, found: Findings) -> None:
     """Add to `found` whether a text or a file is the run's result, and what was compared."""
     state, run_id = ledger.state, ledger.run_id
     file = _open(given) if isinstance(given, Path) else _Text(given)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic_core import from_json
 
-from blackboard.engine.events import ERASED, content_fields
+from blackboard.engine.events import ERASED, Erased, content_fields
 from blackboard.engine.ledger import Entry
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.state import State
@@ -12,7 +12,6 @@ from blackboard.engine.taint import reads
 from blackboard.text import prose
 
 _SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole phrase
-_CODE = ("wiring", "schema")
 
 
 class Quotes:
@@ -75,8 +74,7 @@ def everything(entries: list[Entry]) -> set[bytes]:
 
 def _named(entries: list[Entry]) -> Iterator[bytes]:
     for entry in entries:
-        events, moment = entry.read()
-        for event in events:
-            for part, field in content_fields(event) if event["event"] != "erased" else ():
-                if field not in _CODE:
-                    yield moment.content(part, field)
+        recorded, moment = entry.read()
+        for part, field, kind in content_fields(recorded):
+            if kind != "code" and not isinstance(part, Erased):
+                yield moment.content(getattr(part, field))

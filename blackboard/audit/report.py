@@ -5,10 +5,10 @@ from typing import Any
 from blackboard.audit import lineage, picture
 from blackboard.audit.findings import Verification
 from blackboard.documents.export import evidence
-from blackboard.engine.events import Event
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.views.calls import Source
 from blackboard.engine.views.cost import Cost
+from blackboard.engine.views.log import LogEvent
 from blackboard.engine.views.version import Retraction, Version, time_of
 from blackboard.team.budget import amount
 from blackboard.text.citation import citations_in
@@ -33,7 +33,7 @@ def _quoted(version: Version[Any]) -> list[tuple[str, str, str, str]]:
 def page(
     source: Source,
     ledger: Ledger,
-    log: list[Event],
+    log: list[LogEvent],
     retractions: list[Retraction],
     cost: Cost,
     verification: Verification,

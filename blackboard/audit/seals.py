@@ -7,9 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from blackboard.audit.findings import Verification
+from blackboard.audit.findings import Findings, Verification
 from blackboard.engine.ledger import Entry
-from blackboard.errors import UsageError
+from blackboard.engine.views.version import time_of
+from blackboard.errors import StorageError, UsageError
+
+if TYPE_CHECKING:
+    from blackboard.store.database import Database
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -116,7 +120,7 @@ def check_seals(
     seals: list[Seal],
     key: bytes | None,
     entries_of: Callable[[str], list[Entry]],
-    found: Verification,
+    found: Findings,
 ) -> None:
     """With `key`, a public one in PEM, each seal must be signed by it."""
     if key is not None and not seals:
@@ -140,7 +144,7 @@ def check_seals(
             found.add(_breach(seal, entries), seal.run, min(len(entries) + 1, seal.entries))
 
 
-def note_unsealed(seals: list[Seal], run_ids: Iterable[str], found: Verification) -> None:
+def note_unsealed(seals: list[Seal], run_ids: Iterable[str], found: Findings) -> None:
     sealed = {seal.run for seal in seals}
     if seals and (rest := [each for each in run_ids if each not in sealed]):
         named = ", ".join(rest[:10]) + ", ..." * (len(rest) > 10)
@@ -169,3 +173,24 @@ def _breach(seal: Seal, entries: list[Entry]) -> str:
     if len(entries) < seal.entries:
         return f"Entry {len(entries) + 1} of run {seal.run} is missing: {seal.entries} were sealed."
     return f"Run {seal.run} has been rewritten, at or before entry {seal.entries}."
+
+
+def seals_of(
+    database: "Database", found: Verification, run_ids: Iterable[str], key: bytes | None
+) -> list[Seal]:
+    """Seal these runs, of which `found` is the verification."""
+    signer = None if key is None else private_key(key)
+    if not found:
+        what = (
+            "Run `blackboard db reindex` first."
+            if found.is_unaltered
+            else "What is altered is not sealed."
+        )
+        raise StorageError(f"{found.problems[0]} {what}")
+    now, made = time_of(database.now()).isoformat(timespec="seconds"), []
+    for run_id in run_ids:
+        count = database.entry_counts([run_id])[run_id]
+        (last,) = database.entries(run_id, after=count - 1)
+        seal = Seal(run_id, count, last.hash.hex(), now)
+        made.append(seal.signed(signer) if signer else seal)
+    return made

@@ -5,22 +5,22 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack, cast
 
 from pydantic_core import from_json, to_json
 
+from blackboard import internal
 from blackboard.batches.sheet import Row, Sheet
-from blackboard.board import Board, Starting
+from blackboard.board import Board
 from blackboard.documents import loader
 from blackboard.documents.export import render
 from blackboard.engine.actions import run_inputs
 from blackboard.engine.actions.run_inputs import Input
 from blackboard.engine.origin import Origin, origin
 from blackboard.engine.views.version import Version
-from blackboard.errors import NotFoundError, UsageError
+from blackboard.errors import UsageError
 from blackboard.run import Run
 from blackboard.team import content
 from blackboard.team.artifact import check_label, join_key
@@ -29,6 +29,7 @@ from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
 from blackboard.text.citation import citations_in
 from blackboard.text.words import fold, slug
+from blackboard.worker.new_run import NewRun, StartOptions
 
 # "behind" is unchanged in the sheet, but its run was given other options or sources than these.
 Change = Literal["new", "changed", "behind", "unchanged"]
@@ -141,7 +142,13 @@ class Batch:
             is_old = any(hashes[name] != version.sha256 for name, version in given.items())
             subject = self._team.wiring.subject_in(values)
             return _Earlier(
-                run, run.label, subject, hashes, self._cells(values), run.signers, is_old
+                run,
+                run.label,
+                subject,
+                hashes,
+                self._cells(values),
+                internal.signers_of(run),
+                is_old,
             )
 
     def _as_read_now(self, name: str, given: Version[Any]) -> str:
@@ -215,7 +222,7 @@ class Batch:
         retry: bool = False,
         refresh: bool = False,
         reread: bool = False,
-        **terms: Unpack[Starting],
+        **terms: Unpack[StartOptions],
     ) -> None:
         """Starts the new rows and updates the changed ones. A worker does the rest.
 
@@ -246,21 +253,23 @@ class Batch:
                 entry.change = "unchanged" if entry.change == "behind" else entry.change
             elif asked and status != "done":
                 entry.run.update(by=by, **gates)
-        self._start_new(cast(Starting, terms | gates | {"group": self.name}))
+        self._start_new(cast(StartOptions, terms | gates | {"group": self.name}))
 
-    def _start_new(self, terms: Starting) -> None:
+    def _start_new(self, terms: StartOptions) -> None:
         """Under keys that a second command on this sheet uses too, so that both get one run."""
         taken = {earlier.run.id for earlier in self._earlier}
         turns: dict[str, Iterator[int]] = defaultdict(itertools.count)
-        for entry in self.entries:
+
+        def new_run(entry: Entry) -> NewRun:
             row = ascii([self.name, entry.row.id, self._own_cells(entry.row)])
-            own = terms | Starting(label=entry.row.id or None)
-            # A key may be spent: on a run that has since become another row's, or was pruned.
-            while entry.run is None:
-                key = f"{row} {next(turns[row])}"
-                with suppress(NotFoundError):
-                    run = self._board.start(self._team, *entry.inputs, idempotency_key=key, **own)
-                    entry.run = None if run.id in taken else run
+            options = terms | StartOptions(label=entry.row.id or None)
+            return NewRun(self._team, entry.inputs, options, f"{row} {next(turns[row])}")
+
+        # A key may be spent: on a run that has since become another row's, or was pruned.
+        while left := [entry for entry in self.entries if entry.run is None]:
+            started = internal.start_all(self._board, list(map(new_run, left)))
+            for entry, run in zip(left, started, strict=True):
+                entry.run = None if run and run.id in taken else run
 
     def _check_inputs(self, refresh: bool) -> None:
         newest = self._earlier[-1].given if self._earlier and not refresh else {}

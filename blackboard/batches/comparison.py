@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from blackboard.batches.sheet import Sheet
-from blackboard.board import DEFAULT_CONCURRENCY, Board, Starting
+from blackboard.board import DEFAULT_CONCURRENCY, Board
 from blackboard.engine.actions.run_inputs import Input
 from blackboard.engine.usage import Usage
 from blackboard.engine.views.version import Version
@@ -19,6 +19,7 @@ from blackboard.iterables import batched
 from blackboard.run import Run
 from blackboard.team.team import Team
 from blackboard.text import prose
+from blackboard.worker.new_run import StartOptions
 from blackboard.worker.threads import block
 
 _RUNS_AT_ONCE = 100
@@ -49,7 +50,7 @@ def compare(
     repeats: int = 3,
     concurrency: int = DEFAULT_CONCURRENCY,
     watch: Callable[[Team, list[Run]], AbstractContextManager[object]] | None = None,
-    **terms: Unpack[Starting],
+    **terms: Unpack[StartOptions],
 ) -> list[Score]:
     """Each team has its sheet and shared inputs. They work in turn, so none slows another."""
     scores = []
@@ -63,13 +64,13 @@ def compare(
 
 
 async def _start(
-    board: Board, team: Team, wanted: list[tuple[list[Input], str]], terms: Starting
+    board: Board, team: Team, wanted: list[tuple[list[Input], str]], terms: StartOptions
 ) -> list[Run]:
     """Runs that start together share a commit."""
     runs = []
     for some in batched(wanted, _RUNS_AT_ONCE):
         starts = (
-            board.astart(team, *inputs, **(terms | Starting(label=label or None)))
+            board.astart(team, *inputs, **(terms | StartOptions(label=label or None)))
             for inputs, label in some
         )
         runs += await asyncio.gather(*starts)

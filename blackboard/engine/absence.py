@@ -1,85 +1,97 @@
 """Why something is not there: a version, an input or a verdict."""
 
+from collections.abc import Iterator
+
+from blackboard.engine.blockers import Absence, Lack, MissingInput, SilentJudge
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.scheduler import Schedule
 from blackboard.engine.stages import RoleSchedule
 from blackboard.team.artifact import join_key
 
 
-def absence(schedule: Schedule, artifact: str, key: str = "") -> str:
-    """Why an artifact has no head."""
-    state = schedule.state
-    slot = state.slots[artifact].get(key)
+def absence(schedule: Schedule, artifact: str, key: str = "") -> Iterator[Absence]:
+    """Yield why an artifact has no head, and then why each input behind that has none."""
+    slot = schedule.state.slots[artifact].get(key)
     if slot and slot.head and slot.head.retraction:
-        return f"{slot.head.ref} was retracted"
-    if not state.wiring.authors[artifact]:
-        return "it was withdrawn" if slot else "it is an input, and no one has written it"
-    role, job_key = state.wiring.author_of(artifact, key) or (state.wiring.authors[artifact][0], "")
-    if artifact in state.wiring.divided:
-        authors = state.wiring.authors[artifact]
-        role, job_key = (
-            next((r for r in authors if schedule.roles[r.name].phases.get(key)), role),
-            key,
-        )
-    role_schedule = schedule.roles[role.name]
-    phase, name = role_schedule.phases.get(job_key), join_key(role.name, job_key)
-    if phase in ("skipped", "gone") or (phase is None and role_schedule.complete and role.each):
+        yield Absence("retracted", slot.head.ref)
+        return
+    if not schedule.wiring.authors[artifact]:
+        yield Absence("withdrawn" if slot else "unwritten")
+        return
+    stage, job_key = _author(schedule, artifact, key)
+    phase, name = stage.phases.get(job_key), join_key(stage.role.name, job_key)
+    if missing := _lacking_input(schedule, stage, job_key):
+        yield Absence("lacks_input", name, join_key(*missing))
+        yield from absence(schedule, *missing)
+    elif phase == "skipped" and stage.role.name in schedule.wiring.plans:
+        yield Absence("lacks_earlier_key", name)
+    elif phase == "settled" and job_key in schedule.state.gaps.get(stage.role.name, ()):
+        yield Absence("rejected" if slot and slot.versions[-1].arbitration else "failed", name)
+    else:
+        yield Absence("wrote_none" if phase == "settled" or stage.complete else "pending", name)
+
+
+def _author(schedule: Schedule, artifact: str, key: str) -> tuple[RoleSchedule, str]:
+    stages = [schedule.roles[role.name] for role in schedule.wiring.authors[artifact]]
+    if artifact in schedule.wiring.divided:
+        return next((each for each in stages if each.phases.get(key)), stages[0]), key
+    if author := schedule.wiring.author_of(artifact, key):
+        return schedule.roles[author[0].name], author[1]
+    return stages[0], ""
+
+
+def _lacking_input(schedule: Schedule, stage: RoleSchedule, key: str) -> tuple[str, str] | None:
+    """Return the artifact and key for want of which a role was skipped, if it was."""
+    state, role, phase = schedule.state, stage.role, stage.phases.get(key)
+    if phase in ("skipped", "gone") or (phase is None and stage.complete and role.each):
         for need in role.needs:
-            wanted = job_key if need.mode == "each" else ""
+            wanted = key if need.mode == "each" else ""
             required = need in role.each or not (need.optional or need.mode in ("all", "before"))
             present = state.live(need.artifact, wanted) if wanted else state.live_set(need.artifact)
             if required and not present:
-                cause = absence(schedule, need.artifact, wanted)
-                missing = join_key(need.artifact, wanted)
-                return f"{name} was skipped, because there is no {missing}: {cause}"
-    if phase == "skipped" and role.name in state.wiring.plans:
-        return f"{name} was skipped, because a key that it depends on has no result"
-    if phase == "settled" and job_key in state.gaps.get(role.name, ()):
-        is_ruled = slot and slot.versions[-1].arbitration
-        return "the arbiter rejected it for good" if is_ruled else f"{name} failed and was skipped"
-    if phase == "settled" or role_schedule.complete:
-        return f"{name} wrote none"
-    return f"{name} has not written it"
+                return need.artifact, wanted
+    return None
 
 
-def missing_inputs(schedule: Schedule) -> dict[str, str]:
-    """Each input that a role waits for, with the reason."""
+def missing_inputs(schedule: Schedule) -> dict[str, MissingInput]:
+    """Return each input that a role waits for, by its name."""
     missing: dict[tuple[str, str], str] = {}
-    for role_schedule in schedule.roles.values():
-        for need, feed in role_schedule.feeds:
-            if not feed.is_input or need.optional or role_schedule.complete:
+    for stage in schedule.roles.values():
+        for need, feed in stage.feeds:
+            if feed.authors or need.optional or stage.complete:
                 continue
             if not any(offer != () for offer in feed.offers.values()):
-                missing.setdefault((need.artifact, ""), role_schedule.role.name)
+                missing.setdefault((need.artifact, ""), stage.role.name)
             elif need.mode == "each":
-                for key in sorted(role_schedule.open - feed.offers.keys()):
-                    missing.setdefault((need.artifact, key), role_schedule.role.name)
+                for key in sorted(stage.open.keys() - feed.offers.keys()):
+                    missing.setdefault((need.artifact, key), stage.role.name)
     found = {}
     for (artifact, key), role in missing.items():
-        name, slots = join_key(artifact, key), schedule.state.slots[artifact].values()
-        is_retracted = not key and any(slot.head for slot in slots)
-        cause = "was withdrawn" if slots and not key else "no one has written"
-        cause = "was retracted" if is_retracted else cause
-        found[name] = f"{role} needs the input {name}, which {cause}."
+        slots, name = schedule.state.slots[artifact].values(), join_key(artifact, key)
+        lack: Lack = "unwritten"
+        if slots and not key:
+            lack = "retracted" if any(slot.head for slot in slots) else "withdrawn"
+        found[name] = MissingInput(role, lack, name in schedule.wiring.keyed)
     return found
 
 
-def silence(schedule: Schedule, role_schedule: RoleSchedule, version: VersionRecord) -> str | None:
-    """Why a judge has no verdict on a version: `""` if it has one, `None` if it only waits."""
-    state, role = schedule.state, role_schedule.role
-    keys = [version.slot.key] if role.judges_by_key else sorted(role_schedule.phases)
-    keys = [key for key in keys if role_schedule.phases.get(key) != "gone"]
+def silence(schedule: Schedule, stage: RoleSchedule, version: VersionRecord) -> SilentJudge | None:
+    """Return why a judge has no verdict on a version, or `None` if it has one."""
+    state, role = schedule.state, stage.role
+    keys = [version.slot.key] if role.judges_by_key else sorted(stage.phases)
+    keys = [key for key in keys if stage.phases.get(key) != "gone"]
     for key in keys:
-        phase = role_schedule.phases.get(key)
+        phase = stage.phases.get(key)
         if phase == "skipped":
             needs = zip(role.needs, state.present(role, key), strict=True)
             lacks = (need.artifact for need, heads in needs if not heads and not need.optional)
-            return f"cannot run without {' and '.join(lacks)}"
+            return SilentJudge(role.name, "lacks_input", tuple(lacks))
         job = state.tasks[role.name][key].last if phase == "settled" else None
         if job is None:
-            return None
+            return SilentJudge(role.name, "waits")
         if job.recanted:
-            return "gave its verdict in a report that was retracted"
+            return SilentJudge(role.name, "report_retracted")
         if version not in job.verdicts:
-            return "gave no verdict on it"
-    return "" if keys and (role.judges_by_key or role_schedule.complete) else None
+            return SilentJudge(role.name, "no_verdict")
+    has_spoken = keys and (role.judges_by_key or stage.complete)
+    return None if has_spoken else SilentJudge(role.name, "waits")

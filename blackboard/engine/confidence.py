@@ -1,6 +1,7 @@
 """The derived confidence of a version: a heuristic cap, and no probability."""
 
 from blackboard.engine import version_status
+from blackboard.engine.events import Shortfall
 from blackboard.engine.records import Inputs, VersionRecord
 from blackboard.engine.state import State
 from blackboard.team.wiring import RoleSpec
@@ -36,14 +37,14 @@ def _stated(version: VersionRecord) -> float | None:
     return next((j.confidence for j in reversed(version.jobs) if j.confidence is not None), None)
 
 
-def shortfalls(state: State, role: RoleSpec, inputs: Inputs) -> list[dict[str, object]]:
+def shortfalls(state: State, role: RoleSpec, inputs: Inputs) -> list[Shortfall]:
     """The inputs below what the role demands. An unknown figure meets no demand."""
-    found: list[dict[str, object]] = []
+    found: list[Shortfall] = []
     known: Known = {}
     for need, versions in zip(role.needs, inputs, strict=True):
         if (least := need.min_confidence) is not None:
             for version in versions:
                 figure = derived(state, version, known)
                 if (figure is None or figure < least) and not version.is_trusted:
-                    found.append({"ref": version.ref, "confidence": figure, "least": least})
+                    found.append(Shortfall(version.ref, figure, least))
     return found

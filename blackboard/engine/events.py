@@ -1,42 +1,419 @@
-"""An event, and how it names what it is about."""
+"""The events that a ledger records.
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+An event is stored as a JSON object. Its `event` field is the name of its class in snake case, and
+fields that have their default are left out.
 
-from blackboard.engine.records import Inputs, VerdictRecord
+Events hold no content, which may have to be erased. They name it by a salted hash, in fields of
+the types `Value`, `Text` and `Code`. Erasing, verifying and the log all go by those types.
+"""
 
-Event = dict[str, Any]
+import functools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, get_args, get_type_hints
+
+from msgspec import Struct, field
+
+from blackboard.team.budget import Changes
+from blackboard.team.context import Decision
+
+ContentKind = Literal["value", "text", "code"]
+Value = Annotated[str, "value"]  # an artifact's value, a prompt or a reply
+Text = Annotated[str, "text"]  # a reason, an error or an answer, which the log shows
+Code = Annotated[str, "code"]  # describes the team and not the work, so it is never erased
+
+Refs = tuple[str, ...]
+InputRefs = tuple[Refs, ...]  # for each need of a role, in order
+VerdictRefs = tuple[tuple[str, int], ...]  # a version's ref, and the verdict's index on it
 
 # Stands for the hash of content whose link is gone.
 ERASED = b"erased"
 ERASED_TEXT = "(erased)"
-
-_CONTENT_FIELDS = (
-    "wiring", "content", "reason", "error", "traceback", "prompt", "reply", "question", "schema",
-    "answer", "note", "arguments", "result",
-)  # fmt: skip
+# The status of a run of which only a `Pruned` event is left.
+PRUNED = "pruned"
 
 
-class Moment(NamedTuple):
-    """What an event needs of its entry: the time, and the content behind each salted hash."""
-
-    at: int
-    links: Mapping[str, bytes]
-
-    def content(self, event: Event, field: str) -> bytes:
-        return self.links.get(event[field], ERASED) if field in event else b""
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
 
-def content_fields(event: Event) -> Iterator[tuple[Event, str]]:
-    """Where an event names content: the part of it, and the field."""
-    parts = event.get("outputs", ()), event.get("verdicts", ()), event.get("challenges", ())
-    for part in (event, *(each for some in parts for each in some)):
-        yield from ((part, field) for field in _CONTENT_FIELDS if field in part)
+class Part(Struct, omit_defaults=True, gc=False):
+    """An event, or an object within one."""
 
 
-def name_inputs(inputs: Inputs) -> list[list[str]]:
-    return [[version.ref for version in versions] for versions in inputs]
+class Event(Part, tag_field="event", tag=snake_case):
+    pass
 
 
-def name_verdicts(verdicts: Iterable[VerdictRecord]) -> list[list[str | int]]:
-    return [[verdict.version.ref, verdict.index] for verdict in verdicts]
+class Action(Event, kw_only=True):
+    """An event that a person may cause. `by` is empty if none did."""
+
+    by: str = ""
+    authenticated: str | bool | None = None  # how the name was checked, or False
+    reason: Text = ""
+
+    @property
+    def via(self) -> str:
+        return self.authenticated if isinstance(self.authenticated, str) else ""
+
+
+# Parts
+
+
+class Route(Part):
+    """What a value says of the flow of work."""
+
+    takers: Refs  # the roles whose `when` it fits
+    after: Refs  # the keys that it depends on
+
+
+class Output(Part):
+    """A new version has `content`. One that is only confirmed has none."""
+
+    ref: str = ""
+    content: Value = ""
+    held: str = ""  # in place of a ref: the artifact and key, which a person has written
+    retracted_as: str = ""
+    repeats: str = ""  # a version that was sent back with this very content
+    takers: Refs | None = None
+    after: Refs | None = None
+
+
+class JobVerdict(Part):
+    decision: Decision
+    on: Refs
+    reason: Text = ""
+    send_to: str | None = None
+    send_key: str | None = None
+    evidence: Refs = ()
+    copy_of: Refs = ()  # other judges' evidence, of which this is a copy
+    opinion: bool = False
+    repeated: bool = False  # the judge made this very complaint of the version before
+
+
+class JobChallenge(Part):
+    ref: str
+    reason: Text
+
+
+class Shortfall(Part):
+    ref: str
+    confidence: float | None
+    least: float
+
+
+# Jobs
+
+
+class Started(Event):
+    job: int
+    role: str
+    inputs: InputRefs
+    worker: str
+    code: str  # the fingerprint of the role's source
+    key: str = ""
+    feedback: VerdictRefs = ()
+
+
+class Done(Event):
+    job: int
+    outputs: tuple[Output, ...] = ()
+    verdicts: tuple[JobVerdict, ...] = ()
+    confidence: float | None = None
+    previous: Refs = ()  # its own earlier outputs that it read
+    answers: Refs = ()  # the questions whose answers it read
+    challenges: tuple[JobChallenge, ...] = ()
+
+
+class Failed(Event):
+    job: int
+    error: Text
+    keeps_replies: bool  # its model's replies cannot have been the cause
+    traceback: Text = ""
+    retry_at: int | None = None
+    skipped: bool = False
+
+
+class Parked(Event):
+    """The job waits for the answer to its question, or with none, for the run to go on."""
+
+    job: int
+    question: Text = ""
+    schema: Code = ""
+    tool: str = ""  # whose call the answer would allow
+    deadline: float | None = None
+    escalate_to: str | None = None
+    replaces: str = ""  # an earlier question, whose answer could not be used
+    error: Text = ""  # why not
+
+
+class Superseded(Event):
+    job: int
+    cause: str  # a `SupersedeCause`. Format 0001 has a phrase here
+
+
+class Released(Event):
+    job: int
+    died: bool
+
+
+class Doubted(Event):
+    role: str
+    key: str
+    inputs: InputRefs
+    shortfalls: tuple[Shortfall, ...]
+
+
+class Skipped(Event):
+    role: str
+    key: str
+
+
+class SentBack(Action):
+    role: str
+    key: str
+    versions: Refs
+    feedback: VerdictRefs
+
+
+# Calls to models and tools
+
+
+class Reserved(Event):
+    job: int
+    call: int
+    model: str
+    tokens: int
+    money: float | None = None
+    output_tokens: int | None = None
+
+
+class Unreserved(Event):
+    job: int
+    call: int
+
+
+class Called(Event):
+    job: int
+    call: int
+    model: str
+    setup: str
+    end: str
+    usable: bool
+    milliseconds: int
+    input_tokens: int | None
+    output_tokens: int | None
+    served_by: str | None
+    prompt: Value = ""
+    reply: Value = ""
+    money: int | float | None = None
+    may_be_cut: bool = False
+    reused_from: str | None = None
+
+
+class Invoked(Event):
+    job: int
+    call: int
+    tool: str
+    nth: int
+    arguments: Text
+
+
+class Returned(Event):
+    job: int
+    call: int
+    end: str
+    milliseconds: int
+    result: Text = ""
+
+
+# What people do to versions and jobs
+
+
+class Wrote(Action):
+    ref: str
+    content: Value
+    given: bool = False  # as an input of the run, at its start or by an update
+    inputs: InputRefs = ()
+    previous: Refs = ()
+    takers: Refs | None = None
+    after: Refs | None = None
+
+
+class Withdrew(Action):
+    ref: str
+
+
+class Kept(Action):
+    ref: str
+    inputs: InputRefs
+
+
+class Ruled(Action):
+    ref: str
+    decision: Decision
+    gate: str = ""
+
+
+class Approved(Action):
+    ref: str
+    gate: str
+
+
+class Challenged(Action):
+    ref: str
+
+
+class Dismissed(Action):
+    ref: str
+
+
+class Trusted(Action):
+    ref: str
+
+
+class Retracted(Action):
+    ref: str
+
+
+class Answered(Action):
+    ref: str
+    answer: Text
+
+
+class Redo(Action):
+    """Names either a version, or a role and key."""
+
+    ref: str = ""
+    role: str = ""
+    key: str | None = None
+
+
+class Retried(Action):
+    role: str
+    key: str
+
+
+# The run as a whole
+
+
+class Opened(Action):
+    team: str
+    wiring: Code
+    limits: Changes
+    ordinal: int
+    timeout: float | None = None
+    group: str = ""
+    label: str = ""
+    reuses_calls: bool = False
+
+
+class Gated(Action):
+    gate: str
+    judges: str = ""  # the artifact, if it is not the team's sign-off
+
+
+class Noted(Action):
+    on: Refs
+    note: Text
+
+
+class Paused(Action):
+    pass
+
+
+class Resumed(Action):
+    pass
+
+
+class Cancelled(Action):
+    pass
+
+
+class Exhausted(Event):
+    limit: str
+    of: int | float
+    spent: int | float
+    needs: int | float
+    group: str = ""
+
+
+class Limited(Action):
+    limits: Changes
+    group: str = ""
+
+
+class Outdated(Event):
+    reason: Text
+    worker: str
+
+
+class Rewired(Action):
+    wiring: Code
+    worker: str = ""
+    routes: dict[str, Route] = {}  # by ref
+    unfit: Refs = ()
+
+
+class Forked(Action):
+    run: str
+    entries: int
+    ordinal: int
+
+
+class Erased(Action):
+    links: Refs  # the salted hashes whose links were removed
+    ref: str = ""
+    in_run: str = field(default="", name="in")  # for a fork, the run that they were erased from
+
+
+class Pruned(Action):
+    """The only event of a pruned run, by which an audit tells it from one that was deleted."""
+
+    team: str
+    group: str
+    created_at: int
+    ordinal: int
+    entries: int
+    head: str
+    spent: dict[str, object]
+
+
+class Registered(Event):
+    """In a team's own ledger: a wiring became its newest, or was imported as its oldest."""
+
+    sha256: str
+    is_oldest: bool = False
+
+
+def plain(value: object) -> object:
+    """For encoding: users' keys and figures may be of subclasses, such as NumPy's."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float | int):
+        return float(value) if isinstance(value, float) else int(value)
+    raise NotImplementedError
+
+
+def all_types() -> list[type[Event]]:
+    return [*Action.__subclasses__(), *(e for e in Event.__subclasses__() if e is not Action)]
+
+
+def content_fields(parts: Iterable[Part]) -> Iterator[tuple[Part, str, ContentKind]]:
+    """Yield each place where these events name content: the object, its field, and the kind."""
+    for part in parts:
+        for name, kind in _fields_with_content(type(part)):
+            if value := getattr(part, name):
+                yield from [(part, name, kind)] if kind else content_fields(value)
+
+
+@functools.cache
+def _fields_with_content(part: type[Part]) -> list[tuple[str, ContentKind | None]]:
+    """The kind is `None` for a field that lists other parts."""
+    fields: list[tuple[str, ContentKind | None]] = []
+    for name, hint in get_type_hints(part, include_extras=True).items():
+        if hint in (Value, Text, Code):
+            fields.append((name, get_args(hint)[1]))
+        elif any(hint == tuple[inner, ...] for inner in Part.__subclasses__()):  # type: ignore[valid-type]
+            fields.append((name, None))
+    return fields

@@ -3,9 +3,12 @@
 import functools
 import getpass
 import unicodedata
-from typing import Any, Self
+from typing import Self, TypeVar
 
+from blackboard.engine.events import Action
 from blackboard.team.artifact import check_label
+
+A = TypeVar("A", bound=Action)
 
 
 class Authenticated(str):
@@ -34,9 +37,11 @@ def actor(by: str | None) -> str:
     return _login_name() if by is None else check_label(by, "A person's name")
 
 
-def attribution(by: str) -> dict[str, Any]:
-    """The fields of an event that a person causes."""
-    return {"by": str(by), "authenticated": by.via if isinstance(by, Authenticated) else False}
+def attributed(event: A, by: str) -> A:
+    """Mark an event as caused by this person."""
+    event.by = str(by)
+    event.authenticated = by.via if isinstance(by, Authenticated) else False
+    return event
 
 
 def person_key(name: str) -> str:

@@ -2,6 +2,8 @@
 
 from blackboard.engine.ledger import Ledger
 
+MIN_LEASE, MAX_LEASE = 1, 86_400  # seconds
+
 # A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
 Queue = dict[tuple[str, str], int]
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from blackboard.engine.events import InputRefs, VerdictRefs
 from blackboard.team.artifact import join_key
+from blackboard.team.context import Decision
 from blackboard.team.wiring import RoleSpec, Wiring
 
-Decision = Literal["approve", "reject", "escalate", "challenge"]
+SupersedeCause = Literal[
+    "input_changed", "input_rejected", "input_unverified", "input_retracted", "feedback_changed",
+    "case_closed", "person", "rewired", "erased",
+]  # fmt: skip
 Outcome = Literal["running", "done", "failed", "parked", "superseded", "released", "cancelled"]
 
 # The versions that meet one need; none if it is absent. `Inputs` has one for each need, in order.
@@ -97,7 +102,7 @@ class JobRecord:
     previous: Versions = ()
     outputs: Versions = ()
     calls: tuple[CallRecord, ...] = ()
-    reservations: dict[int, Reservation] = field(default_factory=dict)  # of calls not on record
+    reservations: dict[int, Reservation] = field(default_factory=dict)  # of calls not yet recorded
     replies: tuple[CallRecord, ...] = ()  # once done: its own calls, and its earlier attempts'
     tools: tuple[ToolRecord, ...] = ()  # once done, with those of its earlier attempts
     answers: tuple[QuestionRecord, ...] = ()
@@ -107,7 +112,9 @@ class JobRecord:
     ended_at: int | None = None
     error: bytes = b""
     traceback: bytes = b""
-    superseded_by: str = ""  # what happened while it ran, so that it may publish nothing
+    superseded_by: SupersedeCause | None = (
+        None  # what happened while it ran, so that it may publish nothing
+    )
     authenticated: str = ""  # how, if its author is a person who was
     tainted: bool = False
     recanted: bool = False  # something that it wrote is retracted
@@ -134,7 +141,7 @@ class VersionRecord:
     approvals: tuple[VerdictRecord, ...] = ()  # at gates, since any person last rejected it
     challenges: tuple[VerdictRecord, ...] = ()  # that no person has dismissed
     is_trusted: bool = False  # by a person, whatever confidence its readers demand
-    retraction: Signed | None = None
+    retraction: ActionRecord | None = None
     repeats: VersionRecord | None = None  # rejected content that a revision gave again
     tainted: bool = False
     unheard: bool = False  # replaced before a judge had spoken for all its keys
@@ -179,12 +186,26 @@ class VerdictRecord:
 
 
 @dataclass(frozen=True, slots=True)
-class Signed:
-    """Who retracted a version or held a run up, and why."""
+class ActionRecord:
+    """Who retracted a version, paused a run or left a note on it, and with what text."""
 
     by: str
     reason: bytes
-    at: int = 0
+    at: int
+    event: int  # its place among the run's events
+    refs: tuple[str, ...] = ()  # the versions that a note is on, or the links that were erased
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetStop:
+    """The limit that paused a run."""
+
+    limit: str
+    of: float
+    spent: float
+    needs: float
+    group: str  # empty if the limit is the run's own
+    event: int
 
 
 @dataclass(slots=True, eq=False)
@@ -193,7 +214,6 @@ class QuestionRecord:
     text: bytes
     schema: bytes
     fault: bytes  # why the last answer to it could not be used
-    form: list[str]
     deadline: float | None
     escalate_to: str | None
     tool: str = ""  # whose call it would allow
@@ -258,3 +278,11 @@ def tools_for(job: JobRecord) -> tuple[ToolRecord, ...]:
     assert job.task
     work = job.inputs, job.feedback
     return tuple(each for each in job.task.tools if (each.job.inputs, each.job.feedback) == work)
+
+
+def input_refs(inputs: Inputs) -> InputRefs:
+    return tuple([tuple([version.ref for version in versions]) for versions in inputs])
+
+
+def verdict_refs(verdicts: Iterable[VerdictRecord]) -> VerdictRefs:
+    return tuple([(verdict.version.ref, verdict.index) for verdict in verdicts])

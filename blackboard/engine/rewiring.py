@@ -1,4 +1,4 @@
-"""What becomes of a run's state when it goes over to another wiring."""
+"""What becomes of a run's state when it is upgraded to another wiring."""
 
 from blackboard.engine.records import Inputs, Slot, TaskState
 from blackboard.engine.state import State
@@ -41,7 +41,7 @@ def rewire(state: State, wiring: Wiring) -> None:
     old, new = state.wiring, wiring.for_run(state.wiring, state.signers)
     for job in state.running.values():
         if not serves(old, new, job.author):
-            job.superseded_by = "the run went over to new code"
+            job.superseded_by = "rewired"
     kept = {name for name in old.roles if carries_over(old, new, name)}
     for name in state.tasks.keys() - kept:
         for task in state.tasks[name].values():

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from pydantic_core import from_json
 
-from blackboard.engine.events import Event
+from blackboard.engine.events import Output, Route, Wrote
 from blackboard.engine.state import State
 from blackboard.errors import UsageError
 from blackboard.team.artifact import join_key
@@ -17,10 +17,8 @@ from blackboard.team.wiring import Wiring
 LONGEST_CHAIN = 100
 
 
-def route(wiring: Wiring, artifact: str, content: bytes) -> Event:
-    """The fields that an event which writes this value must have."""
-    if artifact not in wiring.routed:
-        return {}
+def route(wiring: Wiring, artifact: str, content: bytes) -> Route:
+    """Return the route of a value whose artifact is among `wiring.routed`."""
     data = from_json(content)
     takers = [
         role.name
@@ -30,23 +28,29 @@ def route(wiring: Wiring, artifact: str, content: bytes) -> Event:
         and all(data.get(field) in values for field, values in role.when.items())
     ]
     after = data.get("depends_on") or [] if artifact in wiring.planned else []
-    return {"takers": takers, "after": list(dict.fromkeys(map(str, after)))}
+    return Route(tuple(takers), tuple(dict.fromkeys(map(str, after))))
+
+
+def add_route(wiring: Wiring, artifact: str, content: bytes, written: Output | Wrote) -> None:
+    if artifact in wiring.routed:
+        found = route(wiring, artifact, content)
+        written.takers, written.after = found.takers, found.after
 
 
 def check(
-    state: State, artifact: str, routes: Mapping[str, Event], replaced: Iterable[str]
+    state: State, artifact: str, routes: Mapping[str, Route], replaced: Iterable[str]
 ) -> None:
     """Of the set as it will be, once the keys in `routes` are written and the `replaced` gone."""
     wiring = state.wiring
     for key, each in routes.items():
-        check_takers(wiring, artifact, key, each["takers"])
+        check_takers(wiring, artifact, key, each.takers)
     if artifact not in wiring.planned:
         return
     gone = set(replaced)
     graph = {v.slot.key: v.after for v in state.live_set(artifact) if v.slot.key not in gone}
-    graph |= {key: tuple(each["after"]) for key, each in routes.items()}
+    graph |= {key: each.after for key, each in routes.items()}
     for key, each in routes.items():
-        if unknown := [before for before in each["after"] if before not in graph]:
+        if unknown := [before for before in each.after if before not in graph]:
             raise UsageError(f"{artifact}/{key} depends on {unknown[0]!r:.80}, and there is none.")
     check_order(graph, artifact)
 
@@ -63,7 +67,7 @@ def check_order(graph: Mapping[str, Iterable[str]], what: str) -> None:
         raise UsageError(f"More than {LONGEST_CHAIN} keys of {what} depend on each other in a row.")
 
 
-def check_takers(wiring: Wiring, artifact: str, key: str, takers: list[str]) -> None:
+def check_takers(wiring: Wiring, artifact: str, key: str, takers: tuple[str, ...]) -> None:
     name = join_key(artifact, key)
     readers = [r for r in wiring.roles.values() if any(n.artifact == artifact for n in r.each)]
     groups = [wiring.authors[each] for each in sorted(wiring.divided)]

@@ -2,13 +2,14 @@
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from blackboard.engine.records import (
+    ActionRecord,
+    BudgetStop,
     Inputs,
     JobRecord,
     QuestionRecord,
-    Signed,
     Slot,
     TaskState,
     VersionRecord,
@@ -17,7 +18,7 @@ from blackboard.engine.records import (
 from blackboard.engine.taint import Taint
 from blackboard.engine.usage import NO_USAGE, Usage
 from blackboard.team.artifact import join_key
-from blackboard.team.budget import Meter
+from blackboard.team.budget import TRANSIENT, Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 
@@ -30,11 +31,12 @@ class ContentStore(Protocol):
 
 @dataclass(slots=True, eq=False, repr=False)
 class State:
-    """Changed only by events, in `fold/`."""
+    """The facts of a run. Only the functions in `reducers/` change them."""
 
     wiring: Wiring
-    store: ContentStore
+    store: ContentStore = field(metadata=TRANSIENT)
     wiring_hash: bytes = b""
+    events: int = 0  # how many have been applied
     slots: dict[str, dict[str, Slot]] = field(init=False)
     tasks: dict[str, dict[str, TaskState]] = field(init=False)
     versions: dict[str, VersionRecord] = field(default_factory=dict)
@@ -44,25 +46,25 @@ class State:
     running: dict[int, JobRecord] = field(default_factory=dict)
     revised: set[TaskState] = field(default_factory=set)
     retracted: dict[tuple[str, bytes], VersionRecord] = field(default_factory=dict)
-    taint: Taint | None = None
+    taint: Taint | None = field(default=None, metadata=TRANSIENT)
     questions: dict[str, QuestionRecord] = field(default_factory=dict)
     cancelled: bool = False
-    paused: Signed | None = None
-    exhausted: dict[str, Any] | None = None  # the event, until a limit is changed
-    outdated: Signed | None = None  # why the newest code cannot go on with the run
+    paused: ActionRecord | None = None
+    exhausted: BudgetStop | None = None  # until a limit is changed
+    outdated: ActionRecord | None = None  # why the newest code cannot go on with the run
     meter: Meter = field(default_factory=Meter)
     usage: Usage = NO_USAGE  # as reported, where the meter has ceilings
     timed_until: int = 0  # the meter has the time of running jobs up to here
     group: str = ""
     label: str = ""
     signers: tuple[Signer, ...] = ()  # gates of this run alone
-    notes: list[tuple[dict[str, Any], bytes, int]] = field(default_factory=list)  # with text, time
+    notes: list[ActionRecord] = field(default_factory=list)
     reuses_calls: bool = False  # of any run
     ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
     inherited: int = 0  # jobs that they paid for
     opened_at: int = 0
     ordinal: int = 0  # its place among the board's runs
-    erasures: list[dict[str, Any]] = field(default_factory=list)  # the events
+    erasures: list[ActionRecord] = field(default_factory=list)
     erased_before: int = 0  # jobs up to this one may store no more content
     doubting: set[TaskState] = field(default_factory=set)
     timeout: float | None = None
@@ -70,13 +72,13 @@ class State:
     # By role, the keys that were skipped on failure.
     gaps: dict[str, set[str]] = field(default_factory=dict)
     # What events have touched since the wake rules last looked.
-    touched_tasks: dict[TaskState, None] = field(default_factory=dict)
-    touched_slots: dict[Slot, None] = field(default_factory=dict)
-    touched_order: bool = False
-    touched_limits: bool = False
+    touched_tasks: dict[TaskState, None] = field(default_factory=dict, metadata=TRANSIENT)
+    touched_slots: dict[Slot, None] = field(default_factory=dict, metadata=TRANSIENT)
+    touched_order: bool = field(default=False, metadata=TRANSIENT)
+    touched_limits: bool = field(default=False, metadata=TRANSIENT)
     # Answers that hold until a slot next changes.
-    stale: dict[JobRecord, bool] = field(default_factory=dict)
-    _sets: dict[str, Versions] = field(default_factory=dict)
+    stale: dict[JobRecord, bool] = field(default_factory=dict, metadata=TRANSIENT)
+    _sets: dict[str, Versions] = field(default_factory=dict, metadata=TRANSIENT)
 
     def __post_init__(self) -> None:
         self.slots = {name: {} for name in self.wiring.schemas}

@@ -55,7 +55,7 @@ class Summary:
 
 def row_of(ledger: Ledger, status: RunStatus, now: int, subject: str | None) -> RunRow:
     state = ledger.state
-    usage = "" if state.usage is NO_USAGE else json.dumps(list(vars(state.usage).values()))
+    usage = "" if state.usage == NO_USAGE else json.dumps(list(vars(state.usage).values()))
     found_by = None if subject is None else fold(f"{subject} {state.label} {state.group}").strip()
     about = ledger.run_id, state.wiring.team, status, ledger.number, state.opened_at, now
     return RunRow(*about, state.ordinal, state.group, usage, subject, found_by)

@@ -39,17 +39,22 @@ def before_gates(state: State, version: VersionRecord) -> Status:
     decisions = {verdict.decision for verdict in verdicts}
     if "reject" in decisions:
         return "disputed" if "approve" in decisions else "rejected"
+    return "verified" if _is_approved(state, version, verdicts) else "unverified"
+
+
+def _is_approved(state: State, version: VersionRecord, verdicts: list[VerdictRecord]) -> bool:
     wiring = version.wiring or state.wiring
     judges = wiring.judges[version.slot.artifact]
     if not judges and wiring.gates[version.slot.artifact]:
-        return "verified"
+        return True
+    decisions = {verdict.decision for verdict in verdicts}
     if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
-        return "unverified"
+        return False
     if version.slot.artifact in wiring.corroborated and not is_corroborated(verdicts):
-        return "unverified"
-    is_head = version.slot.head is version
-    unheard = lacks_a_judge(state, version, at_present=True) if is_head else version.unheard
-    return "unverified" if unheard else "verified"
+        return False
+    if version.slot.head is version:
+        return not lacks_a_judge(state, version, at_present=True)
+    return not version.unheard
 
 
 def arbitration(state: State, version: VersionRecord) -> VerdictRecord | None:

@@ -24,7 +24,7 @@ from blackboard.audit.seals import private_key
 from blackboard.interop import parts
 from blackboard.interop.a2a_push import Config, Push
 from blackboard.interop.a2a_tasks import STATES, Tasks
-from blackboard.service import http, reports
+from blackboard.service import guard, reports
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5
 _AT_REST = constants.TERMINAL_TASK_STATES | constants.INTERRUPTED_TASK_STATES
@@ -50,14 +50,14 @@ def app(
         *create_jsonrpc_routes(handler, "/"),
         *create_rest_routes(handler),
     ]
-    return http.guarded(Starlette(routes=routes), token, [constants.AGENT_CARD_WELL_KNOWN_PATH])
+    return guard.Guard(Starlette(routes=routes), token, [constants.AGENT_CARD_WELL_KNOWN_PATH])
 
 
 def _card(
     team: Team, url: str, has_token: bool, key: bytes | None, pushes: bool
 ) -> types.AgentCard:
     about = team.description or f"Makes {team.wiring.goal}."
-    inputs = json.dumps(reports.team(team)["inputs"], ensure_ascii=False)
+    inputs = json.dumps(reports.team_report(team)["inputs"], ensure_ascii=False)
     card = types.AgentCard(
         name=team.name,
         description=about,

@@ -23,12 +23,13 @@ from blackboard import (
     Team,
     UsageError,
     Version,
+    internal,
 )
-from blackboard.engine.actions import run_inputs
 from blackboard.engine.views.calls import Question
 from blackboard.interop import parts
-from blackboard.parsing import value_of
-from blackboard.team.schemas import resolve
+from blackboard.parsing import answer_of
+from blackboard.service.actions import Answer, Cancel
+from blackboard.service.start import Start
 
 CLIENT = "an A2A client"
 STATES = {
@@ -48,7 +49,7 @@ class Tasks:
         if team.wiring.goal in team.wiring.restricted:
             raise UsageError(f"The result of {team.name} is restricted, so it cannot be served.")
         self.group = f"a2a-{team.name}"
-        self._board, self._team, self._may_answer = board, team, may_answer
+        self._board, self._team, self._may_answer = internal.redacted(board), team, may_answer
 
     def run(self, task_id: str) -> Run:
         try:
@@ -98,12 +99,13 @@ class Tasks:
         try:
             if message.task_id:
                 return self._answer(self.run(message.task_id), message, text, values)
-            inputs = run_inputs.from_data(
-                self._team, values[0] if values else self._from_text(text)
-            )
+            inputs = values[0] if values else self._from_text(text)
+            if not isinstance(inputs, dict):
+                raise UsageError("The inputs must be one JSON object.")
             key = json.dumps([self.group, message.message_id, message.context_id, text, values])
             terms: dict[str, Any] = {"label": message.context_id or None, "idempotency_key": key}
-            return self._board.start(self._team, *inputs, by=CLIENT, group=self.group, **terms)
+            request = Start(team=self._team.name, inputs=inputs, group=self.group, **terms)
+            return request.apply(self._board, self._team, CLIENT)
         except (UsageError, ConflictError) as error:
             raise InvalidParamsError(str(error)) from None
 
@@ -126,33 +128,31 @@ class Tasks:
             raise UnsupportedOperationError(
                 f"The task is {run.status}, and has no question for you."
             )
-        schema = question.schema
-        fields = resolve(schema, schema).get("properties", {})
-        answer = values[0] if values else _typed(text, schema, fields)
-        run.answer(question.ref, answer, by=CLIENT)
+        answer = values[0] if values else answer_of((text.strip(),), question.schema)
+        Answer(ref=question.ref, value=answer).apply(self._board, run, CLIENT)
         return run
 
     def _question(self, run: Run) -> Question | None:
         """Whether a tool may be called is never the client's to say."""
         items = run.inbox() if self._may_answer and run.status == "waiting" else []
-        asked = (run.veiled().question(item.subject) for item in items if item.kind == "question")
+        asked = (run.question(item.subject) for item in items if item.kind == "question")
         return next((each for each in asked if each.schema and not each.tool), None)
 
     def cancel(self, run: Run) -> None:
         try:
-            if run.status == "failed" or not run.cancel(by=CLIENT):
+            if run.status == "failed" or not Cancel().apply(self._board, run, CLIENT).changed:
                 raise TaskNotCancelableError
         except BlackboardError:
             raise TaskNotCancelableError from None
 
     def task(self, run: Run, with_artifacts: bool = True) -> types.Task:
-        task, seen = types.Task(id=run.id), run.veiled()
-        with seen.steady():
-            status, task.context_id = seen.status, context_of(seen)
+        task = types.Task(id=run.id)
+        with run.steady():
+            status, task.context_id = run.status, context_of(run)
             task.status.state = STATES[status]
             task.status.timestamp.FromDatetime(self.run(run.id).summary.changed_at)
-            said = " ".join(each.message for each in seen.why()[:5]) if status != "running" else ""
-            heads: dict[str, Version[Any]] = seen.heads(seen.goal)
+            said = " ".join(each.message for each in run.why()[:5]) if status != "running" else ""
+            heads: dict[str, Version[Any]] = run.heads(run.goal)
             for head in heads.values() if status == "done" and with_artifacts else ():
                 name = head.ref.rpartition("@")[0]
                 task.artifacts.add(artifact_id=head.ref, name=name, parts=parts.of(head.data))
@@ -169,12 +169,3 @@ class Tasks:
 
 def context_of(run: Any) -> str:
     return str(run.label or run.id)
-
-
-def _typed(text: str, schema: dict[str, Any], fields: dict[str, Any]) -> Any:
-    try:
-        if len(fields) == 1:
-            return {name: value_of(text, field, schema) for name, field in fields.items()}
-        return value_of(text, schema, schema)
-    except ValueError as error:
-        raise UsageError(f"{error}.") from None

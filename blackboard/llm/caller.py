@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Protocol
 from pydantic_core import from_json
 
 from blackboard.engine.actions.calls import DEFAULT_OUTPUT_TOKENS, CallEstimate, CallReport
+from blackboard.engine.events import Called
 from blackboard.engine.records import CallRecord
 from blackboard.errors import ModelError, UnansweredError
 from blackboard.llm.prices import Prices
@@ -77,8 +78,10 @@ class Caller:
             recalled := await self._recorder.cached_reply(model, stored.sha256, nth)
         ):
             free = Reply(recalled[1].text, recalled[1].end, 0, 0)
-            facts = {"usable": _is_usable(reading, free), "money": 0, "reused_from": recalled[0]}
-            await self._note(self._next_index(), model, stored, free, facts)
+            event = _event(self._next_index(), model, free)
+            event.usable, event.money = _is_usable(reading, free), 0
+            event.reused_from = recalled[0]
+            await self._note(event, stored, free)
             reply = free
         reply = reply or await self._send(model, prompt, stored, reading)
         if reply.may_be_cut:
@@ -116,9 +119,14 @@ class Caller:
         async with self._recorder.reserved(estimate) as most:
             started = time.perf_counter()
 
-            def note(reply: Reply, **facts: Any) -> Awaitable[None]:
-                facts["milliseconds"] = round((time.perf_counter() - started) * 1000)
-                return self._note(estimate.number, model, stored, reply, facts)
+            def note(
+                reply: Reply, end: str, usable: bool = False, money: float | None = None
+            ) -> Awaitable[None]:
+                event = _event(estimate.number, model, reply)
+                event.end, event.usable, event.money = end, usable, money
+                event.milliseconds = round((time.perf_counter() - started) * 1000)
+                event.may_be_cut = reply.may_be_cut and end != "check"
+                return self._note(event, stored, reply)
 
             try:
                 bounded = dataclasses.replace(prompt, max_tokens=most) if most else prompt
@@ -162,23 +170,14 @@ class Caller:
         self._calls += 1
         return self._calls
 
-    def _note(
-        self, number: int, model: Model, prompt: Content, reply: Reply, more: dict[str, Any]
-    ) -> Awaitable[None]:
-        facts = {
-            "model": model.name,
-            "setup": model.setup,
-            "end": reply.end,
-            "usable": False,
-            "milliseconds": 0,
-            "input_tokens": reply.input_tokens,
-            "output_tokens": reply.output_tokens,
-            "served_by": reply.served_by and content.storable(reply.served_by),
-            **more,
-        }
-        if reply.may_be_cut and facts["end"] != "check":
-            facts["may_be_cut"] = True
-        return self._recorder.note(CallReport(number, prompt, content.of_text(reply.text), facts))
+    def _note(self, event: Called, prompt: Content, reply: Reply) -> Awaitable[None]:
+        return self._recorder.note(CallReport(event, prompt, content.of_text(reply.text)))
+
+
+def _event(number: int, model: Model, reply: Reply) -> Called:
+    served_by = reply.served_by and content.storable(reply.served_by)
+    usage = reply.input_tokens, reply.output_tokens
+    return Called(0, number, model.name, model.setup, reply.end, False, 0, *usage, served_by)
 
 
 def _read(kind: type[M], reply: Reply) -> M | UnreadableError:

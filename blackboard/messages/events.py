@@ -1,10 +1,10 @@
 """A run's events in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pydantic_core import to_json
 
-from blackboard.engine.events import Event
+from blackboard.engine.views.log import LogEvent
 from blackboard.messages.phrases import PAST, because, some
 from blackboard.team.artifact import join_key
 from blackboard.team.budget import amount
@@ -12,6 +12,17 @@ from blackboard.text.words import clipped
 
 # Told only in JSON: the call that follows says it all.
 UNTOLD = ("reserved", "unreserved")
+_SUPERSEDED = {
+    "input_changed": "an input changed",
+    "input_rejected": "an input was rejected",
+    "input_unverified": "an input is no longer verified",
+    "input_retracted": "something that it read was retracted",
+    "feedback_changed": "its feedback changed",
+    "case_closed": "the case is no longer open",
+    "person": "a person stepped in",
+    "rewired": "the run was upgraded to new code",
+    "erased": "content was erased",
+}
 _ENDS = {
     "abandoned": ", abandoned",
     "over_budget": ", cut off by the budget",
@@ -26,7 +37,7 @@ class Narrator:
         self._jobs: dict[int, str] = {}
         self._code: dict[str, str] = {}
 
-    def tell(self, event: Event) -> tuple[str, str]:
+    def tell(self, event: LogEvent) -> tuple[str, str]:
         task, remark = join_key(event.get("role", ""), event.get("key", "")), ""
         if event["event"] == "started":
             self._jobs[event["job"]] = task
@@ -39,88 +50,79 @@ class Narrator:
         return self._jobs.get(event.get("job", 0), task or "-"), deed(event, task) + remark
 
 
-def deed(event: Event, task: str) -> str:
-    """What was done, without who did it. `seat` is the role and key that the event names."""
-    ref, reason = event.get("ref"), because(event.get("reason"))
-    match event["event"]:
-        case "opened":
-            return f"started a run of {event['team']}"
-        case "started":
-            refs = [ref for need in event["inputs"] for ref in need]
-            feedback = ", with feedback" if "feedback" in event else ""
-            return f"started on {some(refs)}{feedback}" if refs else f"started{feedback}"
-        case "called":
-            return _call(event)
-        case "invoked":
-            return f"called {event['tool']} with {_brief(event['arguments'])}"
-        case "returned":
-            got = _brief(event.get("result"))
-            return f"got {'' if event['end'] == 'complete' else 'the error '}{got}"
-        case "parked" if "question" in event:
-            return f"asked a person q{event['job']}{because(event['question'])}"
-        case "parked":
-            return "was parked until the run goes on"
-        case "answered":
-            return f"answered {ref}: {_brief(event['answer'])}"
-        case "gated":
-            of = f" for the {event['judges']}" if "judges" in event else ""
-            return f"asked for the approval of {event['gate']}{of}"
-        case "noted":
-            return f"noted on {some(event['on'])}: {_brief(event['note'])}"
-        case "approved":
-            return f"approved {ref} for {event['gate']}{reason}"
-        case "exhausted":
-            whose = f"the group {event['group']}" if "group" in event else "the run"
-            return f"the budget of {amount(event['limit'], event['of'])} for {whose} paused it"
-        case "limited":
-            limits = event["limits"].items()
-            said = ", ".join(f"any {n}" if v is None else amount(n, v) for n, v in limits)
-            return f"set the {'group' if 'group' in event else 'run'}'s budget to {said}"
-        case "rewired":
-            unfit = f"; no longer fitting: {some(event['unfit'])}" if "unfit" in event else ""
-            return f"moved the run over to new code's wiring{unfit}"
-        case "doubted":
-            refs = [each["ref"] for each in event["shortfalls"]]
-            return f"did not start: {some(refs)} has less confidence than it demands"
-        case "dismissed":
-            return f"dismissed the challenges to {ref}{reason}"
-        case "erased" if "in" in event:
-            return f"left out what has been erased from run {event['in'][:8]}"
-        case "erased":
-            return f"erased {ref or 'all content'} ({len(event['links'])} places){reason}"
-        case "outdated":
-            return f"new code cannot go on with the run{reason}"
-        case "forked":
-            return f"forked this run from {event['run']}, where the entries above took place"
-        case "done":
-            return "; ".join(_results(event)) or "wrote nothing"
-        case "failed":
-            again = ", and will try again" if "retry_at" in event else ""
-            again = ", and is skipped" if "skipped" in event else again
-            return f"failed{again}{because(event['error'], 300)}"
-        case "superseded":
-            return f"was superseded: {event['cause']}"
-        case "released":
-            return "lost its worker" if event["died"] else "was handed back by its worker"
-        case "skipped":
-            return "was skipped: an input is absent"
-        case "sent_back":
-            work = some(event["versions"])
-            return f"sent {work} back to {task}" if "by" in event else f"is to revise {work}"
-        case "ruled":
-            role = f" for {event['gate']}" if "gate" in event else ", as a ruling"
-            return f"{PAST[event['decision']]} {ref}{role}{reason}"
-        case "redo":
-            return f"asked for {ref or task} to be redone{reason}"
-        case "retried":
-            return f"retried {task}"
-        case "cancelled" | "paused" | "resumed":
-            return f"{event['event']} the run{reason}"
-        case other:
-            return f"{other} {ref}{reason}"
+def deed(event: LogEvent, task: str) -> str:
+    """Return what was done, without who did it. `task` is the role and key that the event names."""
+    said = _DEEDS.get(event["event"], "{event} {ref}{why}")
+    if callable(said):
+        return said(event, task)
+    return said.format(**event | {"task": task, "why": because(event.get("reason"))})
 
 
-def _call(event: Event) -> str:
+def _started(event: LogEvent, task: str) -> str:
+    refs = [ref for need in event["inputs"] for ref in need]
+    feedback = ", with feedback" if "feedback" in event else ""
+    return f"started on {some(refs)}{feedback}" if refs else f"started{feedback}"
+
+
+def _failed(event: LogEvent, task: str) -> str:
+    again = ", and will try again" if "retry_at" in event else ""
+    again = ", and is skipped" if "skipped" in event else again
+    return f"failed{again}{because(event['error'], 300)}"
+
+
+def _parked(event: LogEvent, task: str) -> str:
+    if "question" in event:
+        return f"asked a person q{event['job']}{because(event['question'])}"
+    return "was parked until the run goes on"
+
+
+def _sent_back(event: LogEvent, task: str) -> str:
+    work = some(event["versions"])
+    return f"sent {work} back to {task}" if "by" in event else f"is to revise {work}"
+
+
+def _doubted(event: LogEvent, task: str) -> str:
+    refs = [each["ref"] for each in event["shortfalls"]]
+    return f"did not start: {some(refs)} has less confidence than it demands"
+
+
+def _returned(event: LogEvent, task: str) -> str:
+    return f"got {'' if event['end'] == 'complete' else 'the error '}{_brief(event.get('result'))}"
+
+
+def _ruled(event: LogEvent, task: str) -> str:
+    role = f" for {event['gate']}" if "gate" in event else ", as a ruling"
+    return f"{PAST[event['decision']]} {event['ref']}{role}{because(event.get('reason'))}"
+
+
+def _gated(event: LogEvent, task: str) -> str:
+    of = f" for the {event['judges']}" if "judges" in event else ""
+    return f"asked for the approval of {event['gate']}{of}"
+
+
+def _exhausted(event: LogEvent, task: str) -> str:
+    whose = f"the group {event['group']}" if "group" in event else "the run"
+    return f"the budget of {amount(event['limit'], event['of'])} for {whose} paused it"
+
+
+def _limited(event: LogEvent, task: str) -> str:
+    said = ", ".join(f"any {n}" if v is None else amount(n, v) for n, v in event["limits"].items())
+    return f"set the {'group' if 'group' in event else 'run'}'s budget to {said}"
+
+
+def _rewired(event: LogEvent, task: str) -> str:
+    unfit = f"; no longer fitting: {some(event['unfit'])}" if "unfit" in event else ""
+    return f"moved the run over to new code's wiring{unfit}"
+
+
+def _erased(event: LogEvent, task: str) -> str:
+    if "in" in event:
+        return f"left out what has been erased from run {event['in'][:8]}"
+    what = event.get("ref", "all content")
+    return f"erased {what} ({len(event['links'])} places){because(event.get('reason'))}"
+
+
+def _call(event: LogEvent, task: str) -> str:
     if "reused_from" in event:
         return f"reused the reply of {event['model']} from run {event['reused_from'][:8]}"
     sent, received = (event.get(name) for name in ("input_tokens", "output_tokens"))
@@ -132,7 +134,7 @@ def _call(event: Event) -> str:
     return f"{verb} {event['model']}: {tokens} tokens{money}, {seconds:.1f} s{fault}"
 
 
-def _results(event: Event) -> Iterator[str]:
+def _results(event: LogEvent) -> Iterator[str]:
     outputs = [output for output in event.get("outputs", ()) if "ref" in output]
     for verb, is_new in ("wrote", True), ("confirmed", False):
         if refs := [output["ref"] for output in outputs if ("content" in output) == is_new]:
@@ -145,3 +147,40 @@ def _results(event: Event) -> Iterator[str]:
 
 def _brief(value: object) -> str:
     return clipped(to_json(value).decode())
+
+
+_DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
+    "opened": "started a run of {team}",
+    "started": _started,
+    "called": _call,
+    "invoked": lambda e, _: f"called {e['tool']} with {_brief(e['arguments'])}",
+    "returned": _returned,
+    "done": lambda e, _: "; ".join(_results(e)) or "wrote nothing",
+    "failed": _failed,
+    "parked": _parked,
+    "superseded": lambda e, _: f"was superseded: {_SUPERSEDED.get(e['cause'], e['cause'])}",
+    "released": lambda e, _: "lost its worker" if e["died"] else "was handed back by its worker",
+    "skipped": "was skipped: an input is absent",
+    "sent_back": _sent_back,
+    "doubted": _doubted,
+    "reserved": "reserved budget for a call",
+    "unreserved": "did not send a call",
+    "answered": lambda e, _: f"answered {e['ref']}: {_brief(e['answer'])}",
+    "approved": "approved {ref} for {gate}{why}",
+    "ruled": _ruled,
+    "dismissed": "dismissed the challenges to {ref}{why}",
+    "redo": lambda e, task: (
+        f"asked for {e.get('ref', task)} to be redone{because(e.get('reason'))}"
+    ),
+    "retried": "retried {task}",
+    "gated": _gated,
+    "noted": lambda e, _: f"noted on {some(e['on'])}: {_brief(e['note'])}",
+    **dict.fromkeys(["cancelled", "paused", "resumed"], "{event} the run{why}"),
+    "exhausted": _exhausted,
+    "limited": _limited,
+    "outdated": "new code cannot go on with the run{why}",
+    "rewired": _rewired,
+    "forked": "forked this run from {run}, where the entries above took place",
+    "erased": _erased,
+    "pruned": "pruned the run",
+}

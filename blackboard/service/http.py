@@ -1,31 +1,20 @@
-"""What the servers share: who may reach them, and a worker beside them."""
+"""Serves an application over HTTP, with a worker beside it."""
 
 import asyncio
-import hmac
-import ipaddress
 import logging
 import os
 import socket
 from collections.abc import Collection, Coroutine
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import uvicorn
-from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from blackboard import Board, Team, UsageError
+from blackboard.service.guard import is_loopback
 
-MAX_REQUEST_BYTES = 20_000_000
 SHORTEST_TOKEN = 16
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def token_for(host: str) -> str:
@@ -51,46 +40,6 @@ def listening(host: str, port: int) -> socket.socket:
 def address(bound: socket.socket) -> str:
     host, port, *_ = bound.getsockname()
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
-
-
-def host_of(host_and_port: str) -> str:
-    try:
-        return "" if "@" in host_and_port else urlsplit(f"//{host_and_port}").hostname or ""
-    except ValueError:
-        return ""
-
-
-def oversize(headers: Headers, most: int) -> tuple[int, str] | None:
-    length = headers.get("content-length", "0")
-    if "transfer-encoding" in headers:
-        return 411, "A request must state its length."
-    if not length.isdecimal() or int(length) > most:
-        return 413, f"A request may have {most // 10**6} MB."
-    return None
-
-
-def guarded(app: ASGIApp, token: str, open_paths: Collection[str] = ()) -> ASGIApp:
-    """With no token, it refuses what a web page could make the user's browser send."""
-
-    def refusal(path: str, headers: Headers) -> tuple[int, str] | None:
-        if not token:
-            if "origin" in headers or not is_loopback(host_of(headers.get("host", ""))):
-                return 403, "Without a token, this server answers only programs on its own machine."
-        elif path not in open_paths:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(
-                given.encode(), token.encode()
-            ):
-                return 401, "A bearer token is needed."
-        return oversize(headers, MAX_REQUEST_BYTES)
-
-    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (refused := refusal(scope["path"], Headers(scope=scope))):
-            challenge = {"WWW-Authenticate": "Bearer"} if refused[0] == 401 else {}
-            return await PlainTextResponse(refused[1], refused[0], challenge)(scope, receive, send)
-        await app(scope, receive, send)
-
-    return guard
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
-from blackboard.engine.records import Decision, Outcome
+from blackboard.engine.records import Outcome
 from blackboard.engine.version_status import Status
+from blackboard.team.context import Decision
 from blackboard.text.citation import Citation
 
 

@@ -1,4 +1,4 @@
-"""Content and ledgers, read through a cache."""
+"""Content, read through a cache."""
 
 import functools
 import threading
@@ -10,10 +10,10 @@ from cachetools import FIFOCache, LRUCache
 from pydantic import BaseModel
 from pydantic_core import from_json
 
-from blackboard.engine.ledger import Entry, Ledger
-from blackboard.errors import BlackboardError, NotFoundError, StorageError, UnavailableError
+from blackboard.errors import StorageError
 from blackboard.iterables import batched
 from blackboard.store.database import Database
+from blackboard.store.rows import Commit
 from blackboard.team.content import Content, is_immutable
 from blackboard.team.wiring import Wiring
 from blackboard.text.prose import keys_of
@@ -26,7 +26,6 @@ _ROW_BYTES = 32_000_000
 _LEAST_RECURRING = 500  # bytes; less is quicker to pack than to keep
 _FROZEN_BYTES = 256_000_000
 _BYTES_PER_ITEM = 300
-_LEDGERS_AT_ONCE = 100
 _READ_AHEAD = 100
 
 
@@ -45,24 +44,11 @@ class ContentCache:
         self._lock = threading.Lock()
         self._wirings = functools.lru_cache(maxsize=64)(self._read_wiring)
 
-    def ledger(self, run_id: str) -> Ledger:
-        return self._fold(run_id, self.database.entries(run_id))
-
-    def ledgers(self, run_ids: list[str]) -> Iterator[tuple[str, Ledger | BlackboardError]]:
-        """One that cannot be loaded does not keep the others from it."""
-        pages = map(self.database.ledgers, batched(run_ids, _LEDGERS_AT_ONCE))
-        for run_id, entries in (each for page in pages for each in page.items()):
-            try:
-                yield run_id, self._fold(run_id, entries)
-            except UnavailableError:
-                raise
-            except BlackboardError as error:
-                yield run_id, error
-
-    def _fold(self, run_id: str, entries: list[Entry]) -> Ledger:
-        if not entries:
-            raise NotFoundError(f"There is no run {run_id} on {self.database.name}.")
-        return Ledger.load(run_id, entries, self)
+    def add(self, items: list[Content], commit: Commit, *, recurs: bool) -> None:
+        """Add content to a commit, and keep it at hand for the jobs that will read it."""
+        for item in items:
+            commit.contents.append(self.row(item, recurs=recurs))
+        self.remember(items)
 
     def row(self, item: Content, *, recurs: bool = False) -> ContentRow:
         """For one thread at a time. What `recurs`, such as a batch's sources, is packed once."""
@@ -75,14 +61,6 @@ class ContentCache:
             with self._lock:
                 self._rows[item.sha256] = row
         return row
-
-    def catch_up(self, ledger: Ledger) -> None:
-        erasures = len(ledger.state.erasures)
-        if entries := self.database.entries(ledger.run_id, after=ledger.number):
-            ledger.catch_up(entries)
-        if len(ledger.state.erasures) > erasures:
-            self.forget()
-            ledger.reload(self.database.entries(ledger.run_id))
 
     def forget(self) -> None:
         with self._lock:

@@ -6,8 +6,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from typing import Any
+from contextlib import closing, contextmanager, nullcontext, suppress
+from typing import Any, Literal
 
 import zstandard
 from sqlalchemy import (
@@ -17,6 +17,7 @@ from sqlalchemy import (
     Row,
     Table,
     bindparam,
+    func,
     make_url,
     select,
     text,
@@ -27,20 +28,24 @@ from sqlalchemy import (
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from blackboard.engine.ledger import Entry
+from blackboard.engine.events import Event
+from blackboard.engine.ledger import Entry, entry_after
+from blackboard.engine.snapshot import LAYOUT
 from blackboard.engine.summary import RunRow
 from blackboard.errors import StorageError, UnavailableError, UsageError
 from blackboard.iterables import batched
 from blackboard.store import schema
 from blackboard.store.dialect import Dialect
+from blackboard.store.rows import Commit, Write
 from blackboard.store.tables import (
     REVISION,
-    Commit,
-    Write,
+    UPGRADING,
     content,
     ledger,
     queue,
     runs,
+    settings,
+    snapshots,
     uses,
 )
 from blackboard.team.content import MAX_BYTES
@@ -51,7 +56,7 @@ _ROLES_PER_QUERY = 400  # SQLite refuses a union of more than 500
 
 
 class WriteConflictError(StorageError):
-    """Another process has stored an entry with one of these numbers."""
+    """Another process has changed a run or a group since it was read."""
 
 
 def unpacked(rows: Iterable[Sequence[Any]]) -> dict[bytes, bytes]:
@@ -69,6 +74,24 @@ def unpacked(rows: Iterable[Sequence[Any]]) -> dict[bytes, bytes]:
 def _not_a_url(location: str) -> UsageError:
     hint = " Write several hosts as ?host=a:5432&host=b:5432." * ("," in location)
     return UsageError(f"{redact(location, {})} is not a database URL.{hint}")
+
+
+def open_database(location: str, create: bool) -> "Database":
+    """Open a board's database, and finish any upgrade of it."""
+    database = Database(location, create)
+    try:
+        if database.is_set(UPGRADING):
+            from blackboard.store.reindex import finish_upgrade
+
+            finish_upgrade(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _upgrade(path: str) -> None:
+    open_database(path, create=False).close()
 
 
 def _dialect(location: str, create: bool) -> Dialect:
@@ -104,7 +127,8 @@ class Database:
         self._pinned = threading.local()
         try:
             with self._connect() as connection:
-                self.formats = schema.prepare(dialect, connection, create), REVISION
+                found = schema.prepare(dialect, connection, create, _upgrade)
+                self.formats = found, REVISION
                 self._clock_offset = dialect.clock_offset(connection)
         except BaseException:
             dialect.close()
@@ -112,6 +136,18 @@ class Database:
         self._counts = select(runs.c.id, runs.c.entries).where(dialect.among(runs.c.id, "ids"))
         self._ledgers = select(ledger).where(dialect.among(ledger.c.run, "ids"))
         self._ledgers = self._ledgers.order_by(ledger.c.run, ledger.c.number)
+        since = select(func.max(snapshots.c.number)).where(
+            snapshots.c.run == runs.c.id,
+            snapshots.c.layout == LAYOUT,
+            snapshots.c.number <= bindparam("until"),
+        )
+        is_tail = ledger.c.number.between(
+            func.coalesce(since.scalar_subquery(), 0), bindparam("until")
+        )
+        tails = select(ledger).select_from(runs).join(ledger, (ledger.c.run == runs.c.id) & is_tail)
+        self._tails = tails.where(dialect.among(runs.c.id, "ids")).order_by(
+            runs.c.id, ledger.c.number
+        )
         self._lock = self._counts.order_by(runs.c.id).with_for_update()
         chosen = dialect.among(queue.c.run, "ids"), dialect.among(queue.c.role, "roles")
         in_order = _DUE.join(runs, runs.c.id == queue.c.run).where(*chosen)
@@ -195,9 +231,14 @@ class Database:
             finally:
                 self._pinned.connection = None
 
-    def apart(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def apart(self) -> Iterator[Connection]:
         """A transaction that changes no run, for any thread."""
-        return self._within(lambda cursor: self._dialect.begin(cursor, self.stall_limit))
+        with self._within(
+            lambda cursor: self._dialect.begin(cursor, self.stall_limit)
+        ) as connection:
+            yield connection
+        self._dialect.after_write()
 
     def scrub(self) -> None:
         """Leaves nothing of deleted rows in the files, as far as the database allows."""
@@ -221,12 +262,24 @@ class Database:
     def change(self, statement: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
         with self._connect() as connection:
             result = connection.execute(statement)
-            return result.all() if result.returns_rows else []
+            rows = result.all() if result.returns_rows else []
+        self._dialect.after_write()
+        return rows
 
     def insert_new(self, table: Table, connection: Connection | None = None, **row: Any) -> None:
         values = ", ".join(f":{column.name}" for column in table.columns)
         statement = text(Write(table, "insert_new").insert(f"VALUES ({values})")).bindparams(**row)
         (connection.execute if connection else self.change)(statement)
+
+    def append(self, connection: Connection, ledger_id: str, event: Event) -> int:
+        """Add an event to the ledger of a group, a rate or a team. Return its entry's number."""
+        last = connection.execute(_LAST_ENTRY, {"run": ledger_id, "after": 0}).first()
+        entry = entry_after(ledger_id, Entry(*last) if last else None, self.now(), event)
+        connection.execute(ledger.insert().values(run=ledger_id, **entry._asdict()))
+        return entry.number
+
+    def is_set(self, setting: str) -> bool:
+        return bool(self.rows(select(settings).where(settings.c.name == setting)))
 
     # Writing. One thread at a time, on one connection.
 
@@ -256,15 +309,17 @@ class Database:
 
     @contextmanager
     def transaction(
-        self, run_ids: Collection[str], deletes_content: bool = False
+        self, run_ids: Collection[str], also_lock: Literal["content", "board"] | None = None
     ) -> Iterator[dict[str, int]]:
         """Locks these runs, in id order, and gives the number of entries in each."""
         with self._writer() as (connection, cursor):
             # The limit is for a frozen process. One that is only slow gets longer at each try.
             self._dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))
             self._unfinished += 1
-            if deletes_content:
+            if also_lock == "content":
                 self._dialect.lock_content(cursor)
+            elif also_lock == "board":
+                self._dialect.lock_board(cursor)
             counts: dict[str, int] = {}
             if run_ids:
                 locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
@@ -272,6 +327,7 @@ class Database:
             yield counts
             cursor.execute("COMMIT")
             self._unfinished = 0
+        self._dialect.after_write()
 
     @property
     def locked(self) -> Connection:
@@ -282,11 +338,12 @@ class Database:
     def write(self, commit: Commit) -> None:
         """Within a transaction."""
         assert self._writing
-        if commit.entries or commit.contents:
+        if any(commit):
             once = commit._replace(contents=list({row[0]: row for row in commit.contents}.values()))
             self._dialect.write(self._writing[1], once)
 
     def write_alone(self, commit: Commit) -> None:
+        """As a transaction of its own, which locks nothing beforehand."""
         if commit.entries:
             is_alone = self._dialect.writes_in_one_statement
             with self._writer(is_alone) if is_alone else self.transaction(()):
@@ -307,10 +364,12 @@ class Database:
         return [Entry(*row) for row in self.rows(query, run=run_id, after=after)]
 
     def ledgers(self, run_ids: Collection[str]) -> dict[str, list[Entry]]:
-        found: dict[str, list[Entry]] = {run_id: [] for run_id in run_ids}
-        for run_id, *entry in self.rows(self._ledgers, ids=self._dialect.pack(run_ids)):
-            found[run_id].append(Entry(*entry))
-        return found
+        return _by_run(run_ids, self.rows(self._ledgers, ids=self._dialect.pack(run_ids)))
+
+    def tails(self, run_ids: Collection[str], until: int | None) -> dict[str, list[Entry]]:
+        """Return each run's entries up to a number, from that of its last snapshot before it."""
+        ids = self._dialect.pack(run_ids)
+        return _by_run(run_ids, self.rows(self._tails, ids=ids, until=until or 2**31 - 1))
 
     def entry_counts(self, run_ids: Collection[str]) -> dict[str, int]:
         return {row[0]: row[1] for row in self.rows(self._counts, ids=self._dialect.pack(run_ids))}
@@ -359,6 +418,13 @@ class Database:
         ]
 
 
+def _by_run(run_ids: Collection[str], rows: Iterable[Sequence[Any]]) -> dict[str, list[Entry]]:
+    found: dict[str, list[Entry]] = {run_id: [] for run_id in run_ids}
+    for run_id, number, body, sha256, links in rows:
+        found[run_id].append(Entry(number, body, sha256, links))
+    return found
+
+
 @functools.lru_cache(maxsize=64)
 def _queued(wanted: tuple[tuple[str, str], ...]) -> Executable:
     # One short walk of the index for each role, however many runs wait.
@@ -373,6 +439,7 @@ _ENTRIES = (
     .where(ledger.c.run == bindparam("run"), ledger.c.number > bindparam("after"))
     .order_by(ledger.c.number)
 )
+_LAST_ENTRY = _ENTRIES.order_by(None).order_by(ledger.c.number.desc()).limit(1)
 _CONTENTS = select(content.c.sha256, content.c.zstd).where(
     content.c.sha256.in_(bindparam("hashes", expanding=True))
 )

@@ -1,14 +1,14 @@
 """What differs between databases."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from blackboard.errors import StorageError
-from blackboard.store.tables import Commit, Due
+from blackboard.store.rows import Commit, Due
 
 
 class Dialect(ABC):
@@ -31,10 +31,6 @@ class Dialect(ABC):
     @abstractmethod
     def begin_snapshot(self, cursor: DBAPICursor) -> None:
         """Starts a transaction that only reads, and holds up no writer."""
-
-    @abstractmethod
-    def lock_content(self, cursor: DBAPICursor) -> None:
-        """Keeps other commits from coming to rely on content that this one may delete."""
 
     @abstractmethod
     def scrub(self, connection: Connection) -> None: ...
@@ -64,6 +60,19 @@ class Dialect(ABC):
     @property
     def writes_in_one_statement(self) -> bool:
         """Whether `write` is a durable transaction by itself."""
+        return False
+
+    def lock_content(self, cursor: DBAPICursor) -> None:  # noqa: B027
+        """Keeps other commits from coming to rely on content that this one may delete."""
+
+    def lock_board(self, cursor: DBAPICursor) -> None:  # noqa: B027
+        """Keeps all other commits out."""
+
+    def after_write(self) -> None:  # noqa: B027
+        """Called outside any transaction."""
+
+    def upgrade_a_copy(self, upgrade: Callable[[str], object]) -> bool:
+        """If the board is a read-only file, read an upgraded copy of it instead."""
         return False
 
     def is_lost(self, connection: Connection) -> bool:

@@ -1,20 +1,82 @@
-"""Queries on the inbox, and on the notices that wait to go to a webhook."""
+"""The inbox table: what waits for a person, listed without reading any ledger."""
 
-import json
-from collections.abc import Collection
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Select, case, delete, func, select, update
+import msgspec
+from sqlalchemy import case, func, select
 
-from blackboard.engine import inbox as core
-from blackboard.engine.inbox import ALERT_HOURS, ALERT_STRIKES, Alert, Row, Stored
+from blackboard.engine.blockers import BlockerRecord
+from blackboard.engine.events import plain
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.views.version import time_of
+from blackboard.errors import StorageError
+from blackboard.messages.blockers import InboxItem, alert_text, content_of, described
 from blackboard.store.database import Database
-from blackboard.store.tables import ANNOUNCING, inbox, notices, runs, settings
+from blackboard.store.tables import inbox, runs
 
-_ROW = [inbox.c[name] for name in Row._fields]
+ALERT_STRIKES = 3
+ALERT_HOURS = 24
+
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
+_decode = msgspec.json.Decoder(BlockerRecord).decode
 _IS_LISTED = inbox.c.kind != "skipped"
-_LISTED = select(inbox.c.run, inbox.c.team, inbox.c.since, *_ROW).where(_IS_LISTED)
+_ITEMS = select(inbox.c.run, inbox.c.team, inbox.c.since, inbox.c.restricted, inbox.c.detail)
+_LISTED = _ITEMS.where(_IS_LISTED)
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A role that keeps failing or being rejected, so many times in so many runs."""
+
+    team: str
+    role: str
+    trouble: Literal["failing", "rejected"]
+    times: int
+    runs: int
+
+    def __str__(self) -> str:
+        return alert_text(self.team, self.role, self.trouble, self.times, self.runs)
+
+
+class StoredItem(NamedTuple):
+    run: str
+    team: str
+    since: int
+    is_restricted: bool
+    blocker: BlockerRecord
+
+    @property
+    def deadline(self) -> int:
+        """In milliseconds, or 0."""
+        return round((self.blocker.deadline or 0) * 1000)
+
+    def to(self, now: int) -> str:
+        is_overdue = self.deadline and self.since + self.deadline <= now
+        return (is_overdue and self.blocker.escalate_to) or self.blocker.gate
+
+
+def row_of(ledger: Ledger, item: BlockerRecord, since: int) -> tuple[Any, ...]:
+    wiring = ledger.state.wiring
+    about = item.kind, item.subject, item.gate, *item.strikes
+    rest = detail_of(item), item.escalate_to or "", bool(wiring.restricted)
+    return ledger.run_id, item.id, wiring.team, since, *about, *rest
+
+
+def detail_of(item: BlockerRecord) -> str:
+    return _encode(item).decode()
+
+
+def read_blocker(detail: str) -> BlockerRecord:
+    try:
+        return _decode(detail)
+    except msgspec.DecodeError:
+        raise StorageError("The inbox's index is damaged. Run `blackboard db reindex`.") from None
+
+
+def _stored(rows: Iterable[Sequence[Any]]) -> list[StoredItem]:
+    return [StoredItem(row[0], row[1], row[2], bool(row[3]), read_blocker(row[4])) for row in rows]
 
 
 class Inbox:
@@ -31,8 +93,8 @@ class Inbox:
         to: str | None = None,
         limit: int | None = None,
         skip: int = 0,
-    ) -> list[core.InboxItem]:
-        """Oldest first."""
+    ) -> list[InboxItem]:
+        """Return them oldest first."""
         query = _LISTED.order_by(inbox.c.since, inbox.c.run, inbox.c.subject, inbox.c.gate)
         if team:
             query = query.where(inbox.c.team == team)
@@ -40,23 +102,18 @@ class Inbox:
             query = query.where(inbox.c.run == run_id)
         if subject is not None:
             query = query.where(inbox.c.subject == subject)
-        if to:  # an item is escalated by the passing of time, so no row says that it is
-            named = inbox.c.detail.contains(
-                f",{json.dumps(to, ensure_ascii=False)},", autoescape=True
+        if not to:
+            return self.read(
+                _stored(self._database.rows(query.limit(limit).offset(skip))), is_redacted
             )
-            query = query.where((inbox.c.gate == to) | named)
-        rows = self._database.rows(query if to else query.limit(limit).offset(skip))
-        found = ((run, team, since, Row(*row)) for run, team, since, *row in rows)
-        if to:
-            now = self._database.now()
-            own = (each for each in found if to in (each[3].gate, each[3].to(each[2], now)))
-            return self.read(list(islice(islice(own, skip, None), limit)), is_redacted)
-        return self.read(list(found), is_redacted)
+        # An item is escalated by the passing of time, so no row says that it is.
+        query = query.where((inbox.c.gate == to) | (inbox.c.escalate_to == to))
+        found, now = _stored(self._database.rows(query)), self._database.now()
+        own = [each for each in found if to in (each.blocker.gate, each.to(now))]
+        return self.read(own[skip:][:limit], is_redacted)
 
-    def firsts(
-        self, run_ids: Collection[str], is_redacted: bool
-    ) -> list[tuple[core.InboxItem, int]]:
-        """Each run's oldest item, and how many it has."""
+    def firsts(self, run_ids: Collection[str], is_redacted: bool) -> list[tuple[InboxItem, int]]:
+        """Return each run's oldest item, and how many it has."""
         order = inbox.c.since, inbox.c.subject, inbox.c.gate
         place = func.row_number().over(partition_by=inbox.c.run, order_by=order).label("place")
         count = func.count().over(partition_by=inbox.c.run).label("count")
@@ -66,22 +123,39 @@ class Inbox:
             (ranked.c.run == inbox.c.run) & (ranked.c.id == inbox.c.id) & (ranked.c.place == 1)
         )
         rows = self._database.rows(_LISTED.add_columns(ranked.c["count"]).join(ranked, is_first))
-        found = self.read(
-            [(run, team, at, Row(*row)) for run, team, at, *row, _ in rows], is_redacted
-        )
+        found = self.read(_stored(rows), is_redacted)
         return [(item, row[-1]) for item, row in zip(found, rows, strict=True)]
 
-    def read(self, rows: list[Stored], is_redacted: bool = False) -> list[core.InboxItem]:
-        return core.items(rows, self._database.contents, self._database.now(), is_redacted)
+    def read(self, stored: list[StoredItem], is_redacted: bool = False) -> list[InboxItem]:
+        contents = self._database.contents(list(content_of(each.blocker for each in stored)))
+        now, items = self._database.now(), []
+        for each in stored:
+            blocker = described(
+                each.run, each.blocker, contents, is_redacted and each.is_restricted
+            )
+            due = each.since + each.deadline if each.deadline else None
+            place = {"run": each.run, "team": each.team, "to": each.to(now)}
+            times = {"since": time_of(each.since), "due_at": time_of(due) if due else None}
+            fields: dict[str, Any] = {
+                **vars(blocker),
+                **place,
+                **times,
+                "overdue": bool(due and due <= now),
+            }
+            items.append(InboxItem(**fields))
+        return items
 
     def count(self) -> int:
         count: int = self._database.rows(select(func.count()).where(_IS_LISTED))[0][0]
         return count
 
-    def current(self, run_id: str, since: int, row: Row) -> Row | None:
-        """The row as it is now, if that very item still waits."""
-        key = inbox.c.run == run_id, inbox.c.id == row.id, inbox.c.since == since
-        return next((Row(*each) for each in self._database.rows(select(*_ROW).where(*key))), None)
+    def current(
+        self, run_id: str, since: int, kind: str, subject: str, gate: str
+    ) -> StoredItem | None:
+        """Return an item as it is now, if it has waited ever since that time."""
+        same = inbox.c.kind == kind, inbox.c.subject == subject, inbox.c.gate == gate
+        query = _ITEMS.where(inbox.c.run == run_id, inbox.c.since == since, *same)
+        return next(iter(_stored(self._database.rows(query))), None)
 
     def alerts(self) -> list[Alert]:
         recent = inbox.c.since > self._database.now() - ALERT_HOURS * 3_600_000
@@ -94,70 +168,6 @@ class Inbox:
         return [Alert(*row) for row in found]
 
     def out_of_budget(self, group: str) -> list[str]:
-        query: Select[Any] = select(inbox.c.run).join(runs, runs.c.id == inbox.c.run)
+        query = select(inbox.c.run).join(runs, runs.c.id == inbox.c.run)
         query = query.where(inbox.c.kind == "budget", runs.c.group_name == group)
         return [row[0] for row in self._database.rows(query)]
-
-
-class Notice(NamedTuple):
-    run: str
-    id: str
-    due_at: int
-    tries: int
-    body: str
-
-
-_NEVER = 2**62
-
-
-class Outbox:
-    """Commits add to these only while the board is set to announce."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def is_on(self) -> bool:
-        return bool(self._database.rows(select(settings).where(settings.c.name == ANNOUNCING)))
-
-    def turn_on(self) -> None:
-        if not self.is_on():
-            self._database.insert_new(settings, name=ANNOUNCING)
-
-    def turn_off(self) -> None:
-        self._database.change(delete(settings).where(settings.c.name == ANNOUNCING))
-        self._database.change(delete(notices))
-
-    def undelivered(self) -> int:
-        """Not counting reminders whose time has not come."""
-        is_late = (notices.c.due_at <= self._database.now()) | (notices.c.tries > 0)
-        count: int = self._database.rows(select(func.count()).where(is_late))[0][0]
-        return count
-
-    def claim(self, limit: int, seconds: float) -> list[Notice]:
-        """What is due, kept from other senders for so long."""
-        now = self._database.now()
-        due = select(notices.c.id).where(notices.c.due_at <= now)
-        first = due.order_by(notices.c.due_at, notices.c.id).limit(limit)
-        order = [row[0] for row in self._database.rows(first)]
-        if not order:
-            return []
-        claim = update(notices).where(notices.c.id.in_(order), notices.c.due_at <= now)
-        claim = claim.values(due_at=now + round(seconds * 1000), tries=notices.c.tries + 1)
-        claimed = [Notice(*row) for row in self._database.change(claim.returning(notices))]
-        return sorted(claimed, key=lambda notice: order.index(notice.id))
-
-    def add_once(self, notice_id: str, body: str) -> None:
-        row = Notice("", notice_id, self._database.now(), 0, body)
-        self._database.insert_new(notices, **row._asdict())
-
-    def put_off(self, notice: Notice, until: int | None, tries: int) -> None:
-        """With no time it stays for good, so that `add_once` knows it."""
-        change = update(notices).where(notices.c.id == notice.id)
-        self._database.change(change.values(due_at=_NEVER if until is None else until, tries=tries))
-
-    def hurry(self) -> None:
-        """Ends the pauses after failed tries."""
-        self._database.change(update(notices).where(notices.c.tries > 0).values(due_at=0))
-
-    def remove(self, notice: Notice) -> None:
-        self._database.change(delete(notices).where(notices.c.id == notice.id))

@@ -1,29 +1,35 @@
 """Queries that span the board, for the audit. Each reads a bounded page, or an index."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, Table, exists, func, or_, select, tuple_
 
+from blackboard.engine import chain
+from blackboard.engine.chain import BrokenLedgerError
 from blackboard.iterables import batched
 from blackboard.store.database import Database
-from blackboard.store.limits import GROUP, RATE
+from blackboard.store.groups import GROUP
+from blackboard.store.rates import RATE
 from blackboard.store.tables import (
     content,
-    groups,
     inbox,
     ledger,
     queue,
-    rates,
     runs,
+    snapshots,
     uses,
     wirings,
 )
+from blackboard.store.wirings import TEAM
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
 _HASHES_AT_ONCE = 2000
 _OF_LIMITS = or_(ledger.c.run.startswith(GROUP), ledger.c.run.startswith(RATE))
+_IS_SHARED = _OF_LIMITS | ledger.c.run.startswith(TEAM)
 IS_UNUSED = ~exists().where(uses.c.sha256 == content.c.sha256) & content.c.sha256.not_in(
     select(wirings.c.sha256)
 )
@@ -85,6 +91,25 @@ class Inspector:
         column = table.c.id if table is runs else table.c.run
         return self._database.rows(select(table).where(column.in_(run_ids)))
 
+    def by_run(self, table: Table, run_ids: Collection[str]) -> dict[str, set[tuple[Any, ...]]]:
+        return grouped(self.of_runs(table, run_ids), 0)
+
+    def all_rows(self, table: Table) -> Rows:
+        return self._database.rows(select(table))
+
+    def false_uses(self, run_ids: Collection[str]) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of these runs that their ledgers do not give. It scans the whole table."""
+        listed = grouped(self.of_runs(uses, run_ids), 1)
+        for run_id, rows in listed.items():
+            with suppress(BrokenLedgerError):
+                chain.events_of(run_id, entries := self._database.entries(run_id))
+                named = {use for entry in entries for use in entry.uses()}
+                yield from (row for row in rows if (row[0], row[2]) not in named)
+
+    def use_counts(self) -> dict[str, int]:
+        query = select(uses.c.run, func.count()).group_by(uses.c.run)
+        return {row[0]: row[1] for row in self._database.rows(query)}
+
     def uses_of(self, hashes: Collection[bytes], first: str, last: str) -> Rows:
         """By the runs from one id to another. It walks the table's key, which has the run last."""
         query = select(uses).where(uses.c.run >= first, uses.c.run <= last)
@@ -97,28 +122,38 @@ class Inspector:
         count: int = self._database.rows(select(func.count()).select_from(table))[0][0]
         return count
 
-    def strays(self) -> Iterator[tuple[str, str]]:
+    def strays(self) -> Iterator[tuple[Table, str]]:
         """For each table, one run that it names and the board does not have."""
-        for table in (ledger, uses, inbox, queue):
+        for table in (uses, ledger, inbox, queue, snapshots):
             query = select(table.c.run).where(~exists().where(runs.c.id == table.c.run))
-            query = query.where(~_OF_LIMITS) if table is ledger else query
-            yield from ((table.name, row[0]) for row in self._database.rows(query.limit(1)))
+            query = query.where(~_IS_SHARED) if table is ledger else query
+            yield from ((table, row[0]) for row in self._database.rows(query.limit(1)))
 
     def unused_content(self, limit: int | None = None) -> list[bytes]:
         query = select(content.c.sha256).where(IS_UNUSED).limit(limit)
         return [row[0] for row in self._database.rows(query)]
 
-    def ledger_ids(self) -> list[str]:
+    def exported_ledgers(self) -> list[str]:
+        """Return the ids of the runs, oldest first, and then of the groups' and rates' ledgers."""
         rows = self._database.rows(select(runs.c.id).order_by(runs.c.ordinal))
-        return [*(row[0] for row in rows), *self.limit_ledgers()]
+        return [*(row[0] for row in rows), *self._ledger_ids(_OF_LIMITS)]
 
-    def limit_ledgers(self) -> list[str]:
-        """The ids of the ledgers of groups and rates."""
-        query = select(ledger.c.run).where(_OF_LIMITS).distinct().order_by(ledger.c.run)
+    def shared_ledgers(self) -> list[str]:
+        """Return the ids of the ledgers of groups, rates and teams."""
+        return self._ledger_ids(_IS_SHARED)
+
+    def all_run_ids(self) -> list[str]:
+        """Return those that have a ledger or a row."""
+        listed = (row[0] for row in self._database.rows(select(runs.c.id)))
+        return sorted({*listed, *self._ledger_ids(~_IS_SHARED)})
+
+    def _ledger_ids(self, test: ColumnElement[bool]) -> list[str]:
+        query = select(ledger.c.run).where(test).distinct().order_by(ledger.c.run)
         return [row[0] for row in self._database.rows(query)]
 
-    def limits(self) -> tuple[dict[str, str], dict[str, float]]:
-        """Each group's meter as JSON, and each rate."""
-        tables = select(groups), select(rates.c.model, rates.c.per_minute)
-        meters, per_minute = ({row[0]: row[1] for row in self._database.rows(q)} for q in tables)
-        return meters, per_minute
+
+def grouped(rows: Rows, column: int) -> dict[str, set[tuple[Any, ...]]]:
+    found = defaultdict(set)
+    for row in rows:
+        found[row[column]].add(tuple(row))
+    return found

@@ -27,11 +27,12 @@ from sqlalchemy.exc import DBAPIError
 from blackboard.errors import StorageError
 from blackboard.store import tables
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import WRITES, Commit, Due, Write
+from blackboard.store.rows import WRITES, Commit, Due, Write
 
 _SCHEMA_LOCK = 0x626C61636B626F61
 _TYPES = {
     "Boolean": "boolean",
+    "Double": "float8",
     "Text": "text",
     "Integer": "bigint",
     "BigInteger": "bigint",
@@ -138,8 +139,12 @@ class Postgres(Dialect):
             f"SET LOCAL lock_timeout = 500; LOCK TABLE {tables.content} IN SHARE ROW EXCLUSIVE MODE"
         )
 
+    def lock_board(self, cursor: DBAPICursor) -> None:
+        shared = tables.runs, tables.groups, tables.rates, tables.wirings
+        cursor.execute(f"LOCK TABLE {', '.join(map(str, shared))} IN EXCLUSIVE MODE")
+
     def scrub(self, connection: Connection) -> None:
-        changed = tables.content, tables.ledger, tables.uses, tables.runs
+        changed = tables.content, tables.ledger, tables.uses, tables.runs, tables.snapshots
         connection.exec_driver_sql(f"VACUUM {', '.join(map(str, changed))}")
 
     @property
@@ -161,6 +166,7 @@ class Postgres(Dialect):
         # Commits that meet on the same runs or content must do so in one order, or they deadlock.
         commit.runs.sort()
         commit.contents.sort()
+        commit.spending.sort()
         values: list[object] = []
         for rows in (*commit[1:], commit.runs):
             values += rows[0] if len(rows) == 1 else map(list, zip(*rows, strict=True))

@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, func, select, update
 
-from blackboard.engine.ledger import PRUNED, Entry, Use
+from blackboard.engine.events import PRUNED
+from blackboard.engine.ledger import Entry, Use
 from blackboard.engine.scheduler import CLOSED
 from blackboard.iterables import batched
 from blackboard.store.database import Database
 from blackboard.store.inspector import IS_UNUSED
-from blackboard.store.tables import content, inbox, ledger, notices, queue, runs, uses
+from blackboard.store.tables import content, inbox, ledger, notices, queue, runs, snapshots, uses
 
 _HASHES_AT_ONCE = 2000
 
@@ -34,6 +35,7 @@ class Remover:
             rows = [{"entry": each.number, "kept": each.links} for each in entries]
             connection.execute(update(ledger).where(*entry).values(links=bindparam("kept")), rows)
         self._drop_uses(run_id, [(sha256, given) for sha256 in hashes for given in (False, True)])
+        connection.execute(delete(snapshots).where(snapshots.c.run == run_id))
         # A notice that is yet to be sent names the texts that it will quote.
         own = notices.c.run == run_id
         bodies = " ".join(connection.scalars(select(notices.c.body).where(own)))
@@ -46,7 +48,7 @@ class Remover:
     ) -> None:
         connection = self._database.locked
         self._drop_uses(run_id, used)
-        for table in (ledger, inbox, queue):
+        for table in (ledger, inbox, queue, snapshots):
             connection.execute(delete(table).where(table.c.run == run_id))
         connection.execute(ledger.insert().values(run=run_id, **tombstone._asdict()))
         row = update(runs).where(runs.c.id == run_id)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, select, text
 
-from blackboard.engine.ledger import PRUNED
+from blackboard.engine.events import PRUNED
 from blackboard.engine.summary import RunRow
 from blackboard.iterables import batched
 from blackboard.store.database import Database
@@ -46,11 +46,12 @@ class RunList:
         query = select(runs).where(*tests).order_by(age.desc(), runs.c.id.desc())
         return self._rows(query.limit(limit))
 
-    def with_ids(self, run_ids: Collection[str]) -> list[RunRow]:
+    def with_ids(self, run_ids: Collection[str], pruned_too: bool = False) -> list[RunRow]:
         queries = (
             select(runs).where(runs.c.id.in_(some)) for some in batched(run_ids, _IDS_AT_ONCE)
         )
-        return [row for query in queries for row in self._rows(query.where(*_tests()))]
+        rows = (row for query in queries for row in self._rows(query))
+        return [row for row in rows if pruned_too or row.status != PRUNED]
 
     def counts(self, **filters: str | None) -> Counter[str]:
         """By status."""

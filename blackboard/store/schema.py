@@ -1,21 +1,28 @@
 """Makes, checks and upgrades a board's schema."""
 
+from collections.abc import Callable
 from importlib import resources
 
 from sqlalchemy import Connection, inspect, select
+from sqlalchemy.exc import ProgrammingError
 
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.store import tables
 from blackboard.store.dialect import Dialect
 
 
-def prepare(dialect: Dialect, connection: Connection, create: bool) -> str | None:
-    """Brings the database to this release's schema. Returns the revision that it had."""
+def prepare(
+    dialect: Dialect, connection: Connection, create: bool, upgrade: Callable[[str], object]
+) -> str | None:
+    """Brings the database to this release's schema. Returns the revision that it had.
+
+    It is one transaction, so it can be interrupted. `upgrade` does the same for a copy of a file.
+    """
     names, found = _look(dialect, connection)
     if found is None and not create:
         raise NotFoundError(f"{dialect.name} holds no board.")
     dialect.admit(connection, names, is_board=found is not None)
-    if found == tables.REVISION:
+    if found == tables.REVISION or (found and dialect.upgrade_a_copy(upgrade)):
         return found
     dialect.begin_schema_change(connection.connection.cursor())
     try:
@@ -44,6 +51,12 @@ def migrate(connection: Connection) -> None:
     config.set_main_option("script_location", location.replace("%", "%%"))
     try:
         command.upgrade(config, "head")
+    except ProgrammingError as error:
+        said = str(error.orig).partition("\n")[0]
+        raise StorageError(
+            f"The board is in an older format, and could not be upgraded: {said}. Run "
+            "`blackboard db upgrade` as the database user who owns its tables."
+        ) from None
     except CommandError as error:
         raise StorageError(f"The board is in no format that Blackboard knows: {error}") from None
 

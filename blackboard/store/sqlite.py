@@ -7,7 +7,8 @@ import os
 import sqlite3
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,11 @@ from sqlalchemy.pool import NullPool
 
 from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.store.dialect import Dialect
-from blackboard.store.tables import WRITES, Commit
+from blackboard.store.rows import WRITES, Commit
 
 _BUSY_SECONDS = 30
 _MOST_ROWS = 512
+_LOG_BYTES = 8_000_000
 # Locked by another process, or a disk that is full or failing.
 _TRANSIENT = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
@@ -38,7 +40,8 @@ def _statement(index: int, rows: int) -> str:
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA wal_autocheckpoint = 4000")
+    connection.execute("PRAGMA wal_autocheckpoint = 0")  # see `SQLite.after_write`
+    connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
     connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the disk's cache
 
 
@@ -78,6 +81,7 @@ class SQLite(Dialect):
         # SQLite takes a file of one byte for an empty database, and would write over it.
         if path.exists() and path.stat().st_size == 1:
             raise self.not_a_board()
+        self._path, self._log = path, f"{path.resolve()}-wal"
         may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
         self._is_read_only = path.exists() and not may_write
         connecting: dict[str, Any] = {
@@ -85,7 +89,7 @@ class SQLite(Dialect):
             "max_overflow": -1,
         }
         if self._is_read_only:
-            connecting = {"creator": functools.partial(_read_only, path), "poolclass": NullPool}
+            connecting = {"creator": lambda: _read_only(self._path), "poolclass": NullPool}
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             isolation_level="AUTOCOMMIT",
@@ -106,8 +110,31 @@ class SQLite(Dialect):
     def begin_snapshot(self, cursor: DBAPICursor) -> None:
         cursor.execute("BEGIN")
 
-    def lock_content(self, cursor: DBAPICursor) -> None:
-        """There is only ever one writer."""
+    def after_write(self) -> None:
+        """Copy the log into the board once it is long, while no one else can write.
+
+        Before 3.51.3, SQLite can lose a commit that resets the log just as another connection
+        begins a checkpoint: https://sqlite.org/wal.html#walresetbug. Its automatic checkpoints take
+        no write lock, so they are off.
+        """
+        with suppress(OSError, OperationalError):  # the next write tries again
+            if os.stat(self._log).st_size > _LOG_BYTES:
+                with self.engine.connect() as locker, self.engine.connect() as copier:
+                    try:
+                        locker.exec_driver_sql("BEGIN IMMEDIATE")
+                        copier.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+                    finally:
+                        locker.connection.rollback()
+
+    def upgrade_a_copy(self, upgrade: Callable[[str], object]) -> bool:
+        if self._is_read_only:
+            self._scratch = tempfile.TemporaryDirectory(prefix="blackboard-")
+            path = Path(self._scratch.name, "board.db")
+            with closing(_read_only(self._path)) as board, closing(sqlite3.connect(path)) as copy:
+                board.backup(copy)
+            upgrade(str(path))
+            self._path = path
+        return self._is_read_only
 
     def scrub(self, connection: Connection) -> None:
         # Pages keep stale copies of rows that were moved, so only writing the file anew will do.

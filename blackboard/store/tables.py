@@ -4,9 +4,6 @@ Names are prefixed so that a board can share a PostgreSQL database. Times are mi
 1970 by the database's clock.
 """
 
-from collections.abc import Collection, Iterable
-from typing import Any, Literal, NamedTuple
-
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -22,9 +19,7 @@ from sqlalchemy import (
     text,
 )
 
-from blackboard.engine.ledger import PRUNED
-
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -43,7 +38,7 @@ runs = Table(
     # Orders runs that start within one millisecond.
     Column("ordinal", BigInteger, nullable=False),
     Column("group_name", Text, nullable=False),
-    # These three are as `core.summary` makes them.
+    # These three are as `engine.summary` makes them.
     Column("usage", Text, nullable=False),
     Column("subject", Text),
     Column("search_text", Text),
@@ -117,7 +112,8 @@ queue = Table(
     sqlite_with_rowid=False,
 )
 
-# What waits for a person: `core.inbox.Row`, with its run and when it came.
+# What waits for a person. `detail` is the `BlockerRecord` as JSON. The other columns are to
+# search by, or say when it came and whether its run has restricted artifacts.
 inbox = Table(
     "blackboard_inbox",
     metadata,
@@ -131,10 +127,23 @@ inbox = Table(
     Column("role", Text, nullable=False),
     Column("strikes", Integer, nullable=False),
     Column("detail", Text, nullable=False),
+    Column("escalate_to", Text, nullable=False),
+    Column("restricted", Boolean(create_constraint=False), nullable=False),
     Index("blackboard_inbox_since", "since"),
 )
 
-# What a webhook has yet to be told.
+# A cache of long runs' states, each after the entry with this number and hash.
+snapshots = Table(
+    "blackboard_snapshots",
+    metadata,
+    Column("run", _RunId, primary_key=True),
+    Column("layout", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("hash", LargeBinary, nullable=False),
+    Column("zstd", LargeBinary, nullable=False),
+)
+
+# The outbox: what a webhook has yet to be told.
 notices = Table(
     "blackboard_notices",
     metadata,
@@ -149,13 +158,23 @@ notices = Table(
 # The switches that are on for the whole board.
 settings = Table("blackboard_settings", metadata, Column("name", Text, primary_key=True))
 ANNOUNCING = "webhook"
+UPGRADING = "upgrading"  # a migration has left the inbox and the queue to be rebuilt
 
-# A group's limits with the sum of its runs' spending, as JSON. Its ledger is `group:NAME`.
+# A group's limits as JSON, and the sum of its runs' spending. Its ledger is `group:NAME`.
+# `version` rises with each change that another process must see before it spends more.
 groups = Table(
     "blackboard_groups",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("meter", Text, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("limits", Text, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("money", Double, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    Column("jobs", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Column("in_flight", BigInteger, nullable=False),
+    Column("unpriced", Text, nullable=False),
 )
 
 # A model's rate. Its ledger is `rate:MODEL`.
@@ -168,6 +187,7 @@ rates = Table(
 )
 
 # Every wiring that a team has had. The highest rank is the newest code.
+# Its ledger is `team:NAME`.
 wirings = Table(
     "blackboard_wirings",
     metadata,
@@ -199,92 +219,3 @@ tokens = Table(
 
 # Alembic's own table.
 revision = Table("blackboard_revision", MetaData(), Column("version_num", Text, primary_key=True))
-
-
-class Write(NamedTuple):
-    """One part of a commit. Its rows are tuples of the table's columns, or to delete, its key."""
-
-    table: Table
-    action: Literal["insert", "insert_new", "upsert", "delete", "announce"]
-    updates: tuple[str, ...] = ()
-
-    @property
-    def columns(self) -> list[Column[object]]:
-        return list(self.table.primary_key if self.action == "delete" else self.table.columns)
-
-    def insert(self, rows: str) -> str:
-        """The same in both dialects. `rows` is a query or a list of values."""
-        start = f"INSERT INTO {self.table} ({', '.join(column.name for column in self.columns)})"
-        if self.action == "announce":
-            is_on = f"EXISTS (SELECT 1 FROM {settings} WHERE name = '{ANNOUNCING}')"
-            return f"{start} SELECT * FROM ({rows}) AS given WHERE {is_on}"
-        key = ", ".join(column.name for column in self.table.primary_key)
-        changes = ", ".join(f"{name} = excluded.{name}" for name in self.updates)
-        if self.table is runs:  # a late commit to a pruned run fails, for want of a status
-            kept = f"CASE WHEN {runs}.status <> '{PRUNED}' THEN excluded.status END"
-            changes += f", status = {kept}"
-            for name in ("subject", "search_text"):
-                changes += f", {name} = COALESCE(excluded.{name}, {runs}.{name})"
-        return f"{start} {rows}" + {
-            "insert_new": " ON CONFLICT DO NOTHING",
-            "upsert": f" ON CONFLICT ({key}) DO UPDATE SET {changes}",
-        }.get(self.action, "")
-
-
-Rows = list[tuple[Any, ...]]
-
-
-class Due(NamedTuple):
-    team: str
-    role: str
-    run_id: str
-
-
-class Commit(NamedTuple):
-    """The rows of one transaction, in the order of `WRITES`."""
-
-    runs: Rows
-    entries: Rows
-    contents: Rows
-    uses: Rows
-    queued: Rows
-    unqueued: Rows
-    listed: Rows
-    unlisted: Rows
-    notices: Rows
-
-    @staticmethod
-    def merged(commits: Iterable["Commit"]) -> "Commit":
-        whole = Commit([], [], [], [], [], [], [], [], [])
-        for commit in commits:
-            for rows, more in zip(whole, commit, strict=True):
-                rows += more
-        return whole
-
-    def without(self, run_ids: Collection[str]) -> "Commit":
-        def others(rows: Rows) -> Rows:
-            return [row for row in rows if row[0] not in run_ids]
-
-        kept = [row for row in self.uses if row[1] not in run_ids]
-        used = {row[0] for row in kept}
-        contents = [row for row in self.contents if row[0] in used]
-        return Commit(
-            others(self.runs), others(self.entries), contents, kept, *map(others, self[4:])
-        )
-
-    def due(self) -> list[Due]:
-        """The jobs that it leaves for any worker to take."""
-        return [Due(team, role, run_id) for run_id, role, _, team, _ in self.queued if role]
-
-
-WRITES = (
-    Write(runs, "upsert", ("entries", "updated_at", "usage")),
-    Write(ledger, "insert"),
-    Write(content, "insert_new"),
-    Write(uses, "insert_new"),
-    Write(queue, "upsert", ("due_at",)),
-    Write(queue, "delete"),
-    Write(inbox, "upsert", ("role", "strikes", "detail")),
-    Write(inbox, "delete"),
-    Write(notices, "announce"),
-)

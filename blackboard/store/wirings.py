@@ -1,12 +1,18 @@
 """The order in which a team's wirings came to the board, which tells new code from old."""
 
-import zstandard
-from sqlalchemy import func, select, update
+from collections.abc import Callable
 
-from blackboard.store.database import Database
+import zstandard
+from sqlalchemy import Connection, delete, select
+
+from blackboard.engine.events import Registered
+from blackboard.store.database import Database, WriteConflictError
 from blackboard.store.tables import content, wirings
 from blackboard.team.content import Content
 from blackboard.text.prose import keys_of
+
+TEAM = "team:"  # begins the id of a team's ledger
+_TRIES = 10
 
 
 class Wirings:
@@ -25,34 +31,44 @@ class Wirings:
 
     def register(self, team: str, wiring: Content) -> None:
         """One that the board has not seen before becomes the newest."""
-        if wiring.sha256 not in self._registered and wiring.sha256 not in self.of(team):
-            rank, packed = self._next(team), zstandard.compress(wiring.data)
-            with self._database.apart() as connection:
-                text_key, file_key = keys_of(wiring.data)
-                row = {"sha256": wiring.sha256, "zstd": packed}
-                self._database.insert_new(
-                    content, connection, **row, text_key=text_key, file_key=file_key
-                )
-                self._database.insert_new(
-                    wirings, connection, team=team, sha256=wiring.sha256, rank=rank
-                )
-        self._registered.add(wiring.sha256)
+        if wiring.sha256 not in self._registered:
+            self._add(team, wiring, lambda order: wiring.sha256 in order)
+            self._registered.add(wiring.sha256)
+
+    def promote(self, team: str, wiring: Content) -> None:
+        """Make one the newest, as after a rollback."""
+        self._add(team, wiring, lambda order: order[-1:] == [wiring.sha256])
 
     def add_older(self, found: list[tuple[str, bytes]]) -> None:
         """Within a transaction. Wirings from elsewhere, oldest first, go before all known here."""
-        connection = self._database.locked
-        lowest = connection.scalar(select(func.min(wirings.c.rank))) or 0
-        for age, (team, sha256) in enumerate(reversed(found), 1):
-            self._database.insert_new(
-                wirings, connection, team=team, sha256=sha256, rank=lowest - age
-            )
+        for team, sha256 in reversed(found):
+            if sha256 not in self.of(team):
+                self._record(self._database.locked, team, Registered(sha256.hex(), is_oldest=True))
 
-    def promote(self, team: str, wiring: Content) -> None:
-        """Makes one the newest, as after a rollback."""
-        self.register(team, wiring)
-        mine = update(wirings).where(wirings.c.team == team, wirings.c.sha256 == wiring.sha256)
-        self._database.change(mine.values(rank=self._next(team)))
+    def _add(self, team: str, wiring: Content, is_there: Callable[[list[bytes]], bool]) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            if is_there(self.of(team)):
+                return
+            text_key, file_key = keys_of(wiring.data)
+            row = {"sha256": wiring.sha256, "zstd": zstandard.compress(wiring.data)}
+            try:
+                with self._database.apart() as connection:
+                    self._database.insert_new(
+                        content, connection, **row, text_key=text_key, file_key=file_key
+                    )
+                    return self._record(connection, team, Registered(wiring.sha256.hex()))
+            except WriteConflictError:  # another process registered one at the same moment
+                if not tries_left:
+                    raise
 
-    def _next(self, team: str) -> int:
-        last = self._database.rows(select(func.max(wirings.c.rank)).where(wirings.c.team == team))
-        return int(last[0][0] or 0) + 1
+    def _record(self, connection: Connection, team: str, event: Registered) -> None:
+        sha256 = bytes.fromhex(event.sha256)
+        rank = rank_of(self._database.append(connection, TEAM + team, event), event)
+        connection.execute(
+            delete(wirings).where(wirings.c.team == team, wirings.c.sha256 == sha256)
+        )
+        connection.execute(wirings.insert().values(team=team, sha256=sha256, rank=rank))
+
+
+def rank_of(entry: int, event: Registered) -> int:
+    return -entry if event.is_oldest else entry

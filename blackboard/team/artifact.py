@@ -93,3 +93,7 @@ def check_label(label: object, what: str = "A key") -> str:
 
 def join_key(first: str, second: str) -> str:
     return f"{first}/{second}" if first and second else first or second
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

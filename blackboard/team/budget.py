@@ -11,8 +11,10 @@ from blackboard.errors import UsageError
 LIMITS = ("tokens", "money", "calls", "jobs", "seconds")
 DEFAULT_LIMITS: dict[str, float] = {"calls": 1000, "jobs": 100_000}
 
+# Marks a field that snapshots leave out, because it is a cache or belongs to one process.
+TRANSIENT = {"transient": True}
 # Changes to limits, as the ledger has them: `None` takes a limit away.
-Changes = dict[str, float | None]
+Changes = dict[str, int | float | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +73,8 @@ class Meter:
     seconds: float = 0
     in_flight: int = 0  # calls that may yet turn out cheaper
     unpriced: str = ""  # a model whose calls are missing from `money`
-    group: Meter | None = None  # set only while a commit holds the group's lock
+    # Set only while a change is applied, so that replaying a ledger adds nothing to the group.
+    group: Meter | None = field(default=None, metadata=TRANSIENT)
 
     def limit(self, changes: Changes) -> None:
         self.limits = {k: v for k, v in (self.limits | changes).items() if v is not None}

@@ -1,17 +1,21 @@
 """What a role knows of its job, and how it speaks: `ctx`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from blackboard.engine.records import Decision
-from blackboard.engine.views.version import Verdict, Version
 from blackboard.errors import UsageError
 from blackboard.team.artifact import A, Artifact, T, name_of
 from blackboard.team.content import M
 from blackboard.team.gate import check_deadline
 from blackboard.team.tools import Tool, Tools
 
+if TYPE_CHECKING:
+    from blackboard.engine.views.version import Verdict, Version
+
+Decision = Literal["approve", "reject", "escalate", "challenge"]
 DEFAULT_MAX_STEPS = 10
 
 

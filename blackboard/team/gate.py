@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from blackboard.errors import UsageError, WiringError
-from blackboard.team.artifact import Artifact, check_label, check_name, is_artifact
+from blackboard.team.artifact import Artifact, check_label, check_name, is_artifact, is_number
 from blackboard.team.wiring import Gate
 
 
@@ -46,7 +46,7 @@ def person(
 
 def check_deadline(deadline: timedelta | float | None, escalate_to: str | None) -> float | None:
     seconds = deadline.total_seconds() if isinstance(deadline, timedelta) else deadline
-    if seconds is not None and not (isinstance(seconds, int | float) and 1 <= seconds < 1e9):
+    if seconds is not None and not (is_number(seconds) and 1 <= seconds < 1e9):
         raise UsageError("A deadline is a timedelta or a number of seconds, 1 or more.")
     if escalate_to is not None:
         check_label(escalate_to, "escalate_to=")

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from blackboard.errors import UsageError
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -28,6 +30,11 @@ class Reply:
     served_by: str | None = None
     cached_tokens: int = 0  # of the input, which cost less
     may_be_cut: bool = False  # the server may have dropped part of the prompt in silence
+
+    def __post_init__(self) -> None:
+        for count in (self.input_tokens, self.output_tokens):
+            if count is not None and type(count) is not int:
+                raise UsageError(f"A count of tokens is an int or None, not {count!r:.40}.")
 
 
 class Model(ABC):

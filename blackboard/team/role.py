@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 from pydantic_core import to_jsonable_python
 
 from blackboard.errors import WiringError
-from blackboard.team.artifact import Artifact, check_name, is_artifact
+from blackboard.team.artifact import Artifact, check_name, is_artifact, is_number
 from blackboard.team.model import Model
 from blackboard.team.signature import Signature
 from blackboard.team.wiring import RoleSpec
@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 
 def check_timeout(seconds: float | None, owner: str) -> float | None:
-    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
+    if seconds is not None and not (is_number(seconds) and 0 < seconds < 1e9):
         raise WiringError(f"The timeout of {owner} must be a positive number of seconds.")
     return seconds
 
@@ -87,7 +87,7 @@ class Role(Generic[P, R]):
         check_timeout(self.timeout, self.name)
         demands = self.min_confidence
         if not isinstance(demands, Mapping) or not all(
-            is_artifact(kind) and isinstance(least, int | float) and 0 <= least <= 1
+            is_artifact(kind) and is_number(least) and 0 <= least <= 1
             for kind, least in demands.items()
         ):
             raise WiringError(f"min_confidence= of {self.name} must be such as {{Draft: 0.8}}.")

@@ -42,11 +42,26 @@ class RoleSpec:
     arbitrates: bool = False  # it gets only the cases that the other judges could not end
     leaves_gap: bool = False  # what it rejects for good is withdrawn, and the rest goes on
 
+    def to_snapshot(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_snapshot(cls, data: dict[str, Any]) -> Self:
+        needs = tuple(Need(**need) for need in data["needs"])
+        writes = tuple(Output(**output) for output in data["writes"])
+        fields: dict[str, Any] = data | {"needs": needs, "writes": writes}
+        return cls(**fields)
+
     @cached_property
     def each(self) -> tuple[Need, ...]:
         """The needs whose keys make this role's jobs: the required `Each`, if it has any."""
         each = tuple(need for need in self.needs if need.mode == "each")
         return tuple(need for need in each if not need.optional) or each
+
+    @cached_property
+    def writes_many(self) -> frozenset[str]:
+        """The artifacts that it returns a dict of."""
+        return frozenset(output.artifact for output in self.writes if output.many)
 
     @cached_property
     def demands_confidence(self) -> bool:
@@ -127,6 +142,11 @@ class Wiring:
         self.judged = {name for name in self.schemas if self.judges[name] or self.gates[name]}
         self.keyed = {name for name in self.schemas if self._has_keys(name)}
         validation.roles(self)
+        # By role, the stage that each of its needs reads from.
+        self.sources = {
+            role.name: [self.source(role, need) for need in role.needs]
+            for role in self.roles.values()
+        }
         self.stages = self._sort()
         self.order = [self.roles[name] for kind, name in self.stages if kind == "role"]
         self.upstream = self._trace_upstream()
@@ -152,7 +172,7 @@ class Wiring:
             name
             for name, authors in self.authors.items()
             if len(authors) > 1
-            and all(role.when and not _writes_many(role, name) for role in authors)
+            and all(role.when and name not in role.writes_many for role in authors)
             and len({self.picks_from[role.name] for role in authors}) == 1
         }
 
@@ -194,16 +214,24 @@ class Wiring:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        roles = []
-        for role in data["roles"]:
-            needs = tuple(Need(**need) for need in role["needs"])
-            writes = tuple(Output(**output) for output in role["writes"])
-            roles.append(RoleSpec(**role | {"needs": needs, "writes": writes}))
-        gates = [Gate(**gate) for gate in data["gates"]]
+        roles = map(RoleSpec.from_snapshot, data["roles"])
+        early = data.get("early_gates", ())
+        gates = [(EarlyGate if n in early else Gate)(**g) for n, g in enumerate(data["gates"])]
         rest = (
             data[name] for name in ("goal", "schemas", "corroborated", "sign_off", "restricted")
         )
         return cls(data["team"], roles, gates, *rest)
+
+    def to_snapshot(self) -> dict[str, Any]:
+        """As `to_json`, with what only one run's wiring has."""
+        early = [n for n, gate in enumerate(self.people.values()) if isinstance(gate, EarlyGate)]
+        return self.to_json() | {"early_gates": early, "keyed": sorted(self.keyed)}
+
+    @classmethod
+    def from_snapshot(cls, data: dict[str, Any]) -> Self:
+        wiring = cls.from_json(data)
+        wiring.keyed = set(data["keyed"])
+        return wiring
 
     def gate_of(self, signer: Signer) -> Gate:
         if signer.artifact in ("", self.sign_off):
@@ -256,14 +284,14 @@ class Wiring:
         if not authors:
             return None
         role = authors[0]
-        if _writes_many(role, artifact):
+        if artifact in role.writes_many:
             return None if role.each else (role, "")
         return (role, key) if bool(key) == bool(role.each) else None
 
     def _has_keys(self, artifact: str) -> bool:
         authors = self.authors[artifact]
         if authors:
-            return len(authors) > 1 or bool(authors[0].each) or _writes_many(authors[0], artifact)
+            return len(authors) > 1 or bool(authors[0].each) or artifact in authors[0].writes_many
         needs = (need for role in self.roles.values() for need in role.needs)
         return any(need.artifact == artifact and need.mode != "one" for need in needs)
 
@@ -301,7 +329,3 @@ class Wiring:
                 for artifact, by_key in paths:
                     found[artifact] = found.get(artifact, True) and by_key and need.mode == "each"
         return upstream
-
-
-def _writes_many(role: RoleSpec, artifact: str) -> bool:
-    return any(output.many for output in role.writes if output.artifact == artifact)

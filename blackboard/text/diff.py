@@ -4,9 +4,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from difflib import Match, SequenceMatcher
-from typing import Literal, Self
+from difflib import Match, SequenceMatcher, unified_diff
+from typing import Any, Literal, Self
 
+from pydantic_core import to_json
+
+from blackboard.text.prose import as_text
 from blackboard.text.words import UNIT, sentences
 
 Change = Literal["same", "removed", "added"]
@@ -25,11 +28,35 @@ class Piece:
 
 @dataclass(frozen=True)
 class Difference:
-    """Without the added pieces it is the old text, and without the removed ones the new."""
+    """What changed between two versions.
 
-    old: str  # the refs
+    Attributes:
+        old: The ref of the earlier version.
+        new: The ref of the later one.
+        pieces: Stretches of text, each with its `change`: `same`, `removed` or `added`. Without
+            the added ones they are the old text, and without the removed ones the new.
+    """
+
+    old: str
     new: str
     pieces: list[Piece]
+
+    def lines(self) -> list[str]:
+        """Return it as the lines of a unified diff. There are none if nothing changed."""
+        old, new = (
+            "".join(each.text for each in self.pieces if each.change != other).split("\n")
+            for other in ("added", "removed")
+        )
+        return list(unified_diff(old, new, self.old, self.new, lineterm=""))
+
+
+def between(old_ref: str, old: Any, new_ref: str, new: Any) -> Difference:
+    texts = [as_text(old), as_text(new)]
+    if texts[0] == texts[1] and to_json(old) != to_json(
+        new
+    ):  # the text form leaves out empty fields, and types
+        texts = [to_json(each, indent=2).decode() for each in (old, new)]
+    return Difference(old_ref, new_ref, pieces(*texts))
 
 
 class _Matcher(SequenceMatcher[str]):

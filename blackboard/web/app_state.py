@@ -9,8 +9,7 @@ from typing import Annotated
 from cachetools import LRUCache
 from fastapi import Depends, HTTPException, Path, Query, Request
 
-from blackboard import Authenticated, BlackboardError, Board, Run, Team
-from blackboard.auditing import RunAudit
+from blackboard import Authenticated, BlackboardError, Board, Run, Team, internal
 from blackboard.engine.summary import Summary
 from blackboard.track_record import Record, Tallies, combined, tallies_of
 
@@ -24,11 +23,11 @@ _MOST_PREPARED = 4
 
 class AppState:
     def __init__(self, board: Board, teams: Iterable[Team]) -> None:
-        self.board = board.veiled()
+        self.board = internal.redacted(board)
         self.teams = {team.name: team for team in teams}
         self.uploading = threading.Lock()  # one upload at a time bounds the memory
         self._runs: LRUCache[str, Run] = LRUCache(_KEPT_RUNS)
-        self._moments: LRUCache[tuple[Summary, int], RunAudit] = LRUCache(_KEPT_MOMENTS)
+        self._moments: LRUCache[tuple[Summary, int], Run] = LRUCache(_KEPT_MOMENTS)
         self._tallies: LRUCache[Summary, Tallies] = LRUCache(20 * RECORDED_RUNS)
         self._lock = threading.Lock()
 
@@ -44,7 +43,7 @@ class AppState:
             with suppress(BlackboardError):  # its own page will say so
                 _ = self.kept(self.board.get(summary.id)).entries
 
-    def at(self, found: Run, entry: int | None) -> RunAudit:
+    def at(self, found: Run, entry: int | None) -> Run:
         if entry is None or entry == found.summary.entries:
             return self.kept(found)
         with self._lock:
@@ -95,9 +94,9 @@ async def _kept(app: App, found: Found) -> Run:
     return app.kept(found)
 
 
-def _seen(app: App, found: Found, at: At = None) -> RunAudit:
+def _seen(app: App, found: Found, at: At = None) -> Run:
     return app.at(found, at)
 
 
 TheRun = Annotated[Run, Depends(_kept)]
-Seen = Annotated[RunAudit, Depends(_seen)]
+Seen = Annotated[Run, Depends(_seen)]

@@ -25,7 +25,7 @@ from blackboard.web import (
     text_pages,
 )
 from blackboard.web.app_state import AppState
-from blackboard.web.guard import Guard
+from blackboard.web.guard import DashboardGuard
 from blackboard.web.pages import Refusal, refusal
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409, UsageError: 400, UnavailableError: 503}
@@ -56,7 +56,7 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
     for kind in BlackboardError, HTTPException, RequestValidationError, Exception:
         served.add_exception_handler(kind, _refused)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a line for each bad upload
-    return Guard(served, board.tokens, url)
+    return DashboardGuard(served, board.tokens, url)
 
 
 def _refused(request: Request, error: Exception) -> Response:

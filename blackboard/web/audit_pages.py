@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFile
 
-from blackboard import Seal, UsageError, verify_bundle
+from blackboard import Seal, UsageError, internal, verify_bundle
 from blackboard.audit import picture
 from blackboard.audit.impact import Affected, leading
+from blackboard.service.actions import Retract
 from blackboard.web.app_state import RECORDED_RUNS, App, AppState, Found, TheRun
 from blackboard.web.pages import page
 from blackboard.web.query_api import get_health
@@ -44,8 +45,8 @@ def run_audit(request: Request, found: Found, kept: TheRun, ref: str = "") -> Re
             root=root,
             picture=picture.lay_out(kept.lineage(root)) if root or has_result else None,
             decisions=kept.decisions(),
-            retractions=kept.retractions(),
-            is_restricted=bool(kept.restricted),
+            retractions=internal.retractions_of(kept),
+            is_restricted=bool(internal.wiring_of(kept).restricted),
         )
 
 
@@ -77,11 +78,10 @@ def retract(
 ) -> Response:
     """Only the preview."""
     version = kept.version(ref)
-    if everywhere:
-        effects = app.board.retract(kept.impact(version), reason="", dry_run=True)
-    else:
-        effects = [kept.preview(lambda trial: trial.retract(version.ref))]
-    runs = app.board.summaries([each.run for each in effects[:_MOST_ROWS]])
+    effects = Retract(ref=version.ref, everywhere=everywhere, dry_run=True).apply(
+        app.board, kept, None
+    )
+    runs = internal.summaries(app.board, [each.run for each in effects[:_MOST_ROWS]])
     facts = {"effects": effects, "runs": runs, "most": _MOST_ROWS, "everywhere": everywhere}
     return page(request, "retract", run=found.summary, version=version, **facts)
 
@@ -117,7 +117,11 @@ def impact_of_file(request: Request, app: App, file: Upload = None, text: Text =
 
 def _affected(app: AppState, found: list[Affected]) -> dict[str, object]:
     shown = leading(found, _MOST_ROWS)
-    return {"affected": found, "shown": shown, "runs": app.board.summaries({e.run for e in shown})}
+    return {
+        "affected": found,
+        "shown": shown,
+        "runs": internal.summaries(app.board, {e.run for e in shown}),
+    }
 
 
 @pages.get("/health")

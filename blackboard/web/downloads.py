@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from blackboard import NotFoundError
-from blackboard.auditing import Format
+from blackboard.audit.export import Format
 from blackboard.batches.batch import result_of
 from blackboard.documents.export import Ending, render
 from blackboard.text.words import slug

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from blackboard.engine.events import Event
+from blackboard.engine.views.log import LogEvent
 from blackboard.messages.events import deed
 from blackboard.messages.phrases import some
+from blackboard.run import Run
 from blackboard.team.artifact import join_key
-from blackboard.view import RunView
 
 _ROUTINE = {"started", "reserved", "unreserved", "called", "returned", "skipped", "sent_back"}
 _MOST_ALIKE = 4  # lines of one kind from one entry
@@ -27,7 +27,7 @@ class Line:
     job: int | None
 
 
-def feed(run: RunView, until: int, count: int) -> tuple[list[Line], int]:
+def feed(run: Run, until: int, count: int) -> tuple[list[Line], int]:
     """About so many lines, from this entry back, and the entry at which to go on."""
     lines: list[Line] = []
     size, earliest = 2, max(0, until - _MOST_ENTRIES)
@@ -44,7 +44,7 @@ def feed(run: RunView, until: int, count: int) -> tuple[list[Line], int]:
     return lines, until
 
 
-def _lines(run: RunView, entry: list[Event]) -> Iterator[Line]:
+def _lines(run: Run, entry: list[LogEvent]) -> Iterator[Line]:
     told = (each for each in entry if each["event"] not in _ROUTINE)
     for kind, group in itertools.groupby(told, lambda event: event["event"]):
         first, *more = events = list(group)
@@ -59,7 +59,7 @@ def _lines(run: RunView, entry: list[Event]) -> Iterator[Line]:
             yield from (_line(run, each) for each in events)
 
 
-def _line(run: RunView, event: Event) -> Line:
+def _line(run: Run, event: LogEvent) -> Line:
     task, number = join_key(event.get("role", ""), event.get("key", "")), event.get("job")
     job = run.job(number) if number else None
     who = event.get("by") or (job.role if job else task)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from blackboard import InboxItem
+from blackboard import InboxItem, internal
 from blackboard.engine.actions.people import split_ref
 from blackboard.engine.usage import Usage
 from blackboard.messages import phrases
@@ -52,7 +52,9 @@ def version_link(run_id: str, ref: str, **query: object) -> str:
 
 
 def item_link(item: InboxItem) -> str:
-    return link("runs", item.run, "item", kind=item.kind, subject=item.subject, gate=item.gate)
+    return link(
+        "runs", item.run, "item", kind=item.kind, subject=item.subject, gate=item.gate, id=item.id
+    )
 
 
 def _abridged(text: str, is_first: bool, is_last: bool) -> tuple[str, bool, str]:
@@ -129,7 +131,7 @@ def page(request: Request, template: str, status: int = 200, /, **facts: Any) ->
     token = getattr(request.state, "token", None)
     shared = {"request": request, "token": token, "may_act": bool(token and token.may_act)}
     if token and status == 200:
-        shared["waiting"] = request.app.state.shared.board.inbox_size
+        shared["waiting"] = lambda: internal.inbox_size(request.app.state.shared.board)
     text = _TEMPLATES.get_template(f"{template}.html").render(shared | facts)
     return HTMLResponse(text.encode(errors="replace"), status)
 
@@ -137,11 +139,5 @@ def page(request: Request, template: str, status: int = 200, /, **facts: Any) ->
 def refusal(request: Request, status: int, message: str) -> Response:
     message = message.encode(errors="replace").decode()
     if "text/html" in request.headers.get("accept", ""):
-        answer: Response = page(request, "refusal", status, code=status, message=message)
-    else:
-        answer = Response(
-            Refusal(error=message).model_dump_json(), status, None, "application/json"
-        )
-    if status == 401:
-        answer.headers["WWW-Authenticate"] = "Bearer"
-    return answer
+        return page(request, "refusal", status, code=status, message=message)
+    return Response(Refusal(error=message).model_dump_json(), status, None, "application/json")

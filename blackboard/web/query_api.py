@@ -8,16 +8,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from blackboard import InboxItem, NotFoundError
+from blackboard import InboxItem, NotFoundError, internal
 from blackboard.audit.findings import Verification
-from blackboard.audit.flow import Flow
 from blackboard.audit.impact import Affected
 from blackboard.audit.lineage import Graph
-from blackboard.engine.blockers import Blocker
-from blackboard.engine.inbox import Alert
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.summary import Summary
-from blackboard.engine.views.cost import Account
 from blackboard.service import reports
 from blackboard.service.schemas import (
     BlameFacts,
@@ -26,6 +22,7 @@ from blackboard.service.schemas import (
     VersionSummary,
     WholeVersion,
 )
+from blackboard.store.inbox import Alert
 from blackboard.store.workers import Backlog, WorkerState
 from blackboard.text.diff import Difference
 from blackboard.track_record import Record
@@ -40,16 +37,6 @@ _ENTRIES_AT_ONCE = 200
 
 
 @dataclass
-class RunState:
-    summary: Summary  # always of the present
-    status: RunStatus
-    goal: str
-    why: list[Blocker]
-    budget: Account
-    flow: Flow
-
-
-@dataclass
 class BoardHealth:
     runs: dict[str, int]
     inbox: int
@@ -61,7 +48,7 @@ class BoardHealth:
 @api.get("/teams")
 def list_teams(app: App) -> list[dict[str, Any]]:
     """Those whose runs can be started here, with the schemas of their inputs."""
-    return list(map(reports.team, app.teams.values()))
+    return list(map(reports.team_report, app.teams.values()))
 
 
 @api.get("/runs")
@@ -82,10 +69,8 @@ def list_runs(
 
 
 @api.get("/runs/{run}")
-def get_run(found: Found, seen: Seen) -> RunState:
-    with seen.steady():
-        facts = seen.status, seen.goal, seen.why(), seen.budget(), seen.flow()
-    return RunState(found.summary, *facts)
+def get_run(found: Found, seen: Seen) -> reports.RunReport:
+    return reports.run_report(seen, found.summary)
 
 
 @api.get("/runs/{run}/log")
@@ -202,7 +187,7 @@ def list_inbox(
 @api.get("/health")
 def get_health(app: App) -> BoardHealth:
     board, health = app.board, app.board.health()
-    counts = dict(board.count()), board.inbox_size()
+    counts = dict(board.count()), internal.inbox_size(board)
     return BoardHealth(*counts, health.workers, health.queue, board.alerts())
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 
-from blackboard import NotFoundError
+from blackboard import NotFoundError, internal
+from blackboard.board import RunFilters
 from blackboard.engine.scheduler import RunStatus
-from blackboard.overview import Finding
 from blackboard.web import forms
 from blackboard.web.app_state import App, At, Found, Number, Seen, TheRun
 from blackboard.web.feed import feed
@@ -31,8 +31,10 @@ def runs(
     group: str = "",
     before: str = "",
 ) -> Response:
-    board, filters = app.board, Finding(search=search, team=team, group=group)
-    found = board.runs(limit=_ROWS + 1, before=before, **(filters | Finding(status=status or None)))
+    board, filters = app.board, RunFilters(search=search, team=team, group=group)
+    found = board.runs(
+        limit=_ROWS + 1, before=before, **(filters | RunFilters(status=status or None))
+    )
     shown = found[:_ROWS]
     afterwards.add_task(app.prepare, [run.summary for run in shown])
     batches: dict[str | None, list[object]] = {}
@@ -46,8 +48,10 @@ def runs(
         counts=board.count(**filters),
         teams=sorted({*board.teams(), team} - {""}),
         batches=batches,
-        tallies=board.count_groups([name for name in batches if name]),
-        blockers=board.blockers([run.id for run in shown if run.summary.status != "done"]),
+        tallies=internal.count_by_group(board, [name for name in batches if name]),
+        blockers=internal.oldest_blockers(
+            board, [run.id for run in shown if run.summary.status != "done"]
+        ),
         spent=board.group(group).budget() if group else None,
         older=shown[-1].id if len(found) > _ROWS else None,
         startable=app.teams,
@@ -77,13 +81,13 @@ def run(request: Request, app: App, found: Found, seen: Seen, at: At = None) -> 
             entry=seen.entries,
             moment=seen.log(at - 1, 1)[0]["at"] if at else None,
             goal=seen.goal,
-            may_revise=seen.may_be_revised,
+            may_revise=internal.may_be_revised(seen),
             items=items,
             why=why,
             most=_MOST_BLOCKERS,
             is_paused=any(each.kind == "paused" for each in why),
-            flow=seen.flow(),
-            timeline=seen.timeline(),
+            flow=internal.flow_of(seen),
+            timeline=internal.timeline_of(seen),
             lines=lines,
             older=older,
             notes=seen.notes(),

@@ -6,15 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, File, Form, UploadFile
 from pydantic import BaseModel, Field, ValidationError
 
-from blackboard import Authenticated, NotFoundError, Team, UsageError
+from blackboard import Authenticated, Team, UsageError
 from blackboard.batches import Batch, Sheet, read_sheet
 from blackboard.batches.columns import renamings
-from blackboard.board import Starting
 from blackboard.documents.download import UntrustedURL, is_url, shown
 from blackboard.engine.actions import run_inputs
 from blackboard.errors import invalid_fields
-from blackboard.readers import from_runs, read_paths, reader_of
-from blackboard.web.action_api import Body, Limits
+from blackboard.readers import read_paths, reader_of
+from blackboard.service.start import Start, by_input, team_named
 from blackboard.web.app_state import Actor, App, AppState
 from blackboard.web.uploads import Uploads, received
 
@@ -22,17 +21,6 @@ api = APIRouter()
 
 _SHEET_FOLDER = "@sheet"  # no artifact has that name
 _MOST_URLS = 100
-
-
-class Start(Body):
-    team: str
-    inputs: dict[str, Any] = Field({}, description="By artifact; a keyed one, by key.")
-    from_runs: dict[str, list[str]] = Field({}, description="By artifact, the runs to learn from.")
-    approve_by: list[str] = []
-    approve_outline: list[str] = []
-    budget: Limits = Limits()
-    group: str | None = None
-    idempotency_key: str | None = None
 
 
 class StartWithFiles(Start):
@@ -61,7 +49,8 @@ class Started(BaseModel):
 
 @api.post("/runs")
 def start_run(by: Actor, app: App, start: Start) -> Started:
-    return _start(app, by, start, _learnt(app, start))
+    run = start.apply(app.board, team_named(app.teams, start.team), by)
+    return Started(runs=[run.id], group=run.group)
 
 
 @api.post("/uploads")
@@ -80,35 +69,26 @@ def start_with_files(
         given = StartWithFiles.model_validate_json(start)
     except ValidationError as error:
         raise UsageError(f"{invalid_fields(error)}.") from None
-    team = _team(app, given.team)
+    team = team_named(app.teams, given.team)
     if given.run and (sheet or given.inputs or app.board.get(given.run).team != team.name):
         raise UsageError("A run that has started takes only files, and only for its own team.")
     with received(app, files) as uploads:
         rows = _sheet(team, given, uploads, sheet) if sheet else None
-        inputs = [*_read(team, given, uploads), *_learnt(app, given)]
+        inputs = _read(team, given, uploads)
         if uploads.warnings and not given.despite_warnings:
             return Started(warnings=list(map(uploads.plain, uploads.warnings)))
         if sheet and rows:
             name = given.group or (sheet.filename or "").rpartition(".")[0] or "sheet"
-            return _submit(app, by, given, Batch(app.board, team, name, rows, *inputs))
+            return _submit(
+                app,
+                by,
+                given,
+                Batch(app.board, team, name, rows, *inputs, *given.learnt(app.board, team)),
+            )
     if given.run:
-        return _add(app, by, given.run, inputs, given.reread)
-    return _start(app, by, given, inputs)
-
-
-def _team(app: AppState, name: str) -> Team:
-    if name not in app.teams:
-        served = ", ".join(app.teams) or "none; name one, as in `blackboard ui content`"
-        raise NotFoundError(f"There is no team {name!r} here. This dashboard's teams: {served}.")
-    return app.teams[name]
-
-
-def _learnt(app: AppState, start: Start) -> list[run_inputs.Input]:
-    kinds = _team(app, start.team).inputs
-    for name in start.from_runs:
-        if name not in kinds or reader_of(kinds[name]) != "from_runs":
-            raise UsageError(f"{name} is no input that is made from runs.")
-    return [from_runs(app.board, kinds[name], some) for name, some in start.from_runs.items()]
+        return _add(app, by, given.run, [*inputs, *given.learnt(app.board, team)], given.reread)
+    run = given.apply(app.board, team, by, inputs)
+    return Started(runs=[run.id], group=run.group)
 
 
 def _urls(team: Team, given: StartWithFiles) -> dict[str, list[UntrustedURL]]:
@@ -148,7 +128,7 @@ def _read(team: Team, given: StartWithFiles, uploads: Uploads) -> list[run_input
 
 def _sheet(team: Team, given: StartWithFiles, uploads: Uploads, file: UploadFile) -> Sheet:
     columns = renamings(given.columns)
-    defaults = run_inputs.by_input(team, given.inputs)
+    defaults = by_input(team, given.inputs)
     if keyed := team.wiring.keyed & defaults.keys():
         raise UsageError(f"With a sheet, {min(keyed)} can be given only as files.")
     sheet = read_sheet(
@@ -164,17 +144,6 @@ def _sheet(team: Team, given: StartWithFiles, uploads: Uploads, file: UploadFile
         unread = ", ".join(sheet.passed_over)
         uploads.warnings.append(f"Columns that {team.name} does not read: {unread}.")
     return sheet
-
-
-def _start(app: AppState, by: Authenticated, start: Start, more: list[run_inputs.Input]) -> Started:
-    team = _team(app, start.team)
-    inputs = [*run_inputs.from_data(team, start.inputs, is_whole=False), *more]
-    if missing := team.required - {each.artifact for each in run_inputs.values(inputs)}:
-        raise UsageError(f"The input {min(missing)} is missing.")
-    terms = Starting(by=by, approve_by=start.approve_by, budget=start.budget.budget())
-    terms |= Starting(group=start.group or None, approve_outline=start.approve_outline)
-    run = app.board.start(team, *inputs, idempotency_key=start.idempotency_key, **terms)
-    return Started(runs=[run.id], group=run.group)
 
 
 def _add(

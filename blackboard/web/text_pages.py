@@ -6,11 +6,11 @@ from typing import Any, Literal
 from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import RedirectResponse
 
-from blackboard import NotFoundError, Version
-from blackboard.audit import disputes
+from blackboard import NotFoundError, Version, internal
 from blackboard.audit.blame import Blame
-from blackboard.auditing import RunAudit
 from blackboard.engine.actions.people import split_ref
+from blackboard.run import Run
+from blackboard.text import disputes
 from blackboard.text.diff import Difference
 from blackboard.text.prose import words
 from blackboard.web import forms
@@ -78,7 +78,7 @@ def version(
             items=seen.inbox(shown.ref) if at is None else [],
             retractions=[shown.retraction]
             if shown.retraction
-            else seen.retractions()
+            else internal.retractions_of(seen)
             if shown.tainted
             else [],
             earlier=earlier,
@@ -117,15 +117,17 @@ def sentence(
         return sentences_page(request, kept, [best])
 
 
-def sentences_page(request: Request, run: RunAudit, found: list[Blame]) -> Response:
-    passages = {(c.source, c.quote): run.passage(c) for each in found for c in each.citations}
+def sentences_page(request: Request, run: Run, found: list[Blame]) -> Response:
+    passages = {
+        (c.source, c.quote): internal.passage_of(run, c) for each in found for c in each.citations
+    }
     return page(
         request,
         "sentences",
         run=run,
         found=found,
         passages=passages,
-        retracted={each.ref for each in run.retractions()},
+        retracted={each.ref for each in internal.retractions_of(run)},
     )
 
 
@@ -139,7 +141,7 @@ class Editor:
     back: str
 
 
-def _editor(run: RunAudit, ref: str, back: str) -> Editor:
+def _editor(run: Run, ref: str, back: str) -> Editor:
     name = split_ref(ref)[0]
     artifact, _, key = name.partition("/")
     base = None if ref == f"{name}@0" else run.version(ref)
@@ -175,7 +177,7 @@ def inbox(
     skip: Number = 0,
 ) -> Response:
     items = app.board.inbox(run=run, team=team, to=to.strip(), skip=skip, limit=_ROWS + 1)
-    runs = app.board.summaries({each.run for each in items})
+    runs = internal.summaries(app.board, {each.run for each in items})
     afterwards.add_task(app.prepare, runs.values())
     return page(
         request,
@@ -196,11 +198,13 @@ def item(
     kind: str,
     subject: str = "",
     gate: str = "",
+    id: str = "",
     view: Literal["text", "plain", "edit"] = "text",
     part: Number = 0,
 ) -> Response:
-    """Its address names one exact version, so whatever happens, it never shows another."""
-    waiting = next((e for e in kept.inbox(subject) if (e.kind, e.gate) == (kind, gate)), None)
+    """With an `id`, its address names one item, so whatever happens, it never shows another."""
+    alike = (e for e in kept.inbox(subject) if (e.kind, e.gate) == (kind, gate))
+    waiting = next((each for each in alike if id in ("", each.id)), None)
     with kept.steady():
         is_version = waiting.is_about_a_version if waiting else kind not in ("failed", "input")
         shown = kept.version(subject) if is_version and split_ref(subject)[1] else None

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from blackboard.audit import chain
 from blackboard.audit.bundle import Bundle
-from blackboard.audit.chain import Indexes
-from blackboard.engine.ledger import PRUNED, Entry
+from blackboard.engine import chain
+from blackboard.engine.events import Pruned
+from blackboard.engine.ledger import Entry
 from blackboard.errors import ConflictError, StorageError
-from blackboard.store.limits import GROUP, RATE
-from blackboard.store.tables import Commit
+from blackboard.store import indexes, reindex
+from blackboard.store.groups import GROUP
+from blackboard.store.indexes import RunIndexes
+from blackboard.store.rates import RATE
+from blackboard.store.rows import Commit
 from blackboard.team.budget import Meter
 from blackboard.team.content import Content
 
@@ -27,7 +30,7 @@ def load(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
     with Bundle.opened(path) as bundle:
         if not (found := bundle.verify()):
             raise StorageError(f"{found.problems[0]} Nothing was imported.")
-        with runtime.writer.alone(()):
+        with runtime.committer.exclusive(()):
             return _Loader(runtime, bundle).load()
 
 
@@ -65,17 +68,19 @@ class _Loader:
         last = database.entries(ledger_id)[-1]
         if last.number < len(entries) and last.hash == entries[last.number - 1].hash:
             how = "in an earlier state. Import the later one into another board"
-        elif PRUNED in (each["event"] for each in last.read()[0]):
+        elif isinstance(last.read()[0][0], Pruned):
             how = "and has pruned it"
         else:
             how = "with ANOTHER history: one of the two was altered, or went on separately"
         name = chain.name_of(ledger_id)
         raise ConflictError(f"The board has {name} already, {how}. Nothing was imported.")
 
-    def _add(self, run_id: str, entries: list[Entry]) -> Indexes:
-        indexes = chain.indexes(run_id, entries, self._bundle)
-        now = self._runtime.database.now()
-        for sha256 in {sha256 for sha256, _ in indexes.uses} - self._stored:
+    def _add(self, run_id: str, entries: list[Entry]) -> RunIndexes:
+        own = Commit.merged()
+        found = indexes.of_run(
+            run_id, entries, self._bundle, reindex.taking_snapshots(own, entries)
+        )
+        for sha256 in {sha256 for sha256, _ in found.uses} - self._stored:
             row = self._runtime.contents.row(Content(sha256, self._bundle.content(sha256)))
             self._stored.add(sha256)
             self._commit.contents.append(row)
@@ -83,39 +88,42 @@ class _Loader:
             if self._size >= _BYTES_AT_ONCE:
                 self._flush()
         commit = self._commit
-        commit.runs.append(indexes.row)
         commit.entries.extend((run_id, *entry) for entry in entries)
-        commit.uses.extend((sha256, run_id, given) for sha256, given in indexes.uses)
-        commit.listed.extend(indexes.inbox)
-        # A lease from the other board ends at once.
-        commit.queued.extend(
-            (run_id, *row, indexes.row.team, due or now) for row, due in indexes.queue.items()
-        )
-        if indexes.row.group_name:
-            self._spent.setdefault(indexes.row.group_name, Meter()).absorb(indexes.meter)
-        for sha256, at in indexes.wirings.items():
-            key = indexes.row.team, sha256
+        commit.snapshots.extend(own.snapshots)
+        # With no time stored for it, a lease from the other board has ended.
+        reindex.add_rows(commit, found, found.queue_rows((), 0))
+        if found.row.group_name:
+            self._spent.setdefault(found.row.group_name, Meter()).absorb(found.meter)
+        for sha256, at in found.wirings.items():
+            key = found.row.team, sha256
             self._wirings[key] = min(at, self._wirings.get(key, at))
         if len(commit.entries) >= _ENTRIES_AT_ONCE:
             self._flush()
-        return indexes
+        return found
 
     def _flush(self) -> None:
         self._runtime.database.write(self._commit)
         self._commit, self._size = Commit.merged(()), 0
 
     def _add_limits(self, ledgers: dict[str, list[Entry]]) -> None:
-        limits, connection = self._runtime.limits, self._runtime.database.locked
+        runtime = self._runtime
         named = {each.removeprefix(GROUP) for each in ledgers if each.startswith(GROUP)}
-        groups = limits.lock_groups(named | self._spent.keys())
+        groups = {
+            name: found[1]
+            for name, found in runtime.groups.lock(named | self._spent.keys()).items()
+        }
         for name, spent in self._spent.items():
             groups[name].absorb(spent)
         for ledger_id, entries in ledgers.items():
-            found = chain.limits_of(ledger_id, entries)
+            limits = chain.limits_of(ledger_id, entries)
             if ledger_id.startswith(GROUP):
-                groups[ledger_id.removeprefix(GROUP)].limits = found
+                groups[ledger_id.removeprefix(GROUP)].limits = limits
             else:
-                limits.apply_rate(connection, ledger_id.removeprefix(RATE), found.get("per_minute"))
-            for entry in entries:
-                limits.store(connection, ledger_id, entry)
-        limits.save_groups(groups)
+                model = ledger_id.removeprefix(RATE)
+                runtime.rates.table.replace(
+                    runtime.database.locked, model, limits.get("per_minute")
+                )
+            self._commit.entries.extend((ledger_id, *entry) for entry in entries)
+        self._flush()
+        for name, meter in groups.items():
+            runtime.groups.replace(name, meter)

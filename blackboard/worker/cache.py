@@ -1,32 +1,47 @@
-"""A run in memory, and the rows that store its next entry."""
+"""Runs and groups as this process has them in memory, and the rows that store their changes."""
 
 import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from blackboard.engine import summary
-from blackboard.engine.inbox import Changes, Inbox
+from blackboard.engine import snapshot, summary
+from blackboard.engine.blockers import BlockerRecord
+from blackboard.engine.inbox import InboxChanges, InboxTracker
 from blackboard.engine.ledger import Entry, Ledger
 from blackboard.engine.queue import Queue, queue_of
 from blackboard.engine.state import State
 from blackboard.errors import BlackboardError
+from blackboard.store import inbox, ledgers
 from blackboard.store.content_cache import ContentCache
-from blackboard.store.tables import Commit
+from blackboard.store.rows import Commit
 from blackboard.team.budget import Meter
 
 
+@dataclass(eq=False)
+class OpenGroup:
+    version: int  # as the board has it
+    meter: Meter  # with what is on its way to the board
+    is_dropped: bool = False
+
+
 class OpenRun:
+    __slots__ = (
+        "__weakref__", "_inbox", "_inherited", "_lock", "_queue", "_status", "_subject_place",
+        "group", "is_unsaved", "lease_ends", "ledger",
+    )  # fmt: skip
+
     def __init__(self, ledger: Ledger, lock: threading.RLock) -> None:
-        """`ledger` is as the board has it. For a new run it may be empty, or be `inherit`ed."""
+        """`ledger` is as the board has it. For a new run it is empty."""
         self.ledger = ledger
+        self.group: OpenGroup | None = None  # held so that it stays in memory
         self.lease_ends = 0  # set by a worker that starts jobs in the next entry
-        self.shared = False  # another process writes to it too
-        self.unsaved = False  # its last entry is on its way to the database
+        self.is_unsaved = False  # a change to it is on its way to the database
         self._lock = lock
-        self._inbox = Inbox(ledger)
-        self._inherited: list[Entry] = []
+        self._inbox = InboxTracker()
+        self._inherited: tuple[Entry, ...] = ()
         self._queue: Queue = {}
         self._status = ""
         self._subject_place: tuple[bytes, str] | None = None
@@ -34,14 +49,15 @@ class OpenRun:
             self._note_indexes()
 
     def _note_indexes(self) -> None:
-        self._queue, self._status = queue_of(self.ledger), self.ledger.schedule.status()
-        self._inbox.update(self.ledger.schedule.status())
+        status = self._status = self.ledger.schedule.status()
+        self._queue = queue_of(self.ledger)
+        self._inbox.update(self.ledger, status)
         self._subject_place = summary.subject_place(self.ledger.state)
 
     def inherit(self, entries: list[Entry]) -> None:
-        """Starts a new run with these entries, which are stored with its first own one."""
+        """Start a new run with these entries, which are stored with its first own one."""
         self.ledger.catch_up(entries)
-        self._inherited = entries
+        self._inherited = tuple(entries)
 
     @contextmanager
     def state(self) -> Iterator[State]:
@@ -49,61 +65,67 @@ class OpenRun:
         with self._lock:
             yield self.ledger.state
 
-    def catch_up(self, contents: ContentCache) -> None:
-        contents.catch_up(self.ledger)
+    def catch_up(self, loader: ledgers.Ledgers) -> None:
+        loader.catch_up(self.ledger)
         self._note_indexes()
-        self.shared = True
 
-    def close_entry(self, contents: ContentCache, commit: Commit, packed: set[bytes]) -> None:
-        """`packed` is the content that the commit has already."""
-        ledger, state = self.ledger, self.ledger.state
-        run_id, team, now = ledger.run_id, state.wiring.team, ledger.now
+    def close_entry(self, contents: ContentCache, commit: Commit) -> None:
+        """Add to a commit the run's next entry, and the changes that it makes to the indexes."""
+        ledger, state, run_id = self.ledger, self.ledger.state, self.ledger.run_id
         entry, added, uses = ledger.close()
-        status = ledger.schedule.status()
-        subject = None
+        status, subject = ledger.schedule.status(), None
         if (place := summary.subject_place(state)) != self._subject_place:
-            self._subject_place, subject = (
-                place,
-                summary.subject_of(state, dict(added).get(place[0])),
-            )
-        commit.runs.append(summary.row_of(ledger, status, now, subject))
+            self._subject_place = place
+            subject = summary.subject_of(state, dict(added).get(place[0]))
+        commit.runs.append(summary.row_of(ledger, status, ledger.now, subject))
         for inherited in self._inherited:
             commit.entries.append((run_id, *inherited))
             uses += inherited.uses()
-        self._inherited = []
+        self._inherited = ()
         commit.entries.append((run_id, *entry))
-        for item in added:
-            if item.sha256 not in packed:
-                packed.add(item.sha256)
-                commit.contents.append(contents.row(item, recurs=entry.number == 1))
+        contents.add(added, commit, recurs=entry.number == 1)
         for sha256, is_given in uses:
             commit.uses.append((sha256, run_id, is_given))
-        contents.remember(added)
-        queue = queue_of(ledger)
-        if queue != self._queue:
-            commit.unqueued.extend((run_id, *row) for row in self._queue.keys() - queue.keys())
-            for (role, worker), due_at in queue.items() - self._queue.items():
-                due_at = self.lease_ends if worker else due_at or now
-                commit.queued.append((run_id, role, worker, team, due_at))
-            self._queue = queue
-        if changes := self._inbox.update(status):
-            self._list(changes, commit)
+        if (queue := queue_of(ledger)) != self._queue:
+            self._requeue(queue, commit)
+        if changes := self._inbox.update(ledger, status):
+            self._relist(changes, commit)
         if status != self._status and status in ("done", "failed", "cancelled"):
-            data = {"run": run_id, "team": team, "status": status}
-            self._announce(commit, "end", now, {"type": f"run.{status}", "data": data})
+            data = {"run": run_id, "team": state.wiring.team, "status": status}
+            self._announce(commit, "end", ledger.now, {"type": f"run.{status}", "data": data})
         self._status = status
+        if snapshot.is_due(state, ledger.snapshot_size, status == "running"):
+            commit.snapshots.append(ledgers.snapshot_row(ledger))
 
-    def _list(self, changes: Changes, commit: Commit) -> None:
-        run_id, team, now = self.ledger.run_id, self.ledger.state.wiring.team, self.ledger.now
-        commit.unlisted.extend((run_id, row.id) for row in changes.removed)
-        for row in changes.added + changes.changed:
-            commit.listed.append((run_id, row.id, team, now, *row))
-        for row in changes.added:
-            kind = "job.skipped" if row.kind == "skipped" else "inbox.added"
-            self._announce(commit, row.id, now, {"type": kind, "team": team, "row": row})
-            if deadline := row.deadline:
-                body = {"type": "inbox.overdue", "team": team, "row": row}
-                self._announce(commit, f"{row.id}_overdue", now + deadline, body)
+    def _requeue(self, queue: Queue, commit: Commit) -> None:
+        ledger, before, self._queue = self.ledger, self._queue, queue
+        for role, worker in before:
+            if (role, worker) not in queue:
+                commit.unqueued.append((ledger.run_id, role, worker))
+        for (role, worker), due_at in queue.items():
+            if before.get((role, worker)) != due_at:
+                due_at = self.lease_ends if worker else due_at or ledger.now
+                commit.queued.append(
+                    (ledger.run_id, role, worker, ledger.state.wiring.team, due_at)
+                )
+
+    def _relist(self, changes: InboxChanges, commit: Commit) -> None:
+        ledger = self.ledger
+        commit.unlisted.extend((ledger.run_id, item.id) for item in changes.removed)
+        for item in changes.added + changes.changed:
+            commit.listed.append(inbox.row_of(ledger, item, ledger.now))
+        for item in changes.added:
+            self._announce_item(item, commit)
+
+    def _announce_item(self, item: BlockerRecord, commit: Commit) -> None:
+        now, team = self.ledger.now, self.ledger.state.wiring.team
+        kind = "job.skipped" if item.kind == "skipped" else "inbox.added"
+        self._announce(
+            commit, item.id, now, {"type": kind, "team": team, "blocker": inbox.detail_of(item)}
+        )
+        if item.deadline:
+            body = {"type": "inbox.overdue", "item": [item.kind, item.subject, item.gate]}
+            self._announce(commit, f"{item.id}_overdue", now + round(item.deadline * 1000), body)
 
     def _announce(self, commit: Commit, name: str, due_at: int, body: dict[str, Any]) -> None:
         run_id, text = self.ledger.run_id, json.dumps(body | {"at": self.ledger.now})
@@ -111,16 +133,17 @@ class OpenRun:
 
 
 class Runs(dict[str, OpenRun]):
-    """The runs of one commit. One that cannot be loaded raises only when it is used."""
+    """The runs that a change is applied to. One that cannot be loaded raises when it is used."""
 
     def __init__(self) -> None:
         self.errors: dict[str, BlackboardError] = {}
-        self.groups: dict[str, Meter] = {}  # that the commit has locked
+        self.groups: dict[str, OpenGroup] = {}
 
-    def join_group(self, ledger: Ledger, group: str) -> None:
-        """From here on, the commit counts the run's spending for the group too."""
-        if group:
-            ledger.state.meter.group = self.groups[group]
+    def join_group(self, run: OpenRun, name: str) -> None:
+        """From here on, the change counts the run's spending for the group too."""
+        if name:
+            run.group = self.groups[name]
+            run.ledger.state.meter.group = run.group.meter
 
     def __missing__(self, run_id: str) -> OpenRun:
         raise self.errors[run_id]

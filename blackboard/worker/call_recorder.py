@@ -1,4 +1,4 @@
-"""A job's dealings with its run over calls: rates, budgets, the record, and parking."""
+"""Records a job's calls to models and tools, reserves budget for them, and parks the job."""
 
 import asyncio
 import time
@@ -61,7 +61,7 @@ class CallRecorder:
     async def reserved(self, estimate: CallEstimate) -> AsyncIterator[int | None]:
         pause, waited = _FIRST_WAIT, 0.0
         while not self.parking:
-            await self._wait(await self._runtime.rates.take_slot(estimate.model))
+            await self._runtime.rates.wait_for_slot(estimate.model, self._wait)
             if self.parking:
                 break
             self._in_flight += 1
@@ -99,7 +99,7 @@ class CallRecorder:
             await asyncio.sleep(seconds)
 
     def note(self, call: CallReport) -> Awaitable[None]:
-        telemetry.model_call(call.facts, time.time_ns())
+        telemetry.model_call(call.event, time.time_ns())
         return self._report(lambda ledger: calls.note_call(ledger, self._job.number, call))
 
     @asynccontextmanager

@@ -1,60 +1,76 @@
-"""Group commit: every change that a process makes to runs goes through here.
+"""The commit path: every change that a process makes to runs goes through here.
 
-A change is made in one of two ways. *Under lock*, the transaction locks its runs and catches up on
-them first. *Ahead*, it is made at once on the runs as they are in memory, and only its rows go to
-the writing thread, so the next change is worked out while this one is flushed. That is safe because
-an entry's number can be stored only once: if another process took it, the change is made again
-under lock. The runs of a group share a budget, so they are always changed under lock.
+A change is applied at once to the runs and groups in memory, and only its rows go to the writing
+thread. So the next change is worked out while this one is flushed, and changes that arrive during a
+transaction share the next.
+
+That is safe because the database refuses the rows if another process got there first: an entry's
+number can be stored only once, and a group's row has a version. After such a write conflict, the
+change is applied again with its runs locked. For a few seconds, so are later changes to them.
 """
 
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from weakref import WeakValueDictionary
 
+from cachetools import TTLCache
+
 from blackboard.engine.ledger import Ledger
+from blackboard.engine.state import State
 from blackboard.errors import BlackboardError, UnavailableError
 from blackboard.store.content_cache import ContentCache
 from blackboard.store.database import WriteConflictError
-from blackboard.store.limits import Limits
-from blackboard.store.tables import Commit
+from blackboard.store.groups import GROUP, Groups, sums
+from blackboard.store.ledgers import Ledgers
+from blackboard.store.rows import Commit
 from blackboard.team.wiring import Wiring
-from blackboard.worker.cache import OpenRun, Runs
+from blackboard.worker.cache import OpenGroup, OpenRun, Runs
 
 T = TypeVar("T")
 
-NewRun = tuple[str, Wiring]
-
 _RECENT_RUNS = 1024
+_CONTENDED_SECONDS = 5
 
 
-class Request(Generic[T]):
-    """`change` records events in the ledgers that it is given.
+class Change(Generic[T]):
+    """A function that records events in the ledgers of some runs.
 
-    It may raise a `BlackboardError` to refuse, but only before it has recorded anything.
+    It may be applied more than once, each time to the runs as they then are. It may raise a
+    `BlackboardError` to refuse, but only before it has recorded anything.
     """
 
+    __slots__ = (
+        "_function", "applied", "error", "group", "is_done", "needs_lock", "new", "result",
+        "run_ids", "waiter",
+    )  # fmt: skip
     result: T
 
     def __init__(
         self,
         run_ids: Collection[str],
-        change: Callable[[Runs], T],
-        new: NewRun | None = None,
+        function: Callable[[Runs], T] | None,
+        new: tuple[str, Wiring] | None = None,
         group: str = "",
+        needs_lock: bool = False,
     ) -> None:
         self.run_ids = run_ids
-        self.change = change
-        self.new = new
-        self.group = group  # to lock, beside the groups of its runs
-        self.done = False
+        self._function = function
+        self.new = new  # a run that it creates
+        self.group = group  # of that run
+        self.needs_lock = needs_lock
+        self.applied: _Applied | None = None  # until its rows are stored
+        self.is_done = False
         self.error: BaseException | None = None
-        self.ahead: tuple[Runs, Commit] | None = None
         self.waiter: asyncio.Future[None] | None = None
+
+    def apply(self, runs: Runs) -> T:
+        assert self._function, "A subclass without a function overrides this."
+        return self._function(runs)
 
     def outcome(self) -> T:
         if self.error:
@@ -62,78 +78,101 @@ class Request(Generic[T]):
         return self.result
 
 
-_Batch = list[Request[Any]]
+class _Applied:
+    """What has come of applying changes in memory."""
+
+    __slots__ = ("entries", "rows", "runs", "spent")
+
+    def __init__(self, runs: Runs) -> None:
+        self.runs = runs
+        self.rows = Commit.merged()
+        self.entries = {run_id: run.ledger.number for run_id, run in runs.items()}  # before
+        self.spent: dict[str, list[Any]] = {}  # by group
+
+    def unchanged(self) -> list[str]:
+        if len(self.rows.runs) == len(self.runs):
+            return []
+        return list(self.runs.keys() - {row[0] for row in self.rows.runs})
 
 
-class Writer:
-    """Requests that arrive while a transaction is under way share the next. None waits for more."""
+_Batch = list[Change[Any]]
 
+
+class Committer:
     def __init__(self, contents: ContentCache, announce: Callable[[Commit], None]) -> None:
         self._contents = contents
+        self._ledgers = Ledgers(contents)
         self._database = contents.database
-        self._limits = Limits(contents.database)
+        self._group_table = Groups(contents.database)
         self._announce = announce
         self._connection = threading.Lock()
         self._memory = threading.RLock()
-        self._pending: deque[Request[Any]] = deque()
-        self._thread = ThreadPoolExecutor(1, "blackboard-writer")
+        self._pending: deque[Change[Any]] = deque()
+        self._thread = ThreadPoolExecutor(1, "blackboard-commit")
         self._is_called = False
         # A run stays in memory while a worker holds it, or it was among the last written to.
-        self._open: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
+        self._runs: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
         self._recent: dict[str, OpenRun] = {}
-        self._overtaken: set[str] = set()  # until they are loaded again
+        self._groups: WeakValueDictionary[str, OpenGroup] = WeakValueDictionary()
+        # The runs and groups that another process has lately written to.
+        self._contended: TTLCache[str, None] = TTLCache(100_000, _CONTENDED_SECONDS)
 
-    def submit(self, request: Request[T], *, ahead: bool = False) -> Request[T]:
-        """Queues a request. Ask for `ahead` only for a change that can safely be made twice."""
+    def submit(self, change: Change[T]) -> Change[T]:
+        """Queue a change. Then `wait` for it, or await `soon`."""
         self._database.check_open()
-        if ahead and not request.group and self._memory.acquire(blocking=False):
-            try:
-                self._work_ahead(request)
-                self._pending.append(request)
-            finally:
-                self._memory.release()
-        else:
-            self._pending.append(request)
-        return request
+        if not self._memory.acquire(blocking=False):
+            self._pending.append(change)
+            return change
+        try:
+            self._try_to_apply(change)
+            self._pending.append(change)
+        finally:
+            self._memory.release()
+        return change
 
-    def wait(self, request: Request[T]) -> T:
-        """Returns once the change is on disk. The caller's own thread commits it, if it can."""
+    def wait(self, change: Change[T]) -> T:
+        """Return once the change is on disk. The caller's own thread commits it, if it can."""
         try:
             with self._connection:
-                if not request.done:
-                    self._serve()
+                if not change.is_done:
+                    self._flush()
         finally:
             # If interrupted, it must not take effect later, unless it already has in memory.
-            request.done = request.done or not request.ahead
-        return request.outcome()
+            change.is_done = change.is_done or not change.applied
+        return change.outcome()
 
-    async def await_outcome(self, request: Request[T]) -> T:
-        await self.soon(request)
-        return request.outcome()
+    def commit(self, change: Change[T]) -> T:
+        return self.wait(self.submit(change))
 
-    def soon(self, request: Request[T]) -> asyncio.Future[None]:
-        """A future that ends when the request has an outcome."""
-        request.waiter = waiter = asyncio.get_running_loop().create_future()
-        if request.done:
+    async def acommit(self, change: Change[T]) -> T:
+        await self.soon(self.submit(change))
+        return change.outcome()
+
+    def soon(self, change: Change[T]) -> asyncio.Future[None]:
+        """Return a future that ends when a submitted change has an outcome."""
+        change.waiter = waiter = asyncio.get_running_loop().create_future()
+        if change.is_done:
             _wake([waiter])
         elif not self._is_called:
             self._is_called = True
-            self._thread.submit(self._answer_call)
+            self._thread.submit(self._flush_in_thread)
         return waiter
 
     @contextmanager
-    def alone(self, run_ids: Collection[str], *, deletes_content: bool = False) -> Iterator[None]:
+    def exclusive(
+        self, run_ids: Collection[str], also_lock: Literal["content", "board"] | None = None
+    ) -> Iterator[None]:
         """A transaction for the caller's own statements, with these runs locked."""
         with self._connection, self._memory:
-            self._serve()
+            self._flush()
             try:
-                with self._database.transaction(run_ids, deletes_content):
+                with self._database.transaction(run_ids, also_lock):
                     yield
             finally:
-                self._forget(run_ids)
+                self._drop(run_ids, list(self._groups))
 
     def keep(self, run: OpenRun) -> None:
-        """Holds on to a run that is likely to be used again. Call it from a change."""
+        """Hold on to a run that is likely to be used again. Call it from a change."""
         self._recent[run.ledger.run_id] = run
         if len(self._recent) > _RECENT_RUNS:
             with suppress(RuntimeError):  # a worker let go of one just then
@@ -146,187 +185,273 @@ class Writer:
         self._thread.shutdown()
         self._recent.clear()
 
-    def _answer_call(self) -> None:
+    def _flush_in_thread(self) -> None:
         with self._connection:
             self._is_called = False
-            self._serve()
+            self._flush()
 
-    def _serve(self) -> None:
+    def _flush(self) -> None:
         batch: _Batch = []
         try:
-            self._save_ahead(self._take(batch))
-            if not all(request.done for request in batch):
+            self._store(self._take(batch))
+            if left := [change for change in batch if not change.is_done]:
+                loaded = self._load_for(left)
                 with self._memory:
-                    self._save_ahead(self._take(batch))  # nothing may be ahead of what is locked
-                    self._commit_or_split([request for request in batch if not request.done])
+                    self._store(self._take(batch))  # these came first in memory
+                    self._store([change for change in left if self._try_to_apply(change)])
+                    self._retry_locked([change for change in batch if not change.is_done])
+                del loaded
         finally:
-            waiters: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
-            for request in batch:
-                if not request.done:  # this thread was interrupted; the others must look again
-                    request.done, request.error = True, UnavailableError("A commit was cut short")
-                if request.waiter:
-                    waiters.setdefault(request.waiter.get_loop(), []).append(request.waiter)
-            for loop, futures in waiters.items():
-                with suppress(RuntimeError):  # the loop has ended
-                    loop.call_soon_threadsafe(_wake, futures)
+            for change in batch:
+                if change.applied:  # this thread was interrupted
+                    self._undo(change)
+            _finish(batch)
 
     def _take(self, batch: _Batch) -> _Batch:
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
         batch += taken
         return taken
 
-    # Ahead
+    # In memory
 
-    def _work_ahead(self, request: Request[Any]) -> None:
-        runs = Runs()
-        for run_id in request.run_ids:
-            run = self._open.get(run_id)
-            if run is None or run.shared or run.unsaved or run.ledger.state.group:
-                return
-            runs[run_id] = run
-        try:
-            request.ahead = runs, self._apply([request], runs)
-        except BaseException:
-            self._forget(runs)
-            raise
-        for run in runs.values():
-            run.unsaved = True
+    def _load_for(self, changes: _Batch) -> object:
+        """Bring their runs and groups into memory, where they stay while the result is held."""
+        with suppress(Exception):  # the retry under lock meets it again, and reports it
+            runs = self._load(run_id for change in changes for run_id in change.run_ids)
+            names = _groups_of(changes, runs).difference(self._groups)
+            for name, found in self._group_table.read(names).items():
+                runs.groups[name] = self._groups.setdefault(name, OpenGroup(*found))
+            return runs
+        return None
 
-    def _save_ahead(self, batch: _Batch) -> None:
-        """Leaves undone the requests that must be made again under lock."""
-        made = {request: request.ahead for request in batch if request.ahead}
-        if not made:
-            return
-        commit = Commit.merged(commit for _, commit in made.values())
-        # Until the rows are known to be stored, memory is ahead of the database.
-        lost = {run_id for runs, _ in made.values() for run_id in runs}
-        try:
-            try:
-                self._database.write_alone(commit)
-                lost = set()
-            except WriteConflictError:
-                numbers = {row[0]: row[1] for row in commit.entries if row[1] != 1}
-                with self._database.transaction(numbers) as counts:
-                    superseded_by = {i for i, n in numbers.items() if counts.get(i) != n - 1}
-                    self._database.write(commit := commit.without(superseded_by))
-                lost = superseded_by
-                self._overtaken |= superseded_by
-            self._announce(commit)
-        except UnavailableError as error:
-            for request in made:
-                request.done, request.error = True, error
-        except Exception:
-            pass  # under lock, each is tried alone, and the one at fault gets the error
-        finally:
-            self._forget(lost)
-        for request, (runs, _) in made.items():
-            request.done, request.ahead = request.done or lost.isdisjoint(runs), None
-            for run in runs.values():
-                run.unsaved = False
-
-    # Under lock
-
-    def _commit_or_split(self, batch: _Batch) -> None:
-        try:
-            self._commit(batch)
-        except Exception as error:
-            # After a lost connection the commit may have happened, so it is not repeated.
-            if len(batch) > 1 and not isinstance(error, UnavailableError):
-                for request in batch:
-                    self._commit_or_split([request])
-                return
-            for request in batch:
-                request.error = error
-        for request in batch:
-            request.done = True
-
-    def _commit(self, batch: _Batch) -> None:
-        run_ids = {run_id: None for request in batch for run_id in request.run_ids}
-        is_unknown = len(run_ids) == 1 and not any(run_id in self._open for run_id in run_ids)
-        # Loading a long ledger takes time, so it is done before anything is locked.
-        runs = self._load(run_ids)
-        groups = {request.group for request in batch}
-        groups = groups.union(run.ledger.state.group for run in runs.values()) - {""}
-        is_alone = len(batch) == 1 and not (groups or batch[0].new)
-        is_alone = is_alone and not any(run.shared for run in runs.values())
-        try:
-            if is_unknown and is_alone:
-                with suppress(WriteConflictError):  # just read, so it hardly needs locking
-                    self._database.write_alone(commit := self._apply(batch, runs))
-                    return self._announce(commit)
-                self._forget(runs)
-                self._overtaken.update(runs)
-                runs = self._load(run_ids)
-            with self._database.transaction(run_ids) as counts:
-                for run_id, run in list(runs.items()):
-                    self._catch_up(runs, run, counts.get(run_id, 0))
-                runs.groups = self._limits.lock_groups(groups)
-                commit = self._apply(batch, runs)
-                self._database.write(commit)
-                self._limits.save_groups(runs.groups)
-        except BaseException:
-            self._forget(runs)
-            raise
-        self._announce(commit)
-
-    def _load(self, run_ids: Collection[str]) -> Runs:
-        runs = Runs()
-        runs.update({run_id: run for run_id in run_ids if (run := self._open.get(run_id))})
-        for run_id, loaded in self._contents.ledgers([i for i in run_ids if i not in runs]):
+    def _load(self, run_ids: Iterable[str]) -> Runs:
+        runs, missing = Runs(), dict[str, None]()
+        for run_id in run_ids:
+            if run := self._runs.get(run_id):
+                runs[run_id] = run
+            else:
+                missing[run_id] = None
+        for run_id, loaded in self._ledgers.load_many(list(missing)):
             if isinstance(loaded, Ledger):
-                runs[run_id] = self._open[run_id] = OpenRun(loaded, self._memory)
-                holders = {job.worker for job in loaded.state.running.values()}
-                runs[run_id].shared = len(holders) > 1 or run_id in self._overtaken
-                self._overtaken.discard(run_id)
+                runs[run_id] = self._runs[run_id] = OpenRun(loaded, self._memory)
             else:
                 runs.errors[run_id] = loaded
         return runs
 
-    def _catch_up(self, runs: Runs, run: OpenRun, entries: int) -> None:
-        run_id = run.ledger.run_id
+    def _try_to_apply(self, change: Change[Any]) -> bool:
+        """Apply a change without a lock, if all that it needs is in memory and likely current."""
+        if change.needs_lock or change.is_done:
+            return False
+        runs, contended = Runs(), self._contended or ()
+        for run_id in change.run_ids:
+            run = self._runs.get(run_id)
+            if run is None or run.is_unsaved or run_id in contended:
+                return False
+            runs[run_id] = run
+        for name in _groups_of([change], runs):
+            group = self._groups.get(name)
+            if group is None or GROUP + name in contended:
+                return False
+            runs.groups[name] = group
         try:
-            if run.ledger.number < entries:
-                run.catch_up(self._contents)
-            elif run.ledger.number > entries:
-                self._forget([run_id])
-                self._contents.ledger(run_id)  # says so if it was pruned
+            change.applied = self._apply([change], runs)
+        except Exception as error:
+            change.is_done, change.error = True, error
+            return False
+        for run in runs.values():
+            run.is_unsaved = True
+        return True
+
+    def _apply(self, changes: _Batch, runs: Runs) -> _Applied:
+        applied, now = _Applied(runs), self._database.now()
+        before = {name: sums(group.meter) for name, group in runs.groups.items()}
+        try:
+            for run in runs.values():
+                run.ledger.moment.at = now
+                runs.join_group(run, run.ledger.state.group)
+            for change in changes:
+                self._apply_one(change, runs, now)
+            for run in runs.values():
+                if run.ledger.pending:
+                    run.close_entry(self._contents, applied.rows)
+                run.ledger.state.meter.group = None
+        except BaseException:
+            self._drop(runs, runs.groups)
+            raise
+        for name, group in runs.groups.items():
+            applied.spent[name] = [
+                a - b for a, b in zip(sums(group.meter), before[name], strict=True)
+            ]
+        return applied
+
+    def _apply_one(self, change: Change[Any], runs: Runs, now: int) -> None:
+        if change.new:
+            run_id, wiring = change.new
+            run = OpenRun(Ledger(run_id, State(wiring, self._contents)), self._memory)
+            run.ledger.moment.at = now
+            runs[run_id] = self._runs[run_id] = run
+        try:
+            change.result, change.error = change.apply(runs), None
+        except BlackboardError as error:
+            change.error = error
+            if change.new:
+                del runs[change.new[0]]
+                self._drop([change.new[0]], ())
+
+    def _drop(self, run_ids: Iterable[str], groups: Iterable[str]) -> None:
+        """Forget what may differ from the database."""
+        for run_id in run_ids:
+            self._runs.pop(run_id, None)
+            self._recent.pop(run_id, None)
+        for name in groups:
+            if group := self._groups.pop(name, None):
+                group.is_dropped = True
+
+    # To the database
+
+    def _store(self, changes: _Batch) -> None:
+        """Write those that have been applied. One that conflicts is left to be applied again."""
+        if not (applied := {change: change.applied for change in changes if change.applied}):
+            return
+        try:
+            self._check_what_was_only_read(applied.values())
+            self._announce(self._write(applied.values(), self._database.write_alone))
+        except UnavailableError as error:  # it may have been stored, so it is not repeated
+            for change in applied:
+                self._undo(change)
+                change.is_done, change.error = True, error
+        except Exception:
+            self._store_apart(list(applied))
+        else:
+            for change, each in applied.items():
+                for run in each.runs.values():
+                    run.is_unsaved = False
+                change.is_done, change.applied = True, None
+
+    def _store_apart(self, changes: _Batch) -> None:
+        """Find the change at fault by halving."""
+        if len(changes) > 1:
+            self._store(changes[: len(changes) // 2])
+            self._store(changes[len(changes) // 2 :])
+            return
+        (change,) = changes
+        assert change.applied
+        entries, groups = change.applied.entries, change.applied.runs.groups
+        self._undo(change)
+        change.needs_lock = True
+        with suppress(BlackboardError):
+            counts, stored = self._database.entry_counts(entries), self._group_table.read(groups)
+            moved = [run_id for run_id, count in entries.items() if counts.get(run_id) != count]
+            moved += [GROUP + name for name in groups if stored[name][0] != groups[name].version]
+            with self._memory:
+                self._contended.update(dict.fromkeys(moved))
+
+    def _undo(self, change: Change[Any]) -> None:
+        applied, change.applied = change.applied, None
+        assert applied
+        unchanged = applied.unchanged()
+        with self._memory:
+            self._drop(applied.runs.keys() - unchanged, applied.runs.groups)
+        for run_id in unchanged:
+            applied.runs[run_id].is_unsaved = False
+
+    def _check_what_was_only_read(self, applied: Collection[_Applied]) -> None:
+        """A change that added no entry to a run has no row by which a conflict would show."""
+        entries, versions = dict[str, int](), dict[str, int]()
+        for each in applied:
+            entries.update((run_id, each.entries[run_id]) for run_id in each.unchanged())
+            for name, group in each.runs.groups.items():
+                if group.is_dropped:
+                    raise WriteConflictError(name)
+                if not each.rows.entries:
+                    versions[name] = group.version
+        if entries and self._database.entry_counts(entries) != entries:
+            raise WriteConflictError
+        if any(versions[n] != found[0] for n, found in self._group_table.read(versions).items()):
+            raise WriteConflictError
+
+    def _write(self, applied: Collection[_Applied], write: Callable[[Commit], None]) -> Commit:
+        commit = Commit.merged(each.rows for each in applied)
+        spent: dict[str, tuple[OpenGroup, list[list[Any]]]] = {}
+        for each in applied:
+            for name, amounts in each.spent.items() if each.rows.entries else ():
+                spent.setdefault(name, (each.runs.groups[name], []))[1].append(amounts)
+        for name, (group, parts) in spent.items():
+            total = map(sum, zip(*parts, strict=True))
+            commit.spending.append((name, group.version, "{}", *total, group.meter.unpriced))
+        write(commit)
+        for group, _ in spent.values():
+            group.version += bool(group.meter.limits)
+        return commit
+
+    # After a conflict
+
+    def _retry_locked(self, changes: _Batch) -> None:
+        if not changes:
+            return
+        try:
+            self._commit_locked(changes)
+        except Exception as error:
+            if len(changes) > 1 and not isinstance(error, UnavailableError):
+                for change in changes:
+                    self._retry_locked([change])
+                return
+            for change in changes:
+                change.error = error
+        for change in changes:
+            change.is_done = True
+
+    def _commit_locked(self, changes: _Batch) -> None:
+        run_ids = {run_id: None for change in changes for run_id in change.run_ids}
+        runs = self._load(run_ids)  # a long ledger takes time, so nothing is locked yet
+        try:
+            with self._database.transaction(run_ids) as counts:
+                for run_id in list(runs):
+                    self._catch_up(runs, run_id, counts.get(run_id, 0))
+                for name, found in self._group_table.lock(_groups_of(changes, runs)).items():
+                    if name in self._groups and self._groups[name].version != found[0]:
+                        self._contended[GROUP + name] = None
+                    runs.groups[name] = self._groups[name] = OpenGroup(*found)
+                commit = self._write([self._apply(changes, runs)], self._database.write)
+        except BaseException:
+            self._drop(runs, runs.groups)
+            raise
+        self._announce(commit)
+
+    def _catch_up(self, runs: Runs, run_id: str, entries: int) -> None:
+        try:
+            if runs[run_id].ledger.number < entries:
+                self._contended[run_id] = None
+                runs[run_id].catch_up(self._ledgers)
+            elif runs[run_id].ledger.number > entries:
+                self._drop([run_id], ())
+                self._ledgers.load(run_id)  # says so if it was pruned
                 raise UnavailableError(f"{self._database.name} has gone back to an earlier state")
         except UnavailableError:
             raise
         except BlackboardError as error:
-            self._forget([run_id])
+            self._drop([run_id], ())
             del runs[run_id]
             runs.errors[run_id] = error
 
-    # Both ways
 
-    def _apply(self, batch: _Batch, runs: Runs) -> Commit:
-        now = self._database.now()
-        for run in runs.values():
-            run.ledger.now = now
-            runs.join_group(run.ledger, run.ledger.state.group)
-        for request in batch:
-            if request.new:
-                run = OpenRun(Ledger(*request.new, self._contents), self._memory)
-                run.ledger.now = now
-                runs[request.new[0]] = self._open[request.new[0]] = run
-            try:
-                request.result, request.error = request.change(runs), None
-            except BlackboardError as error:
-                request.error = error
-                if request.new:
-                    del runs[request.new[0]]
-        commit, packed = Commit.merged(()), set[bytes]()
-        for run in runs.values():
-            if run.ledger.changed:
-                run.close_entry(self._contents, commit, packed)
-            run.ledger.state.meter.group = None
-        return commit
+def _groups_of(changes: _Batch, runs: Runs) -> set[str]:
+    names = {run.ledger.state.group for run in runs.values()}
+    names.update(change.group for change in changes)
+    names.discard("")
+    return names
 
-    def _forget(self, run_ids: Collection[str]) -> None:
-        for run_id in run_ids:
-            self._open.pop(run_id, None)
-            self._recent.pop(run_id, None)
+
+def _finish(batch: _Batch) -> None:
+    waiters: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
+    for change in batch:
+        if not change.is_done:  # this thread was interrupted; the others must look again
+            change.is_done, change.error = True, UnavailableError("A commit was cut short")
+        if change.waiter:
+            waiters.setdefault(change.waiter.get_loop(), []).append(change.waiter)
+    for loop, futures in waiters.items():
+        with suppress(RuntimeError):  # the loop has ended
+            loop.call_soon_threadsafe(_wake, futures)
 
 
 def _wake(waiters: list[asyncio.Future[None]]) -> None:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, TypeVar
 from blackboard.audit import quotations
 from blackboard.audit.impact import Impact, downstream
 from blackboard.engine.actions import people
-from blackboard.engine.events import ERASED
-from blackboard.engine.identity import attribution
-from blackboard.engine.ledger import PRUNED, Entry, Ledger, entry_after
+from blackboard.engine.events import ERASED, Erased, Pruned
+from blackboard.engine.identity import attributed
+from blackboard.engine.ledger import Entry, Ledger, entry_after
 from blackboard.engine.scheduler import CLOSED
 from blackboard.errors import BlackboardError, UnavailableError, UsageError
 from blackboard.iterables import batched
 from blackboard.store.inspector import Inspector
 from blackboard.store.removal import Remover
-from blackboard.store.tables import Commit
+from blackboard.store.rows import Commit
 from blackboard.team import content
 from blackboard.worker.cache import OpenRun
 
@@ -89,7 +89,7 @@ def erase(
         return outcome
 
     def change() -> Erasure:
-        with runtime.writer.alone([run_id], deletes_content=True):
+        with runtime.committer.exclusive([run_id], "content"):
             if runtime.database.entry_counts([run_id]).get(run_id) == plan.ledger.number:
                 _carry_out(runtime, plan, by, reason)
                 return outcome
@@ -114,20 +114,20 @@ def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
         salted for old, new in changed for salted in sorted({*new.lacking()} - {*old.lacking()})
     ]
     ledger.reload(kept)
-    ledger.now = runtime.database.now()
-    groups = runtime.limits.lock_groups(filter(None, [ledger.state.group]))
-    ledger.state.meter.group = groups.get(ledger.state.group)
+    ledger.moment.at, group = runtime.database.now(), ledger.state.group
+    if group:
+        ledger.state.meter.group = runtime.groups.lock([group])[group][1]
     if plan.version is None and ledger.schedule.status() not in CLOSED:
         people.cancel(ledger, by, "")
-    event = {"event": "erased", "links": links} | (
-        {"ref": plan.version.ref} if plan.version else {}
+    people.record(
+        ledger, Erased(tuple(links), plan.version.ref if plan.version else ""), by, reason
     )
-    people.record(ledger, event, by, reason)
-    run.close_entry(runtime.contents, commit, set())
+    run.close_entry(runtime.contents, commit)
     remover = Remover(runtime.database)
     remover.unlink(ledger.run_id, [new for _, new in changed], plan.hashes)
     runtime.database.write(commit)
-    runtime.limits.save_groups(groups)
+    if ledger.state.meter.group:
+        runtime.groups.replace(group, ledger.state.meter.group)
     remover.drop_if_unused(plan.hashes)
 
 
@@ -150,17 +150,17 @@ def _ancestors_of_open_runs(runtime: Runtime) -> set[str]:
     needed: set[str] = set()
     for status in ("running", "waiting", "failed"):
         run_ids = [row.id for row in runtime.run_list.runs(status=status)]
-        for _, ledger in runtime.contents.ledgers(run_ids):
+        for _, ledger in runtime.ledgers.load_many(run_ids):
             needed.update(() if isinstance(ledger, BlackboardError) else ledger.state.ancestors)
     return needed
 
 
 def _prune_some(runtime: Runtime, run_ids: list[str], before: int, by: str) -> list[str]:
     database, remover, buried, hashes = runtime.database, Remover(runtime.database), [], set()
-    with runtime.writer.alone(run_ids, deletes_content=True):
+    with runtime.committer.exclusive(run_ids, "content"):
         for run_id, entries in database.ledgers(run_ids).items():
             events, moment = entries[-1].read()
-            if moment.at > before or events[0]["event"] == PRUNED:  # it has changed meanwhile
+            if moment.at > before or isinstance(events[0], Pruned):  # it has changed meanwhile
                 continue
             ledger, now = Ledger.load(run_id, entries, runtime.contents), database.now()
             if ledger.schedule.status() not in CLOSED:
@@ -175,15 +175,9 @@ def _prune_some(runtime: Runtime, run_ids: list[str], before: int, by: str) -> l
 
 def _tombstone(ledger: Ledger, now: int, by: str) -> Entry:
     state = ledger.state
-    event = {"event": PRUNED, "team": state.wiring.team, "group": state.group, **attribution(by)}
-    event |= {
-        "created_at": state.opened_at,
-        "ordinal": state.ordinal,
-        "spent": state.meter.to_json(),
-    }
-    return entry_after(
-        ledger.run_id, None, now, event | {"entries": ledger.number, "head": ledger.hash.hex()}
-    )
+    about = state.wiring.team, state.group, state.opened_at, state.ordinal
+    event = Pruned(*about, ledger.number, ledger.hash.hex(), state.meter.to_json())
+    return entry_after(ledger.run_id, None, now, attributed(event, by))
 
 
 def _patiently(change: Callable[[], T]) -> T:

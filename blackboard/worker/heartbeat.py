@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from blackboard.errors import StorageError
 from blackboard.store.database import Database
-from blackboard.store.tables import Commit, Due
+from blackboard.store.rows import Commit, Due
 from blackboard.store.workers import HEARTBEAT_SECONDS, Roles, WorkerRegistry
 
 POLL_SECONDS = 0.25

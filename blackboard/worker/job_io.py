@@ -1,4 +1,4 @@
-"""What a job asks of others: a model, tools, or a person. Most jobs never need one of these."""
+"""A job's requests to models, tools and people. It is made only for jobs that have any."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +12,7 @@ from blackboard.errors import ModelError, invalid_fields
 from blackboard.llm import tool_loop
 from blackboard.llm.asker import Asker
 from blackboard.llm.caller import Caller
-from blackboard.team import content, schemas
+from blackboard.team import content
 from blackboard.team.artifact import T
 from blackboard.team.content import M
 from blackboard.team.model import Model
@@ -124,9 +124,8 @@ class JobIO:
         tool: str = "",
     ) -> T:
         adapter = TypeAdapter(kind)
-        described = adapter.json_schema(by_alias=False)
-        schema, form = content.of_json(described), schemas.form(described)
-        question = Question(content.of_text(text), schema, form, deadline, escalate_to, tool=tool)
+        schema = content.of_json(adapter.json_schema(by_alias=False))
+        question = Question(content.of_text(text), schema, deadline, escalate_to, tool=tool)
         wanted = question.text.sha256, schema.sha256, self._job.inputs, tool
         for given in self._history.answers:
             is_same = (given.text, given.schema, given.job.inputs, given.tool) == wanted

@@ -16,8 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from blackboard.engine.actions import jobs, verdicts
 from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
-from blackboard.engine.events import name_verdicts
-from blackboard.engine.records import JobRecord, VersionRecord, tools_for
+from blackboard.engine.records import JobRecord, VersionRecord, tools_for, verdict_refs
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
 from blackboard.engine.views.version import Verdict, Version, report_of, value_of
@@ -195,7 +194,8 @@ class JobRunner:
         if self._previous_read or io or self._context.said:
             has_asked = bool(io and io.has_asked_a_model)
             if has_asked if self._role.opinion is None else self._role.opinion:
-                result.verdicts = [word._replace(opinion=True) for word in words]
+                for verdict in result.verdicts:
+                    verdict.opinion = True
             if spec.arbitrates and outputs and words[0].decision != "approve":
                 raise UsageError(f"{spec.name} gave an amendment, and so must approve.")
             result.previous = tuple(version.ref for version in self._previous_read)
@@ -245,7 +245,7 @@ class JobRunner:
     # What the context asks for
 
     def idempotency_key(self) -> str:
-        work = [version.ref for version in self.job.needed()], name_verdicts(self.job.feedback)
+        work = [version.ref for version in self.job.needed()], verdict_refs(self.job.feedback)
         job = self.run_id, self._role.name, self._context.key, self._context.round, work
         return hashlib.sha256(ascii(job).encode()).hexdigest()[:32]
 
@@ -341,4 +341,4 @@ class JobRunner:
 
 
 def _is_plumbing(scope: dict[str, Any]) -> bool:
-    return str(scope.get("__name__")).startswith(("blackboard.runtime", "asyncio", "concurrent"))
+    return str(scope.get("__name__")).startswith(("blackboard.worker", "asyncio", "concurrent"))

@@ -11,6 +11,7 @@ from blackboard.engine.records import JobRecord
 from blackboard.errors import NotFoundError
 from blackboard.llm.caller import stored_reply
 from blackboard.store.content_cache import ContentCache
+from blackboard.store.ledgers import Ledgers
 from blackboard.team.model import Model, Reply
 
 _MOST_RUNS = 8  # to look in, and to keep in memory
@@ -48,6 +49,7 @@ class _Index:
 class ReplyCache:
     def __init__(self, contents: ContentCache) -> None:
         self._contents = contents
+        self._ledgers = Ledgers(contents)
         self._indexes: LRUCache[str, _Index] = LRUCache(_MOST_RUNS)
         self._lock = threading.Lock()
 
@@ -75,9 +77,9 @@ class ReplyCache:
     def _index(self, run_id: str) -> _Index | None:
         try:
             if run_id in self._indexes:
-                self._contents.catch_up(self._indexes[run_id].ledger)
+                self._ledgers.catch_up(self._indexes[run_id].ledger)
             else:
-                self._indexes[run_id] = _Index(self._contents.ledger(run_id))
+                self._indexes[run_id] = _Index(self._ledgers.load(run_id))
         except NotFoundError:
             return None
         return self._indexes[run_id]

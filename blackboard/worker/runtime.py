@@ -5,44 +5,47 @@ from contextlib import asynccontextmanager
 
 from blackboard.llm.choice import Models
 from blackboard.store.content_cache import ContentCache
-from blackboard.store.database import Database
-from blackboard.store.inbox import Inbox, Outbox
-from blackboard.store.limits import Limits
+from blackboard.store.database import open_database
+from blackboard.store.groups import Groups
+from blackboard.store.inbox import Inbox
+from blackboard.store.ledgers import Ledgers
+from blackboard.store.outbox import Outbox
+from blackboard.store.rates import RateTable
+from blackboard.store.rows import Commit
 from blackboard.store.run_list import RunList
-from blackboard.store.tables import Commit
 from blackboard.store.tokens import Tokens
 from blackboard.store.wirings import Wirings
 from blackboard.store.workers import WorkerRegistry
-from blackboard.worker.collector import calm_the_collector
-from blackboard.worker.commit import Writer
+from blackboard.worker.commit import Committer
 from blackboard.worker.heartbeat import Heartbeat, Holder
 from blackboard.worker.rates import Rates
 from blackboard.worker.reply_cache import ReplyCache
 from blackboard.worker.threads import RoleThreads
-from blackboard.worker.webhook import Webhook, WebhookSender
+from blackboard.worker.webhook import Webhook
+from blackboard.worker.webhook_sender import WebhookSender
 
 
 class Runtime:
     def __init__(
         self, location: str, create: bool, models: Models, webhook: Webhook | None
     ) -> None:
-        self.database = Database(location, create)
+        self.database = open_database(location, create)
         self.contents = ContentCache(self.database)
+        self.ledgers = Ledgers(self.contents)
         self.run_list = RunList(self.database)
         self.registry = WorkerRegistry(self.database)
         self.tokens = Tokens(self.database)
         self.heartbeat = Heartbeat(self.database, self.registry)
-        self.writer = Writer(self.contents, self._announce)
+        self.committer = Committer(self.contents, self._announce)
         self.inbox = Inbox(self.database)
-        self.notices = Outbox(self.database)
-        self.limits = Limits(self.database)
-        self.rates = Rates(self.limits)
+        self.outbox = Outbox(self.database)
+        self.groups = Groups(self.database)
+        self.rates = Rates(RateTable(self.database))
         self.wirings = Wirings(self.database)
         self.cached_reply = ReplyCache(self.contents)
         self.sender = WebhookSender(self.database, webhook) if webhook else None
         self.threads = RoleThreads()
         self.models = models
-        calm_the_collector()
 
     def _announce(self, commit: Commit) -> None:
         self.heartbeat.announce(commit)
@@ -60,7 +63,7 @@ class Runtime:
     def close(self) -> None:
         self.heartbeat.drain()
         self.heartbeat.close()
-        self.writer.close()
+        self.committer.close()
         if self.sender:
             self.sender.close()
         self.database.close()

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from blackboard.engine.actions.jobs import Ending, Failure, Parking
+from blackboard.engine.events import Called
 from blackboard.engine.records import JobRecord
 
 if TYPE_CHECKING:
@@ -55,18 +56,19 @@ async def job(
         return ending
 
 
-def model_call(facts: dict[str, Any], ended_ns: int) -> None:
+def model_call(call: Called, ended_ns: int) -> None:
     if not (found := tracer()):
         return
     from opentelemetry.trace import SpanKind, StatusCode
 
-    known = {full: facts[n] for n, full in _CALL_ATTRIBUTES.items() if facts.get(n) is not None}
+    values = {full: getattr(call, name) for name, full in _CALL_ATTRIBUTES.items()}
+    known = {name: value for name, value in values.items() if value is not None}
     span = found.start_span(
-        f"chat {facts['model']}",
+        f"chat {call.model}",
         kind=SpanKind.CLIENT,
         attributes={"gen_ai.operation.name": "chat", **known},
-        start_time=ended_ns - facts["milliseconds"] * 1_000_000,
+        start_time=ended_ns - call.milliseconds * 1_000_000,
     )
-    if facts["end"] in ("error", "abandoned"):
+    if call.end in ("error", "abandoned"):
         span.set_status(StatusCode.ERROR)
     span.end(ended_ns)

@@ -1,115 +1,122 @@
-"""One turn of a worker at the board: it reports what ended, and starts what it has room for."""
+"""One tick of a worker: it reports the jobs that have ended, and starts what it has room for."""
 
+import asyncio
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from blackboard.engine.actions import jobs
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.scheduler import RunStatus
 from blackboard.errors import BlackboardError, UnavailableError
 from blackboard.team.wiring import RoleSpec
 from blackboard.worker.cache import OpenRun, Runs
 from blackboard.worker.call_recorder import Report
+from blackboard.worker.commit import Change
 from blackboard.worker.job_runner import JobRunner
 from blackboard.worker.runtime import Runtime
 from blackboard.worker.scope import WorkerScope
 
 
-@dataclass(slots=True)
-class Sight:
-    """A run as a turn left it."""
+@dataclass(slots=True, eq=False)
+class HeldRun:
+    """A run in which a worker has jobs, or could start some."""
 
-    run: OpenRun
-    entries: int
-    mine: list[int]  # the jobs that the worker holds
-    has_due: bool
-    status: RunStatus
+    id: str
+    tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)  # by the job's number
+    reports: list[Report] = field(default_factory=list)  # for the next tick
+    waiters: tuple[asyncio.Future[None], ...] = ()  # that wait for those to be on disk
+    wants_tick: bool = False
+    in_tick: bool = False
+    is_behind: bool = False  # another process is known to have added entries
+    # As the last tick left it.
+    run: OpenRun | None = None
+    entries: int = 0
+    jobs: list[int] = field(default_factory=list)
+    has_due: bool = False
+    status: str = ""
 
 
-@dataclass(slots=True)
-class Outcome:
-    sights: dict[str, Sight] = field(default_factory=dict)
-    attempts: list[JobRunner] = field(default_factory=list)
-    refused: dict[str, BlackboardError] = field(default_factory=dict)
+class Tick(Change[None]):
+    """Applying it twice does no harm, so it can be repeated when a commit's fate is unknown."""
 
+    def __init__(
+        self,
+        runtime: Runtime,
+        scope: WorkerScope,
+        worker: str,
+        lease: float,
+        held: list[HeldRun],
+        room: int,
+    ) -> None:
+        super().__init__([each.id for each in held], None)
+        self.held = held
+        self.room = room
+        self.reported = [len(each.reports) for each in held]
+        self.started: list[tuple[HeldRun, JobRunner]] = []
+        self.refused: dict[HeldRun, BlackboardError] = {}
+        self._runtime, self._scope, self._worker, self._lease = runtime, scope, worker, lease
 
-@dataclass(slots=True)
-class Turn:
-    """Taking it twice does no harm, so it can be repeated when a commit's fate is unknown."""
-
-    worker: str
-    scope: WorkerScope
-    runtime: Runtime
-    reports: dict[str, list[Report]]  # by run; an empty list only looks for due jobs
-    known: Mapping[str, Mapping[int, object]]  # the jobs that the worker has already begun
-    room: int
-    lease: float
-
-    def __call__(self, runs: Runs) -> Outcome:
-        outcome = Outcome()
-        served: list[tuple[OpenRun, list[RoleSpec]]] = []
+    def apply(self, runs: Runs) -> None:
+        self.started, self.refused = [], {}
+        served: list[tuple[HeldRun, OpenRun, list[RoleSpec]]] = []
         room = self.room
-        for run_id, reports in self.reports.items():
+        for held, count in zip(self.held, self.reported, strict=True):
             try:
-                run = runs[run_id]
-                for report in reports:
+                run = runs[held.id]
+                for report in held.reports[:count]:
                     report(run.ledger)
-                served.append((run, self.scope.served(run.ledger, self.worker)))
+                served.append((held, run, self._scope.served(run.ledger, self._worker)))
             except UnavailableError:
                 raise
             except BlackboardError as error:
-                outcome.refused[run_id] = error
+                self.refused[held] = error
                 continue
-            if run.ledger.state.running:  # an earlier try at this turn may have started some
-                room -= len(set(self._mine(run)).difference(self.known[run_id]))
+            if run.ledger.state.running:  # an earlier try at this tick may have started some
+                room -= sum(number not in held.tasks for number in self._own_jobs(run))
         self._start_jobs(served, room)
-        for run, roles in served:
-            ledger, mine = run.ledger, self._mine(run)
-            state, schedule, known = ledger.state, ledger.settle(), self.known[ledger.run_id]
-            team = self.scope.teams[state.wiring.team]
-            if not mine and (refusal := self.scope.refusal(ledger, roles)):
-                outcome.refused[ledger.run_id] = refusal
-                continue
-            for number in mine:
-                if number not in known:
-                    outcome.attempts.append(
-                        JobRunner(team, run, state.running[number], self.runtime)
-                    )
-            has_due = False
-            for role in roles:
-                has_due = has_due or bool(schedule.roles[role.name].due)
-            entries, status = ledger.number + ledger.changed, schedule.status()
-            sight = Sight(run, entries, mine, has_due and not state.is_stopped, status)
-            outcome.sights[ledger.run_id] = sight
-        return outcome
+        for each in served:
+            self._note(*each)
 
-    def _mine(self, run: OpenRun) -> list[int]:
-        worker = self.worker
-        return [number for number, job in run.ledger.state.running.items() if job.worker == worker]
-
-    def _start_jobs(self, served: list[tuple[OpenRun, list[RoleSpec]]], room: int) -> None:
-        """Deals the room out one job at a time."""
-        waiting = deque(sorted(served, key=lambda pair: _claim(pair[0])))
-        lease = round(self.lease * 1000)
+    def _start_jobs(self, served: list[tuple[HeldRun, OpenRun, list[RoleSpec]]], room: int) -> None:
+        """Deal the room out one job at a time, first to the runs that have the fewest running."""
+        waiting = deque(
+            sorted(served, key=lambda e: (len(e[1].ledger.state.running), e[1].lease_ends))
+        )
+        lease = round(self._lease * 1000)
         while waiting and room > 0:
-            run, roles = pair = waiting.popleft()
+            _, run, roles = each = waiting.popleft()
             ledger = run.ledger
             if due := jobs.next_due(ledger, roles):
-                team = self.scope.teams[ledger.state.wiring.team]
-                jobs.start(ledger, *due, self.worker, team.roles[due[0].name].fingerprint)
+                role = self._scope.teams[ledger.state.wiring.team].roles[due[0].name]
+                jobs.start(ledger, *due, self._worker, role.fingerprint)
                 run.lease_ends = ledger.now + lease
                 room -= 1
-                waiting.append(pair)
+                waiting.append(each)
 
+    def _note(self, held: HeldRun, run: OpenRun, roles: list[RoleSpec]) -> None:
+        ledger, own = run.ledger, self._own_jobs(run)
+        state, schedule = ledger.state, ledger.settle()
+        if not own and (refusal := self._scope.refusal(ledger, roles)):
+            self.refused[held] = refusal
+            return
+        team = self._scope.teams[state.wiring.team]
+        for number in own:
+            if number not in held.tasks:
+                self.started.append(
+                    (held, JobRunner(team, run, state.running[number], self._runtime))
+                )
+        held.run, held.jobs, held.status, held.has_due = run, own, schedule.status(), False
+        held.entries = ledger.number + bool(ledger.pending)
+        for role in roles:
+            if schedule.roles[role.name].due:
+                held.has_due = not state.is_stopped
 
-def _claim(run: OpenRun) -> tuple[int, int]:
-    """First come the runs with the fewest jobs running, and of those, the longest unserved."""
-    return len(run.ledger.state.running), run.lease_ends
+    def _own_jobs(self, run: OpenRun) -> list[int]:
+        worker = self._worker
+        return [number for number, job in run.ledger.state.running.items() if job.worker == worker]
 
 
 def release(worker: str, *, died: bool) -> Report:
-    """Takes back every job that a worker holds in a run."""
+    """Take back every job that a worker holds in a run."""
 
     def report(ledger: Ledger) -> None:
         for job in list(ledger.state.running.values()):

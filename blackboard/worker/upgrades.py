@@ -11,6 +11,7 @@ from blackboard.engine.scheduler import CLOSED
 from blackboard.errors import BlackboardError
 from blackboard.iterables import batched
 from blackboard.team.team import Team
+from blackboard.worker.commit import Change
 
 if TYPE_CHECKING:
     from blackboard.engine.summary import RunRow
@@ -23,7 +24,7 @@ _RUNS_AT_ONCE = 200
 def check(runtime: Runtime, team: Team) -> dict[str, list[str]]:
     found, order, own = {}, runtime.wirings.of(team.name), team.stored_wiring.sha256
     newer = order[order.index(own) + 1 :] if own in order else []
-    for run_id, ledger in runtime.contents.ledgers(_open_runs(runtime, team)):
+    for run_id, ledger in runtime.ledgers.load_many(_open_runs(runtime, team)):
         if isinstance(ledger, BlackboardError):
             found[run_id] = [str(ledger)]
         elif ledger.state.wiring_hash in newer:  # no worker moves a run back
@@ -38,16 +39,14 @@ def check(runtime: Runtime, team: Team) -> dict[str, list[str]]:
 
 
 def upgrade(runtime: Runtime, team: Team, run_ids: list[str] | None, by: str) -> list[RunRow]:
-    from blackboard.worker.commit import Request
-
     def change(run_id: str, runs: Runs) -> bool:
         return deploys.upgrade(runs[run_id].ledger, team, by)
 
     runtime.wirings.promote(team.name, team.stored_wiring)
-    writer, moved = runtime.writer, set[str]()
+    committer, moved = runtime.committer, set[str]()
     for some in batched(_open_runs(runtime, team) if run_ids is None else run_ids, _RUNS_AT_ONCE):
-        requests = {i: writer.submit(Request([i], functools.partial(change, i))) for i in some}
-        moved.update(run_id for run_id, request in requests.items() if writer.wait(request))
+        changes = {i: committer.submit(Change([i], functools.partial(change, i))) for i in some}
+        moved.update(run_id for run_id, each in changes.items() if committer.wait(each))
     return [row for row in runtime.run_list.runs(team=team.name) if row.id in moved]
 
 

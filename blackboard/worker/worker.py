@@ -1,4 +1,4 @@
-"""A worker: finds runs with work, runs their jobs, and commits what ends together in turns."""
+"""A worker: finds runs with work, runs their jobs, and commits those that end together."""
 
 import asyncio
 import functools
@@ -10,45 +10,29 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Self
 
 from blackboard.engine.actions import jobs
+from blackboard.engine.queue import MAX_LEASE, MIN_LEASE
 from blackboard.errors import BlackboardError, StorageError, UnavailableError, UsageError
 from blackboard.worker import telemetry
-from blackboard.worker.cache import OpenRun, Runs
+from blackboard.worker.cache import Runs
 from blackboard.worker.call_recorder import Report
-from blackboard.worker.commit import Request
 from blackboard.worker.heartbeat import News
 from blackboard.worker.job_runner import JobRunner
 from blackboard.worker.runtime import Runtime
 from blackboard.worker.scope import WorkerScope
-from blackboard.worker.tick import Outcome, Turn, release
+from blackboard.worker.tick import HeldRun, Tick, release
 
 MAX_CONCURRENCY = 100_000
-MIN_LEASE = 1
 
-# Small enough that one turn is worked out while the last is flushed.
-_RUNS_PER_TURN = 64
+# Small enough that one tick is worked out while the last is flushed.
+_RUNS_PER_TICK = 64
 _OUTAGE_PAUSE = 0.5
 _CLEAN_UP_SECONDS = 1
 _REFUSAL_SECONDS = 30  # after which a run that it left alone gets another look
 
 log = logging.getLogger("blackboard")
-
-
-@dataclass(slots=True)
-class _Active:
-    """A run in which this worker has jobs, or could start some."""
-
-    run: OpenRun | None = None  # held so that it stays in memory
-    entries: int = 0
-    tasks: dict[int, asyncio.Task[None]] = field(default_factory=dict)
-    reports: list[Report] = field(default_factory=list)
-    waiters: list[asyncio.Future[None]] = field(default_factory=list)
-    wants_turn: bool = False
-    in_turn: bool = False
-    may_be_behind: bool = False  # another process may have added entries
 
 
 class Worker:
@@ -57,7 +41,7 @@ class Worker:
     ) -> None:
         if not isinstance(concurrency, int) or not 1 <= concurrency <= MAX_CONCURRENCY:
             raise UsageError(f"concurrency must be a whole number from 1 to {MAX_CONCURRENCY:,}.")
-        if not MIN_LEASE <= lease <= 86_400:
+        if not MIN_LEASE <= lease <= MAX_LEASE:
             raise UsageError(f"A lease must last from {MIN_LEASE} second to a day.")
         for team in scope.teams.values():
             runtime.models.check(team, scope.roles[team.name])
@@ -69,17 +53,17 @@ class Worker:
         self._scope = scope
         self._concurrency = concurrency
         self._owns_loop = owns_loop
-        self._active: dict[str, _Active] = {}
-        self._ready: dict[str, _Active] = {}  # want a turn, and are not in one
-        self._backlog: dict[str, _Active] = {}  # have due jobs that found no room
+        self._held: dict[str, HeldRun] = {}
+        self._ready: dict[HeldRun, None] = {}  # want a tick, and are not in one
+        self._backlog: dict[HeldRun, None] = {}  # have due jobs that found no room
         self._places = scope.roles
         self._refused: dict[str, float] = {}  # and when, oldest first
         self._warned: set[str] = set()
-        self._turns: set[asyncio.Task[None]] = set()
+        self._ticks: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
         self._stopping: set[asyncio.Task[None]] = set()
-        self._reserved = 0  # room promised to turns under way
-        self._opening: Outcome | None = None
+        self._reserved = 0  # room promised to ticks under way
+        self._opening: Tick | None = None
         self._must_look = True
         self._more_to_find = False
         self._draining = False
@@ -89,7 +73,7 @@ class Worker:
 
     def keep_to(self, run_id: str) -> Self:
         self.only, self._among, self._must_look = run_id, {run_id}, False
-        self._admit(run_id).may_be_behind = True
+        self._want_tick(self._hold(run_id))
         return self
 
     def keep_among(self, run_ids: set[str]) -> Self:
@@ -97,10 +81,10 @@ class Worker:
         return self
 
     def open_with(self, run_id: str, runs: Runs) -> None:
-        """Keeps to a new run, and starts its first jobs in the very commit that stores it."""
+        """Keep to a new run, and start its first jobs in the very commit that stores it."""
         self.only, self._among, self._must_look = run_id, {run_id}, False
-        self._active = {run_id: _Active()}
-        self._opening = self._request(self._active, self._concurrency)[0](runs)
+        self._opening = self._tick([self._hold(run_id)], self._concurrency)
+        self._opening.apply(runs)
 
     async def work(self, until_idle: bool) -> None:
         self._loop = asyncio.get_running_loop()
@@ -110,7 +94,7 @@ class Worker:
         async with self._runtime.serving(self):
             try:
                 if self._opening:
-                    await self._load(self._opening.attempts)
+                    await self._load_content(self._opening)
                     self._follow(self._opening)
                 await self._work(until_idle)
             finally:
@@ -121,7 +105,7 @@ class Worker:
             self._wake.clear()
             if self._error:
                 raise self._error
-            if self._draining and not (self._busy or self._turns or self._ready):
+            if self._draining and not (self._busy or self._ticks or self._ready):
                 return
             if self._must_look and not self._draining:
                 try:
@@ -129,15 +113,17 @@ class Worker:
                         return
                 except UnavailableError as error:
                     await self._sit_out(error)
-            if self._backlog and (room := self._room()):
-                fewest = heapq.nsmallest(room, self._backlog.items(), lambda b: len(b[1].tasks))
-                for run_id, active in fewest:
-                    if not active.in_turn:
-                        self._admit(run_id)
+            self._serve_backlog()
             if self._ready:
-                await self._begin_turn()
+                await self._begin_tick()
             elif not self._must_look or self._draining:
                 await self._wake.wait()
+
+    def _serve_backlog(self) -> None:
+        if self._backlog and (room := self._room()):
+            for held in heapq.nsmallest(room, self._backlog, lambda each: len(each.tasks)):
+                if not held.in_tick:
+                    self._want_tick(held)
 
     def _room(self) -> int:
         return 0 if self._draining else max(0, self._concurrency - len(self._busy) - self._reserved)
@@ -154,7 +140,7 @@ class Worker:
     # Finding work
 
     async def _look(self, until_idle: bool) -> bool:
-        """Admits the runs that have work now. Returns whether to go on."""
+        """Take up the runs that have work now. Return whether to go on."""
         database, roles = self._runtime.database, self._places
         lapsed = time.monotonic() - _REFUSAL_SECONDS
         if not until_idle and next(iter(self._refused.values()), lapsed) < lapsed:
@@ -168,39 +154,42 @@ class Worker:
                 self._offer(run_id)
             elif holder != self.name and self._runtime.heartbeat.may_take_over(self.lease):
                 self._offer(run_id, release(holder, died=True))
-        if self._active or not until_idle:
+        if self._held or not until_idle:
             return True
         later = await asyncio.to_thread(database.queued, roles, self._among, limit, None)
-        return bool(self._active) or any(run_id not in self._refused for run_id, _ in later)
+        return bool(self._held) or any(run_id not in self._refused for run_id, _ in later)
 
     def _offer(self, run_id: str, report: Report | None = None) -> None:
-        """Takes up a run that is said to have work, if this worker can hold another."""
+        """Take up a run that is said to have work, if this worker can hold another."""
         is_wanted = self._among is None or run_id in self._among
         if run_id in self._refused or not is_wanted or self._draining:
             return
-        if run_id not in self._active and len(self._active) >= self._capacity():
+        if run_id not in self._held and len(self._held) >= self._capacity():
             self._more_to_find = True
-        elif report or run_id not in self._backlog:
-            active = self._admit(run_id)
-            active.may_be_behind = True
-            active.reports += filter(None, [report])
+            return
+        held = self._hold(run_id)
+        if report:
+            held.reports.append(report)
+        if report or held not in self._backlog:
+            self._want_tick(held)
 
-    def _admit(self, run_id: str) -> _Active:
-        active = self._active.get(run_id) or self._active.setdefault(run_id, _Active())
-        active.wants_turn = True
-        if not active.in_turn:
-            self._ready[run_id] = active
+    def _hold(self, run_id: str) -> HeldRun:
+        return self._held.get(run_id) or self._held.setdefault(run_id, HeldRun(run_id))
+
+    def _want_tick(self, held: HeldRun) -> None:
+        held.wants_tick = True
+        if not held.in_tick:
+            self._ready[held] = None
             self._wake.set()
-        return active
 
-    # What the keeper calls, from any thread
+    # What the heartbeat calls, from any thread
 
     @property
     def takes(self) -> dict[str, list[str]]:
         return self._scope.roles if self._among is None else {}
 
     def held(self) -> list[str]:
-        return list(self._active)
+        return list(self._held)
 
     def tell(self, news: News) -> None:
         self._call(self._hear, news)
@@ -219,82 +208,70 @@ class Worker:
             if role in self._places.get(team, ()):
                 self._offer(run_id)
         if news.entries is not None:
-            for run_id, active in self._active.items():
-                if not active.in_turn and news.entries.get(run_id, 0) > active.entries:
-                    self._admit(run_id).may_be_behind = True
-            # A worker alone in its one run has nothing to find.
-            alone = self.only and any(a.run and not a.run.shared for a in self._active.values())
-            self._must_look = self._must_look or not alone
+            for run_id, held in self._held.items():
+                if not held.in_tick and (entries := news.entries.get(run_id, 0)) > held.entries:
+                    held.is_behind = held.run is not None and entries > held.run.ledger.number
+                    self._want_tick(held)
+            self._must_look = True
         self._wake.set()
 
-    # Turns
+    # Ticks
 
-    def _request(self, runs: dict[str, _Active], room: int) -> tuple[Turn, Request[Outcome]]:
-        reports = {run_id: active.reports[:] for run_id, active in runs.items()}
-        known = {run_id: active.tasks for run_id, active in runs.items()}
-        turn = Turn(self.name, self._scope, self._runtime, reports, known, room, self.lease)
-        return turn, Request(reports, turn)
+    def _tick(self, held: list[HeldRun], room: int) -> Tick:
+        return Tick(self._runtime, self._scope, self.name, self.lease, held, room)
 
-    async def _begin_turn(self) -> None:
-        runs = dict(itertools.islice(self._ready.items(), _RUNS_PER_TURN))
-        ahead, waiters = True, []
-        for run_id, active in runs.items():
-            del self._ready[run_id]
-            ahead = ahead and not active.may_be_behind
-            waiters += active.waiters
-            active.in_turn, active.wants_turn, active.may_be_behind = True, False, False
-        # Each run that waits for the next turn keeps a place, so a large run cannot take all.
-        room = self._room()
-        turn, request = self._request(runs, max(min(room, len(runs)), room - len(self._ready)))
-        writer = self._runtime.writer
-        writer.submit(request, ahead=ahead)
-        if request.ahead:
-            turn.room = len(request.result.attempts)
-        self._reserved += turn.room
-        ending = self._end_turn(runs, waiters, turn, request)
-        if self._owns_loop and not (self._busy or self._turns or self._ready):
+    async def _begin_tick(self) -> None:
+        chosen = list(itertools.islice(self._ready, _RUNS_PER_TICK))
+        is_behind, waiters = False, list[asyncio.Future[None]]()
+        for held in chosen:
+            del self._ready[held]
+            is_behind = is_behind or held.is_behind
+            waiters += held.waiters
+            held.in_tick, held.wants_tick, held.is_behind = True, False, False
+        # Each run that waits for the next tick keeps a place, so a large run cannot take all.
+        room, committer = self._room(), self._runtime.committer
+        tick = self._tick(chosen, max(min(room, len(chosen)), room - len(self._ready)))
+        tick.needs_lock = is_behind
+        if committer.submit(tick).applied:
+            tick.room = len(tick.started)
+        self._reserved += tick.room
+        if self._owns_loop and not (self._busy or self._ticks or self._ready):
             with suppress(BlackboardError):  # nothing to hold up, so spare the hop to the thread
-                writer.wait(request)
-            await ending
+                committer.wait(tick)
+            await self._end_tick(tick, waiters)
         else:
-            writer.soon(request)
-            self._turns.add(task := asyncio.create_task(ending))
+            committer.soon(tick)
+            self._ticks.add(task := asyncio.create_task(self._end_tick(tick, waiters)))
             task.add_done_callback(self._ended)
             await asyncio.sleep(0)
 
-    async def _end_turn(
-        self,
-        runs: dict[str, _Active],
-        waiters: list[asyncio.Future[None]],
-        turn: Turn,
-        request: Request[Outcome],
-    ) -> None:
-        if request.waiter:
-            await request.waiter
+    async def _end_tick(self, tick: Tick, waiters: list[asyncio.Future[None]]) -> None:
+        if tick.waiter:
+            await tick.waiter
         try:
-            outcome = request.outcome()
-            await self._load(outcome.attempts)
+            tick.outcome()
+            await self._load_content(tick)
+            is_stored = True
         except UnavailableError as error:
             await self._sit_out(error)
-            outcome = None
-        self._reserved -= turn.room
-        for run_id, active in runs.items():
-            active.in_turn = False
-            if outcome:
-                del active.reports[: len(turn.reports[run_id])]
-            else:
-                active.may_be_behind = True
-            if active.wants_turn or not outcome:
-                self._admit(run_id)
-        if outcome:
+            is_stored = False
+        self._reserved -= tick.room
+        for held, count in zip(tick.held, tick.reported, strict=True):
+            held.in_tick = False
+            if is_stored:
+                del held.reports[:count]
+            if held.wants_tick or not is_stored:
+                self._want_tick(held)
+        if is_stored:
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_result(None)
-            self._follow(outcome)
+            self._follow(tick)
 
-    async def _load(self, attempts: list[JobRunner]) -> None:
+    async def _load_content(self, tick: Tick) -> None:
+        """Fetch beforehand what the jobs will read, so that no role waits for the database."""
         contents = self._runtime.contents
-        wanted = [attempt.wanted() for attempt in attempts]
+        wanted = [runner.wanted() for _, runner in tick.started]
         found, missing = contents.cached({sha256 for each in wanted for sha256 in each if sha256})
         if missing:
             with suppress(StorageError):  # each job meets the error again, for itself
@@ -302,64 +279,68 @@ class Worker:
                     found |= contents.fetch(missing)
                 else:
                     found |= await asyncio.to_thread(contents.fetch, missing)
-        for attempt, hashes in zip(attempts, wanted, strict=True):
-            attempt.loaded = {sha256: found[sha256] for sha256 in hashes if sha256 in found}
+        for (_, runner), hashes in zip(tick.started, wanted, strict=True):
+            runner.loaded = {sha256: found[sha256] for sha256 in hashes if sha256 in found}
 
-    def _follow(self, outcome: Outcome) -> None:
-        for attempt in outcome.attempts:
-            self._busy.add(task := self._loop.create_task(self._run(attempt)))
-            self._active[attempt.run_id].tasks[attempt.job.number] = task
-        for run_id, sight in outcome.sights.items():
-            active = self._active[run_id]
-            active.run, active.entries = sight.run, sight.entries
-            for number in active.tasks.keys() - sight.mine:
-                self._stop(active.tasks.pop(number))
-            if sight.has_due:
-                self._backlog[run_id] = active
+    def _follow(self, tick: Tick) -> None:
+        for held, runner in tick.started:
+            self._busy.add(task := self._loop.create_task(self._run(held, runner)))
+            held.tasks[runner.job.number] = task
+        for held in tick.held:
+            if held in tick.refused:
                 continue
-            self._backlog.pop(run_id, None)
-            if not active.tasks and not active.wants_turn:
-                self._leave(run_id)
-                if sight.status != "running":
-                    team = sight.run.ledger.state.wiring.team
-                    hint = f" See: blackboard why {run_id[:8]}" * (sight.status == "failed")
-                    log.info("Run %s of %s is %s.%s", run_id[:8], team, sight.status, hint)
-                    self._finished = self.only is not None
-        for run_id, error in outcome.refused.items():
-            self._refuse(run_id, error)
+            for number in held.tasks.keys() - held.jobs:
+                self._stop(held.tasks.pop(number))
+            if held.has_due:
+                self._backlog[held] = None
+                continue
+            self._backlog.pop(held, None)
+            if not held.tasks and not held.wants_tick:
+                self._leave(held)
+                self._note_end(held)
+        for held, error in tick.refused.items():
+            self._refuse(held, error)
+        tick.started.clear()  # frees the jobs' content without waiting for the collector
 
-    def _leave(self, run_id: str) -> None:
-        del self._active[run_id]
-        self._runtime.writer.let_go(run_id)
-        self._must_look = self._must_look or self._more_to_find or not self._active
+    def _note_end(self, held: HeldRun) -> None:
+        if held.run and held.status != "running":
+            short, team = held.id[:8], held.run.ledger.state.wiring.team
+            hint = f" See: blackboard why {short}" if held.status == "failed" else ""
+            log.info("Run %s of %s is %s.%s", short, team, held.status, hint)
+            self._finished = self.only is not None
 
-    def _refuse(self, run_id: str, error: BlackboardError) -> None:
+    def _leave(self, held: HeldRun) -> None:
+        del self._held[held.id]
+        self._runtime.committer.let_go(held.id)
+        self._must_look = self._must_look or self._more_to_find or not self._held
+
+    def _refuse(self, held: HeldRun, error: BlackboardError) -> None:
         if self.only:
             raise error
-        if run_id not in self._warned:
+        if held.id not in self._warned:
             log.warning("%s", error)
-        self._warned.add(run_id)
-        self._refused[run_id] = time.monotonic()
-        self._backlog.pop(run_id, None)
-        self._ready.pop(run_id, None)
-        for task in self._active[run_id].tasks.values():
+        self._warned.add(held.id)
+        self._refused[held.id] = time.monotonic()
+        self._backlog.pop(held, None)
+        self._ready.pop(held, None)
+        for task in held.tasks.values():
             self._stop(task)
-        self._leave(run_id)
+        self._leave(held)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        self._turns.discard(task)
+        self._ticks.discard(task)
         self._wake.set()
         if not task.cancelled():
             self._error = self._error or task.exception()
 
     # Jobs
 
-    async def _run(self, attempt: JobRunner) -> None:
-        run_id, number = attempt.run_id, attempt.job.number
+    async def _run(self, held: HeldRun, runner: JobRunner) -> None:
+        number = runner.job.number
         try:
-            running = attempt.run(functools.partial(self._report, run_id))
+            running = runner.run(functools.partial(self._report, held.id))
             if self._tracer:
-                running = telemetry.job(self._tracer, run_id, attempt.team, attempt.job, running)
+                running = telemetry.job(self._tracer, held.id, runner.team, runner.job, running)
             outcome = await running
         except Exception as error:  # not the role's, which are in the outcome
             self._error = self._error or error
@@ -368,7 +349,8 @@ class Worker:
         task = asyncio.current_task()
         if task in self._busy:  # a role may swallow its cancellation and end all the same
             self._busy.remove(task)
-            self._admit(run_id).reports.append(lambda ledger: jobs.finish(ledger, number, outcome))
+            held.reports.append(lambda ledger: jobs.finish(ledger, number, outcome))
+            self._want_tick(held)
 
     def _stop(self, task: asyncio.Task[None]) -> None:
         if task in self._busy:
@@ -378,28 +360,29 @@ class Worker:
             task.cancel()
 
     def _report(self, run_id: str, report: Report) -> asyncio.Future[None]:
-        """Ends once the change is on disk."""
-        active = self._admit(run_id)
-        active.reports.append(report)
-        stored = self._loop.create_future()
-        active.waiters = [*(each for each in active.waiters if not each.done()), stored]
+        """Return a future that ends once the change is on disk."""
+        held, stored = self._hold(run_id), self._loop.create_future()
+        held.reports.append(report)
+        held.waiters = (*(each for each in held.waiters if not each.done()), stored)
+        self._want_tick(held)
         return stored
 
     async def _hand_back(self) -> None:
-        """Commits what has ended and frees the rest, so that another worker need not wait."""
-        for task in self._turns:
+        """Commit what has ended and free the rest, so that another worker need not wait."""
+        for task in self._ticks:
             task.cancel()
-        for active in self._active.values():
-            for task in active.tasks.values():
+        for held in self._held.values():
+            for task in held.tasks.values():
                 self._stop(task)
         if self._stopping:  # lets them clean up, and report the calls that they abandon
             await asyncio.wait(self._stopping, timeout=_CLEAN_UP_SECONDS)
-        if not self._active:
+        if not self._held:
             return
-        for active in self._active.values():
-            active.reports.append(release(self.name, died=False))
-        _, request = self._request(self._active, 0)
+        for held in self._held.values():
+            held.reports.append(release(self.name, died=False))
+        tick = self._tick(list(self._held.values()), 0)
+        tick.needs_lock = True  # so that it comes after any tick that is still queued
         try:
-            await self._runtime.writer.await_outcome(self._runtime.writer.submit(request))
+            await self._runtime.committer.acommit(tick)
         except StorageError as error:
             log.warning("%s. Its jobs will be taken over when their leases end.", error)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from blackboard import All, BlackboardError, Context, Instruction, role
-from blackboard.audit import disputes
 from blackboard.roles import checks, citations, lines, places, references
 from blackboard.roles.artifacts import Article, Brief, Outline, Problem, reason
 from blackboard.roles.content import writing
@@ -14,7 +13,7 @@ from blackboard.roles.guidance import BannedWords, Publishing
 from blackboard.roles.publisher import Final, publish
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
-from blackboard.text import lengths
+from blackboard.text import disputes, lengths
 
 _NOT_BY_CODE = "The references and closing notes were changed here, and no check can vouch for it."
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from blackboard import Citation, Verdict
-from blackboard.audit import disputes
 from blackboard.roles import lines, references
 from blackboard.roles.artifacts import Article
 from blackboard.roles.catalog import Catalog
@@ -16,7 +15,7 @@ from blackboard.roles.lines import Line
 from blackboard.roles.passages import quotation
 from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, key_of
-from blackboard.text import lengths
+from blackboard.text import disputes, lengths
 from blackboard.text.markdown import escape
 
 Section = list[Line]  # its heading first

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from blackboard import Context
-from blackboard.audit import disputes
 from blackboard.roles import window
 from blackboard.roles.catalog import Catalog, as_unit
 from blackboard.roles.content import prompts, replies
@@ -15,7 +14,7 @@ from blackboard.roles.content.manuscript import EXTRAS, Manuscript, Section, fin
 from blackboard.roles.content.research import A_QUESTION, Research
 from blackboard.roles.lines import Line
 from blackboard.roles.passages import Passage, quotation
-from blackboard.text import lengths
+from blackboard.text import disputes, lengths
 
 _MOST_SHOWN = 6000  # tokens of the text in one call, unless an instruction needs the whole
 _ANY = 1000

@@ -1,10 +1,11 @@
 """Holds jobs and model calls to their budgets. A call is reserved before it is made."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from blackboard.engine.events import Event
+from msgspec import structs
+
+from blackboard.engine import events
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VersionRecord
 from blackboard.team.budget import Meter
@@ -37,12 +38,10 @@ class Grant(NamedTuple):
 Answer = Grant | Literal["wait", "park", "unpriced"]
 
 
-@dataclass(slots=True)
-class CallReport:
-    number: int  # among its job's calls
+class CallReport(NamedTuple):
+    event: events.Called  # without its job, prompt and reply
     prompt: Content
     reply: Content
-    facts: Event
 
 
 class ToolReport(NamedTuple):
@@ -65,8 +64,7 @@ def invoke(ledger: Ledger, number: int, call: int, tool: str, arguments: Content
         or any(not _is_head(v) for v in job.needed())
     ):
         return False
-    event = {"event": "invoked", "job": number, "call": call, "tool": tool, "nth": nth}
-    ledger.record(event | {"arguments": ledger.link(arguments)}, follows=False)
+    ledger.record(events.Invoked(number, call, tool, nth, ledger.link(arguments)), follows=False)
     return True
 
 
@@ -77,21 +75,17 @@ def _is_head(version: VersionRecord) -> bool:
 def note_result(ledger: Ledger, number: int, report: ToolReport) -> None:
     job = ledger.state.jobs[number - 1]
     if any((each.job, each.number, each.end) == (job, report.number, "lost") for each in job.tools):
-        event: Event = {
-            "event": "returned",
-            "job": number,
-            "call": report.number,
-            "end": report.end,
-        }
+        event = events.Returned(number, report.number, report.end, report.milliseconds)
         if number > ledger.state.erased_before:
-            event["result"] = ledger.link(report.result)
-        ledger.record(event | {"milliseconds": report.milliseconds}, follows=False)
+            event.result = ledger.link(report.result)
+        ledger.record(event, follows=False)
 
 
 def may_start(ledger: Ledger) -> bool:
     """Whether the budgets allow another job. If not, the run is paused."""
     meter = ledger.state.meter
-    if not meter.group and "seconds" not in meter.limits and meter.left("jobs") >= 1:
+    is_shared = meter.group and meter.group.limits
+    if not is_shared and "seconds" not in meter.limits and meter.left("jobs") >= 1:
         return True
     return _has_room(ledger, "jobs")
 
@@ -122,19 +116,14 @@ def reserve(ledger: Ledger, number: int, estimate: CallEstimate, is_patient: boo
             _exhaust(ledger, meter, name, estimate.cost(name, estimate.output_tokens))
             return "park"
         granted = int(min(granted, room))
-    event: Event = {
-        "event": "reserved",
-        "job": number,
-        "call": estimate.number,
-        "model": estimate.model,
-    }
-    event["tokens"] = estimate.cost("tokens", granted)
+    tokens = int(estimate.cost("tokens", granted))
+    event = events.Reserved(number, estimate.number, estimate.model, tokens)
     if estimate.prices:
-        event["money"] = estimate.cost("money", granted)
+        event.money = estimate.cost("money", granted)
     if limits:
-        event["output_tokens"] = granted
+        event.output_tokens = granted
     ledger.record(event, follows=False)
-    return Grant(event.get("output_tokens"))
+    return Grant(event.output_tokens)
 
 
 def exhaust_for(ledger: Ledger, estimate: CallEstimate) -> None:
@@ -148,18 +137,18 @@ def exhaust_for(ledger: Ledger, estimate: CallEstimate) -> None:
 def release(ledger: Ledger, number: int, call: int) -> None:
     """Gives back the reservation of a call that was never sent."""
     if call in ledger.state.jobs[number - 1].reservations:
-        ledger.record({"event": "unreserved", "job": number, "call": call}, follows=False)
+        ledger.record(events.Unreserved(number, call), follows=False)
 
 
-def note_call(ledger: Ledger, number: int, call: CallReport) -> None:
+def note_call(ledger: Ledger, number: int, report: CallReport) -> None:
     """A call is recorded even if its job has lost its place, because it was paid for."""
-    job = ledger.state.jobs[number - 1]
-    if call.number not in job.reservations and any(c.number == call.number for c in job.calls):
+    job, event = ledger.state.jobs[number - 1], structs.replace(report.event, job=number)
+    if event.call not in job.reservations and any(c.number == event.call for c in job.calls):
         return
-    linked: Event = {"end": "erased", "usable": False}  # it may quote what has been erased since
     if number > ledger.state.erased_before:
-        linked = {"prompt": ledger.link(call.prompt), "reply": ledger.link(call.reply)}
-    event = {"event": "called", "job": number, "call": call.number, **call.facts, **linked}
+        event.prompt, event.reply = ledger.link(report.prompt), ledger.link(report.reply)
+    else:  # it may quote what has been erased since
+        event.end, event.usable = "erased", False
     ledger.record(event, follows=False)
 
 
@@ -194,6 +183,6 @@ def _exhaust(ledger: Ledger, meter: Meter, limit: str, wanted: float) -> None:
     if ledger.state.exhausted or ledger.state.cancelled:
         return
     spent = round(getattr(meter, limit), 9)
-    event: Event = {"event": "exhausted", "limit": limit, "of": meter.limits[limit]}
-    event |= {"spent": spent, "needs": round(spent + wanted, 9)}
-    ledger.record(event if meter is ledger.state.meter else event | {"group": ledger.state.group})
+    group = "" if meter is ledger.state.meter else ledger.state.group
+    needs = round(spent + wanted, 9)
+    ledger.record(events.Exhausted(limit, meter.limits[limit], spent, needs, group))

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from blackboard.engine import review, version_status
+from blackboard.engine import events, review, version_status
 from blackboard.engine.actions import revisions
 from blackboard.engine.actions.people import find, open_state, original_of, record
-from blackboard.engine.blockers import Blockers
-from blackboard.engine.events import ERASED, Event, name_inputs
+from blackboard.engine.events import ERASED
 from blackboard.engine.identity import person_key
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import Decision, VerdictRecord, VersionRecord
+from blackboard.engine.records import VerdictRecord, VersionRecord, input_refs
 from blackboard.errors import ConflictError, UsageError
+from blackboard.team.context import Decision
 from blackboard.team.wiring import Gate
 
 _PAST = {"approve": "approved", "reject": "rejected"}
@@ -34,7 +34,7 @@ def approve(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = N
         for name, deed in _hands_in(version):
             if person_key(name) == person_key(by):
                 raise UsageError(f"{by} {deed}, so {chosen.name} needs someone else for {ref}.")
-    record(ledger, {"event": "approved", "ref": ref, "gate": chosen.name}, by, reason)
+    record(ledger, events.Approved(ref, chosen.name), by, reason)
     return True
 
 
@@ -65,19 +65,18 @@ def _reject(ledger: Ledger, version: VersionRecord, by: str, reason: str, gate: 
                 f"{given[-1].judge} has already approved {ref} for {given[-1].gate}. "
                 "To undo that, write another version."
             )
-    at_gate = {"gate": chosen.name} if chosen else {}
-    return _record_ruling(ledger, version, at_gate | {"decision": "reject"}, by, reason)
+    return _record_ruling(ledger, version, "reject", by, reason, chosen.name if chosen else "")
 
 
 def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     """Keeps a version that is challenged, doubted, turned down, or a person's and stale."""
     state, version = ledger.state, find(open_state(ledger), ref)
     if version.challenges:
-        record(ledger, {"event": "dismissed", "ref": ref}, by, reason)
+        record(ledger, events.Dismissed(ref), by, reason)
         return True
     _standing_head(ledger, ref)
     if ledger.settle().doubted.get((version.slot.artifact, version.slot.key)):
-        record(ledger, {"event": "trusted", "ref": ref}, by, reason)
+        record(ledger, events.Trusted(ref), by, reason)
         return True
     task, is_held = version.slot.task, version.slot.held
     if not is_held and ledger.settle().holds.get(version.slot) != "rejected":
@@ -87,12 +86,12 @@ def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
         raise UsageError(f"{ref} is not a person's standing version, so there is nothing to keep.")
     present = state.present(task.role, task.key) if task and version.basis.inputs else ()
     if is_held and (present != version.basis.inputs or version.tainted):
-        record(ledger, {"event": "kept", "ref": ref, "inputs": name_inputs(present)}, by, reason)
+        record(ledger, events.Kept(ref, input_refs(present)), by, reason)
         return True
     is_escalated = ledger.settle().reviews.objections(version)
     if not is_escalated and version_status.status(state, version) not in ("rejected", "disputed"):
         return False
-    return _record_ruling(ledger, version, {"decision": "approve"}, by, reason)
+    return _record_ruling(ledger, version, "approve", by, reason)
 
 
 def challenge(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
@@ -101,7 +100,7 @@ def challenge(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
         raise UsageError("A challenge needs a reason, for the author to work from.")
     if any(each.job is None and _is_by(each, by) for each in version.challenges):
         return False
-    record(ledger, {"event": "challenged", "ref": ref}, by, reason)
+    record(ledger, events.Challenged(ref), by, reason)
     for event in () if ledger.state.cancelled else review.tell_author(ledger.state, version):
         record(ledger, event, by)
     return True
@@ -115,18 +114,9 @@ def redo(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
         raise UsageError(f"No role writes {version.slot.name}. Write another version instead.")
     if task.redo and not version.slot.held and not (task.question or task.answers):
         return False
-    record(ledger, {"event": "redo", "ref": ref}, by, reason)
+    record(ledger, events.Redo(ref), by, reason)
     _send_back(ledger, version, by)
     return True
-
-
-def check_waiting(ledger: Ledger, ref: str, kind: str) -> None:
-    """One verb answers several kinds of item, so a late answer to one could settle the next."""
-    slot, status = _head(ledger, ref).slot, ledger.settle().status()
-    causes = Blockers(ledger, lambda _: "")
-    waiting = *causes.of_slot(slot.artifact, slot.key), *causes.of_run(status)
-    if all((each.kind, each.subject) != (kind, ref) for each in waiting):
-        raise ConflictError(f"That matter of {ref} no longer waits. Look at the inbox again.")
 
 
 def _head(ledger: Ledger, ref: str) -> VersionRecord:
@@ -187,7 +177,11 @@ def _judges_are_reading(ledger: Ledger, version: VersionRecord) -> bool:
     """If so, someone who came early for a gate would overrule them by accident."""
     state = ledger.state
     artifact, key = version.slot.artifact, version.slot.key
-    if not state.wiring.gates[artifact] or version.ruling or key in ledger.settle().gated[artifact]:
+    if (
+        not state.wiring.gates[artifact]
+        or version.ruling
+        or (artifact, key) in ledger.settle().gated
+    ):
         return False
     has_objections = any(
         v.decision != "approve" for v in version_status.standing_verdicts(state, version)
@@ -226,14 +220,14 @@ def _rule(ledger: Ledger, version: VersionRecord, decision: Decision, by: str, r
             return False
     elif earlier and not _is_by(earlier, by):
         raise _too_late(earlier)
-    return _record_ruling(ledger, version, {"decision": decision}, by, reason)
+    return _record_ruling(ledger, version, decision, by, reason)
 
 
 def _record_ruling(
-    ledger: Ledger, version: VersionRecord, fields: Event, by: str, reason: str
+    ledger: Ledger, version: VersionRecord, decision: Decision, by: str, reason: str, gate: str = ""
 ) -> bool:
-    record(ledger, {"event": "ruled", "ref": version.ref, **fields}, by, reason)
-    if fields["decision"] == "reject" and not version.slot.held:
+    record(ledger, events.Ruled(version.ref, decision, gate), by, reason)
+    if decision == "reject" and not version.slot.held:
         _send_back(ledger, version, by)
     return True
 
@@ -246,7 +240,7 @@ def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
     if not (version.ruling and version.ruling.decision == "approve"):
         verdicts += version_status.standing_verdicts(ledger.state, version)
         verdicts += [version.ruling] if version.ruling else []
-    routes: review.Route = []
+    routes: review.Targets = []
     for verdict in verdicts:
         if verdict.decision != "approve":
             found = [

@@ -1,4 +1,4 @@
-"""Whether a team's present code can go on with a run, and moving the run over to it."""
+"""Whether a team's present code can go on with a run, and upgrading the run to it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from blackboard.engine import routing
+from blackboard.engine import events, routing
 from blackboard.engine.actions import people
-from blackboard.engine.events import ERASED, Event
+from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.rewiring import carries_over
@@ -39,9 +39,9 @@ def try_upgrade(ledger: Ledger, team: Team, worker: str) -> bool:
     if found := problems(state, team):
         if not state.outdated:
             reason = ledger.link(content.of_text(" ".join(found[:_MOST_PROBLEMS])))
-            ledger.record({"event": "outdated", "reason": reason, "worker": worker})
+            ledger.record(events.Outdated(reason, worker))
         return False
-    ledger.record(_rewired(ledger, team) | {"worker": worker})
+    ledger.record(_rewired(ledger, team, worker))
     return True
 
 
@@ -52,23 +52,21 @@ def upgrade(ledger: Ledger, team: Team, by: str) -> bool:
         return False
     event = _rewired(ledger, team)
     people.record(ledger, event, by)
-    for version in map(state.versions.__getitem__, event.get("unfit", ())):
+    for version in map(state.versions.__getitem__, event.unfit):
         if version.slot.head and version.slot.task and not version.slot.held:
-            people.record(ledger, {"event": "redo", "ref": version.ref}, by)
+            people.record(ledger, events.Redo(version.ref), by)
     return True
 
 
-def _rewired(ledger: Ledger, team: Team) -> Event:
-    unfit = [version.ref for version, _ in _misfits(ledger.state, team, are_new=False)]
-    event: Event = {"event": "rewired", "wiring": ledger.link(team.stored_wiring)}
-    if routes := _routes(ledger.state, team):
-        event["routes"] = {version.ref: route for version, route in routes.items()}
-    return event | {"unfit": unfit} if unfit else event
+def _rewired(ledger: Ledger, team: Team, worker: str = "") -> events.Rewired:
+    unfit = tuple(version.ref for version, _ in _misfits(ledger.state, team, are_new=False))
+    routes = {version.ref: route for version, route in _routes(ledger.state, team).items()}
+    return events.Rewired(ledger.link(team.stored_wiring), worker, routes, unfit)
 
 
-def _routes(state: State, team: Team) -> dict[VersionRecord, Event]:
+def _routes(state: State, team: Team) -> dict[VersionRecord, events.Route]:
     """Of the newest versions, under the new wiring."""
-    found: dict[VersionRecord, Event] = {}
+    found: dict[VersionRecord, events.Route] = {}
     for artifact in sorted(team.wiring.routed & state.slots.keys()):
         newest = [slot.versions[-1] for slot in state.slots[artifact].values()]
         routes = {
@@ -77,10 +75,10 @@ def _routes(state: State, team: Team) -> dict[VersionRecord, Event]:
             if each.sha256 != ERASED
         }
         try:
-            live = {v.slot.key: route["after"] for v, route in routes.items() if v.slot.live}
+            live = {v.slot.key: route.after for v, route in routes.items() if v.slot.live}
             routing.check_order(live, artifact)
         except UsageError as error:
-            raise ConflictError(f"The run cannot go over to this code. {error}") from None
+            raise ConflictError(f"The run cannot be upgraded to this code. {error}") from None
         found |= routes
     return found
 
@@ -90,7 +88,7 @@ def _of_routes(state: State, team: Team) -> Iterator[str]:
         for version, route in _routes(state, team).items():
             if version.slot.live:
                 routing.check_takers(
-                    team.wiring, version.slot.artifact, version.slot.key, route["takers"]
+                    team.wiring, version.slot.artifact, version.slot.key, route.takers
                 )
     except BlackboardError as error:
         yield str(error)

@@ -1,24 +1,42 @@
 """Starting and ending jobs: the checks, and the events that record them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blackboard.engine import arbitration, confidence, evidence, review, routing, version_status
+from blackboard.engine import (
+    arbitration,
+    confidence,
+    events,
+    evidence,
+    review,
+    routing,
+    version_status,
+)
 from blackboard.engine.actions import calls
-from blackboard.engine.events import ERASED, Event, name_inputs, name_verdicts
+from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import Decision, JobRecord, TaskState, VersionRecord
+from blackboard.engine.records import (
+    JobRecord,
+    SupersedeCause,
+    TaskState,
+    VersionRecord,
+    input_refs,
+    verdict_refs,
+)
 from blackboard.engine.taint import reads
 from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.artifact import join_key
 from blackboard.team.content import Content
+from blackboard.team.context import Decision
 from blackboard.team.wiring import RoleSpec
 
 MAX_DEATHS = 10
 
 
-class NewVerdict(NamedTuple):
+@dataclass(slots=True)
+class NewVerdict:
     """A verdict as a judge gave it, on these refs."""
 
     decision: Decision
@@ -26,7 +44,7 @@ class NewVerdict(NamedTuple):
     on: list[str]
     send_to: str | None = None
     send_key: str | None = None
-    evidence: list[str] | None = None
+    evidence: tuple[str, ...] = ()
     opinion: bool = False
 
 
@@ -52,7 +70,6 @@ class Failure:
 class Question(NamedTuple):
     text: Content
     schema: Content
-    form: list[str]  # the words that stand for its answer in a command
     deadline: float | None = None
     escalate_to: str | None = None
     replaces: str = ""  # an answered question, with why its answer cannot be used
@@ -77,8 +94,7 @@ def next_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | No
         inputs = ledger.schedule.roles[role.name].inputs[key] or ()
         if not (shortfalls := confidence.shortfalls(ledger.state, role, inputs)):
             break
-        event = {"event": "doubted", "role": role.name, "key": key, "shortfalls": shortfalls}
-        ledger.record(event | {"inputs": name_inputs(inputs)})
+        ledger.record(events.Doubted(role.name, key, input_refs(inputs), tuple(shortfalls)))
     return due if due and calls.may_start(ledger) else None
 
 
@@ -95,27 +111,17 @@ def _first_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | 
 
 
 def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> JobRecord:
-    inputs = ledger.settle().roles[role.name].inputs[key]
+    state, schedule = ledger.state, ledger.settle()
+    inputs = schedule.roles[role.name].inputs[key]
     assert inputs is not None
-    event: Event = {
-        "event": "started",
-        "job": len(ledger.state.jobs) + 1,
-        "role": role.name,
-        "inputs": name_inputs(inputs),
-        "worker": worker,
-        "code": code,
-    }
-    if key:
-        event["key"] = key
-    task = ledger.state.tasks[role.name].get(key)
+    event = events.Started(len(state.jobs) + 1, role.name, input_refs(inputs), worker, code, key)
     if role.arbitrates and role.judges:
-        case = ledger.state.slots[role.judges][key]
-        event["feedback"] = name_verdicts(arbitration.all_feedback(case))
-    elif task and task.awaiting:
-        event["feedback"] = name_verdicts(task.awaiting)
+        event.feedback = verdict_refs(arbitration.all_feedback(state.slots[role.judges][key]))
+    elif (task := state.tasks[role.name].get(key)) and task.feedback:
+        event.feedback = verdict_refs(task.awaiting)
     ledger.record(event, follows=False)
-    ledger.schedule.started(role, key)
-    return ledger.state.jobs[-1]
+    schedule.started(role, key)
+    return state.jobs[-1]
 
 
 def previous(task: TaskState) -> list[VersionRecord]:
@@ -134,7 +140,7 @@ def release(ledger: Ledger, number: int, *, died: bool) -> None:
         error = f"Its worker died {MAX_DEATHS} times while running it. It may be the cause."
         finish(ledger, number, Failure(error, keeps_replies=True))
     elif job:
-        ledger.record({"event": "released", "job": number, "died": died})
+        ledger.record(events.Released(number, died))
 
 
 def finish(ledger: Ledger, number: int, outcome: Ending) -> None:
@@ -142,68 +148,76 @@ def finish(ledger: Ledger, number: int, outcome: Ending) -> None:
     job = ledger.state.running.get(number)
     if job is None:
         return
-    if cause := _late(ledger, job, outcome):
-        ledger.record({"event": "superseded", "job": number, "cause": cause})
-        return
-    if isinstance(outcome, Parking):
+    if cause := _why_late(ledger, job, outcome):
+        ledger.record(events.Superseded(number, cause))
+    elif isinstance(outcome, Parking):
         _park(ledger, job, outcome.question)
-        return
-    if isinstance(outcome, Result) and (clash := _clash(ledger, job, outcome)):
-        outcome = Failure(clash)
-    if isinstance(outcome, Result):
+    elif isinstance(outcome, Failure):
+        _fail(ledger, job, outcome)
+    elif clash := _clash(ledger, job, outcome):
+        _fail(ledger, job, Failure(clash))
+    else:
         _publish(ledger, job, outcome)
-        return
-    event: Event = {"event": "failed", "job": number, "keeps_replies": outcome.keeps_replies}
-    event["error"] = ledger.link(content.of_text(outcome.error))
-    if outcome.traceback:
-        event["traceback"] = ledger.link(content.of_text(outcome.traceback))
-    if outcome.retry_in is not None:
-        event["retry_at"] = ledger.now + round(outcome.retry_in * 1000)
-    elif outcome.skips:
-        event["skipped"] = True
+
+
+def _fail(ledger: Ledger, job: JobRecord, failure: Failure) -> None:
+    error = ledger.link(content.of_text(failure.error))
+    event = events.Failed(job.number, error, failure.keeps_replies)
+    if failure.traceback:
+        event.traceback = ledger.link(content.of_text(failure.traceback))
+    if failure.retry_in is not None:
+        event.retry_at = ledger.now + round(failure.retry_in * 1000)
+    else:
+        event.skipped = bool(failure.skips)
     ledger.record(event)
 
 
 def _park(ledger: Ledger, job: JobRecord, question: Question | None) -> None:
-    event: Event = {"event": "parked", "job": job.number}
+    event = events.Parked(job.number)
     if question:
-        event |= {"question": ledger.link(question.text), "schema": ledger.link(question.schema)}
-        event |= {"form": question.form} | ({"tool": question.tool} if question.tool else {})
-        if question.deadline:
-            event |= {"deadline": question.deadline, "escalate_to": question.escalate_to}
+        event.question, event.schema = ledger.link(question.text), ledger.link(question.schema)
+        event.tool = question.tool
+        event.deadline, event.escalate_to = question.deadline, question.escalate_to
         if question.replaces:
-            fault = ledger.link(content.of_text(question.fault))
-            event |= {"replaces": question.replaces, "error": fault}
+            event.replaces = question.replaces
+            event.error = ledger.link(content.of_text(question.fault))
     ledger.record(event)
 
 
-def _late(ledger: Ledger, job: JobRecord, outcome: Ending) -> str | None:
+def _why_late(ledger: Ledger, job: JobRecord, outcome: Ending) -> SupersedeCause | None:
+    """Return what has changed while the job ran, if that keeps its result from being published."""
     state, task = ledger.state, job.task
     assert task
     if job.superseded_by:
         return job.superseded_by
     if task.role.arbitrates:
-        role_schedule = ledger.settle().roles[task.role.name]
-        if role_schedule.inputs.get(task.key) != job.inputs:
-            return "the case is no longer open"
+        if ledger.settle().roles[task.role.name].inputs.get(task.key) != job.inputs:
+            return "case_closed"
     elif job.feedback != task.awaiting:
-        return "its feedback changed"
+        return "feedback_changed"
     if state.taint:
         own = outcome.previous if isinstance(outcome, Result) else ()
         if any(read.tainted for read in (*reads(job), *map(state.versions.__getitem__, own))):
-            return "something that it read was retracted"
-    for need, versions in zip(task.role.needs, job.inputs, strict=True):
+            return "input_retracted"
+    return _changed_input(ledger, task.role, job)
+
+
+def _changed_input(ledger: Ledger, role: RoleSpec, job: JobRecord) -> SupersedeCause | None:
+    state = ledger.state
+    for (stage, artifact), versions in zip(
+        state.wiring.sources[role.name], job.inputs, strict=True
+    ):
         judged = None
-        if versions and state.wiring.source(task.role, need)[0] == "verified":
-            judged = ledger.settle().written[need.artifact].judged
+        if versions and stage == "verified":
+            judged = ledger.settle().written[artifact].judged
         for version in versions:
             if version.slot.live is not version or version.unfit:
-                return "an input changed"
+                return "input_changed"
             if version.ruling and version.ruling.decision == "reject":
-                return "an input was rejected"
+                return "input_rejected"
             offered = not judged or judged.offers.get(version.slot.key)
             if not offered and version_status.status(state, version) != "verified":
-                return "an input is no longer verified"
+                return "input_unverified"
     return None
 
 
@@ -244,99 +258,90 @@ def _check_routes(ledger: Ledger, task: TaskState, artifact: str, result: Result
 
 
 def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
-    event: Event = {"event": "done", "job": job.number}
+    event = events.Done(job.number, (), (), result.confidence, result.previous, result.answers)
     if result.verdicts:  # first, since it reads content, which may fail
-        copied = [_copies(ledger, word) for word in result.verdicts]
-        event["verdicts"] = [
-            _verdict(ledger, job, word, result) | copies
-            for word, copies in zip(result.verdicts, copied, strict=True)
-        ]
+        copied = [_copies(ledger, verdict) for verdict in result.verdicts]
+        pairs = zip(result.verdicts, copied, strict=True)
+        event.verdicts = tuple([_verdict(ledger, job, *pair, result) for pair in pairs])
     if job.task and job.task.role.arbitrates:
         _amend(ledger, job.task, result, event)
-    elif result.outputs:
-        event["outputs"] = [_output(ledger, job, *output) for output in result.outputs]
-    if result.confidence is not None:
-        event["confidence"] = result.confidence
-    if result.previous:
-        event["previous"] = result.previous
-    if result.answers:
-        event["answers"] = result.answers
-    challenged = _challenges(ledger, job, result) if result.challenges else []
-    ledger.record(event | {"challenges": challenged} if challenged else event)
-    for each in challenged:
-        for sent_back in review.tell_author(ledger.state, ledger.state.versions[each["ref"]]):
+    else:
+        event.outputs = tuple([_output(ledger, job, *output) for output in result.outputs])
+    if result.challenges:
+        event.challenges = tuple(_challenges(ledger, job, result))
+    ledger.record(event)
+    for challenge in event.challenges:
+        for sent_back in review.tell_author(ledger.state, ledger.state.versions[challenge.ref]):
             ledger.record(sent_back)
 
 
-def _amend(ledger: Ledger, task: TaskState, result: Result, event: Event) -> None:
+def _amend(ledger: Ledger, task: TaskState, result: Result, event: events.Done) -> None:
     for artifact, _, value in result.outputs:
         slot = ledger.state.slots[artifact][task.key]
         if slot.versions[-1].sha256 != value.sha256:
-            ref, route = (
-                f"{slot.name}@{len(slot.versions) + 1}",
-                routing.route(ledger.state.wiring, artifact, value.data),
-            )
-            event["outputs"] = [{"ref": ref, "content": ledger.link(value), **route}]
-            event["verdicts"][0]["on"] = [ref]
+            output = events.Output(f"{slot.name}@{len(slot.versions) + 1}", ledger.link(value))
+            routing.add_route(ledger.state.wiring, artifact, value.data, output)
+            event.outputs, event.verdicts[0].on = (output,), (output.ref,)
 
 
-def _challenges(ledger: Ledger, job: JobRecord, result: Result) -> list[Event]:
+def _challenges(ledger: Ledger, job: JobRecord, result: Result) -> Iterator[events.JobChallenge]:
     """A role challenges a version only once, so that what a person has dismissed stays so."""
-    found = []
     for ref, reason in result.challenges:
         said = ledger.state.versions[ref].verdicts
         if not any(each.decision == "challenge" and each.judge == job.author for each in said):
-            found.append({"ref": ref, "reason": ledger.link(content.of_text(reason))})
-    return found
+            yield events.JobChallenge(ref, ledger.link(content.of_text(reason)))
 
 
-def _copies(ledger: Ledger, word: NewVerdict) -> Event:
-    if not word.evidence:
-        return {}
-    own, judged = (
-        [ledger.state.versions[ref] for ref in refs] for refs in (word.evidence, word.on)
-    )
-    copied = evidence.copies(own, judged, ledger.state.store.content)
-    return {"copy_of": copied} if copied else {}
+def _copies(ledger: Ledger, verdict: NewVerdict) -> tuple[str, ...]:
+    if not verdict.evidence:
+        return ()
+    find = ledger.state.versions.__getitem__
+    own, judged = list(map(find, verdict.evidence)), list(map(find, verdict.on))
+    return tuple(evidence.copies(own, judged, ledger.state.store.content))
 
 
-def _output(ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Content) -> Event:
+def _output(
+    ledger: Ledger, job: JobRecord, artifact: str, key: str, value: Content
+) -> events.Output:
     assert job.task
     state = ledger.state
     key = _output_key(ledger, job.task, artifact, key)
     name = join_key(artifact, key)
     slot = state.slots[artifact].get(key)
     if slot and slot.held:
-        return {"held": name}
-    output: Event
+        return events.Output(held=name)
     if slot and slot.versions[-1].sha256 == value.sha256 and not slot.versions[-1].unfit:
-        output = {"ref": slot.versions[-1].ref}
+        output = events.Output(slot.versions[-1].ref)
     else:
         number = len(slot.versions) + 1 if slot else 1
-        output = {"ref": f"{name}@{number}", "content": ledger.link(value)}
+        output = events.Output(f"{name}@{number}", ledger.link(value))
         if retracted := state.retracted.get((artifact, value.sha256)):
-            output["retracted_as"] = retracted.ref
+            output.retracted_as = retracted.ref
     if slot and job.feedback and value.sha256 in slot.sent_back:
         rejected, inputs = slot.sent_back[value.sha256]
         if inputs == job.inputs:
-            output["repeats"] = rejected.ref
-    return (
-        output | routing.route(state.wiring, artifact, value.data)
-        if state.wiring.routed
-        else output
+            output.repeats = rejected.ref
+    routing.add_route(state.wiring, artifact, value.data, output)
+    return output
+
+
+def _verdict(
+    ledger: Ledger, job: JobRecord, word: NewVerdict, copy_of: tuple[str, ...], result: Result
+) -> events.JobVerdict:
+    verdict = events.JobVerdict(word.decision, tuple(word.on), "", word.send_to, word.send_key)
+    verdict.evidence, verdict.copy_of, verdict.opinion = (
+        word.evidence,
+        copy_of,
+        word.opinion,
     )
-
-
-def _verdict(ledger: Ledger, job: JobRecord, word: NewVerdict, result: Result) -> Event:
-    verdict = {name: value for name, value in word._asdict().items() if value}
     reason = content.of_text(word.reason) if word.reason else None
     if reason:
-        verdict["reason"] = ledger.link(reason)
+        verdict.reason = ledger.link(reason)
     last = job.task and job.task.last
     if last and word.decision == "reject" and last.verdicts:
         reports = [value.sha256 for _, _, value in result.outputs]
-        if _complained_alike(ledger, last, word, reason.sha256 if reason else b"", reports):
-            verdict["repeated"] = True
+        said = reason.sha256 if reason else b""
+        verdict.repeated = _complained_alike(ledger, last, word, said, reports)
     return verdict
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from pydantic_core import from_json
 
+from blackboard.engine import events
 from blackboard.engine.actions import people
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
@@ -42,11 +43,11 @@ def add(ledger: Ledger, text: str, figures: Mapping[str, float], by: str) -> Non
         raise ConflictError(f"Notes are for a finished result, and this run is {status}.")
     note = content.of_json({"figures": dict(figures), "text": content.storable(text.strip())})
     result = [head.ref for head in ledger.state.live_set(ledger.state.wiring.goal)]
-    people.record(ledger, {"event": "noted", "on": result, "note": ledger.link(note)}, by)
+    people.record(ledger, events.Noted(tuple(result), ledger.link(note)), by)
 
 
 def of(state: State) -> Iterator[Note]:
-    for event, sha256, at in state.notes:
-        if sha256 != ERASED:
-            said = from_json(state.store.content(sha256))
-            yield Note(event["on"], said["text"], said["figures"], event["by"], time_of(at))
+    for note in state.notes:
+        if note.reason != ERASED:
+            said = from_json(state.store.content(note.reason))
+            yield Note(list(note.refs), said["text"], said["figures"], note.by, time_of(note.at))

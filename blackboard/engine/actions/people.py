@@ -1,10 +1,9 @@
 """What people do to a run. Each action is checked in full before it records anything."""
 
-from blackboard.engine import routing
-from blackboard.engine.events import Event, name_inputs
-from blackboard.engine.identity import attribution
+from blackboard.engine import events, routing
+from blackboard.engine.identity import attributed
 from blackboard.engine.ledger import Entry, Ledger
-from blackboard.engine.records import QuestionRecord, VersionRecord
+from blackboard.engine.records import QuestionRecord, VersionRecord, input_refs
 from blackboard.engine.state import State
 from blackboard.engine.views.calls import text_of
 from blackboard.errors import ConflictError, NotFoundError, UsageError
@@ -77,17 +76,16 @@ def write(
     if artifact in state.wiring.originals:
         return write(ledger, original_of(state, artifact, key), key, value, by)
     ref = f"{name}@{newest.number + 1 if newest else 1}"
-    event: Event = {"event": "wrote", "ref": ref, "content": ledger.link(value)}
-    route = routing.route(state.wiring, artifact, value.data)
-    if is_given:  # with others, which were checked together
-        event["given"] = True
-    elif route:
+    # Inputs that are given together have been checked together.
+    if artifact in state.wiring.routed and not is_given:
+        route = routing.route(state.wiring, artifact, value.data)
         routing.check(state, artifact, {key: route}, ())
-    event |= route
+    event = events.Wrote(ref, ledger.link(value), is_given)
+    routing.add_route(state.wiring, artifact, value.data, event)
     if head and head.slot.task:
-        event["inputs"] = name_inputs(head.basis.inputs)
+        event.inputs = input_refs(head.basis.inputs)
         if not head.tainted:
-            event["previous"] = [head.ref]
+            event.previous = (head.ref,)
     record(ledger, event, by)
     return ref
 
@@ -104,7 +102,7 @@ def original_of(state: State, copy: str, key: str) -> str:
 def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     if find(ledger.state, ref).retraction:
         return False
-    record(ledger, {"event": "retracted", "ref": ref}, by, reason)
+    record(ledger, events.Retracted(ref), by, reason)
     return True
 
 
@@ -119,7 +117,7 @@ def retry(ledger: Ledger, by: str) -> int:
         or (phase == "settled" and key in gaps.get(role_schedule.role.name, ()))
     ]
     for role, key in failed:
-        record(ledger, {"event": "retried", "role": role, "key": key}, by)
+        record(ledger, events.Retried(role, key), by)
     return len(failed)
 
 
@@ -128,34 +126,34 @@ def cancel(ledger: Ledger, by: str, reason: str) -> bool:
         raise ConflictError(f"Run {ledger.run_id} is done, so there is nothing to cancel.")
     if ledger.state.cancelled:
         return False
-    record(ledger, {"event": "cancelled"}, by, reason)
+    record(ledger, events.Cancelled(), by, reason)
     return True
 
 
 def pause(ledger: Ledger, by: str, reason: str) -> bool:
     if open_state(ledger).paused:
         return False
-    record(ledger, {"event": "paused"}, by, reason)
+    record(ledger, events.Paused(), by, reason)
     return True
 
 
 def resume(ledger: Ledger, by: str, reason: str) -> bool:
     if not open_state(ledger).paused:
         return False
-    record(ledger, {"event": "resumed"}, by, reason)
+    record(ledger, events.Resumed(), by, reason)
     return True
 
 
 def limit(ledger: Ledger, changes: Changes, by: str) -> None:
     open_state(ledger).meter.check(changes, f"Run {ledger.run_id}")
-    record(ledger, {"event": "limited", "limits": changes}, by)
+    record(ledger, events.Limited(changes), by)
 
 
 def note_group_limits(ledger: Ledger, changes: Changes, by: str) -> None:
     """Lets a run go on that its group's budget had paused."""
     state = ledger.state
-    if state.exhausted and "group" in state.exhausted and not state.cancelled:
-        record(ledger, {"event": "limited", "limits": changes, "group": state.group}, by)
+    if state.exhausted and state.exhausted.group and not state.cancelled:
+        record(ledger, events.Limited(changes, state.group), by)
 
 
 def find_question(state: State, ref: str) -> QuestionRecord:
@@ -176,7 +174,7 @@ def answer(ledger: Ledger, ref: str, value: Content, by: str) -> bool:
     is_asking = ledger.settle().stuck.get((task.role.name, task.key)) == "asking"
     if not is_asking or task.question is not question or task.retired:
         raise ConflictError(f"It is too late to answer {ref}: what {task.name} reads has changed.")
-    record(ledger, {"event": "answered", "ref": ref, "answer": ledger.link(value)}, by)
+    record(ledger, events.Answered(ref, ledger.link(value)), by)
     return True
 
 
@@ -193,19 +191,18 @@ def redo_role(ledger: Ledger, role: str, by: str, reason: str) -> int:
         or (phases.get(key) == "blocked" and task.last and not task.redo)
     ]
     for key in keys:
-        record(ledger, {"event": "redo", "role": role, "key": key}, by, reason)
+        record(ledger, events.Redo(role=role, key=key), by, reason)
     return len(keys)
 
 
 def fork(ledger: Ledger, parent: Ledger, inherited: list[Entry], ordinal: int, by: str) -> None:
     """`ledger` holds the parent's first entries. What was retracted or erased since stays so."""
-    event = {"event": "forked", "run": parent.run_id, "entries": ledger.number}
-    record(ledger, event | {"ordinal": ordinal}, by)
-    known = {salted for erasure in ledger.state.erasures for salted in erasure["links"]}
+    record(ledger, events.Forked(parent.run_id, ledger.number, ordinal), by)
+    known = {salted for erasure in ledger.state.erasures for salted in erasure.refs}
     if lacking := [
         salted for each in inherited for salted in each.lacking() if salted not in known
     ]:
-        record(ledger, {"event": "erased", "links": lacking, "in": parent.run_id}, by)
+        record(ledger, events.Erased(tuple(lacking), in_run=parent.run_id), by)
     for ref, version in ledger.state.versions.items():
         if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
             reason = f"Retracted in run {parent.run_id} by {retraction.by}."
@@ -223,7 +220,7 @@ def open_state(ledger: Ledger) -> State:
     return ledger.state
 
 
-def record(ledger: Ledger, event: Event, by: str, reason: str = "") -> None:
+def record(ledger: Ledger, event: events.Action, by: str, reason: str = "") -> None:
     if reason:
-        event["reason"] = ledger.link(content.of_text(reason))
-    ledger.record(event | attribution(by))
+        event.reason = ledger.link(content.of_text(reason))
+    ledger.record(attributed(event, by))

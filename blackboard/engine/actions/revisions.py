@@ -2,6 +2,7 @@
 
 from pydantic import ConfigDict, Field
 
+from blackboard.engine import events
 from blackboard.engine.actions import people
 from blackboard.engine.ledger import Ledger
 from blackboard.errors import ConflictError, UsageError
@@ -53,5 +54,5 @@ def revise(ledger: Ledger, text: str, by: str) -> str:
     keys = (int(key) for key in state.slots[name] if key.isdecimal())
     ref = people.write(ledger, name, str(max(keys, default=0) + 1), value, by)
     if head.slot.held:  # the instruction is their leave for a role to work on their version
-        people.record(ledger, {"event": "redo", "ref": head.ref}, by)
+        people.record(ledger, events.Redo(head.ref), by)
     return ref

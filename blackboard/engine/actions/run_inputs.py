@@ -1,25 +1,20 @@
 """What a run is given from outside: its inputs, and the people who must sign it off."""
 
 import functools
-import json
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import ValidationError
-
-from blackboard.engine import routing
+from blackboard.engine import events, routing
 from blackboard.engine.actions import people
-from blackboard.engine.events import ERASED, Event
+from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.origin import origin
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.state import State
-from blackboard.errors import UsageError, invalid_fields
+from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.artifact import Artifact, check_label, join_key
 from blackboard.team.content import Content
-from blackboard.team.schemas import by_name
-from blackboard.team.team import Team
 from blackboard.team.wiring import Signer, Wiring
 
 Input = Artifact | Mapping[str, Artifact]
@@ -46,48 +41,6 @@ def values(inputs: Collection[Input]) -> list[Given]:
     return [Given(artifact, key, value) for (artifact, key), value in found.items()]
 
 
-def by_input(team: Team, data: Any) -> dict[str, dict[str, Any]]:
-    """Plain data that holds inputs by name, or just the fields of the team's one plain input."""
-    if not isinstance(data, dict):
-        raise UsageError("The inputs must be one JSON object.")
-    singles = [name for name in team.inputs if name not in team.wiring.keyed]
-    main = [name for name in singles if name in team.required] or singles
-    is_by_name = any(k.lower() in team.inputs and isinstance(v, dict) for k, v in data.items())
-    data = {main[0]: data} if len(main) == 1 and not is_by_name else data
-    found = by_name(data, team.inputs, "an input of this team")
-    for name, value in found.items():
-        if not isinstance(value, dict):
-            raise UsageError(f"The input {name} must be an object.")
-        if name in singles:
-            found[name] = known_fields(team.inputs[name], value)
-    return found
-
-
-def known_fields(kind: type[Artifact], fields: Any) -> Any:
-    if isinstance(fields, dict) and kind.model_config.get("extra") != "allow":
-        return by_name(fields, kind.model_fields, f"a field of {kind.__artifact__}")
-    return fields
-
-
-def from_data(team: Team, data: Any, *, is_whole: bool = True) -> list[Input]:
-    def value(name: str, fields: Any) -> Artifact:
-        kind = team.inputs[name]
-        try:
-            return content.read_value(kind, json.dumps(known_fields(kind, fields)).encode())
-        except ValidationError as error:
-            raise UsageError(f"This is no {name}: {invalid_fields(error)}.") from None
-
-    found = by_input(team, data)
-    if is_whole and (missing := team.required - found.keys()):
-        raise UsageError(f"The input {min(missing)} is missing.")
-    return [
-        {key: value(name, each) for key, each in given.items()}
-        if name in team.wiring.keyed
-        else value(name, given)
-        for name, given in found.items()
-    ]
-
-
 def check(wiring: Wiring, given: list[Given], signers: Collection[Signer] = ()) -> None:
     for artifact, key, _ in given:
         people.check_slot(wiring, artifact, key)
@@ -109,16 +62,13 @@ def signers(approve_by: Names, approve_outline: Names) -> tuple[Signer, ...]:
 
 def open_run(
     ledger: Ledger,
-    wiring: Content,
+    opened: events.Opened,
     given: list[Given],
     by: str,
-    terms: Event,
     signers: Collection[Signer] = (),
 ) -> None:
-    """`terms` are its limits, and any timeout, group, label and reuse of calls."""
     _check_routes(ledger.state, given, [])
-    event = {"event": "opened", "team": ledger.state.wiring.team, "wiring": ledger.link(wiring)}
-    people.record(ledger, event | terms, by)
+    people.record(ledger, opened, by)
     for artifact, key, value in given:
         people.write(ledger, artifact, key, value, by, is_given=True)
     _add_signers(ledger, signers, by)
@@ -152,7 +102,7 @@ def update(
     for artifact, key, value in fresh:
         people.write(ledger, artifact, key, value, by, is_given=True)
     for version in gone:
-        people.record(ledger, {"event": "withdrew", "ref": version.ref}, by)
+        people.record(ledger, events.Withdrew(version.ref), by)
     changed = [join_key(artifact, key) for artifact, key, _ in fresh]
     return changed + [each.slot.name for each in gone] + _add_signers(ledger, signers, by)
 
@@ -186,7 +136,6 @@ def _add_signers(ledger: Ledger, signers: Collection[Signer], by: str) -> list[s
     new = []
     for signer in signers:
         if (label := ledger.state.wiring.gate_of(signer).label) not in ledger.state.wiring.people:
-            early = {"judges": signer.artifact} if signer.artifact else {}
-            people.record(ledger, {"event": "gated", "gate": signer.name} | early, by)
+            people.record(ledger, events.Gated(signer.name, signer.artifact), by)
             new.append(label)
     return new

@@ -1,5 +1,7 @@
 """Turns what a judge said during a job into verdicts on exact versions."""
 
+from collections.abc import Collection
+
 from blackboard.engine import evidence
 from blackboard.engine.actions.jobs import NewVerdict
 from blackboard.engine.records import JobRecord
@@ -29,26 +31,32 @@ def of_job(wiring: Wiring, role: RoleSpec, job: JobRecord, said: list[Said]) -> 
             f"The arbiter {role.name} must call one of ctx.approve, ctx.reject and ctx.escalate, "
             "once, and cannot send work back."
         )
-    words = [_word(wiring, role, judged, each) for each in dict.fromkeys(said)]
-    if kind := wiring.corroborated.get(role.judges):
-        for index, each in enumerate(dict.fromkeys(said)):
-            if each.decision == "approve":
-                found = evidence.of_job(job, role.judges, kind, each.evidence)
-                words[index] = words[index]._replace(evidence=found)
+    verdicts = []
+    for each in dict.fromkeys(said):
+        verdict = _verdict(wiring, role, judged, each)
+        if (kind := wiring.corroborated.get(role.judges)) and each.decision == "approve":
+            verdict.evidence = tuple(evidence.of_job(job, role.judges, kind, each.evidence))
+        verdicts.append(verdict)
+    return _most_severe(role, verdicts, judged.values())
+
+
+def _most_severe(
+    role: RoleSpec, verdicts: list[NewVerdict], judged: Collection[str]
+) -> list[NewVerdict]:
     worst: dict[str, int] = {}
-    for word in words:
-        for ref in word.on:
-            worst[ref] = max(worst.get(ref, 0), _SEVERITY[word.decision])
+    for verdict in verdicts:
+        for ref in verdict.on:
+            worst[ref] = max(worst.get(ref, 0), _SEVERITY[verdict.decision])
     # A judge that objects to some keys will see them all again, so it may leave the rest for then.
     if len(worst) < len(judged) and not any(worst.values()):
-        silent = next(ref for ref in judged.values() if ref not in worst)
+        silent = next(ref for ref in judged if ref not in worst)
         raise UsageError(
             f"{role.name} gave no verdict on {silent}. "
             "A judge must call ctx.approve, ctx.reject or ctx.escalate."
         )
-    for word in words:
-        word.on[:] = [ref for ref in word.on if worst[ref] == _SEVERITY[word.decision]]
-    return [word for word in words if word.on]
+    for verdict in verdicts:
+        verdict.on = [ref for ref in verdict.on if worst[ref] == _SEVERITY[verdict.decision]]
+    return [verdict for verdict in verdicts if verdict.on]
 
 
 def challenges(job: JobRecord, said: list[Said]) -> tuple[tuple[str, str], ...]:
@@ -67,7 +75,7 @@ def challenges(job: JobRecord, said: list[Said]) -> tuple[tuple[str, str], ...]:
     return tuple(found.items())
 
 
-def _word(wiring: Wiring, role: RoleSpec, judged: dict[str, str], said: Said) -> NewVerdict:
+def _verdict(wiring: Wiring, role: RoleSpec, judged: dict[str, str], said: Said) -> NewVerdict:
     assert role.judges
     send_to = None if said.send_to == role.judges else said.send_to
     authors = wiring.authors[role.judges]

@@ -1,20 +1,10 @@
-"""What each event does to a run's state. A handler is named for its event.
+"""Reducers: what each event does to a run's state.
 
-An event records a decision that was already made, so nothing here refuses one. Nor does anything
-here depend on content, but for the wiring: a run must fold to the same state after an erasure.
+An event records a decision that was already made, so no reducer refuses one. Nor does any depend
+on content, but for the wiring: a run must replay to the same state after an erasure.
 """
 
-from blackboard.engine.events import Event, Moment
-from blackboard.engine.reducers import calls, jobs, people, run
-from blackboard.engine.state import State
+from blackboard.engine.reducers import calls, jobs, people, run  # noqa: F401  (they register)
+from blackboard.engine.reducers.common import Moment, apply
 
-_HANDLERS = {
-    handler.__name__: handler
-    for handler in (*run.HANDLERS, *jobs.HANDLERS, *calls.HANDLERS, *people.HANDLERS)
-}
-
-
-def apply(state: State, event: Event, moment: Moment) -> None:
-    _HANDLERS[event["event"]](state, event, moment)
-    if "by" in event:
-        state.clock_started = None
+__all__ = ["Moment", "apply"]

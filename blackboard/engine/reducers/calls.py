@@ -1,46 +1,49 @@
-"""Model calls, and what they count against a budget; and calls to tools."""
+"""Reducers for calls to models, with what they count against a budget, and for calls to tools."""
 
-from blackboard.engine.events import ERASED, Event, Moment
+from blackboard.engine import events
+from blackboard.engine.events import ERASED
 from blackboard.engine.records import CallRecord, Reservation, ToolRecord
+from blackboard.engine.reducers.common import Moment, reducer
 from blackboard.engine.state import State
 from blackboard.engine.usage import Usage
 
 
-def reserved(state: State, event: Event, moment: Moment) -> None:
-    held = Reservation(
-        event["model"], event["tokens"], event.get("money"), event.get("output_tokens")
-    )
-    state.running[event["job"]].reservations[event["call"]] = held
+@reducer
+def reserved(state: State, event: events.Reserved, moment: Moment) -> None:
+    held = Reservation(event.model, event.tokens, event.money, event.output_tokens)
+    state.running[event.job].reservations[event.call] = held
     state.meter.add(held.tokens, held.money or 0, calls=1, in_flight=1)
     if held.money is None:
         state.meter.note_unpriced(held.model)
 
 
-def unreserved(state: State, event: Event, moment: Moment) -> None:
-    job = state.jobs[event["job"] - 1]
-    held = job.reservations.pop(event["call"])
+@reducer
+def unreserved(state: State, event: events.Unreserved, moment: Moment) -> None:
+    job = state.jobs[event.job - 1]
+    held = job.reservations.pop(event.call)
     state.meter.add(-held.tokens, -(held.money or 0), -1, -(job.outcome == "running"))
     if job.outcome != "running":
         state.usage += Usage.lost(-1)
 
 
-def called(state: State, event: Event, moment: Moment) -> None:
-    job = state.jobs[event["job"] - 1]
+@reducer
+def called(state: State, event: events.Called, moment: Moment) -> None:
+    job = state.jobs[event.job - 1]
     call = CallRecord(
-        event["call"],
-        event["model"],
-        event["setup"],
-        moment.content(event, "prompt"),
-        moment.content(event, "reply"),
-        event["end"],
-        event["usable"],
-        event.get("input_tokens"),
-        event.get("output_tokens"),
-        event["milliseconds"],
-        event.get("served_by"),
-        event.get("money"),
-        "may_be_cut" in event,
-        event.get("reused_from"),
+        event.call,
+        event.model,
+        event.setup,
+        moment.content(event.prompt),
+        moment.content(event.reply),
+        event.end,
+        event.usable,
+        event.input_tokens,
+        event.output_tokens,
+        event.milliseconds,
+        event.served_by,
+        event.money,
+        event.may_be_cut,
+        event.reused_from,
     )
     job.calls += (call,)
     state.usage += Usage.of([call])
@@ -56,20 +59,18 @@ def called(state: State, event: Event, moment: Moment) -> None:
         task.calls += (call,)
 
 
-def invoked(state: State, event: Event, moment: Moment) -> None:
-    job = state.running[event["job"]]
+@reducer
+def invoked(state: State, event: events.Invoked, moment: Moment) -> None:
+    job = state.running[event.job]
     assert job.task
-    arguments = moment.content(event, "arguments")
-    call = ToolRecord(job, event["call"], event["tool"], arguments, event["nth"])
+    call = ToolRecord(job, event.call, event.tool, moment.content(event.arguments), event.nth)
     job.tools += (call,)
     job.task.tools += (call,)
 
 
-def returned(state: State, event: Event, moment: Moment) -> None:
-    job = state.jobs[event["job"] - 1]
-    call = next(each for each in job.tools if (each.job, each.number) == (job, event["call"]))
-    call.end, call.milliseconds = event["end"], event["milliseconds"]
-    call.result = moment.content(event, "result") or ERASED
-
-
-HANDLERS = (reserved, unreserved, called, invoked, returned)
+@reducer
+def returned(state: State, event: events.Returned, moment: Moment) -> None:
+    job = state.jobs[event.job - 1]
+    call = next(each for each in job.tools if (each.job, each.number) == (job, event.call))
+    call.end, call.milliseconds = event.end, event.milliseconds
+    call.result = moment.content(event.result) or ERASED

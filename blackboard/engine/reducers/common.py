@@ -1,9 +1,23 @@
-"""The steps that several events share."""
+"""The table of reducers, and the steps that several of them share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from blackboard.engine.events import Event, Moment
+from blackboard.engine.events import (
+    ERASED,
+    Action,
+    Event,
+    InputRefs,
+    Output,
+    Refs,
+    Route,
+    Text,
+    VerdictRefs,
+    Wrote,
+)
 from blackboard.engine.records import (
+    ActionRecord,
     Inputs,
     JobRecord,
     Outcome,
@@ -11,23 +25,63 @@ from blackboard.engine.records import (
     TaskState,
     VerdictRecord,
     VersionRecord,
+    Versions,
 )
 from blackboard.engine.state import State
 from blackboard.engine.usage import Usage
 from blackboard.engine.version_status import lacks_a_judge
+from blackboard.team.context import Decision
+
+E = TypeVar("E", bound=Event)
 
 
-def inputs_of(state: State, event: Event) -> Inputs:
+@dataclass(slots=True)
+class Moment:
+    """What an event needs of its entry: the time, and the content behind each salted hash."""
+
+    at: int
+    links: dict[str, bytes]
+
+    def content(self, salted: str) -> bytes:
+        return self.links.get(salted, ERASED) if salted else b""
+
+
+Reducer = Callable[[State, E, Moment], None]
+_REDUCERS: dict[type[Event], Reducer[Any]] = {}
+
+
+def reducer(function: Reducer[E]) -> Reducer[E]:
+    """Register a function for the type of its `event` parameter."""
+    _REDUCERS[function.__annotations__["event"]] = function
+    return function
+
+
+def apply(state: State, event: Event, moment: Moment) -> None:
+    state.events += 1
+    _REDUCERS[type(event)](state, event, moment)
+    if isinstance(event, Action) and event.by:
+        state.clock_started = None
+
+
+def action_record(state: State, event: Action, moment: Moment) -> ActionRecord:
+    return ActionRecord(event.by, moment.content(event.reason), moment.at, state.events)
+
+
+def versions_of(state: State, refs: Refs) -> Versions:
+    return tuple(map(state.versions.__getitem__, refs))
+
+
+def inputs_of(state: State, inputs: InputRefs) -> Inputs:
     find = state.versions.__getitem__
-    return tuple([tuple(map(find, refs)) for refs in event.get("inputs", ())])
+    return tuple([tuple(map(find, refs)) for refs in inputs])
 
 
-def feedback_of(state: State, event: Event) -> tuple[VerdictRecord, ...]:
-    return tuple([state.versions[ref].verdicts[index] for ref, index in event.get("feedback", ())])
+def verdicts_of(state: State, verdicts: VerdictRefs) -> tuple[VerdictRecord, ...]:
+    return tuple([state.versions[ref].verdicts[index] for ref, index in verdicts])
 
 
-def task_of(state: State, event: Event) -> TaskState:
-    task = state.task(state.wiring.roles[event["role"]], event.get("key", ""))
+def task_of(state: State, role: str, key: str) -> TaskState:
+    task = state.task(state.wiring.roles[role], key)
     state.touched_tasks[task] = None
     return task
 
@@ -42,56 +96,40 @@ def slot_named(state: State, name: str) -> Slot:
 
 
 def add_version(
-    state: State, slot: Slot, event: Event, job: JobRecord, moment: Moment
+    state: State, slot: Slot, written: Output | Wrote, job: JobRecord, moment: Moment
 ) -> VersionRecord:
     if slot.versions:
         slot.versions[-1].unheard = lacks_a_judge(state, slot.versions[-1], at_present=False)
         slot.versions[-1].wiring = state.wiring
         state.touch(slot)  # forgets what that look-up cached
-    sha256 = moment.content(event, "content")
-    version = VersionRecord(slot, len(slot.versions) + 1, event["ref"], sha256, moment.at, [job])
-    if "takers" in event:
-        take_route(version, event)
+    sha256 = moment.content(written.content)
+    version = VersionRecord(slot, len(slot.versions) + 1, written.ref, sha256, moment.at, [job])
+    if written.takers is not None:
+        take_route(version, written)
     slot.versions.append(version)
     state.versions[version.ref] = version
     return version
 
 
-def take_route(version: VersionRecord, route: Event) -> None:
-    version.takers, version.after = tuple(route["takers"]), tuple(route["after"])
+def take_route(version: VersionRecord, route: Route | Output | Wrote) -> None:
+    version.takers, version.after = route.takers or (), route.after or ()
 
 
 def add_verdict(
-    state: State,
-    version: VersionRecord,
-    judge: str,
-    event: Event,
-    job: JobRecord | None,
-    moment: Moment,
+    version: VersionRecord, judge: str, decision: Decision, reason: Text, moment: Moment
 ) -> VerdictRecord:
-    reason = moment.content(event, "reason")
-    verdict = VerdictRecord(
-        version, len(version.verdicts), judge, event["decision"], reason, moment.at, job
-    )
-    verdict.send_to, verdict.send_key = event.get("send_to"), event.get("send_key")
-    verdict.is_repeated, verdict.is_opinion = "repeated" in event, "opinion" in event
-    if "evidence" in event:
-        verdict.evidence = frozenset(state.versions[ref] for ref in event["evidence"])
-        verdict.copied = frozenset(state.versions[ref] for ref in event.get("copy_of", ()))
-    if job is None:
-        verdict.gate, verdict.authenticated = event.get("gate", ""), event["authenticated"] or ""
+    index, text = len(version.verdicts), moment.content(reason)
+    verdict = VerdictRecord(version, index, judge, decision, text, moment.at)
     version.verdicts.append(verdict)
     return verdict
 
 
-def add_challenge(
-    state: State, event: Event, by: str, job: JobRecord | None, moment: Moment
-) -> None:
-    version = state.versions[event["ref"]]
-    version.challenges += (
-        add_verdict(state, version, by, event | {"decision": "challenge"}, job, moment),
-    )
+def add_challenge(state: State, ref: str, by: str, reason: Text, moment: Moment) -> VerdictRecord:
+    version = state.versions[ref]
+    challenge = add_verdict(version, by, "challenge", reason, moment)
+    version.challenges += (challenge,)
     state.touch(version.slot)
+    return challenge
 
 
 def reconsider_doubts(state: State, versions: Collection[VersionRecord]) -> None:

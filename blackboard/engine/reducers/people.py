@@ -1,21 +1,26 @@
-"""What people do to versions, questions and jobs."""
+"""Reducers for what people do to versions, questions and jobs."""
 
-from blackboard.engine.events import Event, Moment
-from blackboard.engine.records import JobRecord, Signed, Slot, VersionRecord
+from blackboard.engine import events
+from blackboard.engine.records import JobRecord, Slot, VerdictRecord, VersionRecord
 from blackboard.engine.reducers.common import (
+    Moment,
+    action_record,
     add_challenge,
     add_verdict,
     add_version,
     forget_failure,
     inputs_of,
     reconsider_doubts,
+    reducer,
     slot_named,
     take_effect,
     task_of,
+    versions_of,
 )
 from blackboard.engine.state import State
 from blackboard.engine.taint import Taint
 from blackboard.engine.version_status import origins
+from blackboard.team.context import Decision
 
 
 def _step_in(state: State, slot: Slot) -> None:
@@ -37,32 +42,36 @@ def _drop_feedback(state: State, version: VersionRecord) -> None:
             state.touched_tasks[task] = None
 
 
-def wrote(state: State, event: Event, moment: Moment) -> None:
-    slot = slot_named(state, event["ref"].rpartition("@")[0])
+@reducer
+def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
+    slot = slot_named(state, event.ref.rpartition("@")[0])
     if not slot.task and (author := state.wiring.author_of(slot.artifact, slot.key)):
         slot.task = state.task(*author)
-    job = JobRecord(0, event["by"], slot.task, inputs_of(state, event), moment.at, outcome="done")
-    job.previous = tuple(state.versions[ref] for ref in event.get("previous", ()))
-    job.authenticated = event["authenticated"] or ""
+    job = JobRecord(
+        0, event.by, slot.task, inputs_of(state, event.inputs), moment.at, outcome="done"
+    )
+    job.previous = versions_of(state, event.previous)
+    job.authenticated = event.via
     if slot.versions:
         _drop_feedback(state, slot.versions[-1])
     _step_in(state, slot)
     job.outputs = (add_version(state, slot, event, job, moment),)
     slot.withdrawn, slot.held = False, True
-    if "given" in event:
+    if event.given:
         slot.given = job.outputs[0]
     if slot.task:
         slot.task.slots[slot] = None
         if len(slot.task.slots) == len(slot.task.role.writes):  # the person has filled the gap
             state.gaps.get(slot.task.role.name, set()).discard(slot.task.key)
         if slot.task.running:
-            slot.task.running.superseded_by = "a person stepped in"
+            slot.task.running.superseded_by = "person"
     _count_afresh_below(state, slot)
     take_effect(state, job, list(job.outputs))
 
 
-def withdrew(state: State, event: Event, moment: Moment) -> None:
-    slot = state.versions[event["ref"]].slot
+@reducer
+def withdrew(state: State, event: events.Withdrew, moment: Moment) -> None:
+    slot = state.versions[event.ref].slot
     _drop_feedback(state, slot.versions[-1])
     _step_in(state, slot)
     slot.withdrawn, slot.held, slot.given = True, False, None
@@ -76,38 +85,53 @@ def _count_afresh_below(state: State, slot: Slot) -> None:
             task.revisions = 0
 
 
-def kept(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
-    job = JobRecord(0, event["by"], version.slot.task, inputs_of(state, event), moment.at)
-    job.outcome, job.outputs, job.authenticated = "done", (version,), event["authenticated"] or ""
+@reducer
+def kept(state: State, event: events.Kept, moment: Moment) -> None:
+    version = state.versions[event.ref]
+    job = JobRecord(0, event.by, version.slot.task, inputs_of(state, event.inputs), moment.at)
+    job.outcome, job.outputs, job.authenticated = "done", (version,), event.via
     version.jobs.append(job)
     _step_in(state, version.slot)
     take_effect(state, job, [])
 
 
-def ruled(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
-    version.ruling = add_verdict(state, version, event["by"], event, None, moment)
-    if event["decision"] == "approve":
+def _add_decision(
+    version: VersionRecord,
+    event: events.Ruled | events.Approved,
+    decision: Decision,
+    moment: Moment,
+) -> VerdictRecord:
+    verdict = add_verdict(version, event.by, decision, event.reason, moment)
+    verdict.gate, verdict.authenticated = event.gate, event.via
+    return verdict
+
+
+@reducer
+def ruled(state: State, event: events.Ruled, moment: Moment) -> None:
+    version = state.versions[event.ref]
+    version.ruling = _add_decision(version, event, event.decision, moment)
+    if event.decision == "approve":
         _drop_feedback(state, version)
     else:
         version.approvals = ()
     _step_in(state, version.slot)
 
 
-def approved(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
-    event = event | {"decision": "approve"}
-    version.approvals += (add_verdict(state, version, event["by"], event, None, moment),)
+@reducer
+def approved(state: State, event: events.Approved, moment: Moment) -> None:
+    version = state.versions[event.ref]
+    version.approvals += (_add_decision(version, event, "approve", moment),)
     state.touch(version.slot)
 
 
-def challenged(state: State, event: Event, moment: Moment) -> None:
-    add_challenge(state, event, event["by"], None, moment)
+@reducer
+def challenged(state: State, event: events.Challenged, moment: Moment) -> None:
+    add_challenge(state, event.ref, event.by, event.reason, moment).authenticated = event.via
 
 
-def dismissed(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
+@reducer
+def dismissed(state: State, event: events.Dismissed, moment: Moment) -> None:
+    version = state.versions[event.ref]
     for challenge in version.challenges:
         for task in challenge.woke:
             task.feedback = tuple(other for other in task.feedback if other is not challenge)
@@ -116,16 +140,18 @@ def dismissed(state: State, event: Event, moment: Moment) -> None:
     _step_in(state, version.slot)
 
 
-def trusted(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
+@reducer
+def trusted(state: State, event: events.Trusted, moment: Moment) -> None:
+    version = state.versions[event.ref]
     version.is_trusted = True
     reconsider_doubts(state, [version])
 
 
-def answered(state: State, event: Event, moment: Moment) -> None:
-    question = state.questions[event["ref"]]
-    question.answer, question.by = moment.content(event, "answer"), event["by"]
-    question.authenticated = event["authenticated"] or ""
+@reducer
+def answered(state: State, event: events.Answered, moment: Moment) -> None:
+    question = state.questions[event.ref]
+    question.answer, question.by = moment.content(event.answer), event.by
+    question.authenticated = event.via
     task = question.job.task
     assert task
     standing = (each for each in task.answers if each.job.inputs == question.job.inputs)
@@ -133,24 +159,26 @@ def answered(state: State, event: Event, moment: Moment) -> None:
     state.touched_tasks[task] = None
 
 
-def redo(state: State, event: Event, moment: Moment) -> None:
-    if "ref" in event:
-        slot = state.versions[event["ref"]].slot
+@reducer
+def redo(state: State, event: events.Redo, moment: Moment) -> None:
+    if event.ref:
+        slot = state.versions[event.ref].slot
         task, slot.held = slot.task, False
         _step_in(state, slot)
     else:
-        task, state.touched_limits = task_of(state, event), True
+        task, state.touched_limits = task_of(state, event.role, event.key or ""), True
     assert task
     task.redo, task.afresh, task.since, task.revisions = True, True, moment.at, 0
     task.question, task.answers, task.tools = None, (), ()
     if task.running:
-        task.running.superseded_by = "a person stepped in"
+        task.running.superseded_by = "person"
     forget_failure(task)
 
 
-def retracted(state: State, event: Event, moment: Moment) -> None:
-    version = state.versions[event["ref"]]
-    version.retraction = Signed(event["by"], moment.content(event, "reason"), moment.at)
+@reducer
+def retracted(state: State, event: events.Retracted, moment: Moment) -> None:
+    version = state.versions[event.ref]
+    version.retraction = action_record(state, event, moment)
     state.retracted[version.slot.artifact, version.sha256] = version
     for job in version.jobs:
         job.recanted = True
@@ -162,24 +190,9 @@ def retracted(state: State, event: Event, moment: Moment) -> None:
         state.touched_tasks |= dict.fromkeys(tasks.values())
 
 
-def retried(state: State, event: Event, moment: Moment) -> None:
-    task = task_of(state, event)
+@reducer
+def retried(state: State, event: events.Retried, moment: Moment) -> None:
+    task = task_of(state, event.role, event.key)
     forget_failure(task)
     task.since = moment.at
     task.redo = task.redo or task.key in state.gaps.get(task.role.name, ())
-
-
-HANDLERS = (
-    wrote,
-    withdrew,
-    kept,
-    ruled,
-    approved,
-    challenged,
-    dismissed,
-    trusted,
-    answered,
-    redo,
-    retracted,
-    retried,
-)

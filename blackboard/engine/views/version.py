@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from blackboard.engine import confidence, version_status
 from blackboard.engine.events import ERASED
-from blackboard.engine.records import Decision, JobRecord, Outcome, VerdictRecord, VersionRecord
+from blackboard.engine.records import JobRecord, Outcome, VerdictRecord, VersionRecord
 from blackboard.engine.redaction import WITHHELD
 from blackboard.engine.views.calls import (
     Call,
@@ -26,6 +26,7 @@ from blackboard.engine.views.calls import (
 from blackboard.errors import NotFoundError, UsageError, invalid_fields
 from blackboard.team.artifact import Artifact
 from blackboard.team.content import read_value
+from blackboard.team.context import Decision
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -256,6 +257,12 @@ class Verdict:
         record = report_of(self._record)
         is_shown = record and not self._source.redaction.hides(self._record)
         return Version(self._source, record).value if record and is_shown else None
+
+
+def retractions_in(source: Source) -> list[Retraction]:
+    with source.state() as state:
+        retracted = (Version[Any](source, v) for v in state.versions.values() if v.retraction)
+        return list(filter(None, (version.retraction for version in retracted)))
 
 
 def report_of(verdict: VerdictRecord) -> VersionRecord | None:

@@ -1,0 +1,171 @@
+"""Snapshots: a run's state in a form that is quicker to load than its ledger is to replay.
+
+A snapshot is only a cache. It is MessagePack, with a table for each class of record and a column
+for each field, in which a record names another by its row. The classes' annotations drive both
+directions, and loading can make nothing but those classes.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from blackboard.engine import records
+from blackboard.engine.events import plain
+from blackboard.engine.state import ContentStore, State
+from blackboard.engine.taint import Taint
+from blackboard.engine.usage import Usage
+from blackboard.team.budget import Meter
+from blackboard.team.wiring import RoleSpec, Signer, Wiring
+
+# Raise this when a reducer changes, so that older snapshots are ignored.
+_REDUCERS_VERSION = 1
+_SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
+
+_CLASSES: list[Any] = [
+    State,
+    Meter,
+    Usage,
+    *(
+        each
+        for each in vars(records).values()
+        if getattr(each, "__module__", "") == records.__name__ and dataclasses.is_dataclass(each)
+    ),
+]
+# These describe the team, and are stored whole, once for each distinct value.
+_CODE: list[Any] = [Wiring, RoleSpec]
+
+_Convert = Callable[[Any], Any]
+
+
+def size_of(state: State) -> int:
+    return state.events + len(state.versions)
+
+
+def is_due(state: State, last_size: int, is_running: bool) -> bool:
+    """Snapshots grow apart with the run, so that all of them cost a few times the last one."""
+    size = state.events + len(state.versions)
+    return size - last_size >= _SMALLEST and size - last_size >= size // (3 if is_running else 10)
+
+
+@functools.cache
+def _columns(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {f.name: hints[f.name] for f in dataclasses.fields(kind) if not f.metadata}
+
+
+LAYOUT = hashlib.sha256(
+    ascii(
+        [
+            _REDUCERS_VERSION,
+            *([c.__name__, *(f.name for f in dataclasses.fields(c))] for c in _CLASSES),
+        ]
+    ).encode()
+).hexdigest()[:8]
+
+
+def _converter(hint: Any, leaves: dict[Any, _Convert], is_loading: bool) -> _Convert | None:
+    """Return a function that converts a value of this type, or `None` if it is plain data."""
+    origin, args = get_origin(hint), get_args(hint)
+    if hint in leaves:
+        return leaves[hint]
+    if origin not in (Union, UnionType, tuple, list, set, frozenset, dict):
+        return None
+    parts = [_converter(each, leaves, is_loading) for each in args]
+    first = parts[0] or _same
+    if origin in (Union, UnionType):
+        return parts[0] and (lambda value: None if value is None else first(value))
+    if origin is dict:
+        second = parts[1] or _same
+        if is_loading:
+            return lambda pairs: (
+                {first(key): second(value) for key, value in pairs} if pairs else {}
+            )
+        return lambda value: [(first(key), second(each)) for key, each in value.items()]
+    if origin is tuple and args[-1] is not ...:
+        return lambda value: tuple(
+            [(f or _same)(each) for f, each in zip(parts, value, strict=True)]
+        )
+    container = origin if is_loading else sorted if origin in (set, frozenset) else list
+    if origin is tuple and is_loading:  # most are empty
+        return lambda value: tuple(map(first, value)) if value else ()
+    return lambda value: container(map(first, value))
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def dump(state: State) -> bytes:
+    """Return the snapshot of a state."""
+    rows: dict[Any, list[Any]] = {kind: [] for kind in (*_CLASSES, *_CODE)}
+    known: dict[object, int] = {}
+
+    def row_of(record: Any) -> int:
+        if (row := known.get(id(record))) is None:
+            table = rows[type(record)]
+            stored = record.to_snapshot() if type(record) in _CODE else record
+            if type(record) in _CODE and stored in table:
+                row = table.index(stored)
+            else:
+                row = len(table)
+                table.append(stored)
+            known[id(record)] = row
+        return row
+
+    leaves: dict[Any, _Convert] = dict.fromkeys(rows, row_of) | {Signer: tuple}
+    tables: list[list[list[Any]]] = [[[] for _ in _columns(kind)] for kind in _CLASSES]
+    row_of(state)
+    is_growing = True
+    while is_growing:  # a column may name records that no earlier one did
+        is_growing = False
+        for kind, table in zip(_CLASSES, tables, strict=True):
+            if new := rows[kind][len(table[0]) :]:
+                is_growing = True
+                for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
+                    values, convert = map(attrgetter(name), new), _converter(hint, leaves, False)
+                    column.extend(map(convert, values) if convert else values)
+    code = [msgspec.json.encode(rows[kind], enc_hook=plain) for kind in _CODE]
+    return msgspec.msgpack.encode([tables, code], enc_hook=plain)
+
+
+def load(data: bytes, store: ContentStore) -> State:
+    """Return the state of which this is the snapshot."""
+    tables, code = msgspec.msgpack.decode(data, type=tuple[list[list[list[Any]]], list[bytes]])
+    rows: dict[Any, list[Any]] = {}
+    for kind, stored in zip(_CODE, code, strict=True):
+        rows[kind] = list(map(kind.from_snapshot, msgspec.json.decode(stored)))
+    for kind, table in zip(_CLASSES, tables, strict=True):
+        rows[kind] = list(map(object.__new__, itertools.repeat(kind, len(table[0]))))
+    state = rows[State][0] = State(rows[Wiring][0], store)
+    leaves: dict[Any, _Convert] = {kind: found.__getitem__ for kind, found in rows.items()}
+    leaves[Signer] = Signer._make
+    for kind, table in zip(_CLASSES, tables, strict=True):
+        for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
+            convert = _converter(hint, leaves, True)
+            _set_all(rows[kind], name, map(convert, column) if convert else column)
+    state.meter.group = None
+    if state.retracted:
+        state.taint = Taint(state.finished)
+    return state
+
+
+def matches(data: bytes, state: State) -> bool:
+    """Whether this is the state's snapshot. A whole number may be stored as 1 or as 1.0."""
+    first, second = (msgspec.msgpack.decode(each) for each in (data, dump(state)))
+    return bool(first[0] == second[0] and _code(first) == _code(second))
+
+
+def _code(snapshot: list[Any]) -> list[Any]:
+    return list(map(msgspec.json.decode, snapshot[1]))
+
+
+def _set_all(objects: list[Any], name: str, values: Iterable[Any]) -> None:
+    deque(map(object.__setattr__, objects, itertools.repeat(name), values), maxlen=0)

@@ -1,0 +1,141 @@
+"""What the interfaces and batches ask of boards and runs, beyond the public API."""
+
+import copy
+from collections import Counter
+from collections.abc import Collection
+
+from blackboard.audit import flow
+from blackboard.audit.flow import Flow
+from blackboard.audit.timeline import Timeline, timeline
+from blackboard.board import Board
+from blackboard.documents import passage
+from blackboard.documents.passage import Passage
+from blackboard.engine.actions.revisions import revised_artifact
+from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.events import PRUNED
+from blackboard.engine.summary import Summary
+from blackboard.engine.views.version import Retraction, retractions_in
+from blackboard.messages.blockers import due_text
+from blackboard.run import Run
+from blackboard.team.artifact import join_key
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer, Wiring
+from blackboard.text.citation import Citation
+from blackboard.text.prose import as_text, main_text
+from blackboard.worker.new_run import NewRun, checked_inputs
+from blackboard.worker.replica import DetachedReplica, Replica
+
+# Boards
+
+
+def redacted(board: Board) -> Board:
+    """Return the same open board for those outside the team.
+
+    It tells nothing of a restricted artifact but its status, nor what the roles that read one have
+    said, and takes no decision on either.
+    """
+    seen = copy.copy(board)
+    seen._is_redacted = True
+    return seen
+
+
+def start_all(board: Board, runs: list[NewRun]) -> list[Run | None]:
+    """Start runs that each have their own options. One whose key is a pruned run's is `None`."""
+    return [None if row.status == PRUNED else board._handle(row) for row in board._start(runs)]
+
+
+def unfinished(board: Board, team: Team, *inputs: Input) -> Run | None:
+    """Return the newest run that was given just these inputs and still has work to do."""
+    values = checked_inputs(team, inputs)
+    wanted = {join_key(artifact, key): value.sha256.hex() for artifact, key, value in values}
+    sample = values[0].value if values else team.stored_wiring
+    for row in board._runtime.run_list.runs(
+        team=team.name, status="running", holding=sample.sha256
+    ):
+        run = board._handle(row)
+        if {name: version.sha256 for name, version in run.given().items()} == wanted:
+            return run
+    return None
+
+
+def summaries(board: Board, run_ids: Collection[str]) -> dict[str, Summary]:
+    """Return a summary of each run. Ids that are not on the board are left out."""
+    return {row.id: Summary.of(row) for row in board._runtime.run_list.with_ids(run_ids)}
+
+
+def count_by_group(board: Board, groups: Collection[str]) -> dict[str, Counter[str]]:
+    return board._runtime.run_list.counts_by_group(groups)
+
+
+def inbox_size(board: Board) -> int:
+    return board._runtime.inbox.count()
+
+
+def oldest_blockers(board: Board, run_ids: Collection[str]) -> dict[str, str]:
+    """Return a message for each of these runs that is held up. It reads no ledger."""
+    due = board._runtime.registry.unstarted(run_ids)
+    found = {run_id: due_text(role) for run_id, role in due.items()}
+    for item, count in board._runtime.inbox.firsts(run_ids, board._is_redacted):
+        found[item.run] = f"(1 of {count:,}) {item.message}" if count > 1 else item.message
+    return found
+
+
+# Runs
+
+
+def replica_of(run: Run) -> Replica:
+    return run._replica
+
+
+def wiring_of(run: Run) -> Wiring:
+    with run._replica.state() as state:
+        return state.wiring
+
+
+def artifacts_of(run: Run) -> list[str]:
+    """Return the names of those that have a version, in the order in which they got one."""
+    with run._replica.state() as state:
+        return list({version.slot.artifact: None for version in state.versions.values()})
+
+
+def signers_of(run: Run) -> tuple[Signer, ...]:
+    """Return the people who were named to approve this run alone."""
+    with run._replica.state() as state:
+        return state.signers
+
+
+def may_be_revised(run: Run) -> bool:
+    with run._replica.ledger() as ledger:
+        artifact = revised_artifact(ledger)
+        return bool(artifact and ledger.state.live(artifact, "") and not ledger.state.cancelled)
+
+
+def retractions_of(run: Run) -> list[Retraction]:
+    return retractions_in(run._replica)
+
+
+def flow_of(run: Run) -> Flow:
+    with run._replica.ledger() as ledger:
+        return flow.flow(ledger)
+
+
+def time_of_view(run: Run) -> int:
+    """Return the present in milliseconds, or for a run as it once stood, that moment."""
+    with run._replica.ledger() as ledger:
+        is_past = isinstance(run._replica, DetachedReplica)
+        return ledger.changed_at if is_past else run._runtime.database.now()
+
+
+def timeline_of(run: Run) -> Timeline:
+    with run._replica.state() as state:
+        return timeline(state, time_of_view(run))
+
+
+def passage_of(run: Run, citation: Citation) -> Passage | None:
+    """Return the quotation amid the words around it, if its source can be read and has it."""
+    with run._replica.state() as state:
+        source = run.version(citation.source) if citation.source in state.versions else None
+        if source is None or source.erased or source.hidden:
+            return None
+        text = main_text(source.data) or as_text(source.data)
+    return passage.find(text, citation.quote, citation.place)

@@ -1,0 +1,119 @@
+"""Checks what a new run is given, and makes the change that stores it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, TypedDict
+
+from blackboard.engine.actions import run_inputs
+from blackboard.engine.actions.run_inputs import Given, Input, Names
+from blackboard.engine.events import Opened
+from blackboard.engine.identity import actor
+from blackboard.engine.summary import RunRow
+from blackboard.errors import UsageError
+from blackboard.team import budget
+from blackboard.team.artifact import check_label
+from blackboard.team.budget import Budget
+from blackboard.team.role import check_timeout
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer
+
+if TYPE_CHECKING:
+    from blackboard.worker.cache import Runs
+    from blackboard.worker.commit import Change
+    from blackboard.worker.runtime import Runtime
+
+
+class StartOptions(TypedDict, total=False):
+    """The options of `Board.start`, `start_many` and `run`.
+
+    Attributes:
+        by: Who starts it. By default the login name.
+        timeout: Seconds of work after which it fails, in place of the team's.
+        budget: Limits, over the team's.
+        group: The name of a group whose budget it shares.
+        reuse_calls: Take the reply that any run got to the very same prompt.
+        approve_by: People who must sign it off.
+        approve_outline: People who must approve its `outline` before anything else is written.
+        label: Your own name for it, such as a row's id.
+    """
+
+    by: str | None
+    timeout: float | None
+    budget: Budget | None
+    group: str | None
+    reuse_calls: bool
+    approve_by: Names
+    approve_outline: Names
+    label: str | None
+
+
+def checked_team(team: object) -> Team:
+    if not isinstance(team, Team):
+        raise UsageError(f"Expected a Team, not {type(team).__name__}.")
+    return team
+
+
+def checked_inputs(
+    team: Team, inputs: Collection[Input], signers: Collection[Signer] = ()
+) -> list[Given]:
+    wiring, values = checked_team(team).wiring, run_inputs.values(inputs)
+    run_inputs.check(wiring, values, signers)
+    return values
+
+
+def limits_of(team: Team, over: Budget | None) -> budget.Changes:
+    return {**team.limits, **budget.changes(over)}
+
+
+class NewRun:
+    def __init__(
+        self, team: Team, inputs: Collection[Input], options: StartOptions, key: str | None = None
+    ) -> None:
+        """With an idempotency `key`, its id is always the same."""
+        if unknown := options.keys() - StartOptions.__optional_keys__:
+            raise TypeError(f"A run has no option {min(unknown)!r}.")
+        self._signers = run_inputs.signers(
+            options.get("approve_by"), options.get("approve_outline")
+        )
+        self.inputs = checked_inputs(team, inputs, self._signers)
+        self.team, self._by, self.has_key = team, actor(options.get("by")), key is not None
+        named = ascii([team.name, key]).encode() if self.has_key else b""
+        self.id = hashlib.sha256(named).hexdigest()[:16] if named else new_id()
+        group, label = options.get("group"), options.get("label")
+        self._group = "" if group is None else check_label(group, "A group's name")
+        self._label = check_label(label, "A label") if label else ""
+        self.limits = limits_of(team, options.get("budget"))
+        self._timeout = check_timeout(options.get("timeout"), "a run") or team.timeout
+        self._reuses_calls = bool(options.get("reuse_calls"))
+
+    def change(
+        self, runtime: Runtime, then: Callable[[str, Runs], None] | None = None
+    ) -> Change[RunRow]:
+        """`then` may record more in the same entry."""
+        from blackboard.worker.commit import Change
+
+        team = self.team
+        runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
+
+        def open_run(runs: Runs) -> RunRow:
+            run = runs[self.id]
+            runs.join_group(run, self._group)
+            ledger, wiring = run.ledger, run.ledger.link(team.stored_wiring)
+            terms = self._timeout, self._group, self._label, self._reuses_calls
+            opened = Opened(
+                team.name, wiring, self.limits, runtime.database.ordinal(ledger.now), *terms
+            )
+            run_inputs.open_run(ledger, opened, self.inputs, self._by, self._signers)
+            runtime.committer.keep(run)
+            if then:
+                then(self.id, runs)
+            return RunRow(self.id, team.name, "", 0, ledger.now, 0, 0, self._group)
+
+        return Change((), open_run, (self.id, team.wiring), self._group)
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
