@@ -217,8 +217,10 @@ def test_a_card_may_be_signed_with_any_usual_kind_of_key(algorithm):
 
 
 def test_a_card_that_is_unsigned_or_points_elsewhere_is_refused(tmp_path, server):
-    elsewhere = a2a_server.app(None, servers.team, server.url)
-    with served(lambda _: elsewhere) as url, Board(":memory:") as board:
+    with (
+        Board(":memory:") as board,
+        served(lambda _: a2a_server.app(board, servers.team, server.url)) as url,
+    ):
         for trust, problem in ([key_pair()[1]], "not signed"), (None, "points to another host"):
             assert problem in board.run(delegating(url, trust), Brief(topic="a")).why()[0].message
     assert not server.requests

@@ -58,7 +58,7 @@ def test_a_limit_on_calls_pauses_the_run_and_raising_it_resumes(board, server):
     run = board.run(TEAM, sections(10), budget=Budget(calls=4))
     (item,) = board.inbox()
     assert (run.status, len(server.requests), item.kind) == ("waiting", 4, "budget")
-    assert item.commands == (f"blackboard budget {run.id} calls=8",)
+    assert item.commands == (f"blackboard budget {run.id} --item {item.id} calls=8",)
     assert "max_tokens" not in server.requests[0]
     board.work(TEAM)
     assert len(server.requests) == 4

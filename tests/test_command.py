@@ -86,7 +86,7 @@ def test_every_command_that_prints_data_takes_json():
     assert data("trace last")["inputs"][0]["ref"] == "draft@2"
     assert data("retry last")["status"] == "done"
     assert data("start echo.py --text x")["status"] == "running"
-    assert data("db upgrade")["before"] == "0001"
+    assert data("db upgrade")["before"] == "0002"
 
 
 def test_out_saves_markdown_or_json_and_is_checked_first():

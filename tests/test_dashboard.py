@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blackboard import Artifact, Board, Budget, Citation, Team, role, verify_bundle
+from blackboard import Artifact, Board, Budget, Citation, Team, internal, role, verify_bundle
 from blackboard.roles.artifacts import Topic
 from blackboard.roles.digest import team as digest
 from blackboard.roles.patterns import supervisor
@@ -240,7 +240,9 @@ def test_health_shows_idle_workers_and_work_that_no_one_serves(board):
         assert [(q["role"], q["runs"], q["is_served"]) for q in health["queue"]] == [
             ("splitter", 1, False)
         ]
-        assert board.blockers([run.id]) == {run.id: "splitter is due, and needs a worker."}
+        assert internal.oldest_blockers(board, [run.id]) == {
+            run.id: "splitter is due, and needs a worker."
+        }
     until(lambda: not board.health().workers)
 
 
@@ -265,7 +267,7 @@ def test_runs_are_found_by_their_present_subject_page_by_page(board, url):
 
 def test_the_graph_says_who_waits_for_what_and_folds_a_fan_out(memory):
     def members(run):
-        nodes = run.flow().nodes
+        nodes = internal.flow_of(run).nodes
         found = (each for node in nodes for each in filter(None, [node.member, *node.judges]))
         return {each.name: (each.activity, *each.waits_for) for each in found}
 
@@ -282,17 +284,17 @@ def test_the_graph_says_who_waits_for_what_and_folds_a_fan_out(memory):
         "joiner": ("waiting", "section"),
     }
     run = memory.run(fan_out(), Brief(topic=" ".join(f"{n}=x" for n in range(400))))
-    flow, (sections,) = run.flow(), run.flow().nodes[2].outputs
+    flow, (sections,) = internal.flow_of(run), internal.flow_of(run).nodes[2].outputs
     assert (flow.edges, sections.heads, sections.statuses) == (
         [(0, 1), (1, 2), (2, 3)], [], {"unverified": 400},
     )  # fmt: skip
-    lane = run.timeline().lanes[1]
+    lane = internal.timeline_of(run).lanes[1]
     assert sum(bar.jobs for bar in lane.bars) == lane.jobs == 400 > len(lane.bars)
 
 
 def test_workers_that_build_on_each_other_stand_side_by_side(memory):
     run = memory.start(supervisor("tender", {"legal": "advise.", "finance": "count."}))
-    rows = {node.name: node.row for node in run.flow().nodes}
+    rows = {node.name: node.row for node in internal.flow_of(run).nodes}
     assert rows["dispatcher"] + 1 == rows["legal"] == rows["finance"] == rows["reviewer"] - 1
 
 
@@ -301,7 +303,7 @@ def test_a_wait_of_days_is_cut_short_on_the_timeline(memory, skip_ahead):
     skip_ahead(5 * 86_400)
     run.approve("draft@1")
     memory.work(team)
-    (gap,) = run.timeline().gaps
+    (gap,) = internal.timeline_of(run).gaps
     assert round(gap.seconds / 86_400) == 5 and 0 <= gap.start < gap.end <= 1 > gap.end - gap.start
 
 
@@ -360,9 +362,14 @@ def test_a_difference_holds_both_texts_whole(scratch, old, new):
 def test_a_passage_is_found_on_its_own_page_through_ligatures_and_line_breaks(scratch):
     page = "On page {}, the ﬁrst com-\npost is ready. Then more.\n\nApart."
     ref = scratch.write(Cited(text="\f".join(map(page.format, range(1, 900))))).ref
-    found = scratch.passage(
-        Citation(number=1, source=ref, place="p. 700", quote="The first compost")
+    found = internal.passage_of(
+        scratch, Citation(number=1, source=ref, place="p. 700", quote="The first compost")
     )
     assert (found.before, found.quoted) == ("On page 700, ", "the ﬁrst com-\npost")
     assert found.after == " is ready. Then more."
-    assert scratch.passage(Citation(number=1, source=ref, place="", quote="second compost")) is None
+    assert (
+        internal.passage_of(
+            scratch, Citation(number=1, source=ref, place="", quote="second compost")
+        )
+        is None
+    )

@@ -41,7 +41,7 @@ def test_people_are_asked_last_and_their_approval_lets_the_work_flow(board):
     (item,) = board.inbox()
     assert (run.status, statuses(run, Draft)) == ("waiting", ["rejected", "unverified"])
     assert (item.run, item.kind, item.subject, item.to) == (run.id, "approval", "draft@2", "legal")
-    assert item.commands[0] == f"blackboard approve {run.id} draft@2 --gate legal"
+    assert item.commands[0] == f"blackboard approve {run.id} draft@2 --item {item.id} --gate legal"
     assert run.roles()["legal"] == {"asked": 1}
 
     assert run.approve("draft@2", by="counsel", reason="Fine.")

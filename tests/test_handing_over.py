@@ -167,7 +167,7 @@ def test_a_sound_chain_of_nonsense_is_refused(bundle, field, value):
         members.update({"manifest.json": json.dumps(manifest), "ledgers/1.jsonl": json.dumps(line)})
 
     repacked(bundle, forge)
-    assert "cannot be replayed" in verify_bundle(bundle).problems[0].message
+    assert "makes no sense" in verify_bundle(bundle).problems[0].message
 
 
 def test_no_damage_to_the_file_passes_as_another_history(bundle):

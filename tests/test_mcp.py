@@ -17,7 +17,7 @@ from starlette.routing import Route
 
 from blackboard import Board, UsageError
 from blackboard.interop import McpServer, mcp_server
-from blackboard.service import http
+from blackboard.service.guard import Guard
 from blackboard.testing import ScriptedModel
 from tests import servers
 from tests.commands import blackboard
@@ -83,7 +83,7 @@ def test_by_default_it_only_reads_and_nothing_restricted(board):
             assert "Unknown tool" in await call(client, "start_run", team="secretive", inputs={})
             return told
 
-    app = http.guarded(mcp_server.http_app(mcp_server.server(board, [])), "")
+    app = Guard(mcp_server.http_app(mcp_server.server(board, [])), "")
     with served(lambda _: app) as url:
         told = asyncio.run(drive(url))
         for headers in ({"Origin": "http://page.test"}, {"Host": "rebound.test"}):
@@ -116,7 +116,7 @@ def shop(made):
         made.append("till")
         return "Done."
 
-    return lambda _: http.guarded(mcp_server.http_app(server), TOKEN)
+    return lambda _: Guard(mcp_server.http_app(server), TOKEN)
 
 
 def test_a_role_gets_only_the_tools_that_it_lists_from_a_server_over_http(quick_retries):

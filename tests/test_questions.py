@@ -50,7 +50,7 @@ def test_a_parked_job_goes_on_without_paying_again(board, url, model):
     run = board.run(TEAM, BRIEF)
     (item,) = board.inbox()
     assert (run.status, item.message) == ("waiting", "writer asks: What does the kettle cost?")
-    assert item.commands == (f"blackboard answer {run.id} q1 amount=NUMBER",)
+    assert item.commands == (f"blackboard answer {run.id} q1 --item {item.id} amount=NUMBER",)
     with Board(url) as bare:
         assert bare.get(run.id).answer("q1", {"amount": 30}, by="sales")
     board.work(TEAM)

@@ -91,8 +91,10 @@ def test_the_inbox_gives_commands_that_work_on_that_board(url):
     approve, reject = suggested(blackboard(f"inbox {db}"))
     assert [f"blackboard {approve}"] == data(f"inbox last {db}")[0]["commands"][:1]
     assert data(f"{approve} --by counsel")["changed"]
-    assert "nothing was recorded" in blackboard(f"{approve} --by counsel").stderr
-    assert "counsel has already approved" in blackboard(reject, 1).stderr
+    assert all("no longer waits" in blackboard(late, 1).stderr for late in (approve, reject))
+    assert "nothing was recorded" in blackboard(f"approve last draft@1 --by counsel {db}").stderr
+    late = blackboard(f"reject last draft@1 --reason No. {db}", 1)
+    assert "counsel has already approved" in late.stderr
     assert blackboard(f"{RESUME} {db}").stdout == "About 堆肥.\n"
     assert "counsel (typed)  approved draft@1 for legal" in blackboard(f"log last {db}").stdout
     assert "Nothing waits" in blackboard(f"inbox {db}").stderr
@@ -103,7 +105,7 @@ def test_the_inbox_gives_commands_that_work_on_that_board(url):
 )
 def test_a_question_is_answered_in_words_or_json(answer):
     (hint, _) = suggested(blackboard("run notice.py --topic terms", 3))
-    assert hint.endswith("q1 price=NUMBER tone=TEXT rush=YES_OR_NO")
+    assert hint.endswith(" price=NUMBER tone=TEXT rush=YES_OR_NO")
     refusal = blackboard(hint, 2).stderr
     assert "['dry', 'warm']" in refusal and "Nothing was written" in refusal
     blackboard(f"answer last q1 {answer} --by sales")
@@ -118,7 +120,8 @@ def test_what_show_prints_can_be_changed_and_written_back():
     assert not data(_saved(shown))["changed"]
     changed = shown.replace("Notice", "通知").replace('["a"]', '["b"]').replace("x.", "y.")
     line = _saved("\ufeff" + changed.replace("\n", "\r\n"))
-    assert data(f"{line} --dry-run") == {"ref": "draft@2", "changed": True, "stale": ["final@1"]}
+    tried = data(f"{line} --dry-run")
+    assert (tried["ref"], tried["changed"], tried["stale"]) == ("draft@2", True, ["final@1"])
     assert (data("status last")["status"], draft()["title"]) == ("done", "Notice")
     assert "Now stale: final@1" in blackboard(line).stderr
     assert draft() == {"title": "通知", "body": "About y.", "tags": ["b"]}
@@ -211,7 +214,7 @@ def test_pause_fork_and_redo():
     parent = data("runs")[0]["id"]
     fork = blackboard("fork last --at 1 --paused").stdout.strip()
     (resume,) = suggested(blackboard("inbox"))
-    assert resume == f"resume {fork}"
+    assert resume.startswith(f"resume {fork} --item ")
     assert data(resume)["status"] == "running"
     assert data("pause last --reason Later.")["status"] == "waiting"
     assert f"forked this run from {parent}" in blackboard("log last").stdout

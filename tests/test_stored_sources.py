@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from blackboard import Board, Citation
+from blackboard import Board, Citation, internal
 from blackboard.roles import citations, digest, places
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source
@@ -43,7 +43,7 @@ def test_their_citations_are_still_at_their_places(old):
     cited = [Citation(**each) for each in run["final"].data["citations"]]
     assert len(cited) == 10 and any("<sup>" in each.quote for each in cited)
     assert list(citations.false_ones("", cited, places.in_sources(stored))) == []
-    assert all(run.passage(each) for each in cited)
+    assert all(internal.passage_of(run, each) for each in cited)
     moved = cited[0].model_copy(update={"place": "p. 2, Heat"})
     assert list(citations.false_ones("", [moved], places.in_sources(stored)))
 

@@ -4,8 +4,20 @@ import json
 
 import pytest
 
-from blackboard import Artifact, Board, Context, Team, UsageError, WiringError, role, stats, tool
+from blackboard import (
+    Artifact,
+    Board,
+    Context,
+    Team,
+    UsageError,
+    WiringError,
+    internal,
+    role,
+    stats,
+    tool,
+)
 from blackboard.service import reports
+from blackboard.service.schemas import WholeVersion
 from blackboard.testing import ScriptedModel
 from tests.commands import blackboard, data
 from tests.model_server import completion
@@ -230,10 +242,12 @@ def test_nor_does_it_reach_one_through_feedback_or_lineage_nor_another_program(u
     with Board(url, model=model) as board:
         run = board.run(team, Salary(amount="EUR-98765"))
         assert waiting(run) == [("limit", "draft@2")] and "98765" in run.why()[0].message
-        told = reports.status(run), reports.version(run, "draft"), reports.trace(run, "draft")
-        assert "withheld" in str(told) and "98765" not in str([told, run.veiled().log()])
+        seen = internal.redacted(board).get(run.id)
+        trace = reports.trace_report(seen.trace("draft")[0], with_prompts=False)
+        told = reports.run_report(seen, seen.summary), WholeVersion.of(seen.version("draft")), trace
+        assert "withheld" in str(told) and "98765" not in str([told, seen.log()])
         with pytest.raises(UsageError, match="restricted"):
-            reports.version(run, "salary")
+            WholeVersion.of(seen.version("salary"))
 
         class Open(Artifact, name="salary"):
             amount: str

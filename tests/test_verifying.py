@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,10 @@ from tests.teams import Brief, Draft, Source, at_once
 
 # The others hold nothing of a run's record: only who may work and sign in, and what is to be sent.
 SHOWN = [t for t in tables.metadata.sorted_tables if t not in (tables.notices, tables.settings)]
-SHOWN = [t for t in SHOWN if t not in (tables.wirings, tables.workers, tables.tokens)]
-UNSHOWN_COLUMNS = [tables.queue.c.due_at, tables.rates.c.next_at]
+# Snapshots are tested in test_indexes.py.
+SHOWN = [t for t in SHOWN if t not in (tables.snapshots, tables.workers, tables.tokens)]
+RECORD = (tables.ledger, tables.content)
+UNSHOWN_COLUMNS = [tables.groups.c.version]  # any number does
 
 
 @pytest.fixture
@@ -33,10 +36,12 @@ def board(url):
 
 
 def altered(column, value):
-    if column is tables.groups.c.meter:
-        meter = json.loads(value)
-        changes = {"limits": {"money": 50}, "unpriced": "x"}
-        return [json.dumps(meter | {k: changes.get(k) or v + 1}) for k, v in meter.items()]
+    if column is tables.groups.c.limits:
+        return ['{"money": 50}']
+    if column is tables.queue.c.due_at:
+        return [0, value + 10**9]
+    if column is tables.rates.c.next_at:
+        return [time.time() * 1000 + 10**6]
     if isinstance(value, bytes):
         return [value + b"\0", *([value[:-1] + bytes([value[-1] ^ 1]), b""] if value else [])]
     if isinstance(value, bool):
@@ -78,7 +83,9 @@ def test_any_change_to_any_column_is_caught(board, url, table):
                 for value in altered(column, row[column.name]):
                     changed = row | {column.name: value}
                     connection.execute(table.update().where(*where(table, row)).values(changed))
-                    assert not board.verify(), changed
+                    assert not (found := board.verify()), changed
+                    if table in RECORD and not column.name.endswith("_key"):
+                        assert not found.is_unaltered, changed
                     connection.execute(table.update().where(*where(table, changed)).values(row))
             connection.execute(table.delete().where(*where(table, row)))
             assert not board.verify(), f"without {row}"

@@ -163,7 +163,8 @@ def test_the_webhook_hears_of_items_failures_ends_and_alerts(url, receiver):
             board.run(article(writer=broken), BRIEF)
     assert receiver.types() == ["alert", *["inbox.added"] * 5, "run.done", *["run.failed"] * 4]
     items = [each["data"] for each in receiver.accepted.values() if each["type"] == "inbox.added"]
-    assert items[0]["commands"][0] == f"blackboard approve {asked.id} draft@1 --gate legal"
+    approve = f"blackboard approve {asked.id} draft@1 --item {items[0]['id']} --gate legal"
+    assert items[0]["commands"][0] == approve
     assert items[1]["message"] == "writer failed: ValueError: No ink."
 
 

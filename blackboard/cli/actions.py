@@ -28,7 +28,7 @@ def command_for(name: str) -> click.Command:
 
     def command(run: Run, by: str | None, as_json: bool, **fields: Any) -> None:
         given = {field: value for field, value in fields.items() if value is not None}
-        report(run, act(run, ACTIONS[name](**given), by), as_json)
+        report(run, act(run, ACTIONS[name].of(**given), by), as_json)
 
     built = json_option(command)
     built = by_option(built)

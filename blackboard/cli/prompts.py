@@ -68,7 +68,7 @@ def _act(board: Board, run: Run, item: InboxItem, verb: str, by: str | None) -> 
             fields["ref"] = item.subject
         case "reject":
             fields |= {"ref": item.subject, "reason": _ask("Reason")}
-    ACTIONS[verb](**fields).apply(board, run, by)
+    ACTIONS[verb].of(**fields).apply(board, run, by)
 
 
 def _filled_in(blanks: list[str], schema: Schema) -> tuple[str, ...]:

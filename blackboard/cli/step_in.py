@@ -184,7 +184,7 @@ def retry(
         return report(run, act(run, request, by), as_json)
     outcomes = [act(run, request, by) for run in board.runs(group=group, status="failed")]
     count = sum(each.jobs for each in outcomes)
-    output.note(f"{counted(count, 'job')} to do again." if count else "Nothing has failed.")
+    output.note(f"{counted(count, 'job')} to retry." if count else "Nothing has failed.")
     if as_json:
         result(to_json(outcomes))
 

@@ -12,7 +12,7 @@ import click
 
 from blackboard import Board, UsageError, internal
 from blackboard.board import DEFAULT_LEASE
-from blackboard.cli import out_file, session, spend, team_options, teams
+from blackboard.cli import out_file, session, spend, supervisor, team_options, teams
 from blackboard.cli.options import (
     by_option,
     command_line,
@@ -133,6 +133,14 @@ def start(
 @click.option("--role", "roles", metavar="NAME", multiple=True, help="Serve only these roles.")
 @team_options.concurrency_option
 @click.option(
+    "--processes",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    default=1,
+    help="Work in N processes, each with its own --concurrency.",
+)
+@click.option("--supervised", is_flag=True, hidden=True)
+@click.option(
     "--lease",
     type=float,
     metavar="SECONDS",
@@ -148,6 +156,8 @@ def worker(
     until_idle: bool,
     roles: tuple[str, ...],
     concurrency: int,
+    processes: int,
+    supervised: bool,
     lease: float,
     models: tuple[str, ...],
     fallback: str | None,
@@ -156,6 +166,14 @@ def worker(
     board = open_board(
         create=True, model=team_options.choice_of(models, members, roles), fallback=fallback
     )
+    if processes > 1:
+        words = [*specs, f"--concurrency={concurrency}", f"--lease={lease}"]
+        words += [f"--role={role}" for role in roles] + [f"--model={model}" for model in models]
+        words += [f"--fallback-model={fallback}"] if fallback else []
+        words += ["--until-idle"] if until_idle else []
+        click.get_current_context().exit(supervisor.supervise(board, words, processes))
+    if supervised:
+        supervisor.drain_when_orphaned(board)
     logging.getLogger("blackboard").setLevel(logging.INFO)  # a line for each run that ends
     try:
         with team_options.heeding_signals(board):

@@ -4,14 +4,15 @@ Every interface builds one of these requests and applies it. The dashboard's API
 each, and the command makes its options from the fields unless it has a function of its own.
 """
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from blackboard import Board, Budget, Run, UsageError
 from blackboard.engine.actions.people import split_ref
 from blackboard.engine.effect import Effect
 from blackboard.engine.scheduler import RunStatus
+from blackboard.errors import invalid_fields
 from blackboard.team.schemas import fields_of, resolve
 
 _REF = Field(description="One exact version, such as draft@2.")
@@ -21,7 +22,18 @@ _DRY_RUN = Field(default=False, description="Show what would come of it, and cha
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+    )
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """Build it from what a user has typed."""
+        try:
+            return cls(**fields)
+        except ValidationError as error:
+            raise UsageError(f"{invalid_fields(error)}.") from None
 
 
 class Outcome(BaseModel):
@@ -182,7 +194,7 @@ class Retract(Action):
         if (exact := run.version(self.ref).ref) != self.ref:
             raise UsageError(f"Name one exact version of {self.ref}, such as {exact}.")
         if not (self.reason.strip() or self.dry_run):
-            raise UsageError("A retraction needs a reason.")
+            raise UsageError("A retraction needs a version and a reason.")
         if self.everywhere:
             return board.retract(run.impact(exact), reason=self.reason, by=by, dry_run=self.dry_run)
         effect = run.preview(lambda trial: trial.retract(exact, by=by, reason=self.reason))
@@ -195,7 +207,7 @@ class Note(Action):
     """Record how a finished result fared."""
 
     text: str = ""
-    figures: dict[str, int | float] = {}
+    figures: dict[str, Any] = Field(default={}, description="Numbers, by name.")
 
     def apply(self, board: Board, run: Run, by: str | None) -> Outcome:
         run.note(self.text, figures=self.figures, by=by)

@@ -51,7 +51,7 @@ class Start(Request):
 def team_named(served: Mapping[str, Team], name: str) -> Team:
     if name not in served:
         names = ", ".join(served) or "none, since no team was named when the server was started"
-        raise NotFoundError(f"The team {name!r} is not served here. These are: {names}.")
+        raise NotFoundError(f"The team {name!r} is not served. This server's teams: {names}.")
     return served[name]
 
 
