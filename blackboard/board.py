@@ -13,6 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
+from blackboard.asyncio_bridge import awaitable
 from blackboard.audit import bundle
 from blackboard.audit.export import replacing
 from blackboard.audit.findings import Verification
@@ -36,7 +37,7 @@ from blackboard.team.model import Model
 from blackboard.team.team import Team
 from blackboard.worker.new_run import NewRun, StartOptions, checked_inputs, checked_team, limits_of
 from blackboard.worker.replica import Replica
-from blackboard.worker.threads import awaitable, block
+from blackboard.worker.threads import block
 from blackboard.worker.webhook import Webhook
 
 if TYPE_CHECKING:

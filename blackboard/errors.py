@@ -7,19 +7,19 @@ if TYPE_CHECKING:
 
 
 class BlackboardError(Exception):
-    """The base of the others. A role raises it to fail with a plain reason."""
+    """The base of Blackboard's errors. A role raises it to fail with a plain reason."""
 
 
 class UsageError(BlackboardError, ValueError):
-    """The caller gave something that cannot be used. Nothing was stored."""
+    """The caller gave something that cannot be used. Nothing was stored. It is a `ValueError`."""
 
 
 class WiringError(UsageError):
-    """The roles do not make a team."""
+    """A role is invalid, or the roles do not make a team. It is a `UsageError`."""
 
 
 class NotFoundError(BlackboardError, LookupError):
-    """There is no such board, run or version."""
+    """There is no such board, run, version or other thing. It is a `LookupError`."""
 
 
 class ConflictError(BlackboardError):
@@ -37,7 +37,10 @@ class UnavailableError(StorageError):
 class ModelError(BlackboardError):
     """A model gave no usable reply.
 
-    `retry_after` is the least wait in seconds if the fault may pass, and `None` if it will not.
+    Args:
+        message: What went wrong.
+        retry_after: The least wait in seconds if the error is transient, so that the job is
+            retried. `None` if a retry would not help. It is kept as an attribute.
     """
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:

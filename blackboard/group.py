@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from blackboard.asyncio_bridge import awaitable
 from blackboard.engine.actions import people
 from blackboard.engine.events import Limited
 from blackboard.engine.identity import actor, attributed
@@ -13,7 +14,6 @@ from blackboard.engine.views.log import EntryReader, LogEvent
 from blackboard.iterables import batched
 from blackboard.team.budget import Budget
 from blackboard.team.budget import changes as changes_of
-from blackboard.worker.threads import awaitable
 
 if TYPE_CHECKING:
     from blackboard.worker.cache import Runs

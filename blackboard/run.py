@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, get_args
 from pydantic import BaseModel
 from pydantic_core import from_json
 
+from blackboard.asyncio_bridge import awaitable
 from blackboard.audit import blame, bundle, flow, lineage, prov, published, report
 from blackboard.audit.export import Format, replacing
 from blackboard.audit.findings import Verification
@@ -24,7 +25,7 @@ from blackboard.engine.actions import decisions, notes, people, revisions, run_i
 from blackboard.engine.actions.notes import Note
 from blackboard.engine.actions.revisions import Instruction
 from blackboard.engine.actions.run_inputs import Input, Names
-from blackboard.engine.diagnosis import Diagnosis, waiting_item
+from blackboard.engine.diagnosis import Diagnosis, check_kind, waiting_item
 from blackboard.engine.effect import Effect, effect_of
 from blackboard.engine.events import ERASED, PRUNED
 from blackboard.engine.identity import actor
@@ -47,7 +48,6 @@ from blackboard.text import diff
 from blackboard.text.diff import Difference
 from blackboard.worker.new_run import new_id
 from blackboard.worker.replica import DetachedReplica, Replica
-from blackboard.worker.threads import awaitable
 
 if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
@@ -715,6 +715,7 @@ class Run:
         reason: str = "",
         gate: str | None = None,
         item: Item = None,
+        kind: str | None = None,
     ) -> bool:
         """Approve a version at the gate that waits for it. Return `False` if that was done already.
 
@@ -727,13 +728,14 @@ class Run:
             reason: Why, for the record.
             gate: Which one, where several wait.
             item: An inbox item, or its id. The decision is then on that matter alone.
+            kind: The kind of item that must wait. Unlike `item`, a later one of that kind passes.
 
         Raises:
             ConflictError: The version is no longer the head, the item is gone, its judges have not
                 finished, or another person has rejected it.
             UsageError: Several gates wait, or the gate bars this person as an author.
         """
-        return self._decide_at_gate(decisions.approve, ref, by, reason, gate, item)
+        return self._decide_at_gate(decisions.approve, ref, by, reason, gate, item, kind)
 
     def reject(
         self,
@@ -760,7 +762,15 @@ class Run:
         """
         return self._decide_at_gate(decisions.reject, ref, by, reason, gate, item)
 
-    def keep(self, ref: Ref, *, by: str | None = None, reason: str = "", item: Item = None) -> bool:
+    def keep(
+        self,
+        ref: Ref,
+        *,
+        by: str | None = None,
+        reason: str = "",
+        item: Item = None,
+        kind: str | None = None,
+    ) -> bool:
         """Keep a version that is challenged, doubted, rejected, or a person's and stale.
 
         Args:
@@ -768,6 +778,7 @@ class Run:
             by: Who decides. By default the login name.
             reason: Why, for the record.
             item: An inbox item, or its id, that must still wait.
+            kind: The kind of item that must wait. Unlike `item`, a later one of that kind passes.
 
         Returns:
             `False` if it was kept already.
@@ -776,7 +787,7 @@ class Run:
             ConflictError: The version is no longer the head, or the item is gone.
             UsageError: Nothing stands against the version.
         """
-        return self._decide(decisions.keep, ref, by, reason, item)
+        return self._decide(decisions.keep, ref, by, reason, item, kind)
 
     def challenge(self, ref: Ref, *, reason: str, by: str | None = None) -> bool:
         """Dispute a version. Its role is woken with the reason; else it waits for a person.
@@ -1104,10 +1115,17 @@ class Run:
         by: str | None,
         reason: str,
         item: Item = None,
+        kind: str | None = None,
     ) -> T:
         exact, author = _ref_of(ref), actor(by)
         self._check_visible(exact)
-        return self._change(lambda ledger: action(ledger, exact, author, reason), item, exact)
+
+        def decide(ledger: Ledger) -> T:
+            if kind:
+                check_kind(ledger, exact, kind)
+            return action(ledger, exact, author, reason)
+
+        return self._change(decide, item, exact)
 
     def _decide_at_gate(
         self,
@@ -1117,6 +1135,7 @@ class Run:
         reason: str,
         gate: str | None,
         item: Item,
+        kind: str | None = None,
     ) -> bool:
         def decide(ledger: Ledger, exact: str, author: str, reason: str) -> bool:
             if item is None:
@@ -1126,7 +1145,7 @@ class Run:
                 raise UsageError(f"The item {_id_of(item)} is not one of the gate {gate}.")
             return action(ledger, exact, author, reason, own)
 
-        return self._decide(decide, ref, by, reason)
+        return self._decide(decide, ref, by, reason, kind=kind)
 
     def _change(self, action: Callable[[Ledger], T], item: Item = None, subject: str = "") -> T:
         from blackboard.worker.commit import Change

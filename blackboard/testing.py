@@ -18,11 +18,18 @@ Script = list[Line] | Callable[[Prompt], Any]
 
 
 class ScriptedModel(Model):
-    """Answers each role from its own script: a list of replies, or a function of the prompt.
+    """A model for tests, which answers each role from its own script.
 
-    A reply is a pydantic model, a dict, raw text, a `Reply`, or an exception to raise. It is read
-    and repaired as a real one would be. `"role/key"` scripts one key. A call that the script does
-    not foresee fails its job.
+    A script is a list of replies, or a function, plain or async, from a `Prompt` to a reply. A
+    reply is a pydantic model, a dict, raw text, a `Reply`, or an exception to raise. It is read and
+    repaired as a real one would be. As a board's model, it also replaces those that roles name.
+
+    Args:
+        scripts: By the role's name, or by `"role/key"` for one key.
+        more: More scripts, by the role's name.
+
+    Attributes:
+        prompts: Every request that it has had, oldest first.
     """
 
     name = "scripted"
@@ -37,10 +44,18 @@ class ScriptedModel(Model):
 
     @property
     def unused(self) -> dict[str, list[Line]]:
-        """The replies that no one asked for."""
+        """The replies that no one has asked for, by script."""
         return {name: left for name, left in self._scripts.items() if left and not callable(left)}
 
     async def complete(self, prompt: Prompt) -> Reply:
+        """Return the next reply of the script for the job that asks.
+
+        Args:
+            prompt: The request.
+
+        Raises:
+            ModelError: The job has no script, or no reply is left.
+        """
         self.prompts.append(prompt)
         job = join_key(prompt.role, prompt.key)
         script = self._scripts.get(job, self._scripts.get(prompt.role))

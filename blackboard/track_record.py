@@ -10,21 +10,37 @@ from blackboard.run import Run
 
 @dataclass(frozen=True)
 class Record:
-    """Of one role with one model. A first try is work that no feedback had asked for."""
+    """The track record of one role with one model.
+
+    A *first try* is work that no feedback had asked for.
+
+    Attributes:
+        team: The name of the team.
+        role: The name of the role.
+        model: The name of the model. Empty for jobs that asked none.
+        jobs: How many were done or failed.
+        failures: How many of those failed.
+        judged: First tries on which a judge or a person has decided.
+        passed: Of those, the ones that no one objected to.
+        revisions: Jobs that revised earlier work after feedback.
+        seconds: The median time of a job that was done.
+        usage: Of its model calls.
+    """
 
     team: str
     role: str
-    model: str  # empty for jobs that asked none
+    model: str
     jobs: int
     failures: int
-    judged: int  # first tries on which a judge or a person has spoken
-    passed: int  # of those, the ones that no one objected to
+    judged: int
+    passed: int
     revisions: int
-    seconds: float  # for a finished job; the median
+    seconds: float
     usage: Usage
 
     @property
     def pass_rate(self) -> float | None:
+        """`passed` as a share of `judged`, or `None` if nothing was judged."""
         return self.passed / self.judged if self.judged else None
 
 
@@ -43,7 +59,11 @@ Tallies = dict[tuple[str, str, str], _Tally]
 
 
 def stats(runs: Iterable[Run]) -> list[Record]:
-    """What a fork took over counts only for the run that did it."""
+    """Return the track record of each role with each model, sorted by team, role and model.
+
+    Args:
+        runs: The runs to count. What a fork took over counts only for the run that did it.
+    """
     return combined(map(tallies_of, runs))
 
 

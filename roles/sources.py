@@ -51,10 +51,17 @@ class Source(Artifact):
 
     @classmethod
     def from_paths(cls, *paths: Given, encoding: str | None = None) -> dict[str, Self]:
-        """Read files, folders and URLs, and log the report of `intake`.
+        """Read files, folders and URLs, and log a report on what could be read.
 
-        Returns the sources by their path within their folder, or by their URL. Raises `UsageError`
-        if none has any text.
+        Args:
+            paths: Files, folders or URLs.
+            encoding: Of the text files that are not UTF-8. By default the likeliest for each.
+
+        Returns:
+            The sources, by their path within their folder or by their URL.
+
+        Raises:
+            UsageError: None has any text, or the encoding is unknown.
         """
         found = intake(*paths, encoding=encoding)
         if not found.documents:

@@ -35,18 +35,28 @@ _MOST_SOUGHT = 500  # past which trying each on a paragraph costs more than spli
 
 @dataclass(frozen=True)
 class Blame:
-    """`origin` introduced the sentence. `path` leads from there to the version asked about."""
+    """Where one sentence of a version came from.
+
+    Attributes:
+        sentence: Its text.
+        field: The field that holds it.
+        origin: The version that introduced it.
+        path: The refs that lead from there to the version asked about.
+        models: The names of the models that the origin's job asked.
+        feedback: The verdicts that woke that job.
+        citations: The passages that it rests on, in the version asked about.
+        is_uncertain: Whether something that the origin came from is erased or hidden, and so may
+            have had it first.
+    """
 
     sentence: str
     field: str
     origin: Version[Any]
     path: list[str]
-    models: list[str]  # that the origin's job asked
-    feedback: list[Verdict]  # that woke that job
-    citations: list[Citation]  # the passages that it rests on, in the version asked about
-    is_uncertain: (
-        bool  # something that the origin came from is erased or hidden, and may have had it
-    )
+    models: list[str]
+    feedback: list[Verdict]
+    citations: list[Citation]
+    is_uncertain: bool
 
 
 class Blamer:

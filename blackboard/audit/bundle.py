@@ -211,7 +211,20 @@ class Bundle:
 def verify_bundle(
     path: str | os.PathLike[str], *, seals: Iterable[Seal] = (), key: bytes | None = None
 ) -> Verification:
-    """Checks a bundle with no database, and against any seals. `key` is a public one, in PEM."""
+    """Check a bundle with no database, and return what was found.
+
+    Args:
+        path: What `Board.export` or `Run.export(format="bundle")` wrote.
+        seals: Seals kept elsewhere, against which a cut-off end or a whole rewrite shows.
+        key: The public key, in PEM, that must have signed them.
+
+    Returns:
+        It is true if nothing was wrong. A damaged file is one of its problems, and raises nothing.
+
+    Raises:
+        NotFoundError: There is no such file.
+        UsageError: The key is invalid, or comes with no seal.
+    """
     try:
         with Bundle.opened(path) as bundle:
             if found := bundle.verify():

@@ -34,6 +34,21 @@ Relation = Literal["holds", "cites", "derived", "copy", "judged"]
 
 @dataclass(frozen=True)
 class Affected:
+    """A version that holds some content, or came from it.
+
+    Attributes:
+        run: The id of its run.
+        team: The name of that run's team.
+        run_status: That run's status.
+        ref: The version's ref.
+        author: Who wrote it.
+        status: As `Version.status`.
+        relation: It `holds` the content; `cites` it; was `derived` from it, citing nothing of it;
+            is a `copy`, in another run, of something derived; or was only `judged` with it at hand.
+        is_head: Whether it is the head of its artifact and key.
+        is_result: Whether it is the goal of a run that is done.
+    """
+
     run: str
     team: str
     run_status: RunStatus
@@ -42,7 +57,7 @@ class Affected:
     status: version_status.Status
     relation: Relation
     is_head: bool
-    is_result: bool  # the goal of a run that is done
+    is_result: bool
 
 
 def leading(found: list[Affected], most: int) -> list[Affected]:

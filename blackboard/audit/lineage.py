@@ -15,12 +15,22 @@ _MOST_OF_A_KIND = 6
 
 @dataclass(frozen=True)
 class Trace:
-    """One version. Where it or its job is met again, that is a `repeated` leaf with no details."""
+    """One version in the tree of what a version came from.
+
+    Attributes:
+        version: The version.
+        repeated: Whether it has been met before in the tree. Then it is a leaf with no details.
+        job: The job that wrote it. `None` if that job has been met before, and then `calls` and
+            `inputs` are empty.
+        calls: The model calls that led to it, with those of its job's earlier attempts.
+        confirmations: The later jobs that gave the same value from other inputs.
+        inputs: A tree for each version that it was written from.
+    """
 
     version: Version[Any]
     repeated: bool
     job: Job | None
-    calls: list[Call]  # that led to it, with those of its job's earlier attempts
+    calls: list[Call]
     confirmations: list[Job]
     inputs: list["Trace"]
 
@@ -44,6 +54,14 @@ def trace(source: Source, version: VersionRecord, seen: set[object]) -> Trace:
 
 
 class Node(NamedTuple):
+    """One version in a `Graph`, or all of an artifact that has more than six there.
+
+    Attributes:
+        name: The version's ref, or the artifact's name.
+        detail: Who wrote it and how it stands, in words.
+        status: As `Version.status`; `unverified` for many versions.
+    """
+
     name: str
     detail: str
     status: version_status.Status
@@ -54,15 +72,19 @@ Kind = Literal["input", "revised"]
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes are in the order of their writing, and edges join their places in it.
+    """What a version came from, as a graph to draw.
 
-    Many versions of one artifact are one node.
+    Attributes:
+        nodes: In the order of their writing.
+        edges: From one index in `nodes` to another, each with its kind: `input` or `revised`.
     """
 
     nodes: list[Node]
     edges: list[tuple[int, int, Kind]]
 
     def mermaid(self) -> str:
+        """Return it as a Mermaid flowchart."""
+
         def text(label: str) -> str:
             return "".join(c if c.isalnum() or c in " @/._,-" else f"#{ord(c)};" for c in label)
 
@@ -73,6 +95,8 @@ class Graph:
         return "\n".join(lines + [f"  n{a} {arrows[kind]} n{b}" for a, b, kind in self.edges])
 
     def dot(self) -> str:
+        """Return it in Graphviz's DOT language."""
+
         def text(label: str) -> str:
             return label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 

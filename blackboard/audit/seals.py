@@ -21,7 +21,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Seal:
-    """`str(seal)` is one line of JSON. A key and a signature are base64."""
+    """The head of a run's ledger, to keep out of reach of those who can change the board.
+
+    Get one from `Run.seal` or `Board.seal`. `str(seal)` is one line of JSON.
+
+    Attributes:
+        run: The run's id.
+        entries: How many entries its ledger had.
+        head: The hash of the last of them, in hexadecimal.
+        sealed_at: When it was sealed, in ISO 8601.
+        public_key: The Ed25519 key that signed it, in base64, if it is signed.
+        signature: The signature, in base64, likewise.
+    """
 
     run: str
     entries: int
@@ -35,7 +46,14 @@ class Seal:
 
     @classmethod
     def read(cls, text: str) -> list["Seal"]:
-        """Those of a file, however its JSON has been wrapped or indented since."""
+        """Return the seals in a text, however its JSON has been wrapped or indented since.
+
+        Args:
+            text: One or more results of `str(seal)`, or a JSON list of them.
+
+        Raises:
+            UsageError: It holds no seal, or holds anything else.
+        """
         found: list[Any] = []
         decoder, position = json.JSONDecoder(), 0
         try:

@@ -12,6 +12,7 @@ from typing import Any, Literal, Unpack, cast
 from pydantic_core import from_json, to_json
 
 from blackboard import internal
+from blackboard.asyncio_bridge import awaitable
 from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board
 from blackboard.documents import loader
@@ -37,15 +38,33 @@ Change = Literal["new", "changed", "behind", "unchanged"]
 
 @dataclass
 class Entry:
+    """One row of a batch, with its run.
+
+    Attributes:
+        row: The row.
+        inputs: Its own inputs, and the shared ones.
+        change: `new`; `changed` in the sheet; `unchanged`; or `behind`, which is unchanged in the
+            sheet, though its run was given other options or sources than these.
+        run: Its run. `None` until a new row is submitted.
+    """
+
     row: Row
     inputs: list[Input]
     change: Change
-    run: Run | None  # none until a new row is submitted
+    run: Run | None
 
     def save(self, folder: Path, format: str) -> Path | None:
-        """Writes a finished result under a name of its own, so no one's edits are written over.
+        """Write its finished result to a file, and return the path, or `None` if there is none.
 
-        One that cites sources gets its evidence sheet beside it.
+        Each version gets a name of its own, and a file that exists is kept, so no one's edits are
+        written over. A result that cites sources gets its evidence sheet beside it.
+
+        Args:
+            folder: An existing folder.
+            format: The file's extension, such as `md` or `docx`.
+
+        Raises:
+            UsageError: The file cannot be written.
         """
         if not (found := self.run and result_of(self.run, self.row.id or self.row.subject)):
             return None
@@ -56,7 +75,15 @@ class Entry:
         return folder / f"{name}.{format}"
 
     def status(self, file: Path | None) -> dict[str, Any]:
-        """A cost or a count of tokens that is not known is `None`."""
+        """Return its line of the status sheet. The row must have been submitted.
+
+        Args:
+            file: What `save` returned.
+
+        Returns:
+            `row`, `id`, `subject`, `state`, `blocker`, `cost`, `tokens`, `file`, `run`, `gaps` and
+            `commands`. A cost or a count of tokens that is not known is `None`.
+        """
         assert self.run
         with self.run.steady():
             state, spent = self.run.status, self.run.cost().total
@@ -75,6 +102,9 @@ class Entry:
             "gaps": "\n".join(map(str, gaps)) if isinstance(gaps, list) else "",
             "commands": list(blockers[0].commands) if blockers else [],
         }
+
+    asave = awaitable(save)
+    astatus = awaitable(status)
 
 
 def result_of(run: Run, name: str) -> tuple[str, Any] | None:
@@ -110,7 +140,22 @@ class _Earlier:
 
 
 class Batch:
-    """The runs of one team in the group of this name. `shared` inputs go to every row."""
+    """A sheet's rows as the runs of one team in one group.
+
+    Making one reads the board, to match each row with any earlier run, and stores nothing. In async
+    code, make it with `asyncio.to_thread`.
+
+    Args:
+        board: Where the runs are.
+        team: Who does the work.
+        name: The batch's name, which is also that of the group.
+        sheet: What `read_sheet` returned.
+        shared: Inputs for every row. A row's own replace them.
+
+    Attributes:
+        entries: One for each row, in the sheet's order.
+        left_out: The group's runs of this team that no row matches.
+    """
 
     def __init__(self, board: Board, team: Team, name: str, sheet: Sheet, *shared: Input) -> None:
         self.name = check_label(name, "A batch's name")
@@ -224,11 +269,17 @@ class Batch:
         reread: bool = False,
         **terms: Unpack[StartOptions],
     ) -> None:
-        """Starts the new rows and updates the changed ones. A worker does the rest.
+        """Start the new rows and update the changed ones. A worker does the rest.
 
-        retry: also brings the failed and waiting rows up to date, and makes failed jobs due.
-        refresh: also brings every row that is behind up to date, finished ones too.
-        reread: as `refresh`, and also replaces the sources that an earlier release read.
+        Args:
+            retry: Also bring the failed and waiting rows up to date, and make failed jobs due.
+            refresh: Also bring every row that is behind up to date, finished ones too.
+            reread: As `refresh`, and also replace the sources that an earlier release read.
+            terms: See `StartOptions`. The batch sets `group` and `label` itself.
+
+        Raises:
+            UsageError: A row lacks a required input, or without `refresh`, a shared input that the
+                batch had before.
         """
         refresh = refresh or reread
         self._check_inputs(refresh)
@@ -254,6 +305,8 @@ class Batch:
             elif asked and status != "done":
                 entry.run.update(by=by, **gates)
         self._start_new(cast(StartOptions, terms | gates | {"group": self.name}))
+
+    asubmit = awaitable(submit)
 
     def _start_new(self, terms: StartOptions) -> None:
         """Under keys that a second command on this sheet uses too, so that both get one run."""

@@ -27,19 +27,37 @@ _RUNS_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class Score:
-    """Checks are those of the goal's class, if it has a method `checks(inputs)`."""
+    """How one team did in `compare`.
+
+    Checks are those of the goal's class, if it has a method `checks(inputs)`.
+
+    Attributes:
+        team: The team's name.
+        runs: The ids of its runs.
+        statuses: How many of them have each status.
+        checks: By name, how many results passed the check, and of how many.
+        counts: For a check that gives a part and a whole, their sums.
+        passed_all: How many runs are done and pass every check. `None` if there are no checks.
+        briefs: How many rows its sheet has.
+        alike: For how many rows all repeats ended in one status and failed the same checks. `None`
+            with one repeat.
+        similarity: The mean share of words common to two results for one row, if there are two.
+        seconds: The time for all the runs.
+        seconds_a_run: The median working time of one.
+        usage: Of all its model calls.
+    """
 
     team: str
     runs: list[str]
     statuses: dict[str, int]
-    checks: dict[str, tuple[int, int]]  # by name: how many results passed it, and of how many
-    counts: dict[str, tuple[int, int]]  # of a check that gives a part and a whole, their sums
-    passed_all: int | None  # runs that are done and pass every check
+    checks: dict[str, tuple[int, int]]
+    counts: dict[str, tuple[int, int]]
+    passed_all: int | None
     briefs: int
-    alike: int | None  # briefs whose repeats all ended in one state and failed the same checks
-    similarity: float | None  # the mean share of words common to two results for one brief
-    seconds: float  # for all the runs
-    seconds_a_run: float  # the median
+    alike: int | None
+    similarity: float | None
+    seconds: float
+    seconds_a_run: float
     usage: Usage
 
 
@@ -52,7 +70,21 @@ def compare(
     watch: Callable[[Team, list[Run]], AbstractContextManager[object]] | None = None,
     **terms: Unpack[StartOptions],
 ) -> list[Score]:
-    """Each team has its sheet and shared inputs. They work in turn, so none slows another."""
+    """Run teams on the same briefs, and return a score for each, in order.
+
+    They work in turn, so that none slows another.
+
+    Args:
+        board: Where the runs are stored.
+        entrants: For each team: the team, the sheet as it was read for it, and its shared inputs.
+        repeats: Runs for each row.
+        concurrency: Jobs at once.
+        watch: Given a team and its runs, returns a context manager to hold while they are worked.
+        terms: For every run. See `StartOptions`.
+
+    Raises:
+        UsageError: An input is not one of its team's artifacts, or a role has no model.
+    """
     scores = []
     for team, sheet, shared in entrants:
         wanted = [(row.over(shared), row.id) for row in sheet.rows for _ in range(repeats)]

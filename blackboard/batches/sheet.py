@@ -36,14 +36,28 @@ _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|[合总小]计：?", re.IGNORECAS
 
 @dataclass(frozen=True)
 class Row:
-    number: int  # as a spreadsheet shows it
+    """One row of a sheet, as the inputs of a run.
+
+    Attributes:
+        number: As a spreadsheet shows it.
+        id: What its `id` column holds, if anything.
+        subject: The first required text among its inputs.
+        singles: Its inputs that have no keys, by the artifact's name.
+        keyed: Its other inputs, by the artifact's name and key.
+    """
+
+    number: int
     id: str
     subject: str
-    singles: dict[str, Artifact]  # by artifact
-    keyed: dict[str, dict[str, Artifact]]  # by artifact and key
+    singles: dict[str, Artifact]
+    keyed: dict[str, dict[str, Artifact]]
 
     def over(self, shared: Collection[Input]) -> list[Input]:
-        """Its own inputs, and the shared ones that they do not replace."""
+        """Return its own inputs, and the shared ones that they do not replace.
+
+        Args:
+            shared: Artifacts, or dicts of them by key.
+        """
         inputs: list[Input] = [*self.singles.values(), *self.keyed.values()]
         for given in shared:
             if not isinstance(given, Artifact):
@@ -58,9 +72,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A spreadsheet, as `read_sheet` has read it for one team.
+
+    Attributes:
+        rows: Those that are not blank.
+        fields: The `artifact` and `field` that each column holds. A column of files has no field.
+        passed_over: The headers of the columns that are not used.
+    """
+
     rows: list[Row]
-    fields: list[Target]  # that its columns hold
-    passed_over: list[str]  # the other columns' headers
+    fields: list[Target]
+    passed_over: list[str]
 
 
 def read_sheet(
@@ -75,17 +97,25 @@ def read_sheet(
     locate: Locate | None = None,
     files: Files | None = None,
 ) -> Sheet:
-    """Reads a CSV or XLSX file, or refuses it with every bad row.
-
-    defaults: by artifact and field, the values for cells that are empty or have no column.
-    columns: by header, the field that a column holds, where the header is not its name.
-    encoding: of a CSV file.
-    source_encoding: of the text files that its cells name, if they are not UTF-8.
-    sheet: which sheet of a workbook.
-    locate: the file that a cell names for an artifact; by default, by its path from the sheet.
-    files: keeps what was read from those files. Calls that are given one dict read each once.
+    """Read a CSV or XLSX file, and return its rows as inputs for a team.
 
     A URL in a cell is downloaded only from a public address, whoever wrote the sheet.
+
+    Args:
+        path: The file.
+        team: Whose inputs the columns hold.
+        defaults: By artifact and field, the values for cells that are empty or have no column.
+        columns: By header, the field that a column holds, where the header is not its name.
+        encoding: Of a CSV file.
+        source_encoding: Of the text files that its cells name, if they are not UTF-8.
+        sheet: Which sheet of a workbook.
+        locate: Given an artifact's name and a file's name from a cell, returns that file. By
+            default the name is a path from the sheet's folder.
+        files: A cache of what was read from those files. Calls that share one read each file once.
+
+    Raises:
+        UsageError: The file cannot be read, has no header that fits, or has bad rows. The message
+            lists up to 50 of those.
     """
     path, known = Path(path), Columns(team, columns or {})
     grid, top = _with_header(path, grids.read(path, encoding), known, sheet)

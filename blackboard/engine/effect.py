@@ -11,12 +11,23 @@ from blackboard.engine.scheduler import RunStatus
 
 @dataclass(frozen=True)
 class Effect:
+    """What a person's change does, or would do, to a run.
+
+    Attributes:
+        run: The run's id.
+        written: The refs of the versions that it writes.
+        retracted: The refs of those that it retracts.
+        stale: The refs of the heads that it makes stale.
+        woken: The names of the roles that get more to do.
+        status: The run's status afterwards.
+    """
+
     run: str
     written: list[str]
     retracted: list[str]
-    stale: list[str]  # the heads that it makes so
-    woken: list[str]  # roles
-    status: RunStatus  # afterwards
+    stale: list[str]
+    woken: list[str]
+    status: RunStatus
 
 
 def effect_of(ledger: Ledger, change: Callable[[], object]) -> Effect:

@@ -12,9 +12,17 @@ A = TypeVar("A", bound=Action)
 
 
 class Authenticated(str):
-    """A person's name that the calling program has checked, for `by=`. `via` says how.
+    """A person's name that the calling program has checked, to give as `by=`. It is a `str`.
 
     Any other name, the login name too, is recorded as merely typed.
+
+    Args:
+        name: The person's name.
+        via: How it was checked, such as `sso`. It is recorded with each action, and is an
+            attribute.
+
+    Raises:
+        UsageError: Either is empty, has over 500 characters, or holds control characters.
     """
 
     via: str

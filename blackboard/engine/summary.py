@@ -35,12 +35,26 @@ class RunRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
+    """A run as a list shows it.
+
+    Attributes:
+        id: The run's id.
+        team: The name of its team.
+        status: As `Run.status`.
+        subject: The start of the first required text among its inputs.
+        group: The name of its group, if it has one.
+        entries: The number of entries in its ledger.
+        usage: Of its model calls.
+        created_at: When it was started.
+        changed_at: When it last changed.
+    """
+
     id: str
     team: str
     status: RunStatus
     subject: str
     group: str | None
-    entries: int  # in its ledger
+    entries: int
     usage: Usage
     created_at: datetime
     changed_at: datetime

@@ -18,15 +18,25 @@ class Counted(Protocol):
 
 @dataclass(frozen=True)
 class Usage:
-    """Sums of what is known. `unknown` and `unpriced` count the calls that they leave out."""
+    """Sums over model calls, of what is known. Two can be added with `+`.
+
+    Attributes:
+        calls: Requests that were sent.
+        reused: Replies taken from other runs, at no cost. They are not among `calls`.
+        input_tokens: Of the prompts.
+        output_tokens: Of the replies.
+        money: In US dollars.
+        unknown: Calls that lack a count of tokens.
+        unpriced: Calls that `money` leaves out, for that reason or for want of a price.
+    """
 
     calls: int = 0
-    reused: int = 0  # from other runs, at no cost; not among `calls`
+    reused: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     money: float = 0
-    unknown: int = 0  # calls with no count of tokens
-    unpriced: int = 0  # calls with no cost, for that reason or for want of a price
+    unknown: int = 0
+    unpriced: int = 0
 
     @classmethod
     def of(cls, calls: Iterable[Counted]) -> "Usage":
@@ -53,7 +63,7 @@ class Usage:
 
     @property
     def tokens(self) -> int | None:
-        """`None` if any call's count is unknown."""
+        """Input and output tokens together, or `None` if any call's count is unknown."""
         return None if self.unknown else self.input_tokens + self.output_tokens
 
 

@@ -34,13 +34,18 @@ class _Http:
 
 
 class McpServer:
-    """`server` is a URL, or a command as a list of words. It is connected for each `ctx.ask`.
+    """Tools of an MCP server, for `ctx.ask(tools=...)`. It is connected for each `ctx.ask`.
 
-    tools: the names of those that the role gets. No others are shown or callable.
-    approval: those among them whose every call waits for a person.
-    env: for a command, which otherwise gets only the path, the home folder and the like.
-    token: for a URL, sent as a bearer token.
-    timeout: seconds, to connect and for each call.
+    Args:
+        server: A URL, or a command as a list of words.
+        tools: The names of those that the role gets. No others are shown or callable.
+        approval: Those among them whose every call waits for a person.
+        env: For a command, which otherwise gets only the path, the home folder and the like.
+        token: For a URL, sent as a bearer token.
+        timeout: Seconds, to connect and for each call.
+
+    Raises:
+        UsageError: The extra `mcp` is not installed, or `server`, `tools` or `approval` is invalid.
     """
 
     def __init__(
@@ -72,6 +77,13 @@ class McpServer:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[list[Tool]]:
+        """Return an async context manager that connects, and gives the tools for `ctx.call`.
+
+        Raises:
+            BlackboardError: The server cannot be started, or refuses the token.
+            ConnectionError: It cannot be reached.
+            TimeoutError: It did not answer in time.
+        """
         # In a task of its own, since the SDK wraps or cancels whatever runs within its block.
         await asyncio.to_thread(importlib.import_module, "mcp")
         ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()

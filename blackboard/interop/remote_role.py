@@ -27,10 +27,25 @@ def remote(
     token: str | None = None,
     **options: Any,
 ) -> Any:
-    """Each job is one task of the agent at this URL, which is sent the job's inputs and feedback.
+    """Make a role of a remote A2A agent.
 
-    trust: public keys in PEM, one of which must have signed the agent's card. `None` takes any.
-    token: sent as a bearer token. Other options are those of `@role`.
+    Each job is one task of the agent, which is sent the job's inputs and feedback. If the agent
+    needs more input, a person is asked.
+
+    Args:
+        name: The role's name.
+        url: Where the agent is.
+        inputs: What the role needs: types, as in a signature.
+        output: The artifact that the agent's result must fit.
+        trust: Public keys in PEM, one of which must have signed the agent's card. `None` takes any.
+        token: Sent as a bearer token.
+        options: Those of `role`.
+
+    Returns:
+        The role, to give to a `Team`.
+
+    Raises:
+        UsageError: The extra `a2a` is not installed, or the URL is not HTTP or HTTPS.
     """
     require("a2a")
     from blackboard.interop.a2a_client import Agent

@@ -19,19 +19,34 @@ _INSTRUCTION_TOKENS = 2000
 
 @dataclass(frozen=True)
 class Share:
-    """One role's most. `math.inf` where that depends on keys that a role has yet to choose."""
+    """The most that one role can use.
+
+    A figure is `math.inf` where it depends on keys that a role has yet to choose.
+
+    Attributes:
+        model: The name of its model, or `None` if it asks none.
+        jobs: Its jobs, with every revision.
+        calls: Its requests to the model, with every repair.
+        tokens_a_call: For one request, prompt and reply together.
+        money_a_call: US dollars for one request, or `None` if the model has no price.
+    """
 
     model: str | None
     jobs: float
     calls: float = 0
     tokens_a_call: float = 0
-    money_a_call: float | None = 0  # unknown without a price
+    money_a_call: float | None = 0
 
 
 @dataclass(frozen=True)
 class Ceiling:
-    """`budget` is enforced. `roles` assumes that a job asks once, with every repair and revision
-    used, and that no role writes more than a model's longest reply. `total` is the lower one.
+    """The most that a run can spend before a person steps in.
+
+    Attributes:
+        roles: An estimate by role. It assumes that a job asks once, with every repair and revision
+            used, and that no role writes more than a model's longest reply.
+        budget: The limits that are enforced.
+        total: For each figure, the lower of the two. `money` is `None` if a model has no price.
     """
 
     roles: dict[str, Share]

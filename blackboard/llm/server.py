@@ -44,10 +44,19 @@ _ENDS = {"length": "cut_off", "content_filter": "refused", "refusal": "refused"}
 
 
 class OpenAIModel(Model):
-    """`base_url` and `api_key` default to `OPENAI_BASE_URL` and `OPENAI_API_KEY`.
+    """A model on any OpenAI-compatible server.
 
-    Options are sent as they are. `max_tokens` and `temperature` default to `BLACKBOARD_MAX_TOKENS`
-    and `BLACKBOARD_TEMPERATURE`, and are otherwise left to the server.
+    Args:
+        name: The model's name on that server.
+        base_url: By default `OPENAI_BASE_URL`, else OpenAI's.
+        api_key: By default `OPENAI_API_KEY`, which is sent only to the default server.
+        timeout: Seconds for one request.
+        options: Sent with each request as they are. `max_tokens` and `temperature` default to
+            `BLACKBOARD_MAX_TOKENS` and `BLACKBOARD_TEMPERATURE`, and are otherwise left to the
+            server.
+
+    Raises:
+        UsageError: There is neither a key nor a URL, or a setting is invalid.
     """
 
     def __init__(
@@ -99,6 +108,11 @@ class OpenAIModel(Model):
         return f"<OpenAIModel {self.name}>"
 
     async def window(self) -> int | None:
+        """Return the context window in tokens, or `None` if it cannot be found out.
+
+        Raises:
+            ModelError: The server cannot be reached.
+        """
         if (loop := asyncio.get_running_loop()) not in self._window:
             self._window[loop] = loop.create_task(window.find(self.name, self.url, self._inquire))
         try:
@@ -123,12 +137,23 @@ class OpenAIModel(Model):
             raise failure from None
 
     async def aclose(self) -> None:
+        """Close its connections on the running event loop. It may be used again later."""
         if finding := self._window.pop(asyncio.get_running_loop(), None):
             finding.cancel()
         if client := self._clients.pop(asyncio.get_running_loop(), None):
             await client.close()
 
     async def complete(self, prompt: Prompt) -> Reply:
+        """Ask for one chat completion, and return the reply.
+
+        It asks for a JSON Schema format first, and for plainer ones if the server refuses that.
+
+        Args:
+            prompt: The request.
+
+        Raises:
+            ModelError: The server cannot be reached, timed out or answered with an error.
+        """
         title = str(prompt.schema.get("title"))
         step = self._formats.get(title, 0)
         options = self._options | ({"max_tokens": prompt.max_tokens} if prompt.max_tokens else {})

@@ -28,7 +28,18 @@ _LISTED = _ITEMS.where(_IS_LISTED)
 
 @dataclass(frozen=True)
 class Alert:
-    """A role that keeps failing or being rejected, so many times in so many runs."""
+    """A role that has failed, or been rejected, three times or more.
+
+    Only what has come to the inbox in the last 24 hours, and is still there, counts. `str(alert)`
+    is a sentence.
+
+    Attributes:
+        team: The name of its team.
+        role: Its name.
+        trouble: `failing` or `rejected`.
+        times: How often.
+        runs: In how many runs.
+    """
 
     team: str
     role: str

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import select, update
 
+from blackboard.asyncio_bridge import awaitable
 from blackboard.engine.identity import Authenticated, actor, person_key
 from blackboard.engine.views.version import time_of
 from blackboard.errors import NotFoundError, UsageError
@@ -21,7 +22,19 @@ MAX_DAYS = 3650
 
 @dataclass(frozen=True)
 class Token:
-    id: str  # is no secret, and stands in the record of each decision made with it
+    """A token for the dashboard, without its secret.
+
+    Attributes:
+        id: It is no secret, and stands in the record of each decision made with the token.
+        name: The person who holds it.
+        may_act: Whether it may change runs as well as read them.
+        state: `live`, `expired` or `revoked`.
+        created_by: Who made it.
+        created_at: When.
+        ends_at: When it expires, or was revoked.
+    """
+
+    id: str
     name: str
     may_act: bool
     state: Literal["live", "expired", "revoked"]
@@ -31,18 +44,30 @@ class Token:
 
     @property
     def holder(self) -> Authenticated:
-        """For `by=`."""
+        """Its holder's name, marked as checked by this token, to give as `by=`."""
         return Authenticated(self.name, via=f"token {self.id}")
 
 
 class Tokens:
+    """The tokens that open the dashboard, as `Board.tokens`. Only their hashes are stored."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(
         self, name: str, *, may_act: bool, days: float = DEFAULT_DAYS, by: str | None = None
     ) -> str:
-        """Returns the secret, which cannot be had again."""
+        """Make a token, and return its secret, which cannot be had again.
+
+        Args:
+            name: The person who will hold it.
+            may_act: Whether it may change runs as well as read them.
+            days: How long it lasts, up to 3,650.
+            by: Who makes it. By default the login name.
+
+        Raises:
+            UsageError: The name is blank, or `days` is out of range.
+        """
         if not person_key(check_label(name, "A person's name")):
             raise UsageError("A token needs a name.")
         if not 0 < days <= MAX_DAYS:
@@ -54,17 +79,28 @@ class Tokens:
         return secret
 
     def check(self, secret: str) -> Token | None:
-        """The token, if it is live."""
+        """Return the token that has this secret, or `None` if no live one has.
+
+        Args:
+            secret: What `add` returned.
+        """
         rows = self._database.rows(select(tokens).where(tokens.c.sha256 == _hash(secret)))
         return next((each for each in map(self._token, rows) if each.state == "live"), None)
 
     def all(self) -> list[Token]:
-        """Oldest first. Those that have ended stay, for the decisions that name them."""
+        """Return every token, oldest first. Ended ones stay, for the decisions that name them."""
         query = select(tokens).order_by(tokens.c.created_at)
         return list(map(self._token, self._database.rows(query)))
 
     def revoke(self, name_or_id: str) -> list[Token]:
-        """Ends the token with this id, or all of a person's. Returns those that were live."""
+        """End one token, or all of a person's, and return those that were live until now.
+
+        Args:
+            name_or_id: A token's id, or a person's name.
+
+        Raises:
+            NotFoundError: No token has that id or name.
+        """
         wanted = person_key(name_or_id)
         found = [each for each in self.all() if wanted in (each.id, person_key(each.name))]
         if not found:
@@ -74,6 +110,11 @@ class Tokens:
             ending = update(tokens).where(tokens.c.sha256.startswith(each.id))
             self._database.change(ending.values(revoked=True, ends_at=self._database.now()))
         return live
+
+    aadd = awaitable(add)
+    acheck = awaitable(check)
+    aall = awaitable(all)
+    arevoke = awaitable(revoke)
 
     def _token(self, row: Any) -> Token:
         has_ended = row.ends_at <= self._database.now()

@@ -19,25 +19,49 @@ Roles = Mapping[str, list[str]]  # by team
 
 @dataclass(frozen=True)
 class WorkerState:
+    """One worker of a board.
+
+    Attributes:
+        name: Its name, as in `Job.worker`.
+        roles: By team, the roles that it serves. Empty for one that keeps to its own runs.
+        runs: In how many runs it has jobs.
+        is_lost: Whether its leases have ended, and no one has taken its jobs over yet.
+    """
+
     name: str
-    roles: dict[str, list[str]]  # by team; none for one that keeps to its own runs
-    runs: int  # in which it has jobs
-    is_lost: bool  # its leases have ended, and no one has taken its jobs over yet
+    roles: dict[str, list[str]]
+    runs: int
+    is_lost: bool
 
 
 @dataclass(frozen=True)
 class Backlog:
-    """The runs in which a role is due and has not been started."""
+    """The runs in which a role is due and has not been started.
+
+    Attributes:
+        team: The name of the team.
+        role: The name of the role.
+        runs: How many there are.
+        since: When the first became due.
+        is_served: Whether a worker that takes any run serves this role.
+    """
 
     team: str
     role: str
     runs: int
     since: datetime
-    is_served: bool  # by a worker that takes any run
+    is_served: bool
 
 
 @dataclass(frozen=True)
 class Health:
+    """A board's workers, and the work that waits for one.
+
+    Attributes:
+        workers: Those that have sent a heartbeat lately, or still hold jobs.
+        queue: What is due, by team and role.
+    """
+
     workers: list[WorkerState]
     queue: list[Backlog]
 

@@ -18,10 +18,16 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Artifact(BaseModel):
-    """A typed slot on the board, named from its class: `SEOReport` is `seo_report`.
+    """The base class of what roles read and write. It is a pydantic model.
 
-    `class X(Artifact, name="...")` pins the name, so that the class can be renamed.
-    `only=["payroll"]` restricts it to the roles of those names.
+    A subclass is named on the board from its class: `SEOReport` is `seo_report`. Its docstring and
+    its fields' descriptions are part of its JSON Schema, which models are shown.
+
+    The arguments go in the class statement: `class Pay(Artifact, name="pay", only=["payroll"])`.
+
+    Args:
+        name: Its name on the board, so that the class can be renamed.
+        only: Restrict it to the roles of these names.
     """
 
     __artifact__: ClassVar[str]
@@ -47,9 +53,22 @@ T = TypeVar("T")
 A = TypeVar("A", bound=Artifact)
 
 Each = Annotated[T, Marker.EACH]
+"""`Each[X]` gives a role one job for each key of `X`. `ctx.key` is that key."""
+
 All = Annotated[dict[str, T], Marker.ALL]
+"""`All[X]` gives one job all the keys of `X`, as a dict by key."""
+
 Before = Annotated[dict[str, T], Marker.BEFORE]
+"""`Before[X]`, beside `Each[T]`, gives the `X` of each key that this `T` lists in `depends_on`.
+
+If one of them has no `X`, the job is skipped. `Before[X] | None` leaves that key out instead.
+"""
+
 Unverified = Annotated[T, Marker.UNVERIFIED]
+"""`Unverified[X]` gives a role `X` before its judges have approved it.
+
+It nests, as in `All[Unverified[X]]`.
+"""
 
 
 def is_artifact(kind: object) -> bool:

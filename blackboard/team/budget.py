@@ -19,13 +19,20 @@ Changes = dict[str, int | float | None]
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """A limit that is left out stays as it is, and `math.inf` takes one away.
+    """Limits on what a run or a group may spend.
 
-    tokens: sent to and received from models.
-    money: in US dollars.
-    calls: requests to models; for a run, 1,000 by default.
-    jobs: attempts by roles; for a run, 100,000 by default.
-    seconds: time during which a job is running. Waiting for a person is not counted.
+    A limit that is left out stays as it is, and `math.inf` takes one away. In an `Account` or a
+    `Ceiling` it also holds amounts.
+
+    Attributes:
+        tokens: Sent to and received from models.
+        money: In US dollars.
+        calls: Requests to models; for a run, 1,000 by default.
+        jobs: Attempts by roles; for a run, 100,000 by default.
+        seconds: Time during which a job is running. Waiting for a person is not counted.
+
+    Raises:
+        UsageError: A limit is not from 0 to 1e15, or a count is not a whole number.
     """
 
     tokens: float | None = None

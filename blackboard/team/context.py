@@ -20,6 +20,16 @@ DEFAULT_MAX_STEPS = 10
 
 
 class Said(NamedTuple):
+    """One verdict or challenge that a role gave through its `Context`.
+
+    Attributes:
+        decision: `approve`, `reject`, `escalate` or `challenge`.
+        reason: Why.
+        key: The key that the role named, if any.
+        send_to: The name of the artifact that is sent back to or challenged, if any.
+        evidence: The keys that an approval named as its sources, if any.
+    """
+
     decision: Decision
     reason: str
     key: str | None = None
@@ -51,25 +61,37 @@ class Assignment(Protocol):
 
 
 class Context:
-    """A role gets one by having a parameter of this type.
+    """What a role knows of its job, and how it gives verdicts and asks models, tools and people.
 
-    To call a role as a plain function in a test, pass `Context()` and look at its `said`.
+    A role gets one by having a parameter of this type. To call a role as a plain function in a
+    test, pass `Context()` and look at its `said`. Verdicts are stored only when the job ends well,
+    together with what it writes.
+
+    Args:
+        key: The key of this job, in a role that takes an `Each`. Otherwise empty.
+        round: 1 for this role's first job on this key, 2 for its second.
+
+    Attributes:
+        key: The job's key.
+        round: The job's round.
+        said: The verdicts and challenges that it has given so far.
     """
 
     def __init__(self, key: str = "", round: int = 1, *, _job: Assignment | None = None) -> None:
         self.key = key
-        self.round = round  # 1 for this role's first job on this key, 2 for its second
+        self.round = round
         self.said: list[Said] = []
         self._confidence: float | None = None
         self._job = _job
 
     @property
     def idempotency_key(self) -> str:
-        """The same for every attempt at this job, on any worker, and different for any other."""
+        """A text that is the same for every attempt at this job, and differs for any other."""
         return self._job.idempotency_key() if self._job else f"{self.key}#{self.round}"
 
     @property
     def inputs(self) -> Sequence[Version[Any]]:
+        """The exact versions whose values this job was given."""
         return self._job.inputs() if self._job else []
 
     @property
@@ -87,7 +109,10 @@ class Context:
 
     @property
     def confidence(self) -> float | None:
-        """From 0 to 1, stored with what this job writes. Unknown until the role sets it."""
+        """The role's confidence, from 0 to 1, which is stored with what this job writes.
+
+        It is `None` until the role sets it. Setting a value out of range raises `UsageError`.
+        """
         return self._confidence
 
     @confidence.setter
@@ -97,33 +122,71 @@ class Context:
         self._confidence = None if value is None else float(value)
 
     def previous(self, artifact: type[A], key: str = "") -> A | None:
-        """This role's own last value. A role that returns a dict names the key in it."""
+        """Return this role's own last value of an artifact, or `None` if there is none.
+
+        Args:
+            artifact: One that this role writes.
+            key: For a role that returns a dict, the key in it.
+
+        Raises:
+            UsageError: The role does not write it, or `key` is missing or not wanted.
+        """
         version = self.previous_version(artifact, key)
         return version.value if version else None
 
     def previous_version(self, artifact: type[A], key: str = "") -> Version[A] | None:
-        """The version that `previous` gives the value of, with its author and verdicts."""
+        """Return the version whose value `previous` gives, with its author and verdicts.
+
+        Args:
+            artifact: One that this role writes.
+            key: For a role that returns a dict, the key in it.
+        """
         return self._job.previous(artifact, key) if self._job else None
 
     def approve(
         self, reason: str = "", *, key: str | None = None, evidence: Iterable[str] | None = None
     ) -> None:
-        """`evidence` names the keys of the sources that it rests on; by default, all it read."""
+        """Approve what this role judges.
+
+        Args:
+            reason: Why, for the record.
+            key: Which one, where the job judges many. By default all.
+            evidence: The keys of the sources that the approval rests on, for a team's
+                `corroborate`. By default all that the job read.
+        """
         keys = (evidence,) if isinstance(evidence, str) else evidence
         self._say(Said("approve", reason, key, None, None if keys is None else tuple(keys)))
 
     def reject(
         self, reason: str, *, send_to: type[Artifact] | None = None, key: str | None = None
     ) -> None:
-        """Wakes the author, or with `send_to`, the author of what the judged version came from."""
+        """Reject what this role judges, and wake its author with the reason as feedback.
+
+        Args:
+            reason: What is to be changed.
+            send_to: Wake the author of this artifact instead. The judged version must come from it.
+            key: Which one, where the job judges many; by default all. It may also name a key of
+                `send_to`.
+        """
         self._say(Said("reject", reason, key, name_of(send_to) if send_to else None))
 
     def escalate(self, reason: str, *, key: str | None = None) -> None:
-        """Leaves the decision to a person."""
+        """Leave the decision on what this role judges to the team's arbiter or a person.
+
+        Args:
+            reason: What they should know.
+            key: Which one, where the job judges many. By default all.
+        """
         self._say(Said("escalate", reason, key))
 
     def challenge(self, artifact: type[Artifact], reason: str, *, key: str | None = None) -> None:
-        """Disputes a version that this job read. Any role may. Its author is told, or a person."""
+        """Dispute a version that this job read. Any role may. Its author is woken, or a person.
+
+        Args:
+            artifact: One of this role's inputs.
+            reason: What is wrong with it.
+            key: Which one, where the job read many.
+        """
         self._say(Said("challenge", reason, key, name_of(artifact)))
 
     async def ask(
@@ -135,12 +198,23 @@ class Context:
         tools: Iterable[Tools] = (),
         max_steps: int = DEFAULT_MAX_STEPS,
     ) -> M:
-        """A validated `kind` from the model, which is shown this job's inputs and nothing else.
+        """Ask this role's model for a value, and return it validated.
 
-        On a revision it is also shown the role's previous value and the feedback.
-        With `show`, it is shown just that, and the reasons of the feedback, unless `show` has a
-        `feedback` of its own.
-        With `tools`, it may first ask for calls to those, in up to `max_steps` replies.
+        The model is shown this job's inputs and nothing else. On a revision it is also shown the
+        role's previous value and the feedback. An invalid reply is sent back for repair.
+
+        Args:
+            kind: The pydantic model of the reply.
+            instructions: What the model is to do.
+            show: Show just these values, by name, and the reasons of the feedback, unless it has a
+                `feedback` of its own.
+            tools: What the model may call first: typed functions, or results of `tool` or
+                `McpServer`.
+            max_steps: With `tools`, the most replies that it may take, from 1 to 1,000.
+
+        Raises:
+            ModelError: The model failed, refused, gave no valid reply, or ran out of steps.
+            UsageError: The context has no board, the role has no model, or an argument is invalid.
         """
         if self._job is None:
             raise UsageError("ctx.ask needs a board. In a test, give the board a ScriptedModel.")
@@ -153,9 +227,18 @@ class Context:
         return await self._job.window() if self._job else None
 
     async def call(self, tool: Tool | Callable[..., Any], /, **arguments: Any) -> Any:
-        """Calls a tool, on record, and gives its result as plain data.
+        """Call a tool, record the call, and return its result as plain data.
 
-        If this job is run again, it gets that result back, and the tool is not called.
+        If this job is run again, it gets that result back, and the tool is not called. An error
+        that the tool raises is raised here.
+
+        Args:
+            tool: A typed function, or a result of `tool`.
+            arguments: The tool's arguments.
+
+        Raises:
+            UsageError: The context has no board, or the arguments do not fit the tool.
+            BlackboardError: The tool needs approval, and a person refused it.
         """
         if self._job is None:
             raise UsageError("ctx.call needs a board.")
@@ -169,10 +252,20 @@ class Context:
         deadline: timedelta | float | None = None,
         escalate_to: str | None = None,
     ) -> T:
-        """A person's answer: a pydantic model, `str`, `bool`, or any other type that JSON can hold.
+        """Put a question in the inbox, and return a person's answer.
 
         Until there is one the job is parked. It then runs again from its start, and gets its
-        earlier replies and answers back. The deadline is as for `person`.
+        earlier replies and answers back.
+
+        Args:
+            kind: The answer's type: a pydantic model, `str`, `bool`, or any other that JSON can
+                hold.
+            question: What the person is shown.
+            deadline: How long until it is overdue, in seconds if a number.
+            escalate_to: Whom it goes to then. It needs a deadline.
+
+        Raises:
+            UsageError: The context has no board, the question is blank, or the deadline is invalid.
         """
         if not isinstance(question, str) or not question.strip():
             raise UsageError("ctx.ask_person takes a type, and then the question as text.")

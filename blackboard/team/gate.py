@@ -27,12 +27,22 @@ def person(
     deadline: timedelta | float | None = None,
     escalate_to: str | None = None,
 ) -> Person:
-    """A gate: each version of the artifact waits for people, once its other judges have approved.
+    """Make a gate: each version of an artifact waits for people, once its other judges approve.
 
-    approvals: how many different people must approve.
-    bar_author: whoever wrote the version, or edited what it was made from, may not approve it.
-    deadline: how long until it is overdue, in seconds if a number. It never approves.
-    escalate_to: whom it goes to then. Without this, the deadline repeats as a reminder.
+    Args:
+        name: The gate's name in the inbox.
+        judges: The artifact that waits.
+        approvals: How many different people must approve, from 1 to 100.
+        bar_author: Whoever wrote the version, or edited what it was made from, may not approve it.
+        deadline: How long until it is overdue, in seconds if a number. A deadline never approves.
+        escalate_to: Whom it goes to then. Without this, the deadline repeats as a reminder.
+
+    Returns:
+        The gate, to give to a `Team` among its roles.
+
+    Raises:
+        WiringError: The name, `judges` or `approvals` is invalid.
+        UsageError: The deadline is under a second, or `escalate_to` has no deadline.
     """
     check_name(name, "a person's gate")
     if not is_artifact(judges):

@@ -9,27 +9,49 @@ from blackboard.errors import UsageError
 
 @dataclass(frozen=True)
 class Prompt:
-    """One request. `role` and `key` name the job that asks, and are not shown to the model."""
+    """One request to a model.
+
+    Attributes:
+        role: The role that asks. The model is not shown it.
+        key: The key of that role's job. The model is not shown it.
+        system: The system message, with the instructions.
+        user: The user message, with the values that are shown.
+        schema: The JSON Schema of the reply.
+        max_tokens: The most tokens that the reply may have, such as all that a budget has room for.
+    """
 
     role: str
     key: str
     system: str
     user: str
     schema: dict[str, Any]
-    max_tokens: int | None = None  # all that a budget has room for; the reply must not be longer
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One answer. A count of tokens that the server did not give is `None`."""
+    """One answer by a model.
+
+    Attributes:
+        text: What it said.
+        end: `complete`, `cut_off` at a limit of tokens, or `refused`.
+        input_tokens: Of the prompt, or `None` if the server gave no count.
+        output_tokens: Of the reply, or `None` likewise.
+        served_by: The model's name as the server gave it.
+        cached_tokens: Those of the input that came from the server's cache, and cost less.
+        may_be_cut: Whether the server may have silently dropped part of the prompt.
+
+    Raises:
+        UsageError: A count of input or output tokens is neither an `int` nor `None`.
+    """
 
     text: str
     end: Literal["complete", "cut_off", "refused"] = "complete"
     input_tokens: int | None = None
     output_tokens: int | None = None
     served_by: str | None = None
-    cached_tokens: int = 0  # of the input, which cost less
-    may_be_cut: bool = False  # the server may have dropped part of the prompt in silence
+    cached_tokens: int = 0
+    may_be_cut: bool = False
 
     def __post_init__(self) -> None:
         for count in (self.input_tokens, self.output_tokens):
@@ -38,20 +60,38 @@ class Reply:
 
 
 class Model(ABC):
+    """The base class of models. To add your own, set `name` and implement `complete`.
+
+    Attributes:
+        name: What its calls, prices and rates are recorded under.
+        url: Of its server, which says whose prices hold.
+        setup: A text that differs where the same name and prompt may give another kind of reply.
+        max_tokens: The longest reply that it asks for, if it has a limit.
+        stands_in: As a board's model, it also replaces those that roles name, so that a test
+            reaches no real server.
+    """
+
     name: str
-    url = ""  # of its server, which says whose prices hold
-    setup = ""  # differs where the same name and prompt may give another kind of reply
+    url = ""
+    setup = ""
     max_tokens: int | None = None
     # As a board's model, it also replaces those that roles name, so a test reaches no real server.
     stands_in = False
 
     @abstractmethod
     async def complete(self, prompt: Prompt) -> Reply:
-        """Answers once, or raises `ModelError`."""
+        """Send one request, and return the reply.
+
+        Args:
+            prompt: The request.
+
+        Raises:
+            ModelError: There is no reply. With `retry_after`, the job is retried.
+        """
 
     async def window(self) -> int | None:
         """Return how many tokens a prompt and its reply may have together, if that is known."""
         return None
 
     async def aclose(self) -> None:  # noqa: B027
-        """Frees what the model holds on the running event loop. It may be used again later."""
+        """Free what the model holds on the running event loop. It may be used again later."""

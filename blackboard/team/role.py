@@ -50,7 +50,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(eq=False)
 class Role(Generic[P, R]):
-    """A function with its options. Calling it calls the function."""
+    """A function with its options, as `role` returns it. Calling it calls the function."""
 
     function: Callable[P, R] = field(repr=False)
     scope: Mapping[str, Any] = field(repr=False)
@@ -163,23 +163,42 @@ def role(function: Callable[P, R], /, **options: Unpack[Options]) -> Role[P, R]:
 @overload
 def role(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Role[P, R]]: ...
 def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
-    """Makes a function a role. Its signature says what it needs and what it writes.
+    """Make a function a role. Its signature says what it needs and what it writes.
 
-    name: its name on the board; by default the function's.
-    judges: the artifact on which it gives verdicts.
-    max_revisions: how often work may be sent back, to this role or by it; by default 3.
-    retries: further attempts after a fault that may pass, such as a lost connection.
-    timeout: seconds for one attempt.
-    model: the model behind `ctx.ask`, where it is not the board's.
-    fallback: the model to ask when that one has failed for good.
-    skip_on_failure: if it fails, the run goes on without it, and what follows is degraded.
-    min_confidence: by artifact, the least derived confidence that it takes without a person's word.
-    asks: says that it calls `ctx.ask`, so that a missing model is found before a run starts.
-    when: takes only the keys of an `Each` whose fields have these values, or one of a list.
-    opinion: whether an arbiter may overrule this judge; by default, where it asked a model.
-    leaves_gap: of an arbiter: what it rejects for good is left out, and the run goes on.
-    stronger: the model to ask once its work has been sent back `stronger_after` times; twice.
-    inputs, output: for a role that a program makes: the types of its `**parameters` and result.
+    Use it as `@role` or `@role(...)`, on a `def` or an `async def`. Each parameter is a `Context`,
+    or an artifact: plain, with `| None`, or within `Each`, `All`, `Before` or `Unverified`.
+
+    Args:
+        function: What the role does.
+        name: Its name on the board. By default the function's.
+        judges: The artifact on which it gives verdicts, with `ctx.approve` and `ctx.reject`.
+        max_revisions: How often work may be sent back, to this role or by it. If the author and the
+            judge both set it, the lower holds; if neither does, 3.
+        retries: Further attempts after a transient error, such as a lost connection; 4.
+        timeout: Seconds for one attempt, without waits for a rate or a budget. By default none.
+        model: The model behind `ctx.ask`, or its name. A board that names a model for this very
+            role overrides it.
+        fallback: The model to ask when that one has failed for good.
+        asks: Declare that it calls `ctx.ask`, so that a missing model is found before any job
+            starts. It is needed only where the call is not in the function's own body.
+        skip_on_failure: If it fails, the run goes on without it, and what follows is `degraded`. A
+            judge cannot have this.
+        min_confidence: By artifact, the least `derived_confidence` that it takes without a person's
+            decision, such as `{Draft: 0.8}`.
+        when: Take only the keys of an `Each` whose fields have these values, or one of a list, such
+            as `{"skill": "law"}`.
+        opinion: Whether an arbiter may overrule this judge. By default, if its job asked a model.
+        leaves_gap: For an arbiter: what it rejects for good is left out, and the run goes on.
+        stronger: The model to ask once its work has been sent back `stronger_after` times.
+        stronger_after: See `stronger`; 2.
+        inputs: For a role that a program makes, the types that its `**parameters` take.
+        output: For such a role, the type of its result.
+
+    Returns:
+        The role, to give to a `Team`. It can still be called as the plain function.
+
+    Raises:
+        WiringError: An option is unknown or invalid. The signature is checked later, by `Team`.
     """
     if unknown := options.keys() - Options.__optional_keys__:
         raise WiringError(f"@role has no option {', '.join(sorted(unknown))}.")

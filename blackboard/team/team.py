@@ -14,11 +14,31 @@ from blackboard.team.wiring import Wiring
 
 
 class Team:
-    """Roles that work towards one artifact. Their order means nothing.
+    """Roles that work towards one artifact. The wiring comes from their signatures.
 
-    corroborate: `{Claim: Source}` holds a claim until two judges approve on different sources.
-    arbiter: a judge, or one for each of several artifacts, that gets a review which has not ended.
-    sign_off: what people approve in a run started with `approve_by`; by default the goal.
+    Args:
+        name: Its name on the board: up to 100 letters, digits, `_`, `-` and `.`.
+        roles: Results of `role` and `person`. Their order means nothing.
+        goal: The artifact that is a run's result.
+        arbiter: A judge that gets a review which has not ended, or one for each of several
+            artifacts.
+        description: What it is for, in words for those who start it.
+        timeout: Seconds of work after which a run fails.
+        budget: Limits for each run, over the defaults.
+        corroborate: `{Claim: Source}` holds a claim until two judges approve it on different
+            sources.
+        sign_off: What people approve in a run started with `approve_by`. By default the goal.
+
+    Raises:
+        WiringError: The roles do not make a team. The message says which is at fault.
+
+    Attributes:
+        roles: Its roles by name, with any arbiters.
+        people: Its gates by name.
+        artifacts: The class of each of its artifacts, by name.
+        inputs: Those that no role writes.
+        required: The names of the inputs that some role cannot do without.
+        limits: Each run's limits, by the names of `Budget`.
     """
 
     def __init__(

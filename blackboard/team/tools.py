@@ -37,10 +37,19 @@ Tools = Tool | Toolbox | Callable[..., Any]
 
 
 def tool(function: Callable[..., Any], *, name: str = "", approval: bool = False) -> Tool:
-    """A typed function as a tool. A plain function is one too; this is for the options.
+    """Make a tool of a typed function. A plain function is a tool too; this is for the options.
 
-    approval: each call waits in the inbox until a person allows its exact arguments.
-    A parameter named `idempotency_key` is filled in, and is the same if a call is made again.
+    Args:
+        function: A `def` or an `async def`. Its docstring is what a model is told of it. A
+            parameter named `idempotency_key` is filled in, and is the same if a call is made again.
+        name: By default the function's.
+        approval: Each call waits in the inbox until a person allows its exact arguments.
+
+    Returns:
+        The tool, for `ctx.call` or `ctx.ask(tools=...)`.
+
+    Raises:
+        UsageError: The name is invalid, or a parameter has no type that JSON can hold.
     """
     name = check_name(name or getattr(function, "__name__", ""), "a tool")
     parameters = inspect.signature(function).parameters

@@ -31,7 +31,11 @@ class Citation(BaseModel):
 
 
 class CitationIndex:
-    """Finds the quotations that one sentence of a text rests on."""
+    """Finds the quotations that one sentence of a text rests on.
+
+    Args:
+        citations: All of the text's.
+    """
 
     def __init__(self, citations: Iterable[Citation]) -> None:
         self._by_number: dict[int, dict[tuple[str, ...], list[Citation]]] = {}
@@ -40,10 +44,14 @@ class CitationIndex:
             own.setdefault(_words(each.sentence), []).append(each)
 
     def of(self, sentence: str, numbers: Iterable[int]) -> list[Citation]:
-        """Return the citations of a sentence, given without its marks, that have these numbers.
+        """Return the citations of one sentence.
 
-        One that a person has reworded gets those of the sentence that it is most like. One that
-        is like none gets all that have its numbers.
+        One that a person has reworded gets those of the sentence that it is most like. One that is
+        like none gets all that have its numbers.
+
+        Args:
+            sentence: Its text, without marks such as `[1]`.
+            numbers: The numbers in those marks.
         """
         words, found = _words(sentence), []
         for number in dict.fromkeys(numbers):

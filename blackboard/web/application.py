@@ -32,9 +32,18 @@ _STATUSES = {NotFoundError: 404, ConflictError: 409, UsageError: 400, Unavailabl
 
 
 def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> ASGIApp:
-    """It offers to start runs of these teams, and leaves their work to a worker.
+    """Return the dashboard and its JSON API as an ASGI application.
 
-    It answers under a loopback name, and under that of `url`.
+    People sign in with a token from `Board.tokens`. It runs no jobs: that is left to a worker.
+
+    Args:
+        board: The board to show.
+        teams: Those whose runs it offers to start.
+        url: Its public address: a scheme and a host. Without it, it answers only under a loopback
+            name.
+
+    Raises:
+        UsageError: `url` is anything else than that.
     """
     served = FastAPI(
         title="Blackboard",

@@ -35,13 +35,21 @@ _TRIES = 10
 
 @dataclass(frozen=True)
 class Erasure:
-    """What was erased, and where that content or its words are still to be found."""
+    """What was erased, and where that content or its words are still to be found.
+
+    Attributes:
+        versions: The refs of the versions whose content is gone.
+        pieces: How many pieces of content went: values, prompts, replies, reasons and errors.
+        quoting: The refs of this run's remaining versions that have words of it.
+        derived: The refs of the others that came from it.
+        runs: The ids of other runs that hold it.
+    """
 
     versions: list[str]
-    pieces: int  # of content: values, prompts, replies, reasons and errors
-    quoting: list[str]  # versions of this run that have words of it
-    derived: list[str]  # the others that came from it
-    runs: list[str]  # other runs that hold it
+    pieces: int
+    quoting: list[str]
+    derived: list[str]
+    runs: list[str]
 
 
 class _Plan:

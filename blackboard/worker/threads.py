@@ -2,16 +2,13 @@
 
 import asyncio
 import contextvars
-import functools
 import queue
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
-P = ParamSpec("P")
-S = TypeVar("S")
 T = TypeVar("T")
 
 _IDLE_SECONDS = 10
@@ -40,18 +37,6 @@ def block(coroutine: Coroutine[Any, Any, T]) -> T:
         ended.wait()
         raise
     return task.result()
-
-
-def awaitable(
-    method: Callable[Concatenate[S, P], T],
-) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
-    """The awaitable counterpart of a blocking method."""
-
-    @functools.wraps(method)
-    async def counterpart(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self, *args, **kwargs)
-
-    return counterpart
 
 
 class RoleThreads:

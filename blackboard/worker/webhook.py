@@ -24,9 +24,17 @@ logging.getLogger("httpx2").addFilter(lambda _: not _is_posting.get())
 
 
 class Webhook:
-    """Where to announce what happens. Neither the URL nor the secret is stored or printed.
+    """Where a `Board` announces what happens. Messages are signed as Standard Webhooks specifies.
 
-    A secret that starts with `whsec_` is base64. Any other is used as it is.
+    Neither the URL nor the secret is stored or printed.
+
+    Args:
+        url: An `http://` or `https://` URL.
+        secret: 16 characters or more. One that starts with `whsec_` is base64. Any other is used as
+            it is.
+
+    Raises:
+        UsageError: The URL or the secret is invalid.
     """
 
     def __init__(self, url: str, secret: str) -> None:
@@ -51,6 +59,14 @@ class Webhook:
 
     @classmethod
     def from_environment(cls) -> "Webhook | None":
+        """Return the one that `BLACKBOARD_WEBHOOK_URL` and `BLACKBOARD_WEBHOOK_SECRET` give.
+
+        Returns:
+            `None` if no URL is set.
+
+        Raises:
+            UsageError: The URL or the secret is invalid.
+        """
         url = os.environ.get("BLACKBOARD_WEBHOOK_URL", "").strip()
         return cls(url, os.environ.get("BLACKBOARD_WEBHOOK_SECRET", "").strip()) if url else None
 

@@ -28,9 +28,18 @@ class Ruling(BaseModel):
 
 
 def arbiter(case: Any, *task: Any, description: Description | str = _DUTY, **options: Any) -> Any:
-    """For `Team(arbiter=...)`. `case` is `X` or `Each[X]`, and `task` the other inputs to show it.
+    """Make an arbiter that asks a model, for `Team(arbiter=...)`.
 
-    Other options, such as `leaves_gap`, are those of `@role`.
+    It accepts, amends or rejects the version, or leaves it to a person.
+
+    Args:
+        case: What it decides on: `X` or `Each[X]`.
+        task: The types of the other inputs to show it.
+        description: Who it is.
+        options: Those of `role`, such as `leaves_gap`.
+
+    Raises:
+        WiringError: `case` is not an artifact.
     """
     about, kind = Description.of(description), next(iter(get_args(case)), case)
     if not (isinstance(kind, type) and issubclass(kind, Artifact)):

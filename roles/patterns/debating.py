@@ -61,7 +61,22 @@ def debate(
     manner: str = _DEBATING,
     **options: Any,
 ) -> Team:
-    """There is agreement only when every side accepts the moderator's proposal."""
+    """Make a team whose sides argue a `Request` in rounds, and whose goal is a `conclusion`.
+
+    There is agreement only when every side accepts the moderator's proposal. Dissent is kept in the
+    side's own words.
+
+    Args:
+        name: The team's name.
+        sides: Two or more, by name.
+        moderator: Who sums up each round, and proposes an answer.
+        rounds: The most that there may be, from 2 to 100.
+        manner: What every side is told about how to argue.
+        options: Those of `Team`.
+
+    Raises:
+        WiringError: There are too few sides, or `rounds` is out of range.
+    """
     if len(sides) < 2 or not 2 <= rounds <= 100:
         raise WiringError("It takes two sides or more, and from 2 to 100 rounds.")
     speakers = [_side(side, Description.of(about), manner, rounds) for side, about in sides.items()]
@@ -70,7 +85,16 @@ def debate(
 
 
 def discussion(name: str, peers: Mapping[str, Description | str], **options: Any) -> Team:
-    """A debate in which no one has a side to defend."""
+    """Make a `debate` in which no one has a side to defend.
+
+    Args:
+        name: The team's name.
+        peers: Two or more, by name.
+        options: Those of `debate`, except `manner`.
+
+    Raises:
+        WiringError: As for `debate`.
+    """
     return debate(name, peers, manner=_DISCUSSING, **options)
 
 

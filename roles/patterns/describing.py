@@ -25,19 +25,39 @@ class Material(Artifact):
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
+        """Read one document.
+
+        Args:
+            path: Its file.
+
+        Raises:
+            UsageError: There is no such file, or it cannot be read.
+        """
         return cls(text=text_of(path))
 
 
 @dataclass(frozen=True)
 class Description:
-    """Where a pattern takes one, a plain duty will do as well."""
+    """Who a role is, in words for its model. Where a pattern takes one, a plain duty will do too.
+
+    Attributes:
+        duty: What it is to do.
+        not_duty: What it is to leave to others.
+        principles: Rules that it is to keep.
+        tools: What its model may call.
+        model: Its model, where that is not the board's.
+        stronger: The model to ask once its work has been sent back twice.
+
+    Raises:
+        WiringError: The duty is blank.
+    """
 
     duty: str
     not_duty: str = ""
     principles: Sequence[str] = ()
     tools: Sequence[Any] = ()
     model: Any = None
-    stronger: Any = None  # the model to move up to, once its work has been sent back twice
+    stronger: Any = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.duty, str) or not self.duty.strip():
@@ -81,9 +101,24 @@ def described(
     model: Any = None,
     **options: Any,
 ) -> Any:
-    """A role that asks its model for `output`, or for a verdict on what it `judges`.
+    """Make a role that asks its model for `output`, or for a verdict on what it `judges`.
 
-    `inputs` are types as in a signature. Other options are those of `@role`.
+    Args:
+        name: The role's name.
+        duty: What it is to do. With a `Description`, the arguments `not_duty`, `principles`,
+            `tools` and `model` are ignored.
+        inputs: What it needs: types, as in a signature.
+        output: The artifact that it writes.
+        judges: The artifact that it judges instead.
+        sends_back_to: Earlier artifacts in which a judge may also find the fault.
+        not_duty: What it is to leave to others.
+        principles: Rules that it is to keep.
+        tools: What its model may call.
+        model: Its model, where that is not the board's.
+        options: Those of `role`.
+
+    Raises:
+        WiringError: It has both `output` and `judges`, or neither.
     """
     about = (
         duty

@@ -10,7 +10,7 @@ from blackboard.roles.patterns.describing import Description, Material, Request,
 
 
 class Review(Description):
-    """A step that judges the one before it, and may send any earlier one back."""
+    """A `Description` of a step that judges the one before, and may send any earlier one back."""
 
 
 class Outcome(Artifact):
@@ -23,7 +23,18 @@ def _text_artifact(name: str) -> type[Artifact]:
 
 
 def pipeline(name: str, steps: Mapping[str, Description | str], **options: Any) -> Team:
-    """Each step writes a text under its own name. The goal, `outcome`, holds them all."""
+    """Make a team of steps in a row, each of which reads the `Request` and all earlier steps.
+
+    Each step writes a text under its own name. The goal, `outcome`, holds them all.
+
+    Args:
+        name: The team's name.
+        steps: By name, in order. A `Review` judges, and writes nothing.
+        options: Those of `Team`. `sign_off` is by default the last text.
+
+    Raises:
+        WiringError: There are no steps, or a review comes first.
+    """
     roles, written = [], list[type[Artifact]]()
     for step, given in steps.items():
         about, inputs = Description.of(given), [Request, Material | None, *written]

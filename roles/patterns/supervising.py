@@ -78,11 +78,25 @@ def supervisor(
     leave_gaps: bool = False,
     **options: Any,
 ) -> Team:
-    """`workers` are by skill. A task that is blocked, or fails `tries` times, is planned again.
+    """Make a team that splits a `Request` into tasks, does and reviews each, and writes a `report`.
 
-    merge: a template for each result, with the fields of a task and `text`; or a `Description`.
-    replans: how often a plan may go back to the planner, before the arbiter or a person decides.
-    leave_gaps: a task that the arbiter rejects for good, and those after it, are left out.
+    Args:
+        name: The team's name.
+        workers: By skill. The planner gives each task one skill.
+        planner: Who makes the plan.
+        reviewer: Who holds each result to its task's criteria.
+        merge: A template for each result, with the fields of a task and `{text}`; or a
+            `Description` of a role that merges them with a model.
+        tries: A task that fails so many times, or is blocked, is planned again.
+        replans: How often a plan may go back to the planner, before the arbiter or a person
+            decides.
+        arbiter: Who decides on a result whose review has not ended. By default a person.
+        leave_gaps: Leave out a task that the arbiter rejects for good, and those that depend on it.
+        options: Those of `Team`.
+
+    Raises:
+        WiringError: There is no worker, `tries` is under 1, `leave_gaps` has no arbiter, or the
+            template is invalid.
     """
     if not workers or tries < 1 or (leave_gaps and arbiter is None):
         raise WiringError("A supervisor needs workers and a try, and to leave gaps, an arbiter.")

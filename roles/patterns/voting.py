@@ -71,11 +71,22 @@ def committee(
     weights: Mapping[str, float] | None = None,
     **options: Any,
 ) -> Team:
-    """A member that fails is reported as missing, and still counts towards what a majority is.
+    """Make a team whose members answer a question apart, and whose goal is a `decision`.
 
-    decide: more than half of the members, or of their weight; the opinion that a function scores
-        highest; or the one that a described judge picks.
-    weights: by member; a half where there is none. A run's `Weight` inputs override them.
+    Its input is a `Question` from `blackboard.roles.patterns.voting`. A member that fails is
+    reported as missing, and still counts towards what a majority is.
+
+    Args:
+        name: The team's name.
+        members: Two or more, by name.
+        decide: `majority` or `weighted`, for more than half of the members or of their weight; a
+            function that scores an opinion, of which the highest wins; or a `Description` of a
+            judge that picks one.
+        weights: By member; a half where there is none. A run's `Weight` inputs override them.
+        options: Those of `Team`.
+
+    Raises:
+        WiringError: There are too few members, a weight is for no member, or `decide` is invalid.
     """
     is_rule = (
         decide in ("majority", "weighted") or callable(decide) or isinstance(decide, Description)

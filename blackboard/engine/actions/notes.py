@@ -23,7 +23,17 @@ MOST_FIGURES = 100
 
 @dataclass(frozen=True)
 class Note:
-    on: list[str]  # the versions that were the result
+    """How a finished result fared, as `Run.note` recorded it.
+
+    Attributes:
+        on: The refs of the versions that were the result then.
+        text: The note in words.
+        figures: Numbers by name.
+        by: Who noted it.
+        created_at: When.
+    """
+
+    on: list[str]
     text: str
     figures: dict[str, float]
     by: str

@@ -37,7 +37,19 @@ def text_of(source: Store, sha256: bytes) -> str:
 
 @dataclass(frozen=True)
 class Call:
-    """One request to a model. A count or a cost that is not known is `None`."""
+    """One request to a model.
+
+    Attributes:
+        model: The model's name.
+        end: `complete`, `cut_off` or `refused` as in a `Reply`; `over_budget` if a budget cut it
+            off; `error`; `abandoned` if no reply came; `lost` if its worker died; or `check`, a
+            test of whether the server cuts prompts.
+        input_tokens: Of the prompt, or `None` if unknown.
+        output_tokens: Of the reply, or `None` if unknown.
+        money: Its cost in US dollars, or `None` if unknown.
+        seconds: How long it took.
+        reused_from: The id of the run that paid for it, if the reply was taken from there.
+    """
 
     model: str
     end: str
@@ -45,7 +57,7 @@ class Call:
     output_tokens: int | None
     money: float | None
     seconds: float
-    reused_from: str | None  # the run that paid for it
+    reused_from: str | None
     _source: Store = field(repr=False, compare=False)
     _content: tuple[bytes, bytes] = field(repr=False)
 
@@ -63,16 +75,24 @@ class Call:
 
     @property
     def prompt(self) -> dict[str, Any]:
+        """What was sent, under `system` and `user`. Empty if it is lost, erased or withheld."""
         return _mapping(self._source, self._content[0])
 
     @property
     def reply(self) -> str:
+        """The text that came back, or the error."""
         return text_of(self._source, self._content[1])
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """It is `complete`, gave the model an `error`, `raised` in the role, or was `lost`."""
+    """One call to a tool.
+
+    Attributes:
+        tool: The tool's name.
+        end: It is `complete`, gave the model an `error`, `raised` in the role, or was `lost`.
+        seconds: How long it took.
+    """
 
     tool: str
     end: str
@@ -87,15 +107,27 @@ class ToolCall:
 
     @property
     def arguments(self) -> dict[str, Any]:
+        """Its arguments as plain data. Empty if they are erased or withheld."""
         return _mapping(self._source, self._content[0])
 
     @property
     def result(self) -> Any:
+        """Its result as plain data, or the error's text. `None` if it is lost or erased."""
         return _data(self._source, self._content[1])
 
 
 class Question:
-    """What a role asked a person, with the answer once there is one."""
+    """What a role asked a person, with the answer once there is one.
+
+    Attributes:
+        ref: Such as `q3`, for `Run.answer`.
+        role: The role that asked.
+        inputs: The refs of the versions that its job read.
+        by: Who answered, if anyone has.
+        authenticated: How that name was checked, if it was.
+        tool: The tool whose call it would allow, if that is what it asks.
+        hidden: Whether it is withheld, because its role reads what is restricted.
+    """
 
     def __init__(self, source: Source, record: QuestionRecord) -> None:
         self.ref = record.ref
@@ -103,7 +135,7 @@ class Question:
         self.inputs = [version.ref for version in record.job.needed()]
         self.by = record.by
         self.authenticated = record.authenticated
-        self.tool = record.tool  # whose call it would allow, if that is what it asks
+        self.tool = record.tool
         self.hidden = source.redaction.hides_job(record.job)
         self._source = store_for(source, record.job)
         self._content = record.text, record.schema, record.answer
@@ -113,14 +145,17 @@ class Question:
 
     @property
     def text(self) -> str:
+        """The question in words."""
         return text_of(self._source, self._content[0])
 
     @property
     def schema(self) -> dict[str, Any]:
+        """The JSON Schema that an answer must fit."""
         return _mapping(self._source, self._content[1])
 
     @property
     def answer(self) -> Any:
+        """The answer as plain data, or `None` if there is none yet or it was erased."""
         return _data(self._source, self._content[2])
 
 

@@ -11,7 +11,13 @@ from blackboard.team.budget import LIMITS, Budget, Meter
 
 @dataclass(frozen=True)
 class Account:
-    """A budget, and what counts against it. There, a call of unknown usage has its ceiling."""
+    """A budget, and what counts against it.
+
+    Attributes:
+        limits: Those that are set. The others are `None`.
+        spent: A call of unknown usage counts at the most that it could have used. `money` is `None`
+            if a model had no price.
+    """
 
     limits: Budget
     spent: Budget
@@ -25,8 +31,15 @@ class Account:
 
 @dataclass(frozen=True)
 class Cost:
+    """What a run's model calls have used.
+
+    Attributes:
+        total: Of all calls.
+        parts: By the names of role and model.
+    """
+
     total: Usage
-    parts: dict[tuple[str, str], Usage]  # by role and model
+    parts: dict[tuple[str, str], Usage]
 
     @classmethod
     def of(cls, jobs: Iterable[Job]) -> "Cost":

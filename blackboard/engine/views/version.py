@@ -51,6 +51,15 @@ def time_of(milliseconds: int) -> datetime:
 
 @dataclass(frozen=True)
 class Retraction:
+    """A person's statement that a version is wrong.
+
+    Attributes:
+        ref: The version.
+        by: Who retracted it.
+        reason: Why.
+        created_at: When.
+    """
+
     ref: str
     by: str
     reason: str
@@ -58,7 +67,19 @@ class Retraction:
 
 
 class Version(Generic[T_co]):
-    """One immutable value of an artifact. `status`, `stale` and `verdicts` are always current."""
+    """One immutable value of an artifact. Get one from a `Run`.
+
+    `status`, `stale`, `verdicts` and the like are always current. So reading a property may query
+    the database, and needs the board to be open. `Run.read` and `Run.aread` load `value` at once;
+    in async code, read the other properties with `asyncio.to_thread`.
+
+    Attributes:
+        ref: Names this exact version, such as `draft@2` or `section/intro@1`.
+        artifact: The name of its artifact.
+        key: Which one, where there are many. Otherwise empty.
+        number: Counted from 1 for each artifact and key.
+        is_by_person: Whether a person wrote it or gave it as an input.
+    """
 
     def __init__(
         self, source: Source, record: VersionRecord, kind: type[Artifact] | None = None
@@ -87,18 +108,29 @@ class Version(Generic[T_co]):
 
     @property
     def value(self) -> T_co:
-        """An instance of the artifact's class, or plain data where the class is not at hand."""
+        """An instance of the artifact's class, or plain data where the class is not at hand.
+
+        Raises:
+            NotFoundError: It was erased.
+            UsageError: It is hidden, or does not fit the class as that is now.
+        """
         if self._value is None:
             self._value = value_of(self._source, self._record, self._kind)
         return self._value
 
     @property
     def data(self) -> Any:
-        """The value as plain JSON data."""
+        """The value as plain JSON data.
+
+        Raises:
+            NotFoundError: It was erased.
+            UsageError: It is hidden.
+        """
         return value_of(self._source, self._record, None)
 
     @property
     def sha256(self) -> str:
+        """The hash of its content, in hexadecimal. Empty if it is erased or hidden."""
         return "" if self.erased or self.hidden else self._record.sha256.hex()
 
     @property
@@ -108,14 +140,17 @@ class Version(Generic[T_co]):
 
     @property
     def erased(self) -> bool:
+        """Whether its content has been removed for good."""
         return self._record.sha256 == ERASED
 
     @property
     def created_at(self) -> datetime:
+        """When it was written."""
         return time_of(self._record.created_at)
 
     @property
     def author(self) -> str:
+        """The name of the role or the person that wrote it."""
         return self._record.jobs[0].author
 
     @property
@@ -125,7 +160,7 @@ class Version(Generic[T_co]):
 
     @property
     def confidence(self) -> float | None:
-        """What its author stated, if anything."""
+        """The confidence that its author stated, from 0 to 1, if any."""
         return self._record.jobs[0].confidence
 
     @property
@@ -136,14 +171,20 @@ class Version(Generic[T_co]):
 
     @property
     def inputs(self) -> list[Version[Any]]:
+        """The versions that it was written from."""
         return [Version(self._source, read) for read in self._record.jobs[0].needed()]
 
     @property
     def input_refs(self) -> list[str]:
+        """The refs of `inputs`."""
         return [read.ref for read in self._record.jobs[0].needed()]
 
     @property
     def status(self) -> version_status.Status:
+        """`unverified`, `verified`, `disputed`, `rejected` or `retracted`.
+
+        It is `disputed` if it is challenged, or if its judges disagree.
+        """
         with self._source.state() as state:
             return version_status.status(state, self._record)
 
@@ -155,6 +196,7 @@ class Version(Generic[T_co]):
 
     @property
     def retraction(self) -> Retraction | None:
+        """Who retracted it and why, or `None` if it is not retracted."""
         with self._source.state():
             if (said := self._record.retraction) is None:
                 return None
@@ -163,18 +205,19 @@ class Version(Generic[T_co]):
 
     @property
     def is_judged(self) -> bool:
-        """If not, `unverified` is no fault: no one is there to verify it."""
+        """Whether its artifact has a judge or a gate. If not, `unverified` is no fault."""
         with self._source.state() as state:
             return self.artifact in state.wiring.judged
 
     @property
     def calls(self) -> list[Call]:
-        """That led to it, with those of its job's earlier attempts."""
+        """The model calls that led to it, with those of its job's earlier attempts."""
         job = self._record.jobs[0]
         return [Call.of(store_for(self._source, job), call) for call in job.replies]
 
     @property
     def stale(self) -> bool:
+        """Whether what it was written or last confirmed from has changed, or is stale itself."""
         with self._source.state() as state:
             return version_status.stale(state, self._record)
 
@@ -186,6 +229,7 @@ class Version(Generic[T_co]):
 
     @property
     def withdrawn(self) -> bool:
+        """Whether it is the newest version of an artifact or a key that has been taken away."""
         with self._source.state():
             return self._record.slot.withdrawn and self._record.slot.versions[-1] is self._record
 
@@ -211,7 +255,22 @@ class Version(Generic[T_co]):
 
 
 class Verdict:
-    """A judge's word on one exact version. A person's is given at a gate, or else is a ruling."""
+    """A judge's or a person's decision on one exact version.
+
+    Attributes:
+        ref: The ref of that version.
+        key: Its key.
+        judge: The name of the role or the person that decided.
+        decision: `approve`, `reject`, `escalate` or `challenge`.
+        send_to: The name of the artifact that the work was sent back to, if the judge named one.
+        is_by_person: Whether a person decided.
+        gate: The gate at which a person decided, if any.
+        ruling: Whether it is an arbiter's, or a person's approval or rejection outside any gate.
+        evidence: The refs of the sources that it rests on.
+        created_at: When it was given.
+        authenticated: How a person's name was checked, if it was.
+        lapsed: Whether it no longer counted when `Version.verdicts` was read.
+    """
 
     def __init__(self, source: Source, record: VerdictRecord, lapsed: bool = False) -> None:
         self._source = source
@@ -227,7 +286,7 @@ class Verdict:
         self.ruling = is_persons or record.is_arbiters
         self.evidence = sorted(version.ref for version in record.evidence)
         self.created_at = time_of(record.created_at)
-        self.authenticated = record.authenticated  # how a person's name was checked, if it was
+        self.authenticated = record.authenticated
         self.lapsed = lapsed
 
     def __repr__(self) -> str:
@@ -235,20 +294,24 @@ class Verdict:
 
     @property
     def reason(self) -> str:
+        """The reason that was given."""
         if self._source.redaction.hides(self._record):
             return WITHHELD
         return text_of(self._source, self._record.reason)
 
     @property
     def version(self) -> Version[Any]:
+        """The version that was judged."""
         return Version(self._source, self._record.version)
 
     @property
     def confidence(self) -> float | None:
+        """The confidence that the judging role stated, if any."""
         return self._record.job.confidence if self._record.job else None
 
     @property
     def report_ref(self) -> str | None:
+        """The ref of `report`, or `None`."""
         return record.ref if (record := report_of(self._record)) else None
 
     @cached_property
@@ -276,7 +339,30 @@ def report_of(verdict: VerdictRecord) -> VersionRecord | None:
 
 @dataclass(frozen=True)
 class Job:
-    """One attempt by a role on exact versions. A person's write has the number 0."""
+    """One attempt by a role on exact versions, as it stood when it was read.
+
+    Attributes:
+        number: Counted from 1 within its run. A person's write has 0.
+        role: The name of the role, or of the person.
+        key: Its key, for a role that takes an `Each`.
+        outcome: `running`, `done`, `failed`, `parked` to wait, `superseded` by a change, `released`
+            by its worker, or `cancelled`.
+        inputs: The refs of the versions that it was given.
+        previous: The refs of its role's earlier work that it read.
+        feedback: The verdicts that woke it.
+        outputs: The refs of the versions that it wrote or confirmed.
+        confidence: What the role stated, if anything.
+        code: A fingerprint of the role's code.
+        worker: The name of the worker that ran it.
+        due_at: When it could have started.
+        started_at: When it did.
+        ended_at: When it ended, if it has.
+        calls: Its requests to models.
+        tools: Its calls to tools.
+        answers: The questions whose answers it read.
+        hidden: Whether its calls and errors are withheld, because its role reads what is
+            restricted.
+    """
 
     number: int
     role: str
@@ -295,7 +381,7 @@ class Job:
     calls: list[Call]
     tools: list[ToolCall]
     answers: list[Question]
-    hidden: bool  # its role reads what is restricted, so its calls and errors are withheld
+    hidden: bool
     _source: Store = field(repr=False, compare=False)
     _record: JobRecord = field(repr=False, compare=False)
 
@@ -330,8 +416,10 @@ class Job:
 
     @property
     def error(self) -> str:
+        """Why it failed. Empty if it did not."""
         return text_of(self._source, self._record.error)
 
     @property
     def traceback(self) -> str:
+        """The traceback of its error, if one was kept."""
         return text_of(self._source, self._record.traceback)
