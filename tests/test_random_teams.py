@@ -1,15 +1,17 @@
 """Random teams under random schedules and edits."""
 
 import asyncio
+import gc
 import itertools
 import os
 import random
+import sys
 from collections import Counter
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blackboard.engine import confidence, snapshot, version_status
+from blackboard.engine import confidence, records, snapshot, version_status
 from blackboard.engine.diagnosis import Diagnosis
 from blackboard.engine.inbox import InboxTracker
 from blackboard.engine.ledger import Ledger
@@ -207,3 +209,15 @@ def work_a_random_team(board, rng):
     assert bool(run.why()) == (run.status != "done")
     if run.status == "done":
         assert not any(version.stale for version in run.heads(team.goal).values())
+
+
+def test_records_are_freed_with_their_run_though_the_collector_does_not_see_them():
+    def alive():
+        gc.collect()
+        return [sys.getrefcount(kind) for kind in records.Record.__subclasses__()]
+
+    simulate(0)
+    before = alive()
+    for seed in range(120):
+        simulate(seed)
+    assert alive() == before

@@ -101,11 +101,14 @@ def test_an_earlier_pause_or_stale_matter_is_not_the_present_one(board):
     run.write(Brief(topic="c"))
     with pytest.raises(ConflictError):
         run.keep("draft@2", item=stale)
+    with pytest.raises(ConflictError):
+        run.keep("draft@2", kind="challenged")
     run.pause()
     first = run.why()[0]
     assert run.resume(item=first) and run.pause()
     with pytest.raises(ConflictError):
         run.resume(item=first.id)
+    assert run.keep("draft@2", kind="stale")
 
 
 def test_a_runs_status_is_the_same_through_every_interface(board, url):

@@ -170,11 +170,11 @@ class _Builder:
     def _waits_for(self, role: RoleSpec | None) -> list[str]:
         if role is None:
             return []
-        unready = {}
-        for need, feed in self._ledger.schedule.roles[role.name].feeds:
+        unready, written = {}, self._ledger.schedule.written
+        for need, feed in self._ledger.schedule.roles[role.name].needs():
             is_absent = not feed.authors and not need.optional and not any(feed.offers.values())
-            if is_absent or not ((not feed.authors and feed.written is None) or feed.ready):
-                is_written = feed.written and feed.written.ready and not is_absent
+            if is_absent or not ((not feed.authors and not feed.is_verified) or feed.ready):
+                is_written = feed.is_verified and written[need.artifact].ready and not is_absent
                 unready[need.artifact] = "a verdict on " * bool(is_written) + need.artifact
         authors = (each for name in unready for each in self._wiring.authors[name])
         further = {name for each in authors for name in self._wiring.upstream[each.name]}

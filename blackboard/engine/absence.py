@@ -57,7 +57,7 @@ def missing_inputs(schedule: Schedule) -> dict[str, MissingInput]:
     """Return each input that a role waits for, by its name."""
     missing: dict[tuple[str, str], str] = {}
     for stage in schedule.roles.values():
-        for need, feed in stage.feeds:
+        for need, feed in stage.needs():
             if feed.authors or need.optional or stage.complete:
                 continue
             if not any(offer != () for offer in feed.offers.values()):

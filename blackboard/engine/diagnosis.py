@@ -30,26 +30,35 @@ class _Details(TypedDict, total=False):
     strikes: tuple[str, int]
 
 
+def check_kind(ledger: Ledger, ref: str, kind: str) -> None:
+    """Refuse unless an item of this kind waits on the version."""
+    if all(each.kind != kind for each in _about(ledger, ref)):
+        raise ConflictError(f"That matter of {ref} no longer waits. Look at the inbox again.")
+
+
 def waiting_item(ledger: Ledger, item_id: str, ref: str = "") -> BlockerRecord:
     """Return the blocker with this id, or refuse if it is gone or is not about that version."""
-    status, found = ledger.settle().status(), Diagnosis(ledger)
-    candidates: Iterable[BlockerRecord]
-    if version := ledger.state.versions.get(ref):
-        own = chain(found.of_slot(version.slot.artifact, version.slot.key), found.of_run(status))
-        candidates = (each for each in own if each.subject == ref)
-    else:
-        skipped = ((role, key) for role, keys in ledger.state.gaps.items() for key in keys)
-        candidates = chain(found.all(), *(found.of_task(*task) for task in skipped))
-        if ref in ledger.state.questions:
-            candidates = (each for each in candidates if each.subject == ref)
-    for blocker in candidates:
+    for blocker in _about(ledger, ref):
         if blocker.id == item_id:
             return blocker
-    about = f" about {ref}" if version else ""
+    about = f" about {ref}" if ref in ledger.state.versions else ""
     raise ConflictError(
         f"The item {item_id}{about} no longer waits, so nothing was recorded. "
         "Look at the inbox again."
     )
+
+
+def _about(ledger: Ledger, ref: str) -> Iterable[BlockerRecord]:
+    """Return the blockers about a version or a question. For any other `ref`, return all."""
+    state, status, found = ledger.state, ledger.settle().status(), Diagnosis(ledger)
+    if version := state.versions.get(ref):
+        own = chain(found.of_slot(version.slot.artifact, version.slot.key), found.of_run(status))
+    elif (question := state.questions.get(ref)) and (task := question.job.task):
+        own = chain(found.of_task(task.role.name, task.key))
+    else:
+        skipped = ((role, key) for role, keys in state.gaps.items() for key in keys)
+        return chain(found.all(), *(found.of_task(*each) for each in skipped))
+    return (each for each in own if each.subject == ref)
 
 
 class Diagnosis:

@@ -105,6 +105,7 @@ class Ledger:
         self._links: list[bytes] = []
         self._contents: list[Content] = []
         self._schedule: Schedule | None = None
+        self._former: tuple[State, ...] = ()  # whose records a reader or a job may still hold
         self._is_evaluated = False  # whether the schedule has seen all that was replayed
         self._is_settled = True  # whether all that follows from the pending events is recorded
 
@@ -116,7 +117,8 @@ class Ledger:
 
     def reload(self, entries: list[Entry]) -> None:
         """Replay from the start, so that no hash of erased content stays in the state."""
-        vars(self).update(vars(self.load(self.run_id, entries, self.state.store)))
+        fresh = self.load(self.run_id, entries, self.state.store)
+        vars(self).update(vars(fresh), _former=(*self._former, self.state))
 
     def catch_up(self, entries: Iterable[Entry]) -> None:
         """Apply entries that were committed elsewhere."""

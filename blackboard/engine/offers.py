@@ -24,38 +24,38 @@ _ABSENT: _Found = True, ()
 def evaluate(schedule: Schedule, feed: Feed) -> None:
     was_ready = feed.closed and not feed.waiting
     dirty_keys, feed.dirty_keys = feed.dirty_keys, {}
-    find = _once_verified if feed.written else _as_written
+    find = _once_verified if feed.is_verified else _as_written
     for key in dirty_keys:
         is_known, offer = find(schedule, feed, key)
         if feed.judged:
             feed.judged.touch(key)
         if is_known != (key in feed.offers) or offer != feed.offers.get(key):
-            _change_offer(feed, key, is_known, offer)
+            _change_offer(schedule, feed, key, is_known, offer)
     closed = True
     for author in feed.authors:
         closed = closed and schedule.roles[author.name].complete
     if closed != feed.closed:
-        _set_closed(feed, closed)
+        _set_closed(schedule, feed, closed)
     ready, before = closed and not feed.waiting, feed.whole
     for reader, need in feed.readers:
         if need.mode == "all":
             feed.whole = schedule.state.live_set(feed.artifact) if ready else None
             if feed.whole != before:
-                reader.touch_all()
+                schedule.roles[reader].touch_all()
         elif need.mode == "each" and (ready != was_ready or dirty_keys):
-            reader.is_dirty = True
+            schedule.roles[reader].is_dirty = True
 
 
-def _set_closed(feed: Feed, closed: bool) -> None:
+def _set_closed(schedule: Schedule, feed: Feed, closed: bool) -> None:
     feed.closed = closed
     for reader, key in feed.missed:
-        reader.touch(key)
+        schedule.roles[reader].touch(key)
     feed.missed.clear()
     if feed.judged:
         feed.judged.is_dirty = True
 
 
-def _change_offer(feed: Feed, key: str, is_known: bool, offer: Offer) -> None:
+def _change_offer(schedule: Schedule, feed: Feed, key: str, is_known: bool, offer: Offer) -> None:
     if is_known:
         feed.offers[key] = offer
     else:
@@ -65,12 +65,12 @@ def _change_offer(feed: Feed, key: str, is_known: bool, offer: Offer) -> None:
     else:
         feed.waiting.pop(key, None)
     for reader, later in feed.dependants.pop(key, ()):
-        reader.touch(later)
+        schedule.roles[reader].touch(later)
     for reader, need in feed.readers:
         if need.mode == "each":
-            reader.touch(key)
+            schedule.roles[reader].touch(key)
         elif need.mode == "one":
-            reader.touch_all()
+            schedule.roles[reader].touch_all()
 
 
 # As written
@@ -155,15 +155,15 @@ def _hold(head: VersionRecord) -> Hold | None:
 
 
 def _once_verified(schedule: Schedule, feed: Feed, key: str) -> _Found:
-    assert feed.written
     name = feed.artifact, key
     schedule.reviews.forget(name)
     if name in schedule.gated:
         del schedule.gated[name]
         schedule.changed_slots[name] = None
-    offer = feed.written.offers.get(key)
+    written = schedule.written[feed.artifact].offers
+    offer = written.get(key)
     if not offer:
-        return key in feed.written.offers, offer
+        return key in written, offer
     version, lacks_evidence = offer[0], False
     if not version.ruling:
         if (approvals := _approvals(schedule, version)) is None:

@@ -44,7 +44,7 @@ def evaluate_arbiter(schedule: Schedule, stage: RoleSchedule) -> None:
                 (version,)
                 if need.artifact == role.judges and need.mode != "before"
                 else _offer_to(schedule, stage, key, need, feed)
-                for need, feed in stage.feeds
+                for need, feed in stage.needs()
             ]
             if None not in offers and not _lacks_an_input(schedule, role, key, offers):
                 inputs = cast("Inputs", tuple(offers))
@@ -55,7 +55,7 @@ def evaluate_arbiter(schedule: Schedule, stage: RoleSchedule) -> None:
 
 
 def _knows_its_keys(stage: RoleSchedule) -> bool:
-    for need, feed in stage.feeds:
+    for need, feed in stage.needs():
         has_keys = need.optional or feed.authors or any(feed.offers.values())
         if not (feed.ready and has_keys) and need in stage.role.each:
             return False
@@ -65,7 +65,7 @@ def _knows_its_keys(stage: RoleSchedule) -> bool:
 def _evaluate_task(schedule: Schedule, stage: RoleSchedule, key: str) -> None:
     role = stage.role
     task, before = schedule.state.tasks[role.name].get(key), stage.phases.get(key)
-    offers = [_offer_to(schedule, stage, key, need, feed) for need, feed in stage.feeds]
+    offers = [_offer_to(schedule, stage, key, need, feed) for need, feed in stage.needs()]
     inputs: Inputs | None = None if None in offers else tuple(offers)  # type: ignore[arg-type]
     if schedule.skips:  # what a first pass found may no longer hold
         schedule.skips.pop((role.name, key), None)
@@ -223,23 +223,23 @@ def _offer_to(schedule: Schedule, stage: RoleSchedule, key: str, need: Need, fee
         return offer
     if not feed.authors:
         return () if need.optional else None
-    feed.missed[stage, key] = None
+    feed.missed[stage.role.name, key] = None
     return () if feed.closed else None
 
 
 def _earlier_results(schedule: Schedule, stage: RoleSchedule, key: str, feed: Feed) -> Offer:
     """For `Before`: the versions of the keys that this one depends on."""
     plan = schedule.wiring.plans[stage.role.name]
-    planned = next(f for need, f in stage.feeds if (need.artifact, need.mode) == (plan, "each"))
+    planned = next(f for need, f in stage.needs() if (need.artifact, need.mode) == (plan, "each"))
     if not (item := planned.offers.get(key)):
         return item
     found: list[Offer] = []
     for before in item[0].after:
         for each in (feed, planned):
-            each.dependants.setdefault(before, {})[stage, key] = None
+            each.dependants.setdefault(before, {})[stage.role.name, key] = None
         is_gone = not schedule.state.live(plan, before) and (planned.closed or not planned.authors)
         found.append(feed.offers.get(before, () if is_gone else None))
-        planned.missed[stage, key] = None
+        planned.missed[stage.role.name, key] = None
     return None if None in found else tuple(v for some in found for v in some or ())
 
 

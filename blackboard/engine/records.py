@@ -1,10 +1,17 @@
-"""The facts of a run, as its ledger gives them. Free text is held by its content hash."""
+"""The facts of a run, as its ledger gives them. Free text is held by its content hash.
+
+A worker may hold hundreds of thousands of records, and walking them again and again would be a
+third of its work. So they are hidden from the garbage collector, and `unlink` breaks their cycles
+when their `State` goes. Whatever keeps a record must therefore keep its state too.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from blackboard.engine.events import InputRefs, VerdictRefs
 from blackboard.team.artifact import join_key
@@ -22,18 +29,22 @@ Versions = tuple["VersionRecord", ...]
 Inputs = tuple[Versions, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Slot:
+class Record(Struct, eq=False, gc=False):
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"  # its fields lead to all the others
+
+
+class Slot(Record):
     """One artifact and key, with all its versions."""
 
     artifact: str
     key: str
     task: TaskState | None
-    versions: list[VersionRecord] = field(default_factory=list)
+    versions: list[VersionRecord] = []
     withdrawn: bool = False
     held: bool = False  # by a person: no role may replace or withdraw it
     given: VersionRecord | None = None  # at the start or by an update, whatever was written since
-    sent_back: dict[bytes, tuple[VersionRecord, Inputs]] = field(default_factory=dict)
+    sent_back: dict[bytes, tuple[VersionRecord, Inputs]] = {}
 
     @property
     def name(self) -> str:
@@ -49,13 +60,12 @@ class Slot:
         return None if head is None or head.retraction else head
 
 
-@dataclass(slots=True, eq=False)
-class TaskState:
+class TaskState(Record):
     """One role and key, with what it last did and what awaits it."""
 
     role: RoleSpec
     key: str
-    slots: dict[Slot, None] = field(default_factory=dict)  # in the order that the role gave
+    slots: dict[Slot, None] = {}  # in the order that the role gave
     last: JobRecord | None = None
     running: JobRecord | None = None
     failure: JobRecord | None = None
@@ -85,8 +95,7 @@ class TaskState:
         return self.feedback and tuple(verdict for verdict in self.feedback if not verdict.tainted)
 
 
-@dataclass(slots=True, eq=False)
-class JobRecord:
+class JobRecord(Record):
     """One attempt by a role. A person's write is recorded in the same shape, with number 0."""
 
     number: int
@@ -102,11 +111,11 @@ class JobRecord:
     previous: Versions = ()
     outputs: Versions = ()
     calls: tuple[CallRecord, ...] = ()
-    reservations: dict[int, Reservation] = field(default_factory=dict)  # of calls not yet recorded
+    reservations: dict[int, Reservation] = {}  # of calls not yet recorded
     replies: tuple[CallRecord, ...] = ()  # once done: its own calls, and its earlier attempts'
     tools: tuple[ToolRecord, ...] = ()  # once done, with those of its earlier attempts
     answers: tuple[QuestionRecord, ...] = ()
-    verdicts: dict[VersionRecord, list[VerdictRecord]] = field(default_factory=dict)
+    verdicts: dict[VersionRecord, list[VerdictRecord]] = {}
     confidence: float | None = None
     outcome: Outcome = "running"
     ended_at: int | None = None
@@ -124,15 +133,14 @@ class JobRecord:
             yield from versions
 
 
-@dataclass(slots=True, eq=False)
-class VersionRecord:
+class VersionRecord(Record):
     slot: Slot
     number: int
     ref: str
     sha256: bytes
     created_at: int
     jobs: list[JobRecord]  # the one that wrote it, then each that confirmed it
-    verdicts: list[VerdictRecord] = field(default_factory=list)
+    verdicts: list[VerdictRecord] = []
     ruling: VerdictRecord | None = None
     arbitration: VerdictRecord | None = None
     amends: VersionRecord | None = None  # from which an arbiter made it
@@ -154,8 +162,7 @@ class VersionRecord:
         return self.amends.basis if self.amends and len(self.jobs) == 1 else self.jobs[-1]
 
 
-@dataclass(slots=True, eq=False)
-class VerdictRecord:
+class VerdictRecord(Record):
     """A judge's verdict, or with no job, a person's: at a gate, or else a ruling."""
 
     version: VersionRecord
@@ -208,8 +215,7 @@ class BudgetStop:
     event: int
 
 
-@dataclass(slots=True, eq=False)
-class QuestionRecord:
+class QuestionRecord(Record):
     job: JobRecord
     text: bytes
     schema: bytes
@@ -260,8 +266,7 @@ class CallRecord:
     reused_from: str | None  # the run that paid for it
 
 
-@dataclass(slots=True, eq=False)
-class ToolRecord:
+class ToolRecord(Record):
     job: JobRecord
     number: int  # among its job's calls to tools
     tool: str
@@ -286,3 +291,22 @@ def input_refs(inputs: Inputs) -> InputRefs:
 
 def verdict_refs(verdicts: Iterable[VerdictRecord]) -> VerdictRefs:
     return tuple([(verdict.version.ref, verdict.index) for verdict in verdicts])
+
+
+def unlink(slots: Iterable[Slot], tasks: Iterable[TaskState], jobs: Iterable[JobRecord]) -> None:
+    """Leave only references that lead from jobs and verdicts to versions, slots and tasks."""
+    for slot in slots:
+        for version in slot.versions:
+            version.jobs.clear()
+            version.verdicts.clear()
+            version.ruling = version.arbitration = version.amends = version.repeats = None
+            version.approvals = version.challenges = ()
+        slot.versions.clear()
+        slot.sent_back.clear()
+        slot.given = slot.task = None
+    for job in jobs:
+        job.verdicts.clear()
+        job.feedback = job.tools = job.answers = ()
+    for task in tasks:
+        task.last = task.running = task.failure = task.question = task.doubt = None
+        task.feedback = task.tools = task.answers = ()

@@ -46,6 +46,7 @@ def rewire(state: State, wiring: Wiring) -> None:
     for name in state.tasks.keys() - kept:
         for task in state.tasks[name].values():
             _retire(task)
+            state.retired.append(task)
     _reorder_inputs(state, old, new, kept)
     state.wiring = new
     state.tasks = {name: state.tasks[name] if name in kept else {} for name in new.roles}

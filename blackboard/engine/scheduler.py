@@ -13,7 +13,7 @@ from blackboard.engine.records import Doubt, Slot, TaskState
 from blackboard.engine.review import Reviews
 from blackboard.engine.stages import Feed, Phase, RoleSchedule
 from blackboard.engine.state import State
-from blackboard.team.wiring import RoleSpec
+from blackboard.team.wiring import RoleSpec, Stage
 
 RunStatus = Literal["running", "waiting", "done", "failed", "cancelled"]
 # A run that is not open: no deploy moves it, and it may be pruned.
@@ -38,39 +38,28 @@ class Schedule:
         self.doubted: dict[Key, dict[TaskState, None]] = {}  # by the artifact that they doubt
         self.doubts: dict[TaskState, Doubt] = {}
         self.skips: dict[Key, None] = {}  # found by the evaluation under way
-        self._stages: list[RoleSchedule | Feed] = []
-        for kind, name in wiring.stages:
+        feeds: dict[Stage, Feed] = {}
+        stages: list[RoleSchedule | Feed] = []
+        for stage in wiring.stages:
+            kind, name = stage
             if kind == "role":
-                role = self.roles[name] = RoleSchedule(wiring.roles[name])
+                role = self.roles[name] = RoleSchedule.of(wiring.roles[name])
+                role.dirty_keys.update(dict.fromkeys(state.tasks[name]))
                 if not role.role.arbitrates:
-                    self._stages.append(role)
+                    stages.append(role)
+                continue
+            feed = feeds[stage] = Feed(
+                name, wiring.authors[name], wiring.readers[stage], kind == "verified"
+            )
+            feed.dirty_keys = dict.fromkeys(state.slots[name])
+            if feed.is_verified:
+                self.written[name].judged = feed
             else:
-                self._stages.append(self._add_feed(name))
-        for role in self.roles.values():  # only now, since `Before` reads from further down
-            self._connect(role)
-
-    def _add_feed(self, artifact: str) -> Feed:
-        written = self.written.get(artifact)
-        feed = Feed(artifact, self.wiring.authors[artifact], written)
-        if written:
-            written.judged = feed
-        else:
-            self.written[artifact] = feed
-        for key in self.state.slots[artifact]:
-            feed.touch(key)
-        return feed
-
-    def _connect(self, role: RoleSchedule) -> None:
-        name = role.role.name
-        for need, (stage, _) in zip(role.role.needs, self.wiring.sources[name], strict=True):
-            feed = self.written[need.artifact]
-            if stage == "verified":
-                assert feed.judged
-                feed = feed.judged
-            role.feeds.append((need, feed))
-            feed.readers.append((role, need))
-        for key in self.state.tasks[name]:
-            role.touch(key)
+                self.written[name] = feed
+            stages.append(feed)
+        self._stages = tuple(stages)
+        for name, role in self.roles.items():  # only now, since `Before` reads from further down
+            role.feeds = tuple(map(feeds.__getitem__, wiring.sources[name]))
 
     def evaluate(self) -> list[Event]:
         """Catch up with the state, and return the skips and send-backs that follow from it.

@@ -10,7 +10,7 @@ import functools
 import hashlib
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from operator import attrgetter
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -30,15 +30,9 @@ _REDUCERS_VERSION = 1
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [
-    State,
-    Meter,
-    Usage,
-    *(
-        each
-        for each in vars(records).values()
-        if getattr(each, "__module__", "") == records.__name__ and dataclasses.is_dataclass(each)
-    ),
-]
+    State, Meter, Usage, *records.Record.__subclasses__(), records.ActionRecord, records.BudgetStop,
+    records.Doubt, records.Reservation, records.CallRecord,
+]  # fmt: skip
 # These describe the team, and are stored whole, once for each distinct value.
 _CODE: list[Any] = [Wiring, RoleSpec]
 
@@ -55,20 +49,20 @@ def is_due(state: State, last_size: int, is_running: bool) -> bool:
     return size - last_size >= _SMALLEST and size - last_size >= size // (3 if is_running else 10)
 
 
+def _fields(kind: Any) -> list[str]:
+    if issubclass(kind, records.Record):
+        return list(kind.__struct_fields__)
+    return [each.name for each in dataclasses.fields(kind) if not each.metadata]
+
+
 @functools.cache
 def _columns(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
-    return {f.name: hints[f.name] for f in dataclasses.fields(kind) if not f.metadata}
+    return {name: hints[name] for name in _fields(kind)}
 
 
-LAYOUT = hashlib.sha256(
-    ascii(
-        [
-            _REDUCERS_VERSION,
-            *([c.__name__, *(f.name for f in dataclasses.fields(c))] for c in _CLASSES),
-        ]
-    ).encode()
-).hexdigest()[:8]
+_NAMES = [[kind.__name__, *_fields(kind)] for kind in _CLASSES]
+LAYOUT = hashlib.sha256(ascii([_REDUCERS_VERSION, _NAMES]).encode()).hexdigest()[:8]
 
 
 def _converter(hint: Any, leaves: dict[Any, _Convert], is_loading: bool) -> _Convert | None:
@@ -142,16 +136,19 @@ def load(data: bytes, store: ContentStore) -> State:
     rows: dict[Any, list[Any]] = {}
     for kind, stored in zip(_CODE, code, strict=True):
         rows[kind] = list(map(kind.from_snapshot, msgspec.json.decode(stored)))
-    for kind, table in zip(_CLASSES, tables, strict=True):
-        rows[kind] = list(map(object.__new__, itertools.repeat(kind, len(table[0]))))
-    state = rows[State][0] = State(rows[Wiring][0], store)
+    # Records are made first, with rows in place of the records that they name.
+    for kind, table in zip(_CLASSES[1:], tables[1:], strict=True):
+        rows[kind] = list(map(kind, *table))
+    state = State(rows[Wiring][0], store)
+    rows[State] = [state]
     leaves: dict[Any, _Convert] = {kind: found.__getitem__ for kind, found in rows.items()}
     leaves[Signer] = Signer._make
-    for kind, table in zip(_CLASSES, tables, strict=True):
+    for kind, table in reversed(list(zip(_CLASSES, tables, strict=True))):
+        put = setattr if issubclass(kind, records.Record) else object.__setattr__
         for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
-            convert = _converter(hint, leaves, True)
-            _set_all(rows[kind], name, map(convert, column) if convert else column)
-    state.meter.group = None
+            if (convert := _converter(hint, leaves, True)) or kind is State:
+                values = map(convert, column) if convert else column
+                deque(map(put, rows[kind], itertools.repeat(name), values), maxlen=0)
     if state.retracted:
         state.taint = Taint(state.finished)
     return state
@@ -165,7 +162,3 @@ def matches(data: bytes, state: State) -> bool:
 
 def _code(snapshot: list[Any]) -> list[Any]:
     return list(map(msgspec.json.decode, snapshot[1]))
-
-
-def _set_all(objects: list[Any], name: str, values: Iterable[Any]) -> None:
-    deque(map(object.__setattr__, objects, itertools.repeat(name), values), maxlen=0)

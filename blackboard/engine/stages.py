@@ -1,13 +1,16 @@
 """The stages that work flows through: what each artifact offers, and where each role stands.
 
 Both are caches of the state. An event marks the keys that it touches as dirty, and only those are
-evaluated again.
+evaluated again. They form no cycles, so the garbage collector need not look at them.
 """
 
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Literal
+
+from msgspec import Struct
 
 from blackboard.engine.records import Inputs, Versions
 from blackboard.team.wiring import Need, RoleSpec
@@ -24,28 +27,25 @@ STUCK = frozenset({"failed", "asking", "doubting"})
 Offer = Versions | None
 
 
-class Feed:
+Reader = tuple[str, str]  # a role and a key
+
+
+class Feed(Struct, eq=False, gc=False):
     """What an artifact offers its readers, key by key: either as written, or once verified."""
 
-    __slots__ = (
-        "artifact", "authors", "closed", "dependants", "dirty_keys", "is_dirty", "judged", "missed",
-        "offers", "readers", "waiting", "whole", "written",
-    )  # fmt: skip
-
-    def __init__(self, artifact: str, authors: list[RoleSpec], written: Feed | None) -> None:
-        self.artifact = artifact
-        self.authors = authors  # none, for an input
-        self.written = written  # set on the feed of verified versions
-        self.judged: Feed | None = None  # and the other way round
-        self.readers: list[tuple[RoleSchedule, Need]] = []
-        self.offers: dict[str, Offer] = {}
-        self.waiting: dict[str, None] = {}  # the keys whose offer is `None`
-        self.closed = False  # no further key is coming
-        self.whole: Offer = None  # what `All` gets
-        self.missed: dict[tuple[RoleSchedule, str], None] = {}  # asked for an unknown key
-        self.dependants: dict[str, dict[tuple[RoleSchedule, str], None]] = {}  # by `Before`
-        self.dirty_keys: dict[str, None] = {}
-        self.is_dirty = True
+    artifact: str
+    authors: list[RoleSpec]  # none, for an input
+    readers: list[tuple[str, Need]]  # by their roles' names
+    is_verified: bool
+    judged: Feed | None = None  # the feed of the same artifact once verified
+    offers: dict[str, Offer] = {}
+    waiting: dict[str, None] = {}  # the keys whose offer is `None`
+    closed: bool = False  # no further key is coming
+    whole: Offer = None  # what `All` gets
+    missed: dict[Reader, None] = {}  # those that asked for an unknown key
+    dependants: dict[str, dict[Reader, None]] = {}  # of each key, by `Before`
+    dirty_keys: dict[str, None] = {}
+    is_dirty: bool = True
 
     @property
     def ready(self) -> bool:
@@ -56,26 +56,27 @@ class Feed:
         self.is_dirty = True
 
 
-class RoleSchedule:
+class RoleSchedule(Struct, eq=False, gc=False):
     """Where a role stands on each of its keys."""
 
-    __slots__ = (
-        "complete", "dirty_keys", "due", "feeds", "inputs", "is_dirty", "later", "open", "phases",
-        "role",
-    )  # fmt: skip
+    role: RoleSpec
+    due: dict[str, None]
+    dirty_keys: dict[str, None]
+    feeds: tuple[Feed, ...] = ()  # one for each need
+    phases: dict[str, Phase] = {}
+    inputs: dict[str, Inputs | None] = {}
+    open: dict[str, None] = {}  # the keys that are not at rest
+    later: dict[str, int] = {}  # due after a pause, until this time
+    complete: bool = False  # all its keys are known and at rest
+    is_dirty: bool = True
 
-    def __init__(self, role: RoleSpec) -> None:
-        self.role = role
-        self.feeds: list[tuple[Need, Feed]] = []
-        self.phases: dict[str, Phase] = {}
-        self.inputs: dict[str, Inputs | None] = {}
-        self.open: dict[str, None] = {}  # the keys that are not at rest
+    @classmethod
+    def of(cls, role: RoleSpec) -> RoleSchedule:
         # A plain dict finds its first key slowly once many have been removed.
-        self.due: dict[str, None] = OrderedDict() if role.each else {}
-        self.later: dict[str, int] = {}  # due after a pause, until this time
-        self.complete = False  # all its keys are known and at rest
-        self.dirty_keys: dict[str, None] = {} if role.each else {"": None}
-        self.is_dirty = True
+        return cls(role, OrderedDict(), {}) if role.each else cls(role, {}, {"": None})
+
+    def needs(self) -> Iterator[tuple[Need, Feed]]:
+        return zip(self.role.needs, self.feeds, strict=True)
 
     def touch(self, key: str) -> None:
         self.dirty_keys[key] = None

@@ -14,6 +14,7 @@ from blackboard.engine.records import (
     TaskState,
     VersionRecord,
     Versions,
+    unlink,
 )
 from blackboard.engine.taint import Taint
 from blackboard.engine.usage import NO_USAGE, Usage
@@ -39,6 +40,7 @@ class State:
     events: int = 0  # how many have been applied
     slots: dict[str, dict[str, Slot]] = field(init=False)
     tasks: dict[str, dict[str, TaskState]] = field(init=False)
+    retired: list[TaskState] = field(default_factory=list)  # of roles that a deploy has dropped
     versions: dict[str, VersionRecord] = field(default_factory=dict)
     jobs: list[JobRecord] = field(default_factory=list)
     # Jobs and people's writes that took effect.
@@ -83,6 +85,11 @@ class State:
     def __post_init__(self) -> None:
         self.slots = {name: {} for name in self.wiring.schemas}
         self.tasks = {name: {} for name in self.wiring.roles}
+
+    def __del__(self) -> None:
+        slots = [slot for some in self.slots.values() for slot in some.values()]
+        tasks = [task for some in self.tasks.values() for task in some.values()]
+        unlink(slots, tasks + self.retired, self.jobs)
 
     @property
     def is_stopped(self) -> bool:

@@ -1,8 +1,9 @@
 """How a version stands: which verdicts hold, its status, and whether it is stale."""
 
 import itertools
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from blackboard.engine.records import JobRecord, VerdictRecord, VersionRecord
 from blackboard.engine.state import State

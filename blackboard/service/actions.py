@@ -18,6 +18,7 @@ from blackboard.team.schemas import fields_of, resolve
 _REF = Field(description="One exact version, such as draft@2.")
 _REASON = Field(default="", description="Why, for the record.")
 _ITEM = Field(default=None, description="Refuse unless the inbox item with this id still waits.")
+_KIND = Field(default=None, description="Refuse unless an inbox item of this kind waits.")
 _DRY_RUN = Field(default=False, description="Show what would come of it, and change nothing.")
 
 
@@ -64,13 +65,15 @@ class _Decision(Action):
 class Approve(_Decision):
     """Approve one exact version, at a gate or over its judges."""
 
+    kind: str | None = _KIND
+
     def apply(self, board: Board, run: Run, by: str | None) -> Outcome:
         terms: dict[str, Any] = {
             "reason": self.reason,
             "gate": self.gate or None,
             "item": self.item,
         }
-        return Outcome.of(run, run.approve(self.ref, by=by, **terms))
+        return Outcome.of(run, run.approve(self.ref, by=by, kind=self.kind, **terms))
 
 
 class Reject(_Decision):
@@ -91,9 +94,11 @@ class Keep(Action):
     ref: str = _REF
     reason: str = _REASON
     item: str | None = _ITEM
+    kind: str | None = _KIND
 
     def apply(self, board: Board, run: Run, by: str | None) -> Outcome:
-        return Outcome.of(run, run.keep(self.ref, by=by, reason=self.reason, item=self.item))
+        kept = run.keep(self.ref, by=by, reason=self.reason, item=self.item, kind=self.kind)
+        return Outcome.of(run, kept)
 
 
 class Challenge(Action):

@@ -168,7 +168,8 @@ class Postgres(Dialect):
         commit.contents.sort()
         commit.spending.sort()
         values: list[object] = []
-        for rows in (*commit[1:], commit.runs):
+        main, *rest = filter(None, commit)
+        for rows in (*rest, main):
             values += rows[0] if len(rows) == 1 else map(list, zip(*rows, strict=True))
         notice = self._notice(commit.due()[:_MOST_NOTICED])
         values += [notice] if notice else []

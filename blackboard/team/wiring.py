@@ -148,6 +148,11 @@ class Wiring:
             for role in self.roles.values()
         }
         self.stages = self._sort()
+        # By stage, the roles that read from it, with the need of each.
+        self.readers: dict[Stage, list[tuple[str, Need]]] = {stage: [] for stage in self.stages}
+        for role in self.roles.values():
+            for need, stage in zip(role.needs, self.sources[role.name], strict=True):
+                self.readers[stage].append((role.name, need))
         self.order = [self.roles[name] for kind, name in self.stages if kind == "role"]
         self.upstream = self._trace_upstream()
         validation.flow(self)
