@@ -20,6 +20,7 @@ _ALL = ("blackboard", *PEERS)
 # The size of each, and who takes part. The first is compared with the others.
 WORKLOADS = {
     "many_runs": (1000, _ALL),
+    "processes": (3000, ("blackboard",)),
     "one_by_one": (300, _ALL),
     "fan_out": (1000, _ALL),
     "long_run": (1000, _ALL),
@@ -61,13 +62,14 @@ def _compare(workload, database, new_url, size, contenders, repeats) -> None:
         for rounds in [results[entry]]
     }
     click.echo(f"\n{workload}, {size:,}, on {database}")
-    ours = _merit(medians[entries[0]])
+    ours = [_merit(figures) for (name, _), figures in medians.items() if name == contenders[0]]
     for (contender, way), figures in medians.items():
         firsts = [next(iter(each.values())) for each in results[contender, way]]
         shown = [f"{value:,.{0 if value > 99 else 2}f} {name}" for name, value in figures.items()]
         shown[0] += f" ({min(firsts):.4g} to {max(firsts):.4g})"
-        ratio = "" if contender == contenders[0] else f"  -> {ours / _merit(figures):.2f}x"
-        click.echo(f"  {f'{contender} {way}':20}{', '.join(shown)}{ratio}")
+        ratios = ", ".join(f"{each / _merit(figures):.2f}x" for each in ours)
+        ratio = "" if contender == contenders[0] else f"  -> {ratios}"
+        click.echo(f"  {f'{contender} {way}':24}{', '.join(shown)}{ratio}")
 
 
 @click.command(help=__doc__)

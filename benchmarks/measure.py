@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psycopg
 
-PEERS = ("burr", "langgraph", "dbos")
+PEERS = ("burr", "langgraph", "dbos", "activegraph")
 
 
 def ways(workload: str, contender: str, database: str) -> dict:

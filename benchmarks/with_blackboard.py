@@ -1,13 +1,13 @@
 """The workloads on Blackboard, through its public API and with its defaults."""
 
-import asyncio
 import multiprocessing
 import statistics
 import threading
 import time
+from functools import partial
 
 from benchmarks.workload import HAND_OFF_GAP, PAUSE, STEPS, Stopwatch, astep, fresh_text
-from blackboard import All, Artifact, Board, Context, Each, Team, role
+from blackboard import All, Artifact, Board, Budget, Context, Each, Team, role
 
 
 class Brief(Artifact):
@@ -59,31 +59,66 @@ def _check(board: Board, count: int) -> None:
     assert len(done[0].jobs()) == STEPS
 
 
-async def all_at_once(board: Board, team: Team, count: int, concurrency: int) -> dict:
+def _options(board: Board, grouped: bool) -> dict:
+    """A group with limits, as a batch with a budget has."""
+    if grouped:
+        board.group("batch").set_budget(Budget(jobs=10**9, money=10**6))
+    return {"group": "batch"} if grouped else {}
+
+
+def _briefs(count: int) -> list[Brief]:
+    return [Brief(topic=f"Topic {number}") for number in range(count)]
+
+
+async def all_at_once(board: Board, team: Team, count: int, concurrency: int, **options) -> dict:
     with Stopwatch() as watch:
-        briefs = [Brief(topic=f"Topic {number}") for number in range(count)]
-        await asyncio.gather(*(board.astart(team, brief) for brief in briefs))
+        await board.astart_many(team, _briefs(count), **options)
         await board.awork(team, concurrency=concurrency)
     _check(board, count)
     return watch.rate(count)
 
 
-async def many_runs(url: str, count: int) -> dict:
+async def many_runs(url: str, count: int, grouped: bool = False) -> dict:
+    team = article_team(lambda ctx: astep(PAUSE))
     async with Board(url) as board:
-        return await all_at_once(board, article_team(lambda ctx: astep(PAUSE)), count, count)
+        return await all_at_once(board, team, count, count, **_options(board, grouped))
 
 
-def one_by_one(url: str, count: int) -> dict:
-    team = article_team(lambda ctx: astep(0))
+def _work(url: str, concurrency: int, barrier) -> None:
+    team = article_team(lambda ctx: astep(PAUSE))
     with Board(url) as board:
+        barrier.wait()
+        board.work(team, concurrency=concurrency)
+        barrier.wait()
+
+
+def processes(url: str, count: int, workers: int, grouped: bool) -> dict:
+    """The runs are started beforehand, and the workers share 1,000 places."""
+    spawn = multiprocessing.get_context("spawn")
+    barrier = spawn.Barrier(workers + 1)
+    with Board(url) as board:
+        board.start_many(article_team(None), _briefs(count), **_options(board, grouped))
+        for _ in range(workers):
+            spawn.Process(target=_work, args=(url, 1000 // workers, barrier)).start()
+        barrier.wait()
         with Stopwatch() as watch:
-            for number in range(count):
-                board.run(team, Brief(topic=f"Topic {number}"))
+            barrier.wait()
         _check(board, count)
     return watch.rate(count)
 
 
-def fan_out(url: str, count: int) -> dict:
+def one_by_one(url: str, count: int, grouped: bool = False) -> dict:
+    team = article_team(lambda ctx: astep(0))
+    with Board(url) as board:
+        options = _options(board, grouped)
+        with Stopwatch() as watch:
+            for brief in _briefs(count):
+                board.run(team, brief, **options)
+        _check(board, count)
+    return watch.rate(count)
+
+
+def fan_out(url: str, count: int, grouped: bool = False) -> dict:
     @role
     async def planner(brief: Brief) -> dict[str, Outline]:
         return {str(number): Outline(text=str(number)) for number in range(count)}
@@ -99,8 +134,9 @@ def fan_out(url: str, count: int) -> dict:
 
     team = Team("fan_out", [planner, writer, joiner], goal=Final)
     with Board(url) as board:
+        options = _options(board, grouped)
         with Stopwatch() as watch:
-            run = board.run(team, Brief(topic="Topic"), concurrency=count)
+            run = board.run(team, Brief(topic="Topic"), concurrency=count, **options)
         assert run.status == "done"
     return {"seconds": watch.seconds}
 
@@ -147,17 +183,18 @@ def _receive(url: str, pipe) -> None:
         board.work(_receiving(pipe.send), until_idle=False)
 
 
-def hand_off(url: str, count: int) -> dict:
+def hand_off(url: str, count: int, grouped: bool = False) -> dict:
     """From just before `start` in this process to the role's first line in another."""
     ours, theirs = multiprocessing.Pipe()
     team, delays = _receiving(None), []
     with Board(url) as board:
         receiver = multiprocessing.get_context("spawn").Process(target=_receive, args=(url, theirs))
         receiver.start()
+        options = _options(board, grouped)
         ours.recv()
         for _ in range(count):
             time.sleep(HAND_OFF_GAP)
-            board.start(team, Brief(topic=repr(time.time())))
+            board.start(team, Brief(topic=repr(time.time())), **options)
             delays.append(ours.recv())
     ours.send("idle now")
     idle = ours.recv()
@@ -173,4 +210,13 @@ def ways(workload: str, database: str) -> dict:
             "bare": ["-c", "import blackboard"],
             "help": ["-m", "blackboard", "--help"],
         }
-    return {"": globals()[workload]}
+    task = globals()[workload]
+    if workload == "processes":
+        return {
+            f"{workers}{', grouped' * grouped}": partial(task, workers=workers, grouped=grouped)
+            for grouped in (False, True)
+            for workers in (2, 1)
+        }
+    if workload == "long_run":
+        return {"": task}
+    return {"": task, "grouped": partial(task, grouped=True)}
