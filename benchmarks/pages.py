@@ -1,14 +1,16 @@
 """The dashboard's pages, served by `blackboard ui`, on a large board and for large runs."""
 
 import asyncio
+import multiprocessing
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
 
 from benchmarks.with_blackboard import Brief, Draft, Final, Outline
-from benchmarks.workload import fresh_text
+from benchmarks.workload import Stopwatch, fresh_text
 from blackboard import All, Board, Context, Each, Team, person, role
 from tests.servers import command
 
@@ -76,6 +78,16 @@ def _large_runs(url, versions):
             yield name, run.id, run[Final].ref, run.entries
 
 
+def _in_python(url, run_id, entries):
+    with Board(url) as board:
+        with Stopwatch() as opening:
+            run = board.get(run_id)
+            assert run["final"].data
+        with Stopwatch() as replaying:
+            assert run.at(entries // 2).status
+    return opening.seconds * 1000, replaying.seconds * 1000
+
+
 @contextmanager
 def _timer(url):
     with (
@@ -98,6 +110,11 @@ def _timer(url):
 def pages(url, count):
     asyncio.run(_fill(url, count))
     large, figures = list(_large_runs(url, count // _RUNS_A_VERSION)), {}
+    for name, run_id, _, entries in large:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            opening, replaying = process.submit(_in_python, url, run_id, entries).result()
+        figures[f"ms to open the {name} run in Python"] = opening
+        figures[f"ms to replay half of the {name} run in Python"] = replaying
     with _timer(url) as milliseconds:
         for name, run_id, *_ in large:
             figures[f"ms for the {name} run, unread"] = milliseconds(f"/runs/{run_id}", 1)

@@ -70,4 +70,4 @@ def test_a_run_of_weeks_with_a_new_process_at_every_step(url):
     assert " ".join(story) == (
         "opened wrote approved ruled sent_back rewired wrote exhausted limited approved approved"
     )
-    assert f"$ blackboard budget {run.id} jobs=8" in printed.decode()
+    assert re.search(rf"\$ blackboard budget {run.id} --item \w+ jobs=8", printed.decode())

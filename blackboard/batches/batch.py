@@ -75,7 +75,7 @@ class Entry:
         return folder / f"{name}.{format}"
 
     def status(self, file: Path | None) -> dict[str, Any]:
-        """Return its line of the status sheet. The row must have been submitted.
+        """Return its line of the status sheet.
 
         Args:
             file: What `save` returned.
@@ -83,8 +83,12 @@ class Entry:
         Returns:
             `row`, `id`, `subject`, `state`, `blocker`, `cost`, `tokens`, `file`, `run`, `gaps` and
             `commands`. A cost or a count of tokens that is not known is `None`.
+
+        Raises:
+            UsageError: It has not been submitted.
         """
-        assert self.run
+        if self.run is None:
+            raise UsageError("This row has no run yet. Submit its batch first.")
         with self.run.steady():
             state, spent = self.run.status, self.run.cost().total
             blockers, result = self.run.why(), result_of(self.run, "")

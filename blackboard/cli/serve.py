@@ -127,6 +127,7 @@ def ui(
 ) -> None:
     from blackboard import web
     from blackboard.service import guard, http
+    from blackboard.web import pages
 
     if not (url or guard.is_loopback(host)):
         raise UsageError("Give --url too: the dashboard answers only under a name that it knows.")
@@ -134,6 +135,7 @@ def ui(
     choice = team_options.choice_of(given["models"], members)
     board = open_board(create=bool(members), model=choice, fallback=given["fallback"])
     app = web.app(board, members, url=url)
+    pages.compile_templates()
     bound = ctx.with_resource(http.listening(host, given["port"]))
     link, name = f"{(url or http.address(bound)).rstrip('/')}/", actor(given["by"])
     if not given["no_link"]:
@@ -149,6 +151,7 @@ def ui(
     if sys.stderr.isatty() and not (given["no_browser"] or given["no_link"]):
         _open(link, Path(ctx.with_resource(tempfile.TemporaryDirectory(prefix="blackboard-"))))
     logging.getLogger("blackboard.inputs").propagate = False  # the uploader is told, in the page
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a line for each bad upload
     serve(http.over_http(app, bound), board, members, given["concurrency"])
 
 

@@ -115,15 +115,13 @@ class JobRecord(Record):
     replies: tuple[CallRecord, ...] = ()  # once done: its own calls, and its earlier attempts'
     tools: tuple[ToolRecord, ...] = ()  # once done, with those of its earlier attempts
     answers: tuple[QuestionRecord, ...] = ()
-    verdicts: dict[VersionRecord, list[VerdictRecord]] = {}
+    verdicts: dict[VersionRecord, tuple[VerdictRecord, ...]] = {}
     confidence: float | None = None
     outcome: Outcome = "running"
     ended_at: int | None = None
     error: bytes = b""
     traceback: bytes = b""
-    superseded_by: SupersedeCause | None = (
-        None  # what happened while it ran, so that it may publish nothing
-    )
+    superseded_by: SupersedeCause | None = None  # while it ran, so that it may publish nothing
     authenticated: str = ""  # how, if its author is a person who was
     tainted: bool = False
     recanted: bool = False  # something that it wrote is retracted
@@ -139,7 +137,7 @@ class VersionRecord(Record):
     ref: str
     sha256: bytes
     created_at: int
-    jobs: list[JobRecord]  # the one that wrote it, then each that confirmed it
+    jobs: tuple[JobRecord, ...]  # the one that wrote it, then each that confirmed it
     verdicts: list[VerdictRecord] = []
     ruling: VerdictRecord | None = None
     arbitration: VerdictRecord | None = None
@@ -297,10 +295,9 @@ def unlink(slots: Iterable[Slot], tasks: Iterable[TaskState], jobs: Iterable[Job
     """Leave only references that lead from jobs and verdicts to versions, slots and tasks."""
     for slot in slots:
         for version in slot.versions:
-            version.jobs.clear()
             version.verdicts.clear()
             version.ruling = version.arbitration = version.amends = version.repeats = None
-            version.approvals = version.challenges = ()
+            version.jobs = version.approvals = version.challenges = ()
         slot.versions.clear()
         slot.sent_back.clear()
         slot.given = slot.task = None

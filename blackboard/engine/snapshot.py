@@ -1,8 +1,9 @@
 """Snapshots: a run's state in a form that is quicker to load than its ledger is to replay.
 
 A snapshot is only a cache. It is MessagePack, with a table for each class of record and a column
-for each field, in which a record names another by its row. The classes' annotations drive both
-directions, and loading can make nothing but those classes.
+for each field, in which a record names another by its row. A column leaves out the rows that have
+the field's default. The classes' annotations drive both directions, and loading can make nothing
+but those classes.
 """
 
 import dataclasses
@@ -26,7 +27,7 @@ from blackboard.team.budget import Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 # Raise this when a reducer changes, so that older snapshots are ignored.
-_REDUCERS_VERSION = 1
+_REDUCERS_VERSION = 2
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [
@@ -37,6 +38,7 @@ _CLASSES: list[Any] = [
 _CODE: list[Any] = [Wiring, RoleSpec]
 
 _Convert = Callable[[Any], Any]
+_Column = tuple[list[int], list[Any]]  # rows, and their values
 
 
 def size_of(state: State) -> int:
@@ -61,6 +63,16 @@ def _columns(kind: Any) -> dict[str, Any]:
     return {name: hints[name] for name in _fields(kind)}
 
 
+@functools.cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    fields = msgspec.structs.fields(kind) if issubclass(kind, records.Record) else ()
+    return {
+        each.name: each.default_factory() if callable(each.default_factory) else each.default
+        for each in fields
+        if not each.required
+    }
+
+
 _NAMES = [[kind.__name__, *_fields(kind)] for kind in _CLASSES]
 LAYOUT = hashlib.sha256(ascii([_REDUCERS_VERSION, _NAMES]).encode()).hexdigest()[:8]
 
@@ -79,17 +91,13 @@ def _converter(hint: Any, leaves: dict[Any, _Convert], is_loading: bool) -> _Con
     if origin is dict:
         second = parts[1] or _same
         if is_loading:
-            return lambda pairs: (
-                {first(key): second(value) for key, value in pairs} if pairs else {}
-            )
+            return lambda pairs: {first(key): second(value) for key, value in pairs}
         return lambda value: [(first(key), second(each)) for key, each in value.items()]
     if origin is tuple and args[-1] is not ...:
         return lambda value: tuple(
             [(f or _same)(each) for f, each in zip(parts, value, strict=True)]
         )
     container = origin if is_loading else sorted if origin in (set, frozenset) else list
-    if origin is tuple and is_loading:  # most are empty
-        return lambda value: tuple(map(first, value)) if value else ()
     return lambda value: container(map(first, value))
 
 
@@ -115,30 +123,34 @@ def dump(state: State) -> bytes:
         return row
 
     leaves: dict[Any, _Convert] = dict.fromkeys(rows, row_of) | {Signer: tuple}
-    tables: list[list[list[Any]]] = [[[] for _ in _columns(kind)] for kind in _CLASSES]
+    tables: list[list[_Column]] = [[([], []) for _ in _columns(kind)] for kind in _CLASSES]
+    stored = dict.fromkeys(_CLASSES, 0)
     row_of(state)
-    is_growing = True
-    while is_growing:  # a column may name records that no earlier one did
-        is_growing = False
+    while any(len(rows[kind]) > stored[kind] for kind in _CLASSES):  # a column may name new ones
         for kind, table in zip(_CLASSES, tables, strict=True):
-            if new := rows[kind][len(table[0]) :]:
-                is_growing = True
-                for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
-                    values, convert = map(attrgetter(name), new), _converter(hint, leaves, False)
-                    column.extend(map(convert, values) if convert else values)
+            new = list(enumerate(rows[kind][stored[kind] :], stored[kind]))
+            stored[kind] += len(new)
+            for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
+                get, default = attrgetter(name), _defaults(kind).get(name, msgspec.NODEFAULT)
+                cells = {row: value for row, record in new if (value := get(record)) != default}
+                column[0].extend(cells)
+                column[1].extend(map(_converter(hint, leaves, False) or _same, cells.values()))
     code = [msgspec.json.encode(rows[kind], enc_hook=plain) for kind in _CODE]
     return msgspec.msgpack.encode([tables, code], enc_hook=plain)
 
 
 def load(data: bytes, store: ContentStore) -> State:
     """Return the state of which this is the snapshot."""
-    tables, code = msgspec.msgpack.decode(data, type=tuple[list[list[list[Any]]], list[bytes]])
+    # One column is decoded at a time, so that little garbage lives long.
+    tables, code = msgspec.msgpack.decode(data, type=tuple[list[list[msgspec.Raw]], list[bytes]])
+    decode = msgspec.msgpack.Decoder(_Column).decode
     rows: dict[Any, list[Any]] = {}
     for kind, stored in zip(_CODE, code, strict=True):
         rows[kind] = list(map(kind.from_snapshot, msgspec.json.decode(stored)))
-    # Records are made first, with rows in place of the records that they name.
+    # Records are made blank at first, since they name each other.
     for kind, table in zip(_CLASSES[1:], tables[1:], strict=True):
-        rows[kind] = list(map(kind, *table))
+        blanks = [None] * (len(table) - len(_defaults(kind)))
+        rows[kind] = [kind(*blanks) for _ in decode(table[0])[0]]
     state = State(rows[Wiring][0], store)
     rows[State] = [state]
     leaves: dict[Any, _Convert] = {kind: found.__getitem__ for kind, found in rows.items()}
@@ -146,9 +158,9 @@ def load(data: bytes, store: ContentStore) -> State:
     for kind, table in reversed(list(zip(_CLASSES, tables, strict=True))):
         put = setattr if issubclass(kind, records.Record) else object.__setattr__
         for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
-            if (convert := _converter(hint, leaves, True)) or kind is State:
-                values = map(convert, column) if convert else column
-                deque(map(put, rows[kind], itertools.repeat(name), values), maxlen=0)
+            (places, cells), convert = decode(column), _converter(hint, leaves, True)
+            values = map(convert, cells) if convert else cells
+            deque(map(put, map(leaves[kind], places), itertools.repeat(name), values), maxlen=0)
     if state.retracted:
         state.taint = Taint(state.finished)
     return state

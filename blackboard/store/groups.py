@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from blackboard.engine.events import Limited
 from blackboard.engine.ledger import Entry
@@ -14,6 +14,9 @@ from blackboard.store.tables import groups
 from blackboard.team.budget import Meter
 
 GROUP = "group:"  # begins the id of a group's ledger
+
+_ROW = select(groups).where(groups.c.name == bindparam("name"))
+_LOCK = _ROW.with_for_update()
 
 
 def sums(meter: Meter) -> tuple[Any, ...]:
@@ -33,9 +36,11 @@ class Groups:
 
     def read(self, names: Collection[str]) -> dict[str, tuple[int, Meter]]:
         """Return each one's version and meter. A group is there without having been made."""
-        rows = self._database.rows(select(groups).where(groups.c.name.in_(names))) if names else ()
-        found = {row.name: (row.version, meter_of(row)) for row in rows}
-        return {name: found.get(name, (0, Meter())) for name in names}
+        found = {name: self._database.rows(_ROW, name=name) for name in names}
+        return {
+            name: (rows[0].version, meter_of(rows[0])) if rows else (0, Meter())
+            for name, rows in found.items()
+        }
 
     def entries(self, name: str) -> list[Entry]:
         return self._database.entries(GROUP + name)
@@ -44,11 +49,10 @@ class Groups:
         """As `read`, within a transaction that has locked its runs."""
         found, connection = {}, self._database.locked
         for name in sorted(names):
-            lock = select(groups).where(groups.c.name == name).with_for_update()
-            if (row := connection.execute(lock).first()) is None:
+            if (row := connection.execute(_LOCK, {"name": name}).first()) is None:
                 empty = dict.fromkeys(["version", *SUMS], 0) | {"limits": "{}", "unpriced": ""}
                 self._database.insert_new(groups, connection, name=name, **empty)
-                row = connection.execute(lock).one()
+                row = connection.execute(_LOCK, {"name": name}).one()
             found[name] = row.version, meter_of(row)
         return found
 

@@ -42,6 +42,7 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA wal_autocheckpoint = 0")  # see `SQLite.after_write`
     connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+    connection.execute("PRAGMA cache_size = -8000")  # KB; indexes by hash are written all over
     connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the disk's cache
 
 

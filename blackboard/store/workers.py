@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from blackboard.engine.views.version import time_of
 from blackboard.store.database import Database
@@ -15,6 +15,8 @@ HEARTBEAT_SECONDS = 5
 _MISSED_BEATS = 3
 
 Roles = Mapping[str, list[str]]  # by team
+
+_PRESENT = select(workers.c.name, workers.c.roles).where(workers.c.until >= bindparam("now"))
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class WorkerRegistry:
         if gone:
             database.change(delete(workers).where(workers.c.name.in_(gone)))
 
+    def serving(self, roles: Roles) -> list[str]:
+        """Return the names of the live workers with just these roles, in order."""
+        rows = self._database.rows(_PRESENT, now=self._database.now())
+        return sorted(name for name, served in rows if json.loads(served) == roles)
+
     def unstarted(self, run_ids: Collection[str]) -> dict[str, str]:
         """Of these runs, those that no worker is in, each with a role that is due."""
         query = select(queue.c.run, func.min(queue.c.role)).where(queue.c.run.in_(run_ids))
@@ -89,8 +96,7 @@ class WorkerRegistry:
 
     def health(self) -> Health:
         rows, now = self._database.rows, self._database.now()
-        present = select(workers.c.name, workers.c.roles).where(workers.c.until >= now)
-        roles = {name: json.loads(served) for name, served in rows(present)}
+        roles = {name: json.loads(served) for name, served in rows(_PRESENT, now=now)}
         leases = select(queue.c.worker, func.count(), func.max(queue.c.due_at))
         leases = leases.where(queue.c.worker != "").group_by(queue.c.worker)
         held = {name: (count, ends < now) for name, count, ends in rows(leases)}

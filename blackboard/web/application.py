@@ -1,6 +1,5 @@
 """The dashboard as one ASGI application."""
 
-import logging
 import os
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -64,7 +63,6 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
     served.mount("/static", StaticFiles(packages=[("blackboard.web", "static")]))
     for kind in BlackboardError, HTTPException, RequestValidationError, Exception:
         served.add_exception_handler(kind, _refused)
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a line for each bad upload
     return DashboardGuard(served, board.tokens, url)
 
 

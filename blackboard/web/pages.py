@@ -95,10 +95,9 @@ def _cost(usage: Usage) -> str:
     return "cost unknown"
 
 
+_OWN = jinja2.PackageLoader("blackboard.web")
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.ChoiceLoader(
-        [jinja2.PackageLoader("blackboard.web"), jinja2.PackageLoader("blackboard", "audit")]
-    ),
+    loader=jinja2.ChoiceLoader([_OWN, jinja2.PackageLoader("blackboard", "audit")]),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     auto_reload=False,
@@ -141,3 +140,9 @@ def refusal(request: Request, status: int, message: str) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         return page(request, "refusal", status, code=status, message=message)
     return Response(Refusal(error=message).model_dump_json(), status, None, "application/json")
+
+
+def compile_templates() -> None:
+    """Spare the first visitor of each page the wait."""
+    for name in _OWN.list_templates():
+        _TEMPLATES.get_template(name)

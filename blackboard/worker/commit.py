@@ -11,7 +11,7 @@ change is applied again with its runs locked. For a few seconds, so are later ch
 
 import asyncio
 import threading
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -35,6 +35,7 @@ T = TypeVar("T")
 
 _RECENT_RUNS = 1024
 _CONTENDED_SECONDS = 5
+_PATIENCE_SECONDS = 0.1
 
 
 class Change(Generic[T]):
@@ -109,10 +110,10 @@ class Committer:
         self._memory = threading.RLock()
         self._pending: deque[Change[Any]] = deque()
         self._thread = ThreadPoolExecutor(1, "blackboard-commit")
-        self._is_called = False
+        self._is_called = self._is_in_transaction = False
         # A run stays in memory while a worker holds it, or it was among the last written to.
         self._runs: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
-        self._recent: dict[str, OpenRun] = {}
+        self._recent: OrderedDict[str, OpenRun] = OrderedDict()
         self._groups: WeakValueDictionary[str, OpenGroup] = WeakValueDictionary()
         # The runs and groups that another process has lately written to.
         self._contended: TTLCache[str, None] = TTLCache(100_000, _CONTENDED_SECONDS)
@@ -120,7 +121,8 @@ class Committer:
     def submit(self, change: Change[T]) -> Change[T]:
         """Queue a change. Then `wait` for it, or await `soon`."""
         self._database.check_open()
-        if not self._memory.acquire(blocking=False):
+        # Waiting for another thread's computing costs nothing, but the database may take long.
+        if self._is_in_transaction or not self._memory.acquire(timeout=_PATIENCE_SECONDS):
             self._pending.append(change)
             return change
         try:
@@ -163,7 +165,7 @@ class Committer:
         self, run_ids: Collection[str], also_lock: Literal["content", "board"] | None = None
     ) -> Iterator[None]:
         """A transaction for the caller's own statements, with these runs locked."""
-        with self._connection, self._memory:
+        with self._connection, self._holding_memory():
             self._flush()
             try:
                 with self._database.transaction(run_ids, also_lock):
@@ -175,8 +177,7 @@ class Committer:
         """Hold on to a run that is likely to be used again. Call it from a change."""
         self._recent[run.ledger.run_id] = run
         if len(self._recent) > _RECENT_RUNS:
-            with suppress(RuntimeError):  # a worker let go of one just then
-                self.let_go(next(iter(self._recent)))
+            self._recent.popitem(last=False)
 
     def let_go(self, run_id: str) -> None:
         self._recent.pop(run_id, None)
@@ -184,6 +185,16 @@ class Committer:
     def close(self) -> None:
         self._thread.shutdown()
         self._recent.clear()
+
+    @contextmanager
+    def _holding_memory(self) -> Iterator[None]:
+        """Keep the runs in memory as they are, for as long as the database takes."""
+        with self._memory:
+            before, self._is_in_transaction = self._is_in_transaction, True
+            try:
+                yield
+            finally:
+                self._is_in_transaction = before
 
     def _flush_in_thread(self) -> None:
         with self._connection:
@@ -194,18 +205,28 @@ class Committer:
         batch: _Batch = []
         try:
             self._store(self._take(batch))
-            if left := [change for change in batch if not change.is_done]:
-                loaded = self._load_for(left)
-                with self._memory:
-                    self._store(self._take(batch))  # these came first in memory
-                    self._store([change for change in left if self._try_to_apply(change)])
-                    self._retry_locked([change for change in batch if not change.is_done])
-                del loaded
+            while left := _unfinished(batch):
+                _finish([change for change in batch if change.is_done])
+                batch[:] = left
+                self._load_and_store(left, batch)
         finally:
             for change in batch:
                 if change.applied:  # this thread was interrupted
                     self._undo(change)
             _finish(batch)
+
+    def _load_and_store(self, changes: _Batch, batch: _Batch) -> None:
+        """Finish changes that could not be applied at once. Add to `batch` those that arrive."""
+        loaded = self._load_for(changes)
+        with self._memory:
+            in_order = self._take(batch)  # these came first in memory
+            in_order += [change for change in changes if self._try_to_apply(change)]
+        self._store(in_order)
+        if _unfinished(changes):
+            with self._holding_memory():
+                self._store(self._take(batch))
+                self._retry_locked(_unfinished(batch))
+        del loaded
 
     def _take(self, batch: _Batch) -> _Batch:
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
@@ -433,6 +454,10 @@ class Committer:
             self._drop([run_id], ())
             del runs[run_id]
             runs.errors[run_id] = error
+
+
+def _unfinished(changes: _Batch) -> _Batch:
+    return [change for change in changes if not change.is_done]
 
 
 def _groups_of(changes: _Batch, runs: Runs) -> set[str]:

@@ -43,6 +43,7 @@ class Heartbeat:
     def __init__(self, database: Database, registry: WorkerRegistry) -> None:
         self._database = database
         self._registry = registry
+        self._listing = threading.Lock()
         self._listed: set[str] = set()
         self._listed_at = float("-inf")
         self._renewed: dict[Holder, float] = {}
@@ -83,6 +84,11 @@ class Heartbeat:
         if self._seekers and (due := commit.due()):
             for holder in self._seekers:
                 holder.tell(News(due))
+
+    def peers(self, holder: Holder) -> list[str]:
+        """Return the names of the board's workers that serve just what this one does."""
+        self._register(list(self._renewed))
+        return self._registry.serving(holder.takes)
 
     def note_outage(self) -> bool:
         """Returns whether this is a new one."""
@@ -127,9 +133,11 @@ class Heartbeat:
     def _register(self, holders: list[Holder]) -> None:
         """An idle worker holds no lease, so nothing else would show that it is there."""
         present, now = {h.name: h.takes for h in holders if h.takes}, time.monotonic()
-        if present.keys() != self._listed or now - self._listed_at > HEARTBEAT_SECONDS:
-            gone, self._listed, self._listed_at = self._listed - present.keys(), set(present), now
-            self._registry.report(present, gone)
+        with self._listing:
+            if present.keys() != self._listed or now - self._listed_at > HEARTBEAT_SECONDS:
+                gone = self._listed - present.keys()
+                self._listed, self._listed_at = set(present), now
+                self._registry.report(present, gone)
 
     def _listen(self) -> bool:
         """Passes on notifications until the next poll. Returns whether the board is still open."""

@@ -8,6 +8,8 @@ import logging
 import os
 import socket
 import time
+import zlib
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -28,6 +30,8 @@ MAX_CONCURRENCY = 100_000
 
 # Small enough that one tick is worked out while the last is flushed.
 _RUNS_PER_TICK = 64
+# With this many runs waiting for a tick, it takes up no more: they would only wait in its memory.
+_MOST_WAITING = 1024
 _OUTAGE_PAUSE = 0.5
 _CLEAN_UP_SECONDS = 1
 _REFUSAL_SECONDS = 30  # after which a run that it left alone gets another look
@@ -56,6 +60,7 @@ class Worker:
         self._held: dict[str, HeldRun] = {}
         self._ready: dict[HeldRun, None] = {}  # want a tick, and are not in one
         self._backlog: dict[HeldRun, None] = {}  # have due jobs that found no room
+        self._found: deque[str] = deque()  # had work at the last look, and found no room
         self._places = scope.roles
         self._refused: dict[str, float] = {}  # and when, oldest first
         self._warned: set[str] = set()
@@ -113,6 +118,7 @@ class Worker:
                         return
                 except UnavailableError as error:
                     await self._sit_out(error)
+            self._take_up_found()
             self._serve_backlog()
             if self._ready:
                 await self._begin_tick()
@@ -145,10 +151,10 @@ class Worker:
         lapsed = time.monotonic() - _REFUSAL_SECONDS
         if not until_idle and next(iter(self._refused.values()), lapsed) < lapsed:
             self._refused.clear()
-        limit = self._capacity() + len(self._refused) + 1
+        limit = min(self._capacity(), _MOST_WAITING + len(self._backlog)) + len(self._refused) + 1
         self._must_look = False
-        due = await asyncio.to_thread(database.queued, roles, self._among, limit, database.now())
-        self._more_to_find = len(due) >= limit
+        due, self._more_to_find = await asyncio.to_thread(self._due, limit)
+        self._found.clear()
         for run_id, holder in due:
             if not holder:
                 self._offer(run_id)
@@ -159,19 +165,53 @@ class Worker:
         later = await asyncio.to_thread(database.queued, roles, self._among, limit, None)
         return bool(self._held) or any(run_id not in self._refused for run_id, _ in later)
 
+    def _due(self, limit: int) -> tuple[list[tuple[str, str]], bool]:
+        """Return what is due, and whether there is more.
+
+        Workers that are alike would race for the oldest runs. So where many wait, each keeps to its
+        own share, and with none left, helps the others from the far end.
+        """
+        database = self._runtime.database
+        queued = functools.partial(database.queued, self._places, self._among, by=database.now())
+        due = queued(limit=limit)
+        is_crowded = self.takes and len(due) >= min(limit, _RUNS_PER_TICK)
+        if not is_crowded or len(peers := self._runtime.heartbeat.peers(self)) < 2:
+            return due, len(due) >= limit
+        due = [each for each in queued(limit=limit * len(peers)) if each[0] not in self._refused]
+        own = [
+            (run_id, holder)
+            for run_id, holder in due
+            if holder or peers[zlib.crc32(run_id.encode()) % len(peers)] == self.name
+        ]
+        if all(holder or run_id in self._held for run_id, holder in own):
+            own += due[: len(due) // 2 : -1]
+        return own, True
+
     def _offer(self, run_id: str, report: Report | None = None) -> None:
         """Take up a run that is said to have work, if this worker can hold another."""
         is_wanted = self._among is None or run_id in self._among
         if run_id in self._refused or not is_wanted or self._draining:
             return
-        if run_id not in self._held and len(self._held) >= self._capacity():
+        if run_id not in self._held and not self._can_hold_more():
             self._more_to_find = True
+            if not report and len(self._found) < _MOST_WAITING:
+                self._found.append(run_id)
             return
         held = self._hold(run_id)
         if report:
             held.reports.append(report)
         if report or held not in self._backlog:
             self._want_tick(held)
+
+    def _can_hold_more(self) -> bool:
+        waiting = len(self._ready) + _RUNS_PER_TICK * len(self._ticks)
+        return len(self._held) < self._capacity() and waiting < _MOST_WAITING
+
+    def _take_up_found(self) -> None:
+        while self._found and self._can_hold_more():
+            if (run_id := self._found.popleft()) not in self._held:
+                self._offer(run_id)
+            self._must_look = self._must_look or (self._more_to_find and not self._found)
 
     def _hold(self, run_id: str) -> HeldRun:
         return self._held.get(run_id) or self._held.setdefault(run_id, HeldRun(run_id))
@@ -312,7 +352,8 @@ class Worker:
     def _leave(self, held: HeldRun) -> None:
         del self._held[held.id]
         self._runtime.committer.let_go(held.id)
-        self._must_look = self._must_look or self._more_to_find or not self._held
+        if not self._found and (self._more_to_find or not self._held):
+            self._must_look = True
 
     def _refuse(self, held: HeldRun, error: BlackboardError) -> None:
         if self.only:

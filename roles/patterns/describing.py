@@ -1,5 +1,6 @@
 """A role from a description alone."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -105,8 +106,8 @@ def described(
 
     Args:
         name: The role's name.
-        duty: What it is to do. With a `Description`, the arguments `not_duty`, `principles`,
-            `tools` and `model` are ignored.
+        duty: What it is to do. A `Description` also holds its `not_duty`, `principles`, `tools` and
+            `model`. Any that are given here replace those.
         inputs: What it needs: types, as in a signature.
         output: The artifact that it writes.
         judges: The artifact that it judges instead.
@@ -120,11 +121,9 @@ def described(
     Raises:
         WiringError: It has both `output` and `judges`, or neither.
     """
-    about = (
-        duty
-        if isinstance(duty, Description)
-        else Description(duty, not_duty, principles, tools, model)
-    )
+    given = {"not_duty": not_duty, "principles": principles, "tools": tools, "model": model}
+    about = duty if isinstance(duty, Description) else Description(duty)
+    about = dataclasses.replace(about, **{name: each for name, each in given.items() if each})
     if (output is None) == (judges is None):
         raise WiringError(f"{name} needs either an output or something that it judges.")
     options = about.options() | {"name": name, "judges": judges} | options

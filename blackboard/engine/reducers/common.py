@@ -103,7 +103,7 @@ def add_version(
         slot.versions[-1].wiring = state.wiring
         state.touch(slot)  # forgets what that look-up cached
     sha256 = moment.content(written.content)
-    version = VersionRecord(slot, len(slot.versions) + 1, written.ref, sha256, moment.at, [job])
+    version = VersionRecord(slot, len(slot.versions) + 1, written.ref, sha256, moment.at, (job,))
     if written.takers is not None:
         take_route(version, written)
     slot.versions.append(version)

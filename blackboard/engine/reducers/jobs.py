@@ -79,7 +79,7 @@ def done(state: State, event: events.Done, moment: Moment) -> None:
         for said in event.verdicts:
             for version in versions_of(state, said.on):
                 verdict = _add_verdict(state, version, job, said, moment)
-                job.verdicts.setdefault(version, []).append(verdict)
+                job.verdicts[version] = (*job.verdicts.get(version, ()), verdict)
         if state.doubting:
             reconsider_doubts(state, [*job.outputs, *job.verdicts])
     task.rounds, task.failures, job.replies = task.rounds + 1, 0, task.calls
@@ -111,7 +111,7 @@ def _add_outputs(
             fresh.append(version)
         else:
             version = slot.versions[-1]
-            version.jobs.append(job)
+            version.jobs += (job,)
             if output.takers is not None:
                 take_route(version, output)
             if slot.withdrawn:  # what was left as a gap has come back, and is judged afresh

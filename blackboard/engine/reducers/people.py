@@ -90,7 +90,7 @@ def kept(state: State, event: events.Kept, moment: Moment) -> None:
     version = state.versions[event.ref]
     job = JobRecord(0, event.by, version.slot.task, inputs_of(state, event.inputs), moment.at)
     job.outcome, job.outputs, job.authenticated = "done", (version,), event.via
-    version.jobs.append(job)
+    version.jobs += (job,)
     _step_in(state, version.slot)
     take_effect(state, job, [])
 
