@@ -3,8 +3,10 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from blackboard.engine.usage import NO_USAGE, Usage
+from blackboard.engine.views.version import Version
 from blackboard.run import Run
 
 
@@ -116,9 +118,14 @@ def _add(run: Run, tallies: Tallies) -> None:
         tally.revisions += is_revision
         for ref in (each for each in job.outputs if each not in counted):
             counted.add(ref)
-            version = run.version(ref)
-            said = [each for each in version.verdicts if each.send_to is None]
-            is_faulted = ref in revised or version.status == "retracted"
-            if not job.feedback and (said or is_faulted):
+            if not job.feedback and (passed := _passed(run.version(ref), revised)) is not None:
                 tally.judged += 1
-                tally.passed += not is_faulted and all(e.decision == "approve" for e in said)
+                tally.passed += passed
+
+
+def _passed(version: Version[Any], revised: set[str]) -> bool | None:
+    """Return whether no one found fault with it, or `None` if no one has looked."""
+    if version.ref in revised or version.status == "retracted":
+        return False
+    said = [each for each in version.verdicts if each.send_to is None]
+    return all(each.decision == "approve" for each in said) if said else None

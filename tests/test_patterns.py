@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from blackboard import Board, ModelError, WiringError
+from blackboard import Board, ModelError, Team, WiringError
 from blackboard.cli import teams
 from blackboard.roles.patterns import (
     Description,
     Request,
     committee,
     debate,
+    described,
     discussion,
     supervisor,
 )
@@ -23,7 +24,7 @@ from tests import panel
 from tests.commands import data
 from tests.model_server import completion
 from tests.panel import step
-from tests.teams import causes, job_counts
+from tests.teams import Draft, causes, job_counts
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = sorted(ROOT.glob("examples/patterns/*.py"))
@@ -306,3 +307,11 @@ def test_weights_come_from_the_track_record(work):
         "a": 0.67
     } | dict.fromkeys("bcd", 0.33)
     assert votes(work, "x x y y", weights, decide="weighted")["choice"] == "x"
+
+
+def test_what_is_given_beside_a_description_replaces_its_own(work):
+    about = Description("Answer.", not_duty="Joke.", principles=["Be long."])
+    member = described("a", about, inputs=[Request], output=Draft, principles=["Be brief."])
+    work(Team("t", [member], goal=Draft), a=[{"text": "Yes."}])
+    told = work.shown("a")[0]["told"]
+    assert "Be brief." in told and "Joke." in told and "Be long." not in told

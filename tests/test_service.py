@@ -111,6 +111,21 @@ def test_an_earlier_pause_or_stale_matter_is_not_the_present_one(board):
     assert run.keep("draft@2", kind="stale")
 
 
+def test_a_worker_takes_its_own_share_first_and_then_that_of_one_that_does_nothing(board):
+    order = []
+
+    @role(name="writer")
+    async def noting(brief: Brief) -> Draft:
+        order.append(int(brief.topic))
+        return Draft(text=brief.topic)
+
+    team = Team("shared", [noting], goal=Draft)
+    board.start_many(team, [Brief(topic=str(n)) for n in range(200)])
+    board._runtime.registry.report({"frozen:1:000000": {"shared": ["writer"]}}, ())
+    board.work(team, concurrency=50)
+    assert order[:50] != list(range(50)) and sorted(order) == list(range(200))
+
+
 def test_a_runs_status_is_the_same_through_every_interface(board, url):
     board.run(TEAM, Brief(topic="x"), Policy(worry="Why?"))
     by_command = data(f"status last --db {url}")

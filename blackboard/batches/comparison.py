@@ -121,13 +121,6 @@ def _score(team: Team, runs: list[Run], repeats: int, seconds: float) -> Score:
     passed = Counter(name for checks in checked for name, passes in checks.items() if passes)
     briefs = [range(first, first + repeats) for first in range(0, len(runs), repeats)]
     ends = [{(statuses[n], *checked[n].items()) for n in brief} for brief in briefs]
-    words = [{w for v in heads for w in prose.words(prose.titled(v.data))} for heads in results]
-    pairs = (pair for brief in briefs for pair in itertools.combinations(brief, 2))
-    shares = [
-        len(words[a] & words[b]) / len(words[a] | words[b])
-        for a, b in pairs
-        if words[a] and words[b]
-    ]
     has_checks = hasattr(team.goal, "checks")
     return Score(
         team.name,
@@ -138,11 +131,23 @@ def _score(team: Team, runs: list[Run], repeats: int, seconds: float) -> Score:
         sum(bool(each) and all(each.values()) for each in checked) if has_checks else None,
         len(briefs),
         sum(len(each) == 1 for each in ends) if repeats > 1 else None,
-        round(statistics.mean(shares), 3) if shares else None,
+        _shared_words(results, briefs),
         round(seconds, 3),
         statistics.median(run.budget().spent.seconds or 0 for run in runs),
         Usage.of(call for run in runs for job in run.jobs() for call in job.calls),
     )
+
+
+def _shared_words(results: list[list[Version[Any]]], briefs: list[range]) -> float | None:
+    """Return the mean share of words that two results of one brief have in common."""
+    words = [{w for v in heads for w in prose.words(prose.titled(v.data))} for heads in results]
+    pairs = (pair for brief in briefs for pair in itertools.combinations(brief, 2))
+    shares = [
+        len(words[a] & words[b]) / len(words[a] | words[b])
+        for a, b in pairs
+        if words[a] and words[b]
+    ]
+    return round(statistics.mean(shares), 3) if shares else None
 
 
 def _checks(

@@ -68,6 +68,25 @@ class Team:
         arbiters = list(arbiter) if isinstance(arbiter, Iterable) else [arbiter] if arbiter else []
         for member in (*roles, *arbiters):
             self._add_role(member)
+        self.wiring = self._wire(arbiters, corroborate or {}, sign_off or goal)
+        self.inputs = {n: kind for n, kind in self.artifacts.items() if not self.wiring.authors[n]}
+        needs = (need for spec in self.wiring.roles.values() for need in spec.needs)
+        self.required = {need.artifact for need in needs if not need.optional} & self.inputs.keys()
+        self.frozen = {n for n, kind in self.artifacts.items() if kind.model_config.get("frozen")}
+
+    def __repr__(self) -> str:
+        return f"<Team {self.name}: {', '.join(self.roles)}>"
+
+    @cached_property
+    def stored_wiring(self) -> content.Content:
+        return content.of_json(self.wiring.to_json())
+
+    def _wire(
+        self,
+        arbiters: list[Role[..., Any]],
+        corroborate: Mapping[type[Artifact], type[Artifact]],
+        sign_off: type[Artifact],
+    ) -> Wiring:
         used = {kind for member in self.roles.values() for kind in member.signature.kinds}
         for gate in self.people.values():
             if gate.judges not in used:
@@ -79,20 +98,9 @@ class Team:
             raise WiringError(f"{stray[0]} is not the arbiter, so it cannot leave a gap.")
         only = {n: list(k.__only__) for n, k in self.artifacts.items() if k.__only__ is not None}
         gates = [member.gate for member in self.people.values()]
-        pairs = {name_of(claim): name_of(source) for claim, source in (corroborate or {}).items()}
-        signed = name_of(sign_off or goal)
-        self.wiring = Wiring(name, specs, gates, goal.__artifact__, schemas, pairs, signed, only)
-        self.inputs = {n: kind for n, kind in self.artifacts.items() if not self.wiring.authors[n]}
-        needs = (need for spec in specs for need in spec.needs)
-        self.required = {need.artifact for need in needs if not need.optional} & self.inputs.keys()
-        self.frozen = {n for n, kind in self.artifacts.items() if kind.model_config.get("frozen")}
-
-    def __repr__(self) -> str:
-        return f"<Team {self.name}: {', '.join(self.roles)}>"
-
-    @cached_property
-    def stored_wiring(self) -> content.Content:
-        return content.of_json(self.wiring.to_json())
+        pairs = {name_of(claim): name_of(source) for claim, source in corroborate.items()}
+        goal, signed = self.goal.__artifact__, name_of(sign_off)
+        return Wiring(self.name, specs, gates, goal, schemas, pairs, signed, only)
 
     def _add_role(self, member: Role[..., Any] | Person) -> None:
         if not isinstance(member, Role | Person):

@@ -142,6 +142,11 @@ class Wiring:
         self.judged = {name for name in self.schemas if self.judges[name] or self.gates[name]}
         self.keyed = {name for name in self.schemas if self._has_keys(name)}
         validation.roles(self)
+        self._note_stages()
+        self.upstream = self._trace_upstream()
+        validation.flow(self)
+
+    def _note_stages(self) -> None:
         # By role, the stage that each of its needs reads from.
         self.sources = {
             role.name: [self.source(role, need) for need in role.needs]
@@ -154,8 +159,6 @@ class Wiring:
             for need, stage in zip(role.needs, self.sources[role.name], strict=True):
                 self.readers[stage].append((role.name, need))
         self.order = [self.roles[name] for kind, name in self.stages if kind == "role"]
-        self.upstream = self._trace_upstream()
-        validation.flow(self)
 
     def _note_routes(self) -> None:
         def each_with(role: RoleSpec, fields: Iterable[str], purpose: str) -> str:
