@@ -41,9 +41,12 @@ def waiting_item(ledger: Ledger, item_id: str, ref: str = "") -> BlockerRecord:
     for blocker in _about(ledger, ref):
         if blocker.id == item_id:
             return blocker
-    about = f" about {ref}" if ref in ledger.state.versions else ""
+    about = now = ""
+    if version := ledger.state.versions.get(ref):
+        about, head = f" about {ref}", version.slot.head
+        now = f": the head is now {head.ref}" if head and head is not version else ""
     raise ConflictError(
-        f"The item {item_id}{about} no longer waits, so nothing was recorded. "
+        f"The item {item_id}{about} no longer waits{now}. Nothing was recorded. "
         "Look at the inbox again."
     )
 
