@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
@@ -31,7 +31,7 @@ from blackboard.llm.choice import Choice, Models
 from blackboard.llm.prices import Figures
 from blackboard.messages.blockers import InboxItem
 from blackboard.run import COMMAND_ONLY, Run
-from blackboard.team.artifact import check_label, is_number
+from blackboard.team.artifact import Artifact, check_label, is_number
 from blackboard.team.budget import Budget
 from blackboard.team.model import Model
 from blackboard.team.team import Team
@@ -240,6 +240,9 @@ class Board:
     ) -> list[Run]:
         """Store many runs in a few commits, and return them in order.
 
+        If it is interrupted, some may be stored. To repeat a start safely, use `start` with an
+        `idempotency_key`.
+
         Args:
             team: Who does the work.
             inputs: For each run, its one input, or a list or tuple of them.
@@ -248,6 +251,8 @@ class Board:
         Raises:
             UsageError: An input is not one of the team's artifacts. Then none is stored.
         """
+        if isinstance(inputs, Artifact | Mapping):
+            raise UsageError("start_many takes a list, with the inputs of each run.")
         each_run = (each if isinstance(each, Sequence) else [each] for each in inputs)
         return list(
             map(self._handle, self._start([NewRun(team, own, options) for own in each_run]))

@@ -359,7 +359,7 @@ class Run:
         if isinstance(self._replica, DetachedReplica):
             left = max(0, self._replica.stored_entries - after)
             limit = left if limit is None else min(limit, left)
-        readers = map(EntryReader, self._runtime.database.entries(self.id, after, limit))
+        readers = map(EntryReader, self._runtime.ledgers.checked_entries(self.id, after, limit))
         at_hand = self._runtime.contents.ahead(readers, EntryReader.hashes)
         return [event for reader in at_hand for event in reader.log_events(self._text)]
 

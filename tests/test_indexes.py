@@ -81,6 +81,20 @@ def test_reindexing_does_not_hide_a_ledger_that_was_cut_off(url):
         assert not board.verify().is_unaltered
 
 
+@pytest.mark.tampers
+def test_deleting_a_runs_row_does_not_hide_that_its_ledger_was_altered(url):
+    with opened(url) as board, connect(url) as connection:
+        run, ledger = fill(board), tables.ledger
+        second = ledger.update().where(ledger.c.run == run.id, ledger.c.number == 2)
+        connection.execute(second.values(body=ledger.c.body + " "))
+        with pytest.raises(StorageError, match="altered"):
+            run.log()
+        with pytest.raises(StorageError, match="altered"):
+            run.log(after=1, limit=1)
+        connection.execute(tables.runs.delete().where(tables.runs.c.id == run.id))
+        assert not board.verify().is_unaltered
+
+
 # Snapshots
 
 

@@ -8,7 +8,7 @@ import random
 import sys
 from collections import Counter
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from blackboard.engine import confidence, records, snapshot, version_status
@@ -173,6 +173,7 @@ def assert_sound_end(ledger):
 
 @settings(max_examples=EXAMPLES)
 @given(st.integers(0, 2**32))
+@example(1_371_929_515)  # a key waits for an earlier one that is retracted at its gate
 def test_runs_end_with_sound_inputs_and_evaluate_the_same_from_scratch(seed):
     simulate(seed)
 

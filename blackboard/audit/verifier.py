@@ -62,6 +62,9 @@ class Verifier:
             for rows in _light(page):
                 self._check_runs(rows)
                 yield
+        for run_id in inspector.unlisted_runs():
+            self._replay(run_id, self._database.entries(run_id), ())
+            yield
         for table, run_id in inspector.strays():
             # With neither a row nor a ledger, what it used is all that is left of a deleted run.
             is_deleted = table is tables.uses and not self._database.entries(run_id, limit=1)

@@ -58,7 +58,8 @@ def report(run: Run, outcome: Outcome, as_json: bool, done: str = "") -> None:
     if outcome.status == "running":
         spec = run.team if run.team in teams.ready_teams() else "TEAM"
         resume = command_line("run", spec, "--resume", short(run))
-        note(f"A worker will go on with it. To do so here:\n  $ {resume}")
+        how = ", with your team's file for TEAM" * (spec == "TEAM")
+        note(f"A worker will go on with it. To do so here{how}:\n  $ {resume}")
     elif outcome.status in ("waiting", "failed"):
         note(display.explain(run, run.why()))
 

@@ -35,6 +35,8 @@ def edit(
         raise UsageError(f"There is no {name} to edit yet. To write one:\n  $ {how}")
     if exact and exact != newest.ref:
         raise ConflictError(f"The head of {name} is {newest.ref}, not {exact}.")
+    if item:  # refused now, and not after the typing
+        store(run, newest.ref, newest.data, by, item, dry_run=True)
     fields = resolve(schema, schema).get("properties", {})
     is_json = text_files.text_field(schema) is None or not newest.data.keys() <= fields.keys()
     shown = f"{to_json(newest.data)}\n" if is_json else text_files.to_file(newest.data, schema)
@@ -52,19 +54,23 @@ def edit(
             data = text_files.from_file(text, schema, base_of(newest), "The text", is_json)
             stored = store(run, newest.ref, data, by, item, dry_run)
     except (BlackboardError, click.ClickException, KeyboardInterrupt):
-        _say_kept(run, name, path)
+        _say_kept(run, newest.ref, item, path)
         raise
     except OSError as error:
         raise UsageError(f"Cannot read {path} back: {error.strerror}.") from None
     if stored and dry_run:
-        _say_kept(run, name, path)
+        _say_kept(run, newest.ref, item, path)
     else:
         shutil.rmtree(folder, ignore_errors=True)
     return stored
 
 
-def _say_kept(run: Run, name: str, path: Path) -> None:
-    again = command_line("write", short(run), name, "--file", str(path))
+def _say_kept(run: Run, ref: str, item: str | None, path: Path) -> None:
+    """The command names the head, so that it writes over nothing that comes later."""
+    newest, _ = target_of(run, ref)
+    assert newest
+    guard = ["--item", item] if item and newest.ref == ref else []
+    again = command_line("write", short(run), newest.ref, *guard, "--file", str(path))
     note(f"Your text is kept in {path}. To write it:\n  $ {again}")
 
 

@@ -44,10 +44,10 @@ def waiting_item(ledger: Ledger, item_id: str, ref: str = "") -> BlockerRecord:
     about = now = ""
     if version := ledger.state.versions.get(ref):
         about, head = f" about {ref}", version.slot.head
-        now = f": the head is now {head.ref}" if head and head is not version else ""
+        now = f", and the head is now {head.ref}" if head and head is not version else ""
     raise ConflictError(
-        f"The item {item_id}{about} no longer waits{now}. Nothing was recorded. "
-        "Look at the inbox again."
+        f"The item {item_id!r}{about} no longer waits in this run, or never did{now}. "
+        "Nothing was recorded. Look at the inbox again."
     )
 
 

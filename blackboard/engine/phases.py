@@ -237,7 +237,7 @@ def _earlier_results(schedule: Schedule, stage: RoleSchedule, key: str, feed: Fe
     for before in item[0].after:
         for each in (feed, planned):
             each.dependants.setdefault(before, {})[stage.role.name, key] = None
-        is_gone = not schedule.state.live(plan, before) and (planned.closed or not planned.authors)
+        is_gone = planned.offers.get(before, ()) == () and (planned.closed or not planned.authors)
         found.append(feed.offers.get(before, () if is_gone else None))
         planned.missed[stage.role.name, key] = None
     return None if None in found else tuple(v for some in found for v in some or ())

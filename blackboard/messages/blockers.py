@@ -84,7 +84,8 @@ class Blocker:
             and questions are under `quotes`.
         actions: What would answer it, such as `approve` and `reject`.
         message: The matter in a sentence or two.
-        commands: A command line for each action. Words in capitals are to be filled in.
+        commands: A command line for each action, but `edit` at a gate.
+            Words in capitals are to be filled in.
         deadline: Seconds after which it is overdue.
         escalate_to: Whom it goes to then.
         strikes: The role at fault, and how many times in a row.

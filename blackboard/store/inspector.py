@@ -129,6 +129,10 @@ class Inspector:
             query = query.where(~_IS_SHARED) if table is ledger else query
             yield from ((table, row[0]) for row in self._database.rows(query.limit(1)))
 
+    def unlisted_runs(self) -> list[str]:
+        """Return the ids of the runs that have a ledger and no row."""
+        return self._ledger_ids(~_IS_SHARED & ~exists().where(runs.c.id == ledger.c.run))
+
     def unused_content(self, limit: int | None = None) -> list[bytes]:
         query = select(content.c.sha256).where(IS_UNUSED).limit(limit)
         return [row[0] for row in self._database.rows(query)]

@@ -7,7 +7,7 @@ import zstandard
 from sqlalchemy import select
 
 from blackboard.engine import snapshot
-from blackboard.engine.ledger import Entry, Ledger
+from blackboard.engine.ledger import Entry, Ledger, check_entry
 from blackboard.errors import BlackboardError, NotFoundError, UnavailableError
 from blackboard.iterables import batched
 from blackboard.store.content_cache import ContentCache
@@ -38,6 +38,16 @@ class Ledgers:
                     raise
                 except BlackboardError as error:
                     yield run_id, error
+
+    def checked_entries(self, run_id: str, after: int, limit: int | None) -> list[Entry]:
+        """Return the entries after this number, each checked against the hash before it."""
+        extra = int(after > 0)
+        entries = self._database.entries(run_id, after - extra, limit and limit + extra)
+        previous = entries[0].hash if extra and entries else run_id.encode()
+        for number, entry in enumerate(entries[extra:], max(0, after) + 1):
+            check_entry(run_id, number, previous, entry)
+            previous = entry.hash
+        return entries[extra:]
 
     def catch_up(self, ledger: Ledger) -> None:
         erasures = len(ledger.state.erasures)

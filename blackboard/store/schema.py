@@ -1,5 +1,6 @@
 """Makes, checks and upgrades a board's schema."""
 
+import logging
 from collections.abc import Callable
 from importlib import resources
 
@@ -9,6 +10,8 @@ from sqlalchemy.exc import ProgrammingError
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.store import tables
 from blackboard.store.dialect import Dialect
+
+log = logging.getLogger("blackboard")
 
 
 def prepare(
@@ -38,6 +41,9 @@ def prepare(
     except BaseException:
         connection.invalidate()
         raise
+    if found not in (None, tables.REVISION):
+        said = "%s is now in storage format %s, which older releases cannot open."
+        log.warning(said, dialect.name, tables.REVISION)
     return found
 
 
