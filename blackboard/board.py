@@ -23,6 +23,7 @@ from blackboard.engine.effect import Effect
 from blackboard.engine.events import PRUNED
 from blackboard.engine.identity import actor
 from blackboard.engine.scheduler import RunStatus
+from blackboard.engine.state import Bar
 from blackboard.engine.summary import RunRow
 from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.group import Group
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
     from blackboard.store.inbox import Alert
     from blackboard.store.reindex import Reindexed
+    from blackboard.store.retractions import BarredContent
     from blackboard.store.tokens import Tokens
     from blackboard.store.workers import Health
     from blackboard.worker.commit import Change
@@ -191,6 +193,7 @@ class Board:
     ) -> Run:
         """As `run`. Async roles run on the caller's event loop."""
         worker = self._worker((team,), owns_loop=False, concurrency=concurrency)
+        await self._runtime.refresh_retractions()
         row = await self._runtime.committer.acommit(
             self._open_with(worker, NewRun(team, inputs, options))
         )
@@ -231,6 +234,7 @@ class Board:
             return await asyncio.to_thread(
                 lambda: self.start(team, *inputs, idempotency_key=idempotency_key, **options)
             )
+        await self._runtime.refresh_retractions()
         change = NewRun(team, inputs, options).change(self._runtime)
         self._teams[team.name] = team
         return self._handle(await self._runtime.committer.acommit(change))
@@ -519,6 +523,8 @@ class Board:
     ) -> list[Effect]:
         """Retract some content in every run that holds it, and return the effect on each.
 
+        The board then keeps it out of every run, under any name, until `lift`.
+
         Args:
             affected: What `impact` gave for it.
             reason: Why, for the record.
@@ -536,9 +542,41 @@ class Board:
 
         runs = list(map(self.get, refs))
         effects = [run.preview(retract_all) for run in runs]
-        for run in () if dry_run else runs:
-            retract_all(run)
+        if runs and not dry_run:
+            from blackboard.worker import barring
+
+            held = ((run, run.version(ref)) for run in reversed(runs) for ref in refs[run.id])
+            values = {bytes.fromhex(v.sha256): Bar(r.id, v.ref) for r, v in held if not v.erased}
+            barring.bar(self._runtime, values, actor(by))  # first, so that no new run takes it
+            for run in runs:
+                retract_all(run)
         return effects
+
+    def retractions(self) -> list[BarredContent]:
+        """Return the retracted content that the board keeps from coming back, oldest first."""
+        return self._runtime.retractions.all()
+
+    def lift(self, run: Run | str, ref: str, *, by: str | None = None, reason: str = "") -> None:
+        """Let retracted content be given to runs again, and delete its fingerprints.
+
+        The versions that were retracted stay so.
+
+        Args:
+            run: A run that holds it or, as `retractions` gives them, once did.
+            ref: The exact version.
+            by: Who lifts it. By default the login name.
+            reason: Why, for the record.
+
+        Raises:
+            NotFoundError: The board does not keep it out.
+        """
+        from blackboard.worker import barring
+
+        try:
+            run_id = self._run(run).id
+        except NotFoundError:
+            run_id = run.id if isinstance(run, Run) else run
+        barring.lift(self._runtime, run_id, ref, actor(by), reason)
 
     def verify(self, *, seals: Iterable[Seal] = (), key: bytes | None = None) -> Verification:
         """Check that every run is unaltered and every index right, and return what was found.
@@ -624,6 +662,8 @@ class Board:
     areindex = awaitable(reindex)
     aimpact = awaitable(impact)
     aretract = awaitable(retract)
+    aretractions = awaitable(retractions)
+    alift = awaitable(lift)
     averify = awaitable(verify)
     aseal = awaitable(seal)
     aexport = awaitable(export)
@@ -648,19 +688,22 @@ class Board:
             self._runtime.models.check(new.team, new.team.roles, must_be_priced=True)
         return new.change(self._runtime, then=worker.open_with)
 
-    def _start(self, runs: list[NewRun]) -> list[RunRow]:
-        """Store those that the board does not have yet, many in a commit."""
+    def _start(self, runs: list[NewRun], spent: Collection[str] = ()) -> list[RunRow]:
+        """Store those that the board does not have yet, many in a commit.
+
+        One that it has must be the same, unless the caller knows that its key is `spent`.
+        """
         self._teams |= {new.team.name: new.team for new in runs}
         rows, group, size = [], [], 0
         for new in runs:
             group.append(new)
             size += 1 + len(new.inputs)
             if size >= _INPUTS_AT_ONCE or new is runs[-1]:
-                rows += self._start_together(group)
+                rows += self._start_together(group, spent)
                 group, size = [], 0
         return rows
 
-    def _start_together(self, runs: list[NewRun]) -> list[RunRow]:
+    def _start_together(self, runs: list[NewRun], spent: Collection[str]) -> list[RunRow]:
         committer, run_list = self._runtime.committer, self._runtime.run_list
         keyed = [new.id for new in runs if new.has_key]
         with self._starting_once if keyed else nullcontext():
@@ -670,6 +713,7 @@ class Board:
                 for new in runs
                 if new.id not in rows
             }
+            found = [new for new in runs if new not in changes]
             for new, change in changes.items():
                 try:
                     rows[new.id] = committer.wait(change)
@@ -677,6 +721,10 @@ class Board:
                     if not (new.has_key and (row := self._runtime.database.run(new.id))):
                         raise
                     rows[new.id] = row  # another process was first
+                    found.append(new)
+        for new in found:
+            if new.id not in spent and rows[new.id].status != PRUNED:
+                new.check_is(rows[new.id], *self._runtime.database.entries(new.id, limit=1))
         return [rows[new.id] for new in runs]
 
     def _worker(

@@ -18,6 +18,10 @@ class WiringError(UsageError):
     """A role is invalid, or the roles do not make a team. It is a `UsageError`."""
 
 
+class ForbiddenError(UsageError):
+    """This person has not been given the gate. It is a `UsageError`."""
+
+
 class NotFoundError(BlackboardError, LookupError):
     """There is no such board, run, version or other thing. It is a `LookupError`."""
 

@@ -15,11 +15,13 @@ from blackboard.engine.actions.run_inputs import Input
 from blackboard.engine.events import PRUNED
 from blackboard.engine.summary import Summary
 from blackboard.engine.views.version import Retraction, retractions_in
-from blackboard.messages.blockers import due_text
+from blackboard.messages.blockers import due_text, stuck_text
 from blackboard.run import Run
+from blackboard.store.sheet_places import SheetPlaces
 from blackboard.team.artifact import join_key
+from blackboard.team.content import Content
 from blackboard.team.team import Team
-from blackboard.team.wiring import Signer, Wiring
+from blackboard.team.wiring import EarlyGate, Signer, Wiring
 from blackboard.text.citation import Citation
 from blackboard.text.prose import as_text, main_text
 from blackboard.worker.new_run import NewRun, checked_inputs
@@ -39,9 +41,19 @@ def redacted(board: Board) -> Board:
     return seen
 
 
-def start_all(board: Board, runs: list[NewRun]) -> list[Run | None]:
+def start_all(board: Board, runs: list[NewRun], spent: Collection[str]) -> list[Run | None]:
     """Start runs that each have their own options. One whose key is a pruned run's is `None`."""
-    return [None if row.status == PRUNED else board._handle(row) for row in board._start(runs)]
+    rows = board._start(runs, spent)
+    return [None if row.status == PRUNED else board._handle(row) for row in rows]
+
+
+def sheets_of(board: Board, team: str, batch: str) -> SheetPlaces:
+    return SheetPlaces(board._runtime.database, team, batch)
+
+
+def is_barred(board: Board, value: Content, run_id: str) -> bool:
+    board._runtime.retractions.refresh()
+    return board._runtime.retractions.bar_on(value, (run_id,)) is not None
 
 
 def unfinished(board: Board, team: Team, *inputs: Input) -> Run | None:
@@ -75,6 +87,8 @@ def oldest_blockers(board: Board, run_ids: Collection[str]) -> dict[str, str]:
     """Return a message for each of these runs that is held up. It reads no ledger."""
     due = board._runtime.registry.unstarted(run_ids)
     found = {run_id: due_text(role) for run_id, role in due.items()}
+    for (run_id, worker), since in board._runtime.registry.lost(run_ids).items():
+        found[run_id] = stuck_text("A job", [worker], since)
     for item, count in board._runtime.inbox.firsts(run_ids, board._is_redacted):
         found[item.run] = f"(1 of {count:,}) {item.message}" if count > 1 else item.message
     return found
@@ -104,6 +118,18 @@ def signers_of(run: Run) -> tuple[Signer, ...]:
         return state.signers
 
 
+def approvers_of(run: Run) -> list[str]:
+    """Return who has signed off what the run now has."""
+    with run._replica.state() as state:
+        heads = (
+            head
+            for gate in state.wiring.people.values()
+            if not isinstance(gate, EarlyGate)
+            for head in state.live_set(gate.judges)
+        )
+        return sorted({approval.judge for head in heads for approval in head.approvals})
+
+
 def may_be_revised(run: Run) -> bool:
     with run._replica.ledger() as ledger:
         artifact = revised_artifact(ledger)
@@ -116,7 +142,7 @@ def retractions_of(run: Run) -> list[Retraction]:
 
 def flow_of(run: Run) -> Flow:
     with run._replica.ledger() as ledger:
-        return flow.flow(ledger)
+        return flow.flow(ledger, run._lost_workers(ledger))
 
 
 def time_of_view(run: Run) -> int:

@@ -145,7 +145,8 @@ class Run:
     def why(self) -> list[Blocker]:
         """Return what stands between this run and `done`, each with what would answer it."""
         with self._replica.ledger() as ledger:
-            found, is_withheld = Diagnosis(ledger).all(), bool(self._replica.redaction.artifacts)
+            found = Diagnosis(ledger, self._lost_workers(ledger)).all()
+            is_withheld = bool(self._replica.redaction.artifacts)
         wanted = content_of(found) - {b"", ERASED}
         texts = {
             h: self._replica.content(h) for h in self._runtime.contents.ahead(wanted, lambda h: [h])
@@ -163,7 +164,7 @@ class Run:
     def roles(self) -> dict[str, Counter[str]]:
         """Return for each role, in the order of the work, how many keys are in each phase."""
         with self._replica.ledger() as ledger:
-            return flow.phases(ledger)
+            return flow.phases(ledger, self._lost_workers(ledger))
 
     def cost(self) -> Cost:
         """Return what it has spent, by role and model. A fork leaves out what it took over."""
@@ -414,8 +415,7 @@ class Run:
             NotFoundError: There is no such version, or no result yet.
         """
         with self._replica.state() as state:
-            seen: set[object] = set()
-            return [lineage.trace(self._replica, root, seen) for root in self._roots(state, ref)]
+            return lineage.traces(self._replica, self._roots(state, ref))
 
     def lineage(self, ref: Ref | None = None) -> lineage.Graph:
         """Return the same as `trace`, as a graph with revisions. It has `mermaid()` and `dot()`.
@@ -635,6 +635,8 @@ class Run:
         signers = run_inputs.signers(approve_by, approve_outline)
         for each in given:
             self._check_visible(each.artifact)
+        if not isinstance(self._replica, DetachedReplica):
+            self._runtime.retractions.warn_of(given, self.id)
         return self._change(
             lambda ledger: run_inputs.update(
                 ledger, given, author, replace=replace, reread=reread, signers=signers
@@ -880,13 +882,23 @@ class Run:
     def resume(self, *, by: str | None = None, reason: str = "", item: Item = None) -> bool:
         """Let a paused run go on. Return `False` if it was not paused.
 
+        A run that waits because all its sources are retracted goes on without any.
+
         Args:
             by: Who resumes it. By default the login name.
             reason: Why, for the record.
             item: An inbox item, or its id, that must still wait.
         """
         author = actor(by)
-        return self._change(lambda ledger: people.resume(ledger, author, reason), item)
+
+        def resume(ledger: Ledger) -> bool:
+            waiting = None if item is None else waiting_item(ledger, _id_of(item))
+            without = waiting.subject if waiting and waiting.kind == "emptied" else None
+            if waiting and waiting.kind not in ("paused", "emptied"):
+                raise UsageError(f"Resuming does not answer the item {waiting.id}.")
+            return people.resume(ledger, author, reason, without)
+
+        return self._change(resume)
 
     def cancel(self, *, by: str | None = None, reason: str = "") -> bool:
         """Stop the run for good, and any jobs under way. Return `False` if it was so already.
@@ -1062,6 +1074,11 @@ class Run:
             raise NotFoundError(f"Run {self.id} has been pruned, or is gone.")
         return row
 
+    def _lost_workers(self, ledger: Ledger) -> dict[str, int]:
+        if not ledger.state.running or isinstance(self._replica, DetachedReplica):
+            return {}
+        return {worker: at for (_, worker), at in self._runtime.registry.lost([self.id]).items()}
+
     def _text(self, sha256: bytes) -> str:
         """A reason, an error or a question, of which it is not known here who gave it."""
         return WITHHELD if self._replica.redaction.artifacts else text_of(self._replica, sha256)
@@ -1138,7 +1155,9 @@ class Run:
         kind: str | None = None,
     ) -> bool:
         def decide(ledger: Ledger, exact: str, author: str, reason: str) -> bool:
-            if item is None:
+            # Another person's rejection ends the item, and this one must reach the author too.
+            is_second = action is decisions.reject and decisions.is_rejected(ledger, exact)
+            if item is None or is_second:
                 return action(ledger, exact, author, reason, gate)
             own = waiting_item(ledger, _id_of(item), exact).gate or None
             if gate not in (None, own):
@@ -1156,6 +1175,7 @@ class Run:
             return action(ledger)
 
         self._check_not_past()
+        self._runtime.retractions.refresh()
         if isinstance(self._replica, DetachedReplica):
             return self._replica.change(checked)
         committer = self._runtime.committer

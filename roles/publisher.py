@@ -17,8 +17,12 @@ class Final(Article):
     def checks(self, inputs: list[Version[Any]]) -> dict[str, bool | tuple[int, int]]:
         """The checks that code can make of any team's article. `compare` scores by them."""
         given = {version.artifact: version for version in inputs}
-        brief = Brief(**given["brief"].data)
-        sources = {each.ref: Source(**each.data) for each in inputs if each.artifact == "source"}
+        brief = Brief.model_validate(given["brief"].data)
+        sources = {
+            each.ref: Source.model_validate(each.data)
+            for each in inputs
+            if each.artifact == "source"
+        }
         banned = given["banned_words"].data["words"] if "banned_words" in given else []
         body = references.split(self.body)[0]
         paragraphs = checks.paragraphs(body)

@@ -45,7 +45,7 @@ def gated(may_write=None):
 @contextmanager
 def dashboard(board, *teams, works=True, url=None):
     """Gives a client whose token is Ana's, and may act."""
-    secret = board.tokens.add("Ana", may_act=True)
+    secret = board.tokens.add("Ana", may_act=True, gates=["*"])
     with (
         served(lambda _: web.app(board, teams, url=url), board, *teams * works) as address,
         httpx2.Client(base_url=address, headers={"Authorization": f"Bearer {secret}"}) as client,

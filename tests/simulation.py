@@ -22,13 +22,13 @@ from blackboard.engine.actions import decisions, deploys, jobs, people, run_inpu
 from blackboard.engine.diagnosis import waiting_item
 from blackboard.engine.inbox import InboxTracker
 from blackboard.engine.ledger import Ledger, rechained
-from blackboard.engine.state import State
+from blackboard.engine.state import Bar, State
 from blackboard.team import content
 
 KEYS = ["a", "b", "c"]
 ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
 ACTIONS += ["approve", "redo_role", "pause", "limit", "deploy", "upgrade", "fork", "challenge"]
-ACTIONS += ["update", "keep", "keep"]
+ACTIONS += ["update", "keep", "keep", "bar"]
 PEOPLE = ["ana", "bo", "cy"]
 _FIELDS = {"__annotations__": {"n": int, "depends_on": list[str]}, "depends_on": []}
 KINDS = [type(f"A{n}", (Artifact,), dict(_FIELDS)) for n in range(9)]
@@ -187,7 +187,9 @@ def random_verdicts(rng, team, name, ctx, judged_keys):
         ctx.escalate("unsure", key=key)
     elif draw < 0.4:
         send_to = rng.choice(upstream) if upstream and rng.random() < 0.3 else None
-        ctx.reject("wrong", key=key, send_to=team.artifacts.get(send_to))
+        ctx.reject(
+            rng.choice(["wrong", "wrong", "bad"]), key=key, send_to=team.artifacts.get(send_to)
+        )
     if draw > 0.1:
         ctx.approve()
 
@@ -200,6 +202,8 @@ class Simulation:
         self.wirings = {self.team.stored_wiring.sha256: self.team.wiring}
         self.teams = {self.team.stored_wiring.sha256: self.team}
         self.contents = {}
+        self.barred = set()
+        self.edits = set()  # the refs and hashes of what people wrote in a role's place
         self.seen = Counter()
         self._begin([])
         inputs = random_inputs(rng, self.team)
@@ -219,6 +223,9 @@ class Simulation:
     def content(self, sha256):
         return self.contents[sha256]
 
+    def bar_on(self, value, run_ids):
+        return Bar("other", "a1@1") if value.sha256 in self.barred else None
+
     def loaded(self):
         return Ledger.load("run", self.entries, self)
 
@@ -229,6 +236,8 @@ class Simulation:
         entry, contents, _ = self.ledger.close()
         self.entries.append(entry)
         self.contents.update(contents)
+        retracted = {sha256 for _, sha256 in self.ledger.state.retracted}
+        assert self.barred.isdisjoint({each.sha256 for each in contents} - retracted)
         for event in entry.read()[0]:
             self.seen[event.__struct_config__.tag] += 1
             if isinstance(event, events.Done):
@@ -261,7 +270,15 @@ class Simulation:
         """Gives one item that the run was bound to wait for its answer. Returns whether it did."""
         for row in self.rows.values():
             assert waiting_item(self.ledger, row.id, row.subject) == row
-        kinds = ("low_confidence", "challenged", "approval", "question", "paused", "budget")
+        kinds = (
+            "low_confidence",
+            "challenged",
+            "approval",
+            "question",
+            "paused",
+            "budget",
+            "emptied",
+        )
         if not (rows := [row for row in self.rows.values() if row.kind in kinds]):
             return False
         row, ledger = self.rng.choice(rows), self.ledger
@@ -272,7 +289,7 @@ class Simulation:
             assert decisions.keep(ledger, row.subject, "bo", "")
         elif row.kind == "question":
             assert people.answer(ledger, row.subject, content.of_text("yes"), "bo")
-        elif row.kind == "paused":
+        elif row.kind in ("paused", "emptied"):
             assert people.resume(ledger, "bo", "")
         else:
             people.limit(ledger, {"jobs": None}, "bo")
@@ -315,7 +332,13 @@ class Simulation:
         try:
             if action == "write":
                 value = content.of_value(self.team.artifacts[name](n=rng.randrange(6)))
-                people.write(ledger, name, key, value, by)
+                count, ref = len(ledger.state.versions), people.write(ledger, name, key, value, by)
+                if len(ledger.state.versions) > count:
+                    is_edit = bool(ledger.state.wiring.authors[name])
+                    (self.edits.add if is_edit else self.edits.discard)((ref, value.sha256))
+            elif action == "bar" and refs:
+                self.barred.add(ledger.state.versions[ref := rng.choice(refs)].sha256)
+                people.retract(ledger, ref, by, "because")
             elif action == "update":
                 given = [{key: v} if key else v for key, v in random_inputs(rng, self.team)]
                 signers = [run_inputs.Signer("signer")] * (rng.random() < 0.3)

@@ -10,6 +10,7 @@ import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from starlette.responses import PlainTextResponse
 
 from blackboard import Artifact, Board, Budget, Citation, Context, Each, Team, person, role, tool
 from blackboard.roles.digest import team as digest
@@ -150,6 +151,31 @@ def test_a_page_that_is_out_of_date_answers_no_later_item_on_its_version(board, 
         press(page, "Keep it")
         expect(page.get_by_role("alert")).to_contain_text("no longer waits")
     assert run[Draft].status == "rejected"
+
+
+def test_another_port_is_sent_nothing_that_signs_in_and_no_address_shows_the_key(board, visit):
+    cookies = []
+
+    async def other(scope, receive, send):
+        if scope["type"] == "http":
+            cookies.append(dict(scope["headers"]).get(b"cookie"))
+            await PlainTextResponse("Mine.")(scope, receive, send)
+
+    board.run(gated(), Brief(topic="Worms"))
+    with dashboard(board) as client, servers.served(lambda _: other, board) as elsewhere:
+        page = visit(client)
+        page.get_by_role("link", name="Inbox").click()
+        expect(page).to_have_url(f"{client.address}/inbox")
+        (cookie,) = page.context.cookies()
+        for path in "/", "/inbox":
+            page.goto(elsewhere + path)
+        assert set(cookies) == {None} and client.secret not in cookie["value"]
+        stolen = {"cookie": f"{cookie['name']}={cookie['value']}", "authorization": ""}
+        assert client.get("/inbox", headers=stolen).status_code == 401
+        page.goto(f"{client.address}/inbox")
+        page.reload()
+        expect(page.get_by_text("draft@1 waits")).to_be_visible()
+        assert "~" not in page.url and "/~" not in page.content()
 
 
 def test_a_button_cannot_be_pressed_before_it_works(board, visit):

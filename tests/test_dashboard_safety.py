@@ -70,8 +70,14 @@ def test_the_link_leaves_a_cookie_that_no_other_site_can_use(board):
     with dashboard(board) as client:
         del client.headers["Authorization"]
         answer = client.get(f"{client.address}//elsewhere.test/?token={client.secret}&a=b")
-        assert (answer.status_code, answer.headers["location"]) == (303, "/elsewhere.test/?a=b")
-        assert re.search("HttpOnly.*SameSite=lax", answer.headers["set-cookie"])
+        key, _, rest = answer.headers["location"][1:].partition("/")
+        assert (answer.status_code, rest) == (303, "elsewhere.test/?a=b")
+        assert re.search(f"HttpOnly.*Path=/{key}/; SameSite=lax", answer.headers["set-cookie"])
+        assert client.secret not in answer.headers["set-cookie"]
+        stolen = {"Cookie": answer.headers["set-cookie"].partition(";")[0]}
+        for path in "/inbox", "/api/inbox", f"/~{'0' * 32}/inbox":
+            assert client.get(path, headers=stolen).status_code == 401
+        client.base_url = f"{client.address}/{key}/"
         approve = {"url": f"/api/runs/{run.id}/approve", "json": {"ref": "draft@1"}}
         for headers in (
             {},

@@ -11,6 +11,8 @@ from collections import Counter
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from blackboard.audit.impact import downstream
+from blackboard.audit.lineage import ancestry
 from blackboard.engine import confidence, records, snapshot, version_status
 from blackboard.engine.diagnosis import Diagnosis
 from blackboard.engine.inbox import InboxTracker
@@ -102,7 +104,7 @@ def simulate(seed):
                 continue
         else:
             simulation.commit()
-            assert_sound_end(ledger)
+            assert_sound_end(ledger, simulation.edits)
             assert_all_is_put_into_words(simulation)
             assert simulation.rows or ledger.schedule.status() == "done"
             if (not edits or rng.random() < 0.7) and simulation.answer():
@@ -156,14 +158,38 @@ def assert_all_is_put_into_words(simulation):
         assert described("run", record, simulation.contents, False).message
 
 
-def assert_sound_end(ledger):
+def assert_gates_above_have_approved(state, version):
+    above = state.wiring.upstream[version.slot.task.role.name]
+    approved = {each.gate for each in version.verdicts if each.decision == "approve"}
+    assert {gate.name for gate in state.wiring.people.values() if gate.judges in above} <= approved
+
+
+def assert_its_ruling_saw_every_objection(state, version):
+    def said(verdict):
+        return verdict.judge, verdict.decision, verdict.reason
+
+    seen = set(map(said, version.verdicts[: version.ruling.index]))
+    standing = version_status.standing_verdicts(state, version)
+    assert {said(each) for each in standing if each.decision != "approve"} <= seen
+
+
+def assert_sound_end(ledger, edits):
     state, status = ledger.state, ledger.schedule.status()
     assert status != "running"
     assert bool(Diagnosis(ledger).all()) == (status != "done")
     rests_on = list(state.live_set(state.wiring.goal)) if status == "done" else []
     assert rests_on or status != "done"
+    retracted = {each: "holds" for each in state.versions.values() if each.retraction}
+    affected = downstream(state, retracted)
+    assert all(each.tainted for each, how in affected.items() if how == "derived")
+    if not any(each.tainted for each in rests_on):
+        assert retracted.keys().isdisjoint(ancestry(state, rests_on))
     while rests_on:
         version = rests_on.pop()
+        if (version.ref, version.sha256) in edits and version.slot.held and version.slot.task:
+            assert_gates_above_have_approved(state, version)
+        if version.ruling:
+            assert_its_ruling_saw_every_objection(state, version)
         assert version.slot.live is version
         assert not version_status.stale(state, version)
         if version.slot.artifact in state.wiring.judged:

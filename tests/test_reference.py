@@ -153,6 +153,11 @@ def on(target, *arguments, **options):
     return target, arguments, options
 
 
+def barred(board, run):
+    board.retract(run.impact("draft@1"), reason="Wrong.")
+    return run
+
+
 # For each twin: what to call it on, and with what.
 CALLS = {
     Board: {
@@ -179,6 +184,8 @@ CALLS = {
         "reindex": lambda s: on(s.busy()),
         "impact": lambda s: on(s.run() and s.board, "compost heaps #1"),
         "retract": lambda s: on(s.board, s.run().impact("draft@1"), reason="Wrong."),
+        "retractions": lambda s: on(s.board),
+        "lift": lambda s: on(s.board, barred(s.board, s.run()), "draft@1"),
         "verify": lambda s: on(s.busy()),
         "seal": lambda s: on(s.busy()),
         "export": lambda s: on(s.busy(), s.folder / "board.zip"),
@@ -233,7 +240,7 @@ CALLS = {
         "all": lambda s: on(s.tokens()),
         "revoke": lambda s: on(s.tokens(), "ana"),
     },
-    Batch: {"submit": lambda s: on(s.batch())},
+    Batch: {name: lambda s: on(s.batch()) for name in ("submit", "concerns")},
     Entry: {
         "save": lambda s: on(s.entry(), s.folder, "md"),
         "status": lambda s: on(s.entry(), None),

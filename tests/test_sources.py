@@ -184,7 +184,8 @@ def test_a_damaged_document_is_read_or_reported_and_never_raises(suffix):
             assert error.state in ("damaged", "without text", "unsupported")
         else:
             assert (
-                passages.pieces("source/a@1", Source(**document._asdict())) or "# " in document.text
+                passages.pieces("source/a@1", Source.model_validate(document._asdict()))
+                or "# " in document.text
             )
 
     damage()

@@ -172,23 +172,27 @@ def test_keys_in_a_result_are_not_stored_and_erasing_takes_the_calls(url, monkey
     model = ScriptedModel(writer=[calling(("settings", {})), ANSWER])
     with Board(url, model=model) as board:
         run = board.run(using(settings), BRIEF)
-        assert run.jobs()[0].tools[0].result.startswith("token ***, long")
+        assert run.jobs()[0].tools[0].result.startswith("token ⟦secret SHOP_TOKEN⟧, long")
+        assert "secret-0123456789" not in model.prompts[1].user
         assert "Cut off here" in results(model.prompts[1])[0]["result"]
         run.erase("brief@1")
         assert board.get(run.id).jobs()[0].tools[0].result is None
 
 
 @pytest.mark.parametrize(
-    ("given", "got"),
+    ("given", "stored"),
     [
         ({"site": "http://host:8080/x", "mail": "ana@example.com"}, None),
         ({"profile": "http://host:8080/@ana", "code": "connect(password=typed)"}, None),
         ({"count": 1234567890}, None),
-        (["postgresql://ana:hunter2@host/db"], ["postgresql://ana:***@host/db"]),
-        ({"1234567890": "/in?password=hunter2&a=1"}, {"***": "/in?password=***&a=1"}),
+        (["postgresql://ana:hunter2@host/db"], ["postgresql://ana:⟦secret in a URL⟧@host/db"]),
+        (
+            {"1234567890": "/in?password=hunter2&a=1"},
+            {"⟦secret SHOP_TOKEN⟧": "/in?password=⟦secret in a URL⟧&a=1"},
+        ),
     ],
 )
-def test_hiding_secrets_changes_nothing_else_in_a_result(monkeypatch, given, got):
+def test_hiding_secrets_changes_nothing_else_in_a_result(monkeypatch, given, stored):
     monkeypatch.setenv("SHOP_TOKEN", "1234567890")
 
     @role
@@ -197,7 +201,8 @@ def test_hiding_secrets_changes_nothing_else_in_a_result(monkeypatch, given, got
 
     with Board(":memory:") as board:
         run = board.run(Team("looking", [writer], goal=Final), BRIEF)
-        assert json.loads(run[Final].value.text) == (got or given)
+        assert json.loads(run[Final].value.text) == given
+        assert run.jobs()[0].tools[0].result == (stored or given)
 
 
 def test_a_tool_needs_types():

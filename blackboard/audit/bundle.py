@@ -20,7 +20,7 @@ from blackboard.engine.chain import BrokenLedgerError
 from blackboard.engine.ledger import Entry
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.iterables import batched
-from blackboard.team.content import MAX_BYTES
+from blackboard.team.content import MAX_BYTES, Content
 from blackboard.team.wiring import Wiring
 
 if TYPE_CHECKING:
@@ -148,6 +148,9 @@ class Bundle:
         if hashlib.sha256(data).digest() != sha256:
             raise StorageError(f"The bundle's content {sha256.hex()[:16]} has been altered.")
         return data
+
+    def bar_on(self, value: Content, run_ids: tuple[str, ...]) -> None:
+        """Nothing is written to a bundle."""
 
     def wiring(self, sha256: bytes) -> Wiring:
         return self._wirings(sha256)

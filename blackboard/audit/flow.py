@@ -1,7 +1,7 @@
 """A run's roles and artifacts as a graph, with where each stands."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,10 +13,11 @@ from blackboard.team.wiring import RoleSpec
 
 MOST_NAMED = 6  # keys; a larger fan-out is only counted
 
-Activity = Literal["failed", "working", "asking", "due", "waiting", "done", "skipped"]
+Activity = Literal["stuck", "failed", "working", "asking", "due", "waiting", "done", "skipped"]
 
 # The first that any of a role's keys is in stands for the role.
 _ACTIVITIES: dict[str, Activity] = {
+    "stuck": "stuck",
     "running": "working",
     "failed": "failed",
     "asking": "asking",
@@ -73,13 +74,16 @@ class Flow:
     edges: list[tuple[int, int]]
 
 
-def phases(ledger: Ledger) -> dict[str, Counter[str]]:
+def phases(ledger: Ledger, lost: Collection[str]) -> dict[str, Counter[str]]:
     found = {}
     for name, role_schedule in ledger.schedule.roles.items():
         found[name] = Counter[str](role_schedule.phases.values())
         gaps = ledger.state.gaps.get(name, ())
         if skipped := sum(role_schedule.phases.get(key) == "settled" for key in gaps):
             found[name] += Counter({"failed and skipped": skipped, "settled": -skipped})
+    for job in ledger.state.running.values() if lost else ():
+        if job.worker in lost and found.get(job.author, Counter())["running"]:
+            found[job.author] += Counter(stuck=1, running=-1)
     return found | {name: _at_gate(ledger, name) for name in ledger.state.wiring.people}
 
 
@@ -95,9 +99,9 @@ def _at_gate(ledger: Ledger, name: str) -> Counter[str]:
 
 
 class _Builder:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, lost: Collection[str]) -> None:
         self._ledger, self._state, self._wiring = ledger, ledger.state, ledger.state.wiring
-        self._phases = phases(ledger)
+        self._phases = phases(ledger, lost)
         self._needed = {need.artifact for role in self._wiring.order for need in role.needs}
         self._nodes: list[Node] = []
         self._edges: list[tuple[int, int]] = []
@@ -199,5 +203,5 @@ def _status(state: State, slot: Slot) -> str:
     return "withdrawn" if slot.withdrawn else version_status.status(state, slot.versions[-1])
 
 
-def flow(ledger: Ledger) -> Flow:
-    return _Builder(ledger).flow()
+def flow(ledger: Ledger, lost: Collection[str]) -> Flow:
+    return _Builder(ledger, lost).flow()

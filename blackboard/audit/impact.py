@@ -1,5 +1,6 @@
 """Everything that came from some content, across all runs."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Collection, Iterator
@@ -18,7 +19,7 @@ from blackboard.engine.origin import Origin, origin
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.state import State
-from blackboard.engine.taint import Node, reads
+from blackboard.engine.taint import Grounds, Node, reads
 from blackboard.errors import BlackboardError, UsageError
 from blackboard.store.content_cache import ContentCache
 from blackboard.store.inspector import Inspector
@@ -66,24 +67,32 @@ def leading(found: list[Affected], most: int) -> list[Affected]:
 
 
 def downstream(state: State, start: dict[VersionRecord, Relation]) -> dict[VersionRecord, Relation]:
-    """With `start`, every version that was written, confirmed or approved after reading one."""
+    """With `start`, every version that rests on one of them, or on an approval that does."""
     readers: dict[Node, list[JobRecord]] = {}
     for job in state.finished:
         for node in reads(job):
             readers.setdefault(node, []).append(job)
     found, seen = dict(start), set[JobRecord]()
     approved: list[VersionRecord] = []
+    grounds = functools.cache(Grounds().of)
+    approvers = functools.cache(_last_judging_jobs)
 
     def spread(pending: list[Node], relation: Relation) -> None:
         for node in pending:
             for job in readers.get(node, ()):
                 if job not in seen:
                     seen.add(job)
-                    fresh = [output for output in job.outputs if output not in found]
+                    fresh = [
+                        output
+                        for output in job.outputs
+                        if output not in found and job in grounds(output)
+                    ]
                     found.update(dict.fromkeys(fresh, relation))
                     pending += [job, *fresh]
                     approved.extend(
-                        v for v, said in job.verdicts.items() if said[0].decision == "approve"
+                        v
+                        for v, said in job.verdicts.items()
+                        if said[0].decision == "approve" and job in approvers(v)
                     )
 
     spread(list(start), "derived")
@@ -91,6 +100,11 @@ def downstream(state: State, start: dict[VersionRecord, Relation]) -> dict[Versi
         found.update(dict.fromkeys(fresh, "judged"))
         spread(list(fresh), "judged")
     return found
+
+
+def _last_judging_jobs(version: VersionRecord) -> set[JobRecord]:
+    said = (each for each in version.verdicts if each.decision != "challenge")
+    return set({each.job.task: each.job for each in said if each.job}.values())
 
 
 class Impact:

@@ -1,12 +1,13 @@
 """Where a version came from: as a tree down to the model calls, and as a graph to draw."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from blackboard.engine import version_status
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.state import State
+from blackboard.engine.taint import Grounds
 from blackboard.engine.views.calls import Call, Source
 from blackboard.engine.views.version import Job, Version
 
@@ -35,7 +36,19 @@ class Trace:
     inputs: list["Trace"]
 
 
-def trace(source: Source, version: VersionRecord, seen: set[object]) -> Trace:
+def _grounds_for(roots: Collection[VersionRecord]) -> Grounds:
+    """A head is traced to what it rests on now, and a replaced version to what it did then."""
+    if not roots or any(each.slot.head is each for each in roots):
+        return Grounds()
+    return Grounds(max((each.jobs[-1] for each in roots), key=lambda job: job.started_at))
+
+
+def traces(source: Source, roots: list[VersionRecord]) -> list[Trace]:
+    seen, grounds = set[object](), _grounds_for(roots)
+    return [_trace(source, root, grounds, seen) for root in roots]
+
+
+def _trace(source: Source, version: VersionRecord, grounds: Grounds, seen: set[object]) -> Trace:
     if version in seen:
         return Trace(Version(source, version), True, None, [], [], [])
     first, *later = version.jobs
@@ -43,13 +56,16 @@ def trace(source: Source, version: VersionRecord, seen: set[object]) -> Trace:
     is_new = first not in seen
     confirmations = [job for job in later if (job, "confirms") not in seen]
     seen.update((version, first, *((job, "confirms") for job in later)))
+    unlisted = [job for job in grounds.of(version) if (job, "inputs") not in seen]
+    seen.update((job, "inputs") for job in unlisted)
+    inputs = {read: None for job in unlisted for read in job.needed()}
     return Trace(
         Version(source, version),
         False,
         Job.of(source, first) if is_new else None,
         Version(source, version).calls if is_new else [],
         [Job.of(source, job) for job in confirmations],
-        [trace(source, read, seen) for read in first.needed()] if is_new else [],
+        [_trace(source, read, grounds, seen) for read in inputs],
     )
 
 
@@ -111,9 +127,9 @@ class Graph:
 def ancestry(state: State, roots: Iterable[VersionRecord]) -> list[VersionRecord]:
     """The roots and all that they came from, rejected drafts too, in the order of their writing."""
     pending = list(roots)
-    seen: set[object] = set(pending)
+    seen, grounds = set[object](pending), _grounds_for(pending)
     for version in pending:
-        if (job := version.jobs[0]) not in seen:
+        for job in (each for each in grounds.of(version) if each not in seen):
             fresh = [
                 read for read in dict.fromkeys((*job.needed(), *_revised(job))) if read not in seen
             ]
@@ -126,9 +142,9 @@ def _revised(job: JobRecord) -> list[VersionRecord]:
     return [*job.previous, *(verdict.version for verdict in job.feedback)]
 
 
-def graph(state: State, roots: Iterable[VersionRecord]) -> Graph:
+def graph(state: State, roots: Collection[VersionRecord]) -> Graph:
     by_artifact: dict[str, list[VersionRecord]] = {}
-    versions = ancestry(state, roots)
+    versions, grounds = ancestry(state, roots), _grounds_for(roots)
     for version in versions:
         by_artifact.setdefault(version.slot.artifact, []).append(version)
     nodes: list[Node] = []
@@ -140,7 +156,7 @@ def graph(state: State, roots: Iterable[VersionRecord]) -> Graph:
             places |= dict.fromkeys(alike, len(nodes))
             nodes.append(_node(state, alike))
     edges: dict[tuple[int, int], Kind] = {}
-    for job, place in {(version.jobs[0], places[version]): None for version in versions}:
+    for job, place in {(job, places[v]): None for v in versions for job in grounds.of(v)}:
         edges |= {(places[read], place): "revised" for read in _revised(job)}
         edges |= {(places[read], place): "input" for read in job.needed()}
     return Graph(nodes, [(a, b, kind) for (a, b), kind in edges.items() if a != b])

@@ -1,10 +1,15 @@
 """What in a run has to go with a version that is erased."""
 
+import itertools
+import re
+from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic_core import from_json
 
-from blackboard.engine.events import ERASED, Erased, content_fields
+from blackboard.engine.events import ERASED, Erased, Output, content_fields
 from blackboard.engine.ledger import Entry
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.state import State
@@ -14,49 +19,95 @@ from blackboard.text import prose
 _SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole phrase
 
 
+_PIECE, _OVERLAP = 100_000, 2000  # characters; a long text is read in pieces, to spare memory
+_BUCKETS = 256
+# What names a person or an account, even amid other words: a long number, or an email address.
+_IDENTIFIER = re.compile(r"\d(?:[ .,-]?\d){5,40}|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
 class Quotes:
     """Tells whether other content has a run of words from a value, or one of its short texts."""
 
     def __init__(self, value: bytes) -> None:
-        self._phrases: set[int] = set()
-        self._short: set[tuple[str, ...]] = set()
-        for text in prose.strings(from_json(value)):
-            words = prose.words(text)
-            if len(words) >= prose.PHRASE_WORDS:
-                self._phrases |= prose.phrases(text)
-            for sentence in [words, *map(prose.words, prose.sentences_of(text))]:
-                is_telling = len("".join(sentence).encode()) >= _SHORTEST_QUOTE
-                if is_telling and len(sentence) < prose.PHRASE_WORDS:
-                    self._short.add(tuple(sentence))
-        self._lengths = set(map(len, self._short))
+        # Hashes, in sorted arrays: a set would take twenty times the size of the text.
+        buckets = [array("q") for _ in range(_BUCKETS)]
+        self._lengths: set[int] = set()
+        for text in _texts(from_json(value)):
+            for start, piece in _pieces(text):
+                runs = self._telling(piece, start == 0, start + len(piece) == len(text))
+                for each in map(hash, itertools.chain(runs, _identifiers(piece))):
+                    buckets[each % _BUCKETS].append(each)
+        for place, bucket in enumerate(buckets):
+            buckets[place] = array("q", sorted(bucket))
+        self._buckets = buckets
+
+    def _telling(self, piece: str, is_first: bool, is_last: bool) -> set[tuple[str, ...]]:
+        words, sentences = prose.words(piece), list(map(prose.words, prose.sentences_of(piece)))
+        whole = sentences[not is_first : None if is_last else -1]  # the next piece has the rest
+        found = set(prose.runs_of(words, prose.PHRASE_WORDS))
+        for each in [words, *whole] if is_first and is_last else whole:
+            if len(each) < prose.PHRASE_WORDS and len("".join(each).encode()) >= _SHORTEST_QUOTE:
+                found.add(tuple(each))
+                self._lengths.add(len(each))
+        return found
 
     def are_in(self, content: bytes) -> bool:
-        for text in prose.strings(from_json(content)):
-            text = text.replace("\\n", " ").replace("\\t", " ")  # a prompt is JSON within JSON
-            words = prose.words(text)
-            phrases = map(hash, prose.runs_of(words, prose.PHRASE_WORDS))
-            if not self._phrases.isdisjoint(phrases):
-                return True
-            if any(not self._short.isdisjoint(prose.runs_of(words, n)) for n in self._lengths):
-                return True
+        for text in _texts(from_json(content)):
+            for _, piece in _pieces(text):
+                piece = piece.replace("\\n", " ").replace("\\t", " ")  # a prompt is JSON in JSON
+                words = prose.words(piece)
+                runs = (prose.runs_of(words, n) for n in (prose.PHRASE_WORDS, *self._lengths))
+                if any(map(self._has, map(hash, itertools.chain(_identifiers(piece), *runs)))):
+                    return True
         return False
+
+    def _has(self, wanted: int) -> bool:
+        bucket = self._buckets[wanted % _BUCKETS]
+        place = bisect_left(bucket, wanted)
+        return place < len(bucket) and bucket[place] == wanted
+
+
+def _texts(data: Any) -> Iterator[str]:
+    """Yield its strings, and its long whole numbers."""
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _texts(part)
+    elif isinstance(data, str) or (isinstance(data, int | float) and abs(data) >= 10**5):
+        yield str(data)
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    for start in range(0, max(1, len(text) - _OVERLAP), _PIECE):
+        yield start, text[start : start + _PIECE + _OVERLAP]
+
+
+def _identifiers(text: str) -> Iterator[str]:
+    for found in _IDENTIFIER.findall(text):
+        if not _DATE.fullmatch(found):
+            yield found.lower() if "@" in found else "".join(filter(str.isdigit, found))
 
 
 def with_version(
     state: State, entries: list[Entry], version: VersionRecord, quotes: Quotes
 ) -> set[bytes]:
-    """Its value, the calls of each job that read or wrote it, and other texts that quote it.
+    """Its value, all the text of each job that read or wrote it, and other texts that quote it.
 
     Other versions stay, whatever they quote.
     """
     same = {each for each in state.versions.values() if each.sha256 == version.sha256}
     hashes = {version.sha256}
-    for job in state.jobs:
-        if _touches(job, same):
-            hashes.update(
-                each for call in (*job.calls, *job.replies) for each in (call.prompt, call.reply)
-            )
-            hashes.update(each for call in job.tools for each in (call.arguments, call.result))
+    touched = {job.number for job in state.jobs if _touches(job, same)}
+    for job in (state.jobs[number - 1] for number in touched):  # with what its earlier attempts got
+        hashes.update(each for call in job.replies for each in (call.prompt, call.reply))
+        hashes.update(each for call in job.tools for each in (call.arguments, call.result))
+    hashes.update(each.answer for each in state.questions.values() if each.job.number in touched)
+    for entry in entries:
+        recorded, moment = entry.read()
+        own = (event for event in recorded if getattr(event, "job", None) in touched)
+        for part, field, kind in content_fields(own):
+            if kind != "code" and not isinstance(part, Output):
+                hashes.add(moment.content(getattr(part, field)))
     values = {each.sha256 for each in state.versions.values()}
     others = everything(entries) - hashes - values
     hashes.update(sha256 for sha256 in others if quotes.are_in(state.store.content(sha256)))
@@ -64,6 +115,8 @@ def with_version(
 
 
 def _touches(job: JobRecord, versions: set[VersionRecord]) -> bool:
+    if job.outcome != "done" and any(job.task is each.slot.task for each in versions):
+        return True  # the ledger does not say what it had drafted, or whether it read its own
     return not (versions.isdisjoint(job.outputs) and reads(job).isdisjoint(versions))
 
 

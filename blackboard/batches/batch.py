@@ -1,7 +1,9 @@
 """A sheet's rows as the runs of one group: started, kept up to date, and reported on."""
 
+import functools
 import itertools
 import json
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
@@ -16,12 +18,13 @@ from blackboard.asyncio_bridge import awaitable
 from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board
 from blackboard.documents import loader
-from blackboard.documents.export import render
+from blackboard.documents.export import TAINTED, render
 from blackboard.engine.actions import run_inputs
 from blackboard.engine.actions.run_inputs import Input
 from blackboard.engine.origin import Origin, origin
 from blackboard.engine.views.version import Version
-from blackboard.errors import UsageError
+from blackboard.errors import ConflictError, UsageError
+from blackboard.messages.phrases import counted, some
 from blackboard.run import Run
 from blackboard.team import content
 from blackboard.team.artifact import check_label, join_key
@@ -29,11 +32,13 @@ from blackboard.team.content import Content
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
 from blackboard.text.citation import citations_in
-from blackboard.text.words import fold, slug
+from blackboard.text.words import clipped, fold, slug
 from blackboard.worker.new_run import NewRun, StartOptions
 
 # "behind" is unchanged in the sheet, but its run was given other options or sources than these.
 Change = Literal["new", "changed", "behind", "unchanged"]
+
+log = logging.getLogger("blackboard")
 
 
 @dataclass
@@ -57,7 +62,8 @@ class Entry:
         """Write its finished result to a file, and return the path, or `None` if there is none.
 
         Each version gets a name of its own, and a file that exists is kept, so no one's edits are
-        written over. A result that cites sources gets its evidence sheet beside it.
+        written over. A result that cites sources gets its evidence sheet beside it. An earlier
+        file that rests on something retracted gets a `.RETRACTED.txt`.
 
         Args:
             folder: An existing folder.
@@ -66,6 +72,7 @@ class Entry:
         Raises:
             UsageError: The file cannot be written.
         """
+        self._mark_tainted(folder)
         if not (found := self.run and result_of(self.run, self.row.id or self.row.subject)):
             return None
         name, data = found
@@ -73,6 +80,23 @@ class Entry:
             if not (path := folder / f"{name}.{form}").exists():
                 write_whole(path, render(data, path.name))
         return folder / f"{name}.{format}"
+
+    def _mark_tainted(self, folder: Path) -> None:
+        """Put a warning beside each saved result that has turned out to rest on something wrong."""
+        if not (run := self.run) or not internal.retractions_of(run):
+            return
+        is_one = run.goal not in internal.wiring_of(run).keyed
+        results: list[Version[Any]] = run.history(run.goal) if is_one else []
+        for version in results:
+            ending = run.id[:8] + f"-v{version.number}" * (version.number > 1)
+            stems = {path.name.partition(".")[0] for path in folder.glob(f"*{ending}.*")}
+            for stem in stems:
+                if version.tainted:
+                    write_whole(
+                        folder / f"{stem}.RETRACTED.txt", "\n".join([*TAINTED, ""]).encode()
+                    )
+                else:
+                    (folder / f"{stem}.RETRACTED.txt").unlink(missing_ok=True)
 
     def status(self, file: Path | None) -> dict[str, Any]:
         """Return its line of the status sheet.
@@ -159,6 +183,7 @@ class Batch:
     Attributes:
         entries: One for each row, in the sheet's order.
         left_out: The group's runs of this team that no row matches.
+        is_from_elsewhere: Whether the batch was started from another sheet than this one.
     """
 
     def __init__(self, board: Board, team: Team, name: str, sheet: Sheet, *shared: Input) -> None:
@@ -177,6 +202,23 @@ class Batch:
         self.entries = [self._entry(row, matched.get(row.number)) for row in sheet.rows]
         kept = {entry.run for entry in self.entries}
         self.left_out = [each.run for each in self._earlier if each.run not in kept]
+        self._places = internal.sheets_of(board, team.name, name)
+        is_unknown = bool(self._earlier) and sheet.place not in self._places
+        self._is_doubtful = is_unknown and not self._is_alike(matched)
+        self.is_from_elsewhere = self._is_doubtful or (is_unknown and bool(self._places))
+
+    def _is_alike(self, matched: dict[int, _Earlier]) -> bool:
+        """Whether it is safe to take these runs for the rows of a sheet from an unknown place."""
+        pairs = [(e, matched[e.row.number]) for e in self.entries if e.row.number in matched]
+        if self._places or not pairs:
+            return all(entry.change in ("new", "unchanged") for entry, _ in pairs)
+        # An earlier release kept no places. A row and one of its files must be as they were.
+        for entry, earlier in pairs:
+            files = {name: sha256 for name, sha256 in earlier.given.items() if "/" in name}
+            has_a_file = not files or files.items() & _hashes(entry.inputs).items()
+            if has_a_file and earlier.cells == self._own_cells(entry.row):
+                return True
+        return False
 
     def _cells(self, values: dict[str, Any]) -> str:
         """Of the inputs, by artifact, just the fields that the sheet has columns for."""
@@ -246,6 +288,7 @@ class Batch:
         own = _hashes(row.over(()))
         wanted = self._common | own
         differing = {name for name, _ in wanted.items() ^ earlier.given.items()}
+        differing -= {name for name in differing if self._is_barred(name, wanted, earlier.run)}
         columns = {each.artifact for each in self._sheet.fields if not each.field}
         shared = _artifacts(self._common)
         # A folder may always have held files that the earlier release could not read.
@@ -261,9 +304,70 @@ class Batch:
         change: Change = "changed" if is_changed else "behind" if is_behind else "unchanged"
         return Entry(row, inputs, change, earlier.run)
 
+    def _is_barred(self, name: str, hashes: dict[str, str], run: Run) -> bool:
+        value = self._files.get(name, {}).get(hashes.get(name, ""))
+        return value is not None and internal.is_barred(self._board, value, run.id)
+
     def _is_new_kind(self, name: str, sha256: str) -> bool:
         value = self._files[name].get(sha256)
         return value is not None and loader.is_new_kind(_origin(value).reader)
+
+    def concerns(
+        self,
+        *,
+        retry: bool = False,
+        refresh: bool = False,
+        reread: bool = False,
+        **terms: Unpack[StartOptions],
+    ) -> list[str]:
+        """Return what a person must agree to before `submit` with these options, a sentence each.
+
+        That is each signed-off result that it would reopen, and any doubt that this sheet belongs
+        to the batch. It changes nothing.
+
+        Args:
+            retry: As for `submit`.
+            refresh: As for `submit`.
+            reread: As for `submit`.
+            terms: As for `submit`.
+        """
+        found = []
+        if self._is_doubtful:
+            rows = counted(sum(bool(entry.run) for entry in self.entries), "row")
+            found.append(
+                f"The batch {self.name} was started from a sheet in another place, or an upload. "
+                f"Its runs would be taken for {rows} of this one, though not all their cells and "
+                "sources are the same."
+            )
+        update = functools.partial(self._update, reread=reread, gates=self._gates(terms), by=None)
+        for entry in self.entries:
+            run, is_updated = entry.run, entry.change == "changed" or refresh or reread
+            if run and is_updated and run.status == "done" and (who := internal.approvers_of(run)):
+                effect = run.preview(functools.partial(update, entry))
+                if effect.status != "done":
+                    found.append(
+                        f"Row {entry.row.number} ({clipped(entry.row.subject, 60)}) would reopen "
+                        f"run {run.id[:8]} ({clipped(run.subject, 60)}), which {some(who)} "
+                        "signed off."
+                    )
+        return found
+
+    def _gates(self, terms: StartOptions) -> dict[str, Any]:
+        asked = run_inputs.signers(terms.get("approve_by"), terms.get("approve_outline"))
+        # An option left out the second time must not let later rows skip a sign-off.
+        inherited = (name for earlier in self._earlier for name in earlier.signers)
+        signers = list(dict.fromkeys([*asked, *inherited]))
+        run_inputs.check(self._team.wiring, [], signers)
+        return {
+            "approve_by": [name for name, artifact in signers if not artifact],
+            "approve_outline": [name for name, artifact in signers if artifact],
+        }
+
+    @staticmethod
+    def _update(
+        entry: Entry, run: Run, reread: bool, gates: dict[str, Any], by: str | None
+    ) -> bool:
+        return bool(run.update(*entry.inputs, by=by, replace=True, reread=reread, **gates))
 
     def submit(
         self,
@@ -271,6 +375,7 @@ class Batch:
         retry: bool = False,
         refresh: bool = False,
         reread: bool = False,
+        confirm: bool = False,
         **terms: Unpack[StartOptions],
     ) -> None:
         """Start the new rows and update the changed ones. A worker does the rest.
@@ -279,37 +384,39 @@ class Batch:
             retry: Also bring the failed and waiting rows up to date, and make failed jobs due.
             refresh: Also bring every row that is behind up to date, finished ones too.
             reread: As `refresh`, and also replace the sources that an earlier release read.
+            confirm: A person has agreed to what `concerns` gives.
             terms: See `StartOptions`. The batch sets `group` and `label` itself.
 
         Raises:
+            ConflictError: There are `concerns`, and no `confirm`.
             UsageError: A row lacks a required input, or without `refresh`, a shared input that the
                 batch had before.
         """
         refresh = refresh or reread
         self._check_inputs(refresh)
-        by = terms.get("by")
-        asked = run_inputs.signers(terms.get("approve_by"), terms.get("approve_outline"))
-        # An option left out the second time must not let later rows skip a sign-off.
-        inherited = (name for earlier in self._earlier for name in earlier.signers)
-        signers = list(dict.fromkeys([*asked, *inherited]))
-        run_inputs.check(self._team.wiring, [], signers)
-        gates: dict[str, Any] = {
-            "approve_by": [name for name, artifact in signers if not artifact],
-            "approve_outline": [name for name, artifact in signers if artifact],
-        }
+        if found := not confirm and self.concerns(refresh=refresh, reread=reread, **terms):
+            raise ConflictError(
+                "\n".join([*found, "Nothing was done. To go on, give confirm=True."])
+            )
+        by, gates = terms.get("by"), self._gates(terms)
+        asked = terms.get("approve_by") or terms.get("approve_outline")
+        if self.is_from_elsewhere:
+            log.warning("This sheet joins the batch %s, which another has started.", self.name)
+        self._places.add(self._sheet.place)
         for entry in self.entries:
             if entry.run is None or (status := entry.run.status) == "cancelled":
                 continue
             if is_stuck := retry and status in ("failed", "waiting"):
                 entry.run.retry(by=by)  # first: a new input would hide the failure from it
             if entry.change == "changed" or refresh or is_stuck:
-                if entry.run.update(*entry.inputs, by=by, replace=True, reread=reread, **gates):
+                if self._update(entry, entry.run, reread, gates, by):
                     entry.change = "changed"
                 entry.change = "unchanged" if entry.change == "behind" else entry.change
             elif asked and status != "done":
                 entry.run.update(by=by, **gates)
         self._start_new(cast(StartOptions, terms | gates | {"group": self.name}))
 
+    aconcerns = awaitable(concerns)
     asubmit = awaitable(submit)
 
     def _start_new(self, terms: StartOptions) -> None:
@@ -324,7 +431,7 @@ class Batch:
 
         # A key may be spent: on a run that has since become another row's, or was pruned.
         while left := [entry for entry in self.entries if entry.run is None]:
-            started = internal.start_all(self._board, list(map(new_run, left)))
+            started = internal.start_all(self._board, list(map(new_run, left)), taken)
             for entry, run in zip(left, started, strict=True):
                 entry.run = None if run and run.id in taken else run
 

@@ -78,11 +78,13 @@ class Sheet:
         rows: Those that are not blank.
         fields: The `artifact` and `field` that each column holds. A column of files has no field.
         passed_over: The headers of the columns that are not used.
+        place: Tells it from a sheet of the same name elsewhere. Empty if that is not known.
     """
 
     rows: list[Row]
     fields: list[Target]
     passed_over: list[str]
+    place: str = ""
 
 
 def read_sheet(
@@ -145,7 +147,8 @@ def read_sheet(
     passed_over = [
         each for place, each in enumerate(header) if each and place not in reader.targets
     ]
-    return Sheet(rows, [each for each in reader.targets.values() if each != ID], passed_over)
+    fields = [each for each in reader.targets.values() if each != ID]
+    return Sheet(rows, fields, passed_over, f"{path.resolve().with_suffix('')}#{sheet or ''}")
 
 
 def _beside(sheet: Path, artifact: str, name: str) -> Path | str:

@@ -60,6 +60,8 @@ _SECTIONS = {
         "blame": "Say who introduced each sentence, or one pasted sentence.",
         "impact": "List all that came from a version or a file, across all runs.",
         "retract": "Mark a version as wrong, and wake what rested on it.",
+        "retractions": "List the retracted content that the board keeps out of runs.",
+        "lift": "Let retracted content be given to runs again.",
         "verify": "Check that a run, the board or a bundle is unaltered.",
         "seal": "Print the head of a run, or of each, to keep elsewhere.",
         "export": "Write a run as a report, a bundle or PROV-JSON.",

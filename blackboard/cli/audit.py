@@ -277,6 +277,9 @@ def retract(
         rows.append([one.run[:8], *lists, one.status])
     result(table(rows))
     note("\nNothing was changed." if dry_run else "\nRecorded. Workers redo what rested on it.")
+    if everywhere and not dry_run:
+        lift = command_line("lift", short(run), version.ref)
+        note(f"No run will take it again, until:\n  $ {lift}")
     if copies := [f"{each.run[:8]} {each.ref}" for each in affected if each.relation == "copy"]:
         note(f"These are copies of what came from it, and stand: {some(copies)}")
     elif not (everywhere or version.erased):
@@ -314,6 +317,12 @@ def erase(
         ("These runs still hold it", erasure.runs),
     ]:
         lines += [f"{title}:\n  {some(names, _MOST_NAMED, ' ')}"] if names else []
+    if erasure.fingerprinted:
+        lift = command_line("lift", short(run), erasure.fingerprinted[0])
+        lines.append(
+            f"{some(erasure.fingerprinted)}: retracted, so the board keeps a fingerprint, by which "
+            f"it refuses the same content. To delete that:\n  $ {lift}"
+        )
     result("\n".join(lines))
 
 
@@ -322,3 +331,37 @@ def _erased(erasure: Erasure, run: Run, verb: str) -> str:
         return f"That is already erased from run {short(run)}."
     others = counted(erasure.pieces, "piece")
     return f"{verb} {some(erasure.versions)} from run {short(run)}: {others} of content in all."
+
+
+@click.command()
+@db_option
+@json_option
+def retractions(as_json: bool) -> None:
+    found = open_board(create=False).retractions()
+    rows = [
+        [
+            e.run[:8],
+            e.ref,
+            "every run" if e.is_everywhere else "that run",
+            e.by,
+            clock(e.created_at),
+        ]
+        for e in found
+    ]
+    if as_json:
+        result(to_json(found))
+    elif rows:
+        result(table([["RUN", "VERSION", "KEPT OUT OF", "BY", "SINCE"], *rows]))
+    else:
+        note("The board keeps nothing out.")
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN")
+@click.argument("ref")
+@click.option("--reason", default="", help="Why, for the record.")
+@by_option
+@db_option
+def lift(run_id: str, ref: str, reason: str, by: str | None) -> None:
+    open_board(create=False).lift(run_id, ref, by=by, reason=reason)
+    note("Runs may be given it again. The versions that were retracted stay so.")

@@ -1,6 +1,7 @@
 """The commands that work through a sheet."""
 
 import math
+import shlex
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -20,11 +21,13 @@ from blackboard.cli.input_options import Inputs
 from blackboard.cli.options import (
     by_option,
     command_line,
+    confirm,
     db_option,
     json_option,
     on_board,
     open_board,
     together,
+    yes_option,
 )
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.documents.export import FORMATS
@@ -137,22 +140,34 @@ def _limit(board: Board, group: str, models: set[str], given: dict[str, Any]) ->
 @click.option("--refresh", is_flag=True, help="Give all rows these inputs, finished ones too.")
 @team_options.reread_option
 @click.option("--dry-run", is_flag=True, help="Read the sheet and the sources; start nothing.")
+@yes_option
 @_sheet_options
 @click.pass_context
 def batch(
     ctx: click.Context, /, path: Path, out: Path | None, name: str | None, **given: Any
 ) -> None:
-    (team, inputs), name = ctx.meta["teams"][0], name or path.stem
+    (team, inputs), is_named, name = ctx.meta["teams"][0], bool(name), name or path.stem
     choice, models = ({}, set()) if given["dry_run"] else _models([team], given)
     sheet, shared = _read(path, team, inputs, given, {})
-    if given["dry_run"]:
+    if not given["dry_run"]:
+        board = open_board(create=True, model=choice, fallback=given["fallback"])
+    else:
         try:
             board = open_board(create=False)
         except NotFoundError:
             board = ctx.with_resource(Board(":memory:"))
-        return _show_plan(Batch(board, team, name, sheet, *shared), given["as_json"])
-    board = open_board(create=True, model=choice, fallback=given["fallback"])
     rows = Batch(board, team, name, sheet, *shared)
+    if rows.is_from_elsewhere and not is_named:
+        raise UsageError(
+            f"The board has a batch named {name}, from a sheet in another place. Give this one "
+            f"another --name; or if it is that sheet, moved, give --name {shlex.quote(name)}."
+        )
+    terms = {each: given[each] for each in ("by", "retry", "refresh", "reread")}
+    terms |= team_options.approvals_of(given)
+    if given["dry_run"]:
+        return _show_plan(rows, rows.concerns(**terms), given["as_json"])
+    if concerns := not given["yes"] and rows.concerns(**terms):
+        confirm("\n".join([*concerns, "Nothing has been done yet."]))
     out = out or Path(name)
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -162,8 +177,7 @@ def batch(
     if status_file.exists() and status_file.samefile(path):
         raise UsageError(f"The status sheet would replace {path}. Give another --out.")
     _limit(board, name, models, given)
-    terms = {"by": given["by"], **team_options.approvals_of(given)}
-    rows.submit(retry=given["retry"], refresh=given["refresh"], reread=given["reread"], **terms)
+    rows.submit(confirm=True, **terms)
     _tell_changes(rows)
     entries = {entry.run.id: entry for entry in rows.entries if entry.run}
     runs = [entry.run for entry in entries.values() if entry.run]
@@ -184,7 +198,9 @@ def batch(
     ctx.exit(_conclude(statuses, status_file))
 
 
-def _show_plan(rows: Batch, as_json: bool) -> None:
+def _show_plan(rows: Batch, concerns: list[str], as_json: bool) -> None:
+    for each in concerns:
+        note(each)
     if as_json:
         listed = [
             {"row": e.row.number, "id": e.row.id, "change": e.change, "inputs": e.row.singles}

@@ -12,6 +12,7 @@ from blackboard.cli.display import headline, of_version, standing, verdict_line
 from blackboard.cli.options import db_option, json_option, on_run, open_board, short
 from blackboard.cli.out_file import check_apart, out_option, save
 from blackboard.cli.output import clock, note, result, table, to_json
+from blackboard.documents.export import TAINTED
 from blackboard.engine.scheduler import RunStatus
 from blackboard.messages.events import UNTOLD, Narrator
 from blackboard.service import reports
@@ -101,8 +102,10 @@ def show(now: Run, ref: str, at: int | None, out: Path | None, as_json: bool) ->
         result(to_json(WholeVersion.of(version)))
     else:
         note("\n".join([headline(facts), *map(verdict_line, facts["verdicts"]), ""]))
+    if is_tainted := now.version(version.ref).tainted:  # as is known now, also with --at
+        note(f"{TAINTED[0]}\n")
     if out:
-        save(out, version.data)
+        save(out, version.data, is_tainted)
     elif not as_json:
         data, cited = version.data, citations_in(version.data)
         rest = {name: each for name, each in data.items() if name != "citations"} if cited else data

@@ -40,8 +40,8 @@ def check_apart(out: Path | None) -> None:
         raise UsageError("--out names the board itself.")
 
 
-def save(out: Path, data: Any) -> None:
+def save(out: Path, data: Any, is_tainted: bool = False) -> None:
     try:
-        out.write_bytes(render(data, out.name))
+        out.write_bytes(render(data, out.name, is_tainted=is_tainted))
     except OSError as error:
         raise BlackboardError(f"{out} was not written: {error.strerror}.") from None

@@ -19,7 +19,7 @@ from blackboard import Board, StorageError, Team, UsageError
 from blackboard.cli import team_options, teams
 from blackboard.cli.options import by_option, db_option, json_option, open_board, together
 from blackboard.cli.output import clock, note, result, table, to_json
-from blackboard.engine.identity import actor
+from blackboard.engine.identity import ANY_GATE, actor
 from blackboard.interop.extras import require
 from blackboard.messages.phrases import counted
 from blackboard.store.tokens import DEFAULT_DAYS, MAX_DAYS
@@ -140,7 +140,8 @@ def ui(
     link, name = f"{(url or http.address(bound)).rstrip('/')}/", actor(given["by"])
     if not given["no_link"]:
         try:
-            link += f"?token={board.tokens.add(name, may_act=not given['read_only'])}"
+            secret = board.tokens.add(name, may_act=not given["read_only"], gates=[ANY_GATE])
+            link += f"?token={secret}"
         except StorageError as error:
             raise UsageError(f"{error}. A token must be stored, so open a copy of it.") from None
     note(f"The dashboard of {board.name} is at {link}")
@@ -170,13 +171,23 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @_read_only_option
+@click.option(
+    "--gate",
+    "gates",
+    metavar="NAME",
+    multiple=True,
+    help="A gate at which it may approve, or '*' for any. [default: NAME]",
+)
 @click.option("--days", type=click.IntRange(1, MAX_DAYS), default=DEFAULT_DAYS, show_default=True)
 @by_option
 @db_option
-def add(name: str, read_only: bool, days: int, by: str | None) -> None:
+def add(name: str, read_only: bool, gates: tuple[str, ...], days: int, by: str | None) -> None:
     """Make a token for a person, and print it this once."""
-    result(open_board(create=False).tokens.add(name, may_act=not read_only, days=days, by=by))
+    tokens = open_board(create=False).tokens
+    result(tokens.add(name, may_act=not read_only, gates=gates or None, days=days, by=by))
     note(f"It signs {name} in for {counted(days, 'day')}, and cannot be shown again.")
+    if not (read_only or gates):
+        note(f"It may approve only at a gate named {name}. For another, give --gate.")
 
 
 @token.command("list")
@@ -186,13 +197,21 @@ def list_(as_json: bool) -> None:
     """List the tokens, without their secrets."""
     found = open_board(create=False).tokens.all()
     rows = [
-        [t.id, t.name, "act" if t.may_act else "read", t.state, clock(t.ends_at), t.created_by]
+        [
+            t.id,
+            t.name,
+            "act" if t.may_act else "read",
+            ", ".join(t.gates) or "-",
+            t.state,
+            clock(t.ends_at),
+            t.created_by,
+        ]
         for t in found
     ]
     if as_json:
         result(to_json(found))
     elif rows:
-        result(table([["ID", "NAME", "MAY", "STATE", "ENDS", "MADE BY"], *rows]))
+        result(table([["ID", "NAME", "MAY", "GATES", "STATE", "ENDS", "MADE BY"], *rows]))
     else:
         note("There are no tokens.")
 

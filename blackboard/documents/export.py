@@ -24,6 +24,10 @@ Ending = Literal[
 ]  # fmt: skip
 FORMATS: tuple[str, ...] = get_args(Ending)
 
+TAINTED = (
+    "Do not publish: this is retracted, or rests on something that is.",
+    "请勿发布：本文已被撤回，或其依据已被撤回。",
+)
 _EDITORS_NOTES = ("gaps", "changes")
 _COLUMNS = ("Sentence", "Source", "Place", "Quotation"), ("句子", "来源", "位置", "引文")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -55,7 +59,7 @@ pre {{ overflow-x: auto }}
 """
 
 
-def render(data: Any, name: str, *, is_linked: bool = True) -> bytes:
+def render(data: Any, name: str, *, is_linked: bool = True, is_tainted: bool = False) -> bytes:
     """Return a value in the form that a file's name ends with, such as `.docx` or `.plain.html`.
 
     With any other ending, it is text. Unless it `is_linked`, a web page or a Word file has its
@@ -63,25 +67,28 @@ def render(data: Any, name: str, *, is_linked: bool = True) -> bytes:
     """
     stem, dot, ending = name.lower().rpartition(".")
     suffix = dot + ending
+    warnings = [TAINTED[is_chinese(titled(data))]] if is_tainted else []
     if suffix == ".json":
-        return to_json(data, indent=2) + b"\n"
+        is_warned = warnings and isinstance(data, dict)
+        return to_json({"_warning": warnings[0], **data} if is_warned else data, indent=2) + b"\n"
     data, is_plain = _for_publication(data), stem.endswith(".plain")
     if suffix == ".csv" and (stem.endswith(".evidence") or citations_in(data)):
-        return as_csv(evidence(data))
+        return as_csv([*((each, "", "", "") for each in warnings), *evidence(data)])
     if stem.endswith(".evidence"):
         data = _evidence_table(data)
     elif is_plain:
         listed = map(int, REFERENCE.findall(titled(data)))
         data = _unmarked(data, {*listed, *(each.number for each in citations_in(data))})
+    top = "".join(f"**{each}**\n\n" for each in warnings)
     if suffix not in (".html", ".htm", ".docx"):
-        return f"{as_text(data, front_matter=True)}\n".encode()
+        return f"{top}{as_text(data, front_matter=True)}\n".encode()
     fields = data if isinstance(data, dict) else {}
     tags = fields.get("tags") if isinstance(fields.get("tags"), list) else None
     given = (
         fields.get("title"),
         fields.get("summary"),
         ", ".join(map(str, tags or ())),
-        titled(data),
+        top + titled(data),
     )
     title, summary, keywords, text = (_NOT_IN_XML.sub(" ", str(each or "")) for each in given)
     marked = _marked(text, data) if is_linked else None

@@ -12,7 +12,7 @@ from blackboard.team.context import Decision
 Kind = (
     Literal["cancelled", "running", "due", "failed", "skipped", "input", "unjudged", "absent"]
     | Literal["approval", "question", "paused", "budget", "outdated"]
-    | Literal["low_confidence", "uncorroborated"]
+    | Literal["low_confidence", "uncorroborated", "emptied", "stuck"]
     | Hold
     | Escalation
 )
@@ -50,6 +50,7 @@ class Work(Parameters, frozen=True):
     jobs: int
     keys: int  # 0 for a role without keys
     workers: tuple[str, ...] = ()
+    lost_at: int = 0  # when their leases ended, in milliseconds since 1970
 
 
 class OverBudget(Parameters, frozen=True):

@@ -1,7 +1,7 @@
 """Finds the blockers of a run."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import TypedDict, Unpack
 
@@ -65,7 +65,9 @@ def _about(ledger: Ledger, ref: str) -> Iterable[BlockerRecord]:
 
 
 class Diagnosis:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, lost: Mapping[str, int] | None = None) -> None:
+        """`lost` has the workers whose leases have ended, and when. No ledger knows that."""
+        self._lost = lost or {}
         self._run_id = ledger.run_id
         self._schedule = ledger.schedule
         self._state = ledger.state
@@ -109,6 +111,9 @@ class Diagnosis:
         if (stop := state.exhausted) and status != "done":
             over = blockers.OverBudget(stop.of, stop.spent, stop.needs, stop.group)
             yield self._blocker("budget", stop.limit, ("budget",), stop.event, parameters=over)
+        for artifact, event in state.emptied.items() if status != "done" else ():
+            lack = blockers.MissingInput("", "retracted", artifact in state.wiring.keyed)
+            yield self._blocker("emptied", artifact, ("write", "resume"), event, parameters=lack)
         if status not in ("waiting", "failed"):
             return
         missing = self._missing_inputs()
@@ -165,7 +170,12 @@ class Diagnosis:
     def _work(self, stage: RoleSchedule) -> Iterator[BlockerRecord]:
         state, role = self._state, stage.role.name
         keys = len(stage.phases) if stage.role.each else 0
-        if running := [job.worker for job in state.running.values() if job.author == role]:
+        workers = [job.worker for job in state.running.values() if job.author == role]
+        if lost := [each for each in workers if each in self._lost]:
+            since = min(self._lost[each] for each in lost)
+            work = blockers.Work(len(lost), keys, tuple(sorted(set(lost))), since)
+            yield self._blocker("stuck", role, (), parameters=work)
+        if running := [each for each in workers if each not in self._lost]:
             work = blockers.Work(len(running), keys, tuple(sorted(set(running))))
             yield self._blocker("running", role, (), parameters=work)
         if not state.running and (state.is_stopped or state.outdated):
@@ -252,7 +262,9 @@ class Diagnosis:
             return self._on(version, hold, replace, None, parameters=Related(slot.artifact))
         if (ruling := version.ruling) and hold == "rejected":
             same = blockers.Rejection(not slot.held and len(version.jobs) > 1)
-            details = _Details(parameters=same, quotes=_quotes([ruling]))
+            details = _Details(
+                parameters=same, quotes=_quotes(version_status.rejections(version)[::-1])
+            )
             return self._on(version, hold, (*replace, "keep"), ruling.index, **details)
         if hold == "challenged":
             matter, quotes = version.challenges[-1].index, _quotes(version.challenges)

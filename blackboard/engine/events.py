@@ -89,6 +89,7 @@ class JobVerdict(Part):
     copy_of: Refs = ()  # other judges' evidence, of which this is a copy
     opinion: bool = False
     repeated: bool = False  # the judge made this very complaint of the version before
+    reopens: Refs = ()  # the versions whose ruling came before this objection, and so lapses
 
 
 class JobChallenge(Part):
@@ -123,6 +124,8 @@ class Done(Event):
     previous: Refs = ()  # its own earlier outputs that it read
     answers: Refs = ()  # the questions whose answers it read
     challenges: tuple[JobChallenge, ...] = ()
+    # By job and number, the calls of unfinished jobs on other inputs whose results it took.
+    tools: tuple[tuple[int, int], ...] = ()
 
 
 class Failed(Event):
@@ -234,6 +237,7 @@ class Wrote(Action):
     ref: str
     content: Value
     given: bool = False  # as an input of the run, at its start or by an update
+    is_edit: bool = False  # of a role's artifact, so the gates further up must approve it too
     inputs: InputRefs = ()
     previous: Refs = ()
     takers: Refs | None = None
@@ -274,6 +278,30 @@ class Trusted(Action):
 
 class Retracted(Action):
     ref: str
+
+
+class Barred(Action):
+    """The board keeps this retracted version's content out of every run."""
+
+    ref: str
+
+
+class Lifted(Action):
+    ref: str
+
+
+class LeftOut(Event):
+    """An input or output was not stored, because it is retracted as `ref` in the run `run`."""
+
+    name: str
+    run: str
+    ref: str
+
+
+class Emptied(Event):
+    """Retraction has left nothing of an input that roles would do without."""
+
+    artifact: str
 
 
 class Answered(Action):
@@ -323,7 +351,7 @@ class Paused(Action):
 
 
 class Resumed(Action):
-    pass
+    without: Refs = ()  # the emptied inputs that it does without. With none, it ends a pause
 
 
 class Cancelled(Action):

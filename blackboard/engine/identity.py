@@ -3,12 +3,15 @@
 import functools
 import getpass
 import unicodedata
+from collections.abc import Iterable
 from typing import Self, TypeVar
 
 from blackboard.engine.events import Action
 from blackboard.team.artifact import check_label
 
 A = TypeVar("A", bound=Action)
+
+ANY_GATE = "*"
 
 
 class Authenticated(str):
@@ -20,16 +23,19 @@ class Authenticated(str):
         name: The person's name.
         via: How it was checked, such as `sso`. It is recorded with each action, and is an
             attribute.
+        gates: Those at which this person may approve. By default `*`, which is any.
 
     Raises:
         UsageError: Either is empty, has over 500 characters, or holds control characters.
     """
 
     via: str
+    gates: tuple[str, ...]
 
-    def __new__(cls, name: str, *, via: str) -> Self:
+    def __new__(cls, name: str, *, via: str, gates: Iterable[str] = (ANY_GATE,)) -> Self:
         self = super().__new__(cls, check_label(name, "A person's name"))
         self.via = check_label(via, "The means of authentication")
+        self.gates = (gates,) if isinstance(gates, str) else tuple(gates)
         return self
 
 
@@ -43,6 +49,12 @@ def _login_name() -> str:
 
 def actor(by: str | None) -> str:
     return _login_name() if by is None else check_label(by, "A person's name")
+
+
+def may_pass(by: str, gate: str) -> bool:
+    """A name that is only typed could be any, so there would be no point in limiting it."""
+    gates = by.gates if isinstance(by, Authenticated) else [ANY_GATE]
+    return ANY_GATE in gates or person_key(gate) in map(person_key, gates)
 
 
 def attributed(event: A, by: str) -> A:

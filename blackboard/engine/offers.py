@@ -81,6 +81,8 @@ def _as_written(schedule: Schedule, feed: Feed, key: str) -> _Found:
     head = slot.head if slot else None
     if slot and schedule.holds.pop(slot, None):
         schedule.changed_slots[feed.artifact, key] = None
+    if schedule.gated and not feed.judged:
+        _leave_gates(schedule, (feed.artifact, key))
     if not feed.authors:
         if head is None or head.retraction:  # with a key, it leaves its set; without, it blocks
             return _ABSENT if slot and key else _UNKNOWN
@@ -131,6 +133,9 @@ def _unless_held(schedule: Schedule, slot: Slot, head: VersionRecord) -> _Found:
         if present != inputs or head.tainted:
             hold = "stale"
     if not hold:
+        is_judged = slot.artifact in schedule.wiring.judged  # then it meets its gates later
+        if head.is_edit and not is_judged and open_gates(schedule.state, head):
+            return _wait_at_gates(schedule, (slot.artifact, slot.key))
         return True, (head,)
     schedule.holds[slot] = hold
     schedule.changed_slots[slot.artifact, slot.key] = None
@@ -157,26 +162,45 @@ def _hold(head: VersionRecord) -> Hold | None:
 def _once_verified(schedule: Schedule, feed: Feed, key: str) -> _Found:
     name = feed.artifact, key
     schedule.reviews.forget(name)
-    if name in schedule.gated:
-        del schedule.gated[name]
-        schedule.changed_slots[name] = None
+    _leave_gates(schedule, name)
     written = schedule.written[feed.artifact].offers
     offer = written.get(key)
     if not offer:
         return key in written, offer
     version, lacks_evidence = offer[0], False
-    if not version.ruling:
-        if (approvals := _approvals(schedule, version)) is None:
+    if version.ruling:
+        if _is_judged_again(schedule, version.ruling):
             return _WAITING
-        lacks_evidence = feed.artifact in schedule.wiring.corroborated and not is_corroborated(
-            approvals
-        )
-    if lacks_evidence or (
-        schedule.wiring.gates[feed.artifact] and open_gates(schedule.state, version)
-    ):
-        schedule.gated[name] = schedule.changed_slots[name] = None
+    elif (approvals := _approvals(schedule, version)) is None:
         return _WAITING
+    elif feed.artifact in schedule.wiring.corroborated:
+        lacks_evidence = not is_corroborated(approvals)
+    has_gates = version.is_edit or schedule.wiring.gates[feed.artifact]
+    if lacks_evidence or (has_gates and open_gates(schedule.state, version)):
+        return _wait_at_gates(schedule, name)
     return True, offer
+
+
+def _wait_at_gates(schedule: Schedule, name: tuple[str, str]) -> _Found:
+    schedule.gated[name] = schedule.changed_slots[name] = None
+    return _WAITING
+
+
+def _leave_gates(schedule: Schedule, name: tuple[str, str]) -> None:
+    if name in schedule.gated:
+        del schedule.gated[name]
+        schedule.changed_slots[name] = None
+
+
+def _is_judged_again(schedule: Schedule, ruling: VerdictRecord) -> bool:
+    """Whether a judge that spoke before a ruling is reading anew, and may have a new objection."""
+    slot = ruling.version.slot
+    heard = {each.judge for each in ruling.version.verdicts[: ruling.index] if each.job}
+    for judge in schedule.wiring.judges[slot.artifact]:
+        active = schedule.roles[judge.name].active
+        if judge.name in heard and (slot.key in active if judge.judges_by_key else active):
+            return True
+    return False
 
 
 def _approvals(schedule: Schedule, version: VersionRecord) -> list[VerdictRecord] | None:

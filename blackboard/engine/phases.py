@@ -17,6 +17,7 @@ def evaluate(schedule: Schedule, stage: RoleSchedule) -> None:
     role = stage.role
     dirty_keys, stage.dirty_keys = stage.dirty_keys, {}
     judged = schedule.written[role.judges].judged if role.judges else None
+    was_active = bool(stage.active)
     for key in dirty_keys:
         _evaluate_task(schedule, stage, key)
         if judged and role.judges_by_key:
@@ -26,6 +27,7 @@ def evaluate(schedule: Schedule, stage: RoleSchedule) -> None:
     if changed:
         for output in role.writes:
             schedule.written[output.artifact].is_dirty = True
+    changed = changed or was_active != bool(stage.active)
     if judged and not role.judges_by_key and (changed or (complete and dirty_keys)):
         for key in schedule.state.slots[judged.artifact]:
             judged.touch(key)
@@ -167,7 +169,20 @@ def _set_phase(
         stage.open.pop(key, None)
     else:
         stage.open[key] = None
-    not_before = task.not_before if task else 0
+    if stage.role.judges and phase in ("due", "running"):
+        stage.active[key] = None
+    elif stage.active:
+        stage.active.pop(key, None)
+    _set_due(stage, key, before, phase, task.not_before if task else 0)
+    if task and (task.failures or task.question or task.doubt or before in STUCK):
+        _note_if_stuck(schedule, task, phase)
+    elif stage.role.name in schedule.state.gaps:
+        schedule.changed_tasks[stage.role.name, key] = None
+
+
+def _set_due(
+    stage: RoleSchedule, key: str, before: Phase | None, phase: Phase | None, not_before: int
+) -> None:
     if phase == "due" and not not_before:
         stage.due[key] = None
     elif before == "due":
@@ -176,10 +191,6 @@ def _set_phase(
         stage.later[key] = not_before
     elif before == "due":
         stage.later.pop(key, None)
-    if task and (task.failures or task.question or task.doubt or before in STUCK):
-        _note_if_stuck(schedule, task, phase)
-    elif stage.role.name in schedule.state.gaps:
-        schedule.changed_tasks[stage.role.name, key] = None
 
 
 def _note_if_stuck(schedule: Schedule, task: TaskState, phase: Phase | None) -> None:

@@ -3,6 +3,7 @@
 from blackboard.engine.ledger import Ledger
 
 MIN_LEASE, MAX_LEASE = 1, 86_400  # seconds
+CLOCK_SLACK_MS = 2000  # an entry from further in the future shows that the clock was set back
 
 # A role with due jobs and no worker, or a worker with no role; and when the jobs are due.
 Queue = dict[tuple[str, str], int]

@@ -146,6 +146,7 @@ class VersionRecord(Record):
     after: tuple[str, ...] = ()  # the keys that it depends on
     approvals: tuple[VerdictRecord, ...] = ()  # at gates, since any person last rejected it
     challenges: tuple[VerdictRecord, ...] = ()  # that no person has dismissed
+    is_edit: bool = False  # it has a person's words, which the gates further up have not seen
     is_trusted: bool = False  # by a person, whatever confidence its readers demand
     retraction: ActionRecord | None = None
     repeats: VersionRecord | None = None  # rejected content that a revision gave again

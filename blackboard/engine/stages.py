@@ -66,6 +66,7 @@ class RoleSchedule(Struct, eq=False, gc=False):
     phases: dict[str, Phase] = {}
     inputs: dict[str, Inputs | None] = {}
     open: dict[str, None] = {}  # the keys that are not at rest
+    active: dict[str, None] = {}  # of a judge, those that are due or running
     later: dict[str, int] = {}  # due after a pause, until this time
     complete: bool = False  # all its keys are known and at rest
     is_dirty: bool = True

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from blackboard.engine.records import (
     ActionRecord,
@@ -20,7 +20,15 @@ from blackboard.engine.taint import Taint
 from blackboard.engine.usage import NO_USAGE, Usage
 from blackboard.team.artifact import join_key
 from blackboard.team.budget import TRANSIENT, Meter
+from blackboard.team.content import Content
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
+
+
+class Bar(NamedTuple):
+    """The retracted version for whose sake the board refuses some content."""
+
+    run: str
+    ref: str
 
 
 class ContentStore(Protocol):
@@ -28,6 +36,8 @@ class ContentStore(Protocol):
 
     def content(self, sha256: bytes, /) -> bytes: ...
     def wiring(self, sha256: bytes, /) -> Wiring: ...
+    def bar_on(self, value: Content, run_ids: tuple[str, ...], /) -> Bar | None:
+        """Return the retraction, if any, that keeps a value out of these runs."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -48,6 +58,9 @@ class State:
     running: dict[int, JobRecord] = field(default_factory=dict)
     revised: set[TaskState] = field(default_factory=set)
     retracted: dict[tuple[str, bytes], VersionRecord] = field(default_factory=dict)
+    barred: dict[str, str] = field(default_factory=dict)  # refs, each with who barred it
+    left_out: dict[str, str] = field(default_factory=dict)  # names, each with the retracted ref
+    emptied: dict[str, int] = field(default_factory=dict)  # inputs, each with its event's place
     taint: Taint | None = field(default=None, metadata=TRANSIENT)
     questions: dict[str, QuestionRecord] = field(default_factory=dict)
     cancelled: bool = False
@@ -94,7 +107,7 @@ class State:
     @property
     def is_stopped(self) -> bool:
         """Whether no job may start."""
-        return bool(self.cancelled or self.paused or self.exhausted)
+        return bool(self.cancelled or self.paused or self.exhausted or self.emptied)
 
     def task(self, role: RoleSpec, key: str) -> TaskState:
         tasks = self.tasks[role.name]

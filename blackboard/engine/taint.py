@@ -5,6 +5,7 @@ some clean job wrote or confirmed it. So work that comes out the same without th
 clears everything after it, while a job that only copied its own tainted output clears nothing.
 """
 
+import functools
 from collections.abc import Iterable
 
 from blackboard.engine.records import JobRecord, VersionRecord
@@ -61,3 +62,27 @@ class Taint:
                     reader.tainted = False
                     cleared.append(reader)
         return cleared
+
+
+class Grounds:
+    """The jobs that a version rests on: the last that came to it afresh, and those since.
+
+    With `until`, it goes by the jobs that started before that one.
+    """
+
+    def __init__(self, until: JobRecord | None = None) -> None:
+        self._until = until and (until.started_at, until.number)
+        self._reads = functools.cache(reads)
+
+    def of(self, version: VersionRecord) -> list[JobRecord]:
+        first, *later = version.jobs
+        found = [first]
+        for job in later:
+            if self._until and (job.started_at, job.number) > self._until:
+                break
+            if job.tainted and not version.tainted:  # it stands without this one
+                continue
+            # A person who keeps a version does not make it anew, but may vouch for it.
+            is_fresh = version not in self._reads(job) if job.number else found[-1].tainted
+            found = [job] if is_fresh else [*found, job]
+        return found

@@ -17,11 +17,22 @@ def status(state: State, version: VersionRecord) -> Status:
     return "unverified" if found == "verified" and open_gates(state, version) else found
 
 
+def gates_of(state: State, version: VersionRecord) -> list[Gate]:
+    wiring = version.wiring or state.wiring
+    return (wiring.gates_for_edits if version.is_edit else wiring.gates)[version.slot.artifact]
+
+
 def open_gates(state: State, version: VersionRecord) -> list[Gate]:
     """The gates at which it lacks approvals. No ruling stands in for those."""
-    gates = (version.wiring or state.wiring).gates[version.slot.artifact]
+    gates = gates_of(state, version)
     given = [] if version.tainted else [approval.gate for approval in version.approvals]
     return [gate for gate in gates if given.count(gate.name) < gate.approvals]
+
+
+def is_unapproved_edit(state: State, version: VersionRecord) -> bool:
+    """Whether a gate further up has yet to approve what a person wrote."""
+    artifact = version.slot.artifact
+    return version.is_edit and any(gate.judges != artifact for gate in open_gates(state, version))
 
 
 def before_gates(state: State, version: VersionRecord) -> Status:
@@ -46,7 +57,7 @@ def before_gates(state: State, version: VersionRecord) -> Status:
 def _is_approved(state: State, version: VersionRecord, verdicts: list[VerdictRecord]) -> bool:
     wiring = version.wiring or state.wiring
     judges = wiring.judges[version.slot.artifact]
-    if not judges and wiring.gates[version.slot.artifact]:
+    if not judges and gates_of(state, version):
         return True
     decisions = {verdict.decision for verdict in verdicts}
     if decisions != {"approve"} or len({verdict.judge for verdict in verdicts}) < len(judges):
@@ -56,6 +67,16 @@ def _is_approved(state: State, version: VersionRecord, verdicts: list[VerdictRec
     if version.slot.head is version:
         return not lacks_a_judge(state, version, at_present=True)
     return not version.unheard
+
+
+def rejections(version: VersionRecord) -> list[VerdictRecord]:
+    """Return people's rejections of it that no one has overruled, oldest first."""
+    rulings = (
+        each
+        for each in reversed(version.verdicts if version.ruling else ())
+        if not each.job and each.decision != "challenge"
+    )
+    return list(itertools.takewhile(lambda each: each.decision == "reject", rulings))[::-1]
 
 
 def arbitration(state: State, version: VersionRecord) -> VerdictRecord | None:

@@ -16,7 +16,7 @@ from blackboard.interop.extras import require
 from blackboard.team import schemas
 from blackboard.team.content import MAX_BYTES
 from blackboard.team.tools import Tool
-from blackboard.text.secrets import redact, redact_data
+from blackboard.text.secrets import redact
 
 if TYPE_CHECKING:
     from httpx2 import Response
@@ -189,7 +189,7 @@ class McpServer:
             lines.append(json.dumps(result.structured_content, ensure_ascii=False))
         if result.is_error:
             raise BlackboardError(self._hidden("\n".join(lines)))
-        return redact_data("\n".join(lines), self._secrets)
+        return redact("\n".join(lines), self._secrets, with_urls=False)
 
 
 def _can_be_checked(schema: dict[str, Any]) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import functools
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -21,6 +22,7 @@ from blackboard.llm.replies import UnreadableError, read
 from blackboard.team import content
 from blackboard.team.content import Content, M
 from blackboard.team.model import Model, Prompt, Reply
+from blackboard.text.secrets import Secrets
 
 _REUSABLE = ("complete", "cut_off", "refused", "check")
 _CUT_OFF = "it was cut off at the limit of output tokens"
@@ -51,7 +53,8 @@ class CallRecorder(Protocol):
 
 def stored_reply(call: CallRecord, text: bytes) -> Reply:
     end: Any = "complete" if call.end == "check" else call.end
-    return Reply(from_json(text), end, call.input_tokens, may_be_cut=call.may_be_cut)
+    said = Secrets(os.environ).restore(from_json(text))
+    return Reply(said, end, call.input_tokens, may_be_cut=call.may_be_cut)
 
 
 class Caller:
@@ -65,11 +68,13 @@ class Caller:
         self._earlier = [(call, text) for call, text in earlier if call.end in _REUSABLE]
         self._asked: Counter[bytes] = Counter()
         self._calls = 0
+        self._secrets = Secrets(os.environ)
 
     async def call(
         self, model: Model, prompt: Prompt, kind: type[M]
     ) -> tuple[Reply, M | UnreadableError]:
-        stored = content.of_json({"system": prompt.system, "user": prompt.user})
+        mask = self._secrets.mask
+        stored = content.of_json({"system": mask(prompt.system), "user": mask(prompt.user)})
         nth = self._asked[stored.sha256]
         self._asked[stored.sha256] += 1
         reading = functools.cache(functools.partial(_read, kind))  # for the record, and the role
@@ -171,7 +176,8 @@ class Caller:
         return self._calls
 
     def _note(self, event: Called, prompt: Content, reply: Reply) -> Awaitable[None]:
-        return self._recorder.note(CallReport(event, prompt, content.of_text(reply.text)))
+        text = self._secrets.hide(reply.text, with_urls=False)
+        return self._recorder.note(CallReport(event, prompt, content.of_text(text)))
 
 
 def _event(number: int, model: Model, reply: Reply) -> Called:

@@ -12,7 +12,7 @@ from blackboard.llm.prices import Figures, Prices
 from blackboard.llm.server import OpenAIModel
 from blackboard.team.model import Model
 from blackboard.team.role import Role
-from blackboard.team.team import Team
+from blackboard.team.team import Team, role_names
 
 # One model for every role, or one by role name, with "*" for the roles not named.
 Choice = str | Model | Mapping[str, str | Model] | None
@@ -70,6 +70,12 @@ class Models:
         return self._used[chosen]
 
     def check(self, team: Team, roles: Collection[str], must_be_priced: bool = False) -> None:
+        # A board may serve several teams in turn, so a role of any team that there is will do.
+        if unknown := self._by_role.keys() - {"*"} - role_names():
+            raise UsageError(
+                f"A model is set for {min(unknown)!r}, which is no role. "
+                f"Those of {team.name} are: {', '.join(team.roles)}."
+            )
         for spec in team.wiring.order:
             role = team.roles[spec.name]
             if role.name in roles and (role.may_ask if must_be_priced else role.asks or role.model):

@@ -13,6 +13,7 @@ from blackboard.engine import blockers
 from blackboard.engine.blockers import Absence, BlockerRecord, Kind, Verb
 from blackboard.engine.events import ERASED_TEXT
 from blackboard.engine.redaction import WITHHELD
+from blackboard.engine.views.version import time_of
 from blackboard.messages.phrases import counted
 from blackboard.team import schemas
 from blackboard.team.budget import amount
@@ -181,6 +182,13 @@ def due_text(role: str, share: str = "") -> str:
     return f"{role} is due{share}, and needs a worker."
 
 
+def stuck_text(what: str, workers: Iterable[str], since: int) -> str:
+    return (
+        f"{what} is stuck since {time_of(since):%Y-%m-%d %H:%M:%S} UTC: {', '.join(workers)} has "
+        "died or frozen. It needs another worker."
+    )
+
+
 def alert_text(team: str, role: str, trouble: str, times: int, runs: int) -> str:
     what = "has failed" if trouble == "failing" else "has been rejected"
     return f"{role} of {team} {what} {times:,} times, in {counted(runs, 'run')}."
@@ -203,8 +211,9 @@ def _message(record: BlockerRecord, quotes: list[tuple[str, str]]) -> str:
             return f"{name} was rejected for good. {quoted}"
         case blockers.Related(name):
             return _MESSAGES[record.kind].format(subject=subject, name=name)
-        case blockers.Rejection(came_out_the_same=True):
-            text = f"{text.rstrip()} Its revision came out the same; `redo` starts afresh."
+        case blockers.Rejection(came_out_the_same):
+            text = " ".join([text.rstrip(), *(f"And by {who}: {said}" for who, said in quotes[1:])])
+            text += " Its revision came out the same; `redo` starts afresh." * came_out_the_same
     said = _from_parameters(record)
     return said or _MESSAGES[record.kind].format(subject=subject, by=by, text=text, quotes=quoted)
 
@@ -212,8 +221,10 @@ def _message(record: BlockerRecord, quotes: list[tuple[str, str]]) -> str:
 def _from_parameters(record: BlockerRecord) -> str:
     subject = record.subject
     match record.parameters:
-        case blockers.Work(jobs, keys, workers):
+        case blockers.Work(jobs, keys, workers, lost_at):
             share = f" for {jobs} of {keys} keys" if keys else ""
+            if lost_at:
+                return stuck_text(f"{subject}{share}", workers, lost_at)
             if workers:
                 return f"{subject} is running{share}, on {', '.join(workers)}."
             return due_text(subject, share)
@@ -222,6 +233,11 @@ def _from_parameters(record: BlockerRecord) -> str:
             return (
                 f"The budget of {amount(subject, of)} for {owner} has no room for the next step: "
                 f"{amount(subject, spent)} spent, and that may take it to {amount(subject, needs)}."
+            )
+        case blockers.MissingInput() if record.kind == "emptied":
+            return (
+                f"No {subject} is left that is not retracted. Give the run another, or resume it "
+                "to have the work done without any."
             )
         case blockers.MissingInput(role, lack):
             return f"{role} needs the input {subject}, which {_LACKS[lack]}."

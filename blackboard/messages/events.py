@@ -145,6 +145,11 @@ def _results(event: LogEvent) -> Iterator[str]:
         yield f"challenged {challenge['ref']}{because(challenge['reason'])}"
 
 
+def _resumed(event: LogEvent, task: str) -> str:
+    without = f" without any {' or '.join(event['without'])}" if "without" in event else ""
+    return f"resumed the run{without}{because(event.get('reason'))}"
+
+
 def _brief(value: object) -> str:
     return clipped(to_json(value).decode())
 
@@ -175,7 +180,12 @@ _DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
     "retried": "retried {task}",
     "gated": _gated,
     "noted": lambda e, _: f"noted on {some(e['on'])}: {_brief(e['note'])}",
-    **dict.fromkeys(["cancelled", "paused", "resumed"], "{event} the run{why}"),
+    **dict.fromkeys(["cancelled", "paused"], "{event} the run{why}"),
+    "resumed": _resumed,
+    "barred": "barred {ref} from every run",
+    "lifted": "let the content of {ref} be used again{why}",
+    "left_out": "{name} was left out: it is retracted, as {ref} of run {run}",
+    "emptied": "no {artifact} is left that is not retracted",
     "exhausted": _exhausted,
     "limited": _limited,
     "outdated": "new code cannot go on with the run{why}",

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 from blackboard.errors import StorageError
 from blackboard.iterables import batched
 from blackboard.store.database import Database
+from blackboard.store.retractions import Retractions
 from blackboard.store.rows import Commit
 from blackboard.team.content import Content, is_immutable
 from blackboard.team.wiring import Wiring
@@ -36,6 +37,8 @@ def _size(data: bytes) -> int:
 class ContentCache:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.retractions = Retractions(database)
+        self.bar_on = self.retractions.bar_on
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._frozen: LRUCache[tuple[bytes, type], tuple[BaseModel, int]]
         self._frozen = LRUCache(_FROZEN_BYTES, lambda item: item[1] + 3 * _BYTES_PER_ITEM)

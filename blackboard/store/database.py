@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -52,6 +53,11 @@ from blackboard.team.content import MAX_BYTES
 from blackboard.text.secrets import redact
 
 _HASHES_PER_QUERY = 5000
+_CONNECTION_STRING = re.compile(
+    r"(^|[\s;])(host|hostaddr|server|dbname|database|user|password|port|service)\s*="
+    r"|^(postgres|postgresql|sqlite)(\+\w+)?:|^[^/\\:]+:[^/\\]*@",
+    re.IGNORECASE,
+)
 _ROLES_PER_QUERY = 400  # SQLite refuses a union of more than 500
 
 
@@ -95,6 +101,15 @@ def _upgrade(path: str) -> None:
 
 
 def _dialect(location: str, create: bool) -> Dialect:
+    if (
+        "://" not in location
+        and _CONNECTION_STRING.search(location)
+        and not os.path.exists(location)
+    ):
+        raise UsageError(
+            "That looks like a connection string, and not a file's name. Give it as "
+            "postgresql://user@host/database, with the password in PGPASSWORD or ~/.pgpass."
+        )
     try:
         url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
     except (ArgumentError, ValueError):

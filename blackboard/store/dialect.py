@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine
+from sqlalchemy import ColumnElement, Connection, Engine, inspect
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from blackboard.errors import StorageError
@@ -92,6 +92,10 @@ class Dialect(ABC):
 
     def not_a_board(self) -> StorageError:
         return StorageError(f"{self.name} is not a board. It was left untouched.")
+
+    def table_names(self, connection: Connection) -> list[str]:
+        """Return those of the place in which the board is, or would be made."""
+        return inspect(connection).get_table_names()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -40,6 +40,7 @@ class RunIndexes:
     times: tuple[int, int] = (0, 0)  # of its earliest and latest entry
     erasures: list[ActionRecord] = field(default_factory=list)
     wirings: dict[bytes, int] = field(default_factory=dict)  # and when it took each
+    barred: list[tuple[str, bytes, str]] = field(default_factory=list)  # ref, hash and by whom
 
     @property
     def is_pruned(self) -> bool:
@@ -48,12 +49,14 @@ class RunIndexes:
     def queue_rows(self, stored: Iterable[Sequence[Any]], now: int) -> set[Row]:
         """A ledger does not fix when a lease ends or a job was queued, so plausible times stay."""
         known = {(role, worker): due_at for _, role, worker, _, due_at in stored}
-        first, last = self.times
+        last = self.times[1]
         rows = set()
         for (role, worker), retry_at in self.queue.items():
             latest = max(now, last) + MAX_LEASE * 1000 if worker else last
             due_at = known.get((role, worker))
-            if retry_at or not (isinstance(due_at, int) and first <= due_at <= latest):
+            # It may have been brought forward, after the clock was set back.
+            is_plausible = isinstance(due_at, int) and 0 < due_at <= (retry_at or latest)
+            if not is_plausible:
                 due_at = retry_at or last
             rows.add((self.row.id, role, worker, self.row.team, due_at))
         return rows
@@ -120,6 +123,7 @@ def _replayed(
     row = summary.row_of(ledger, status, ledger.changed_at, summary.subject_of(state))
     found = RunIndexes(row, state.meter, uses, set(), queue_of(ledger), (min(times), max(times)))
     found.erasures, found.wirings = state.erasures, wirings
+    found.barred = [(ref, state.versions[ref].sha256, by) for ref, by in state.barred.items()]
     if (listed := InboxTracker().update(ledger, status)) and listed.added:
         since = _since(run_id, entries, store)
         found.inbox = {inbox.row_of(ledger, item, since[item.id]) for item in listed.added}

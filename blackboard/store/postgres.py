@@ -20,6 +20,8 @@ from sqlalchemy import (
     bindparam,
     create_engine,
     event,
+    inspect,
+    text,
 )
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import DBAPIError
@@ -155,6 +157,16 @@ class Postgres(Dialect):
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StorageError(f"{self.name} has the encoding {encoding}. A board needs UTF8.")
+
+    def table_names(self, connection: Connection) -> list[str]:
+        """A board lives in the first schema of the search path, and not in any that is visible."""
+        path = str(connection.exec_driver_sql("SHOW search_path").scalar())
+        if "$user" in (first := path.partition(",")[0].strip()) or "," not in path:
+            return super().table_names(connection)
+        schema = connection.scalar(text("SELECT (parse_ident(:first))[1]"), {"first": first})
+        if schema != connection.exec_driver_sql("SELECT current_schema()").scalar():
+            raise StorageError(f"{self.name} has no schema {schema} that this user may use.")
+        return inspect(connection).get_table_names(schema)
 
     def among(self, column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
         return column == any_(bindparam(parameter, type_=ARRAY(Text)))

@@ -1,4 +1,4 @@
-"""The statements that take something off the board. All but `aged` run within a transaction."""
+"""The statements that take something off the board. Most run within a transaction."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,19 @@ from blackboard.engine.scheduler import CLOSED
 from blackboard.iterables import batched
 from blackboard.store.database import Database
 from blackboard.store.inspector import IS_UNUSED
-from blackboard.store.tables import content, inbox, ledger, notices, queue, runs, snapshots, uses
+from blackboard.store.tables import (
+    UNSCRUBBED,
+    content,
+    inbox,
+    ledger,
+    notices,
+    queue,
+    retractions,
+    runs,
+    settings,
+    snapshots,
+    uses,
+)
 
 _HASHES_AT_ONCE = 2000
 
@@ -50,12 +62,20 @@ class Remover:
         self._drop_uses(run_id, used)
         for table in (ledger, inbox, queue, snapshots):
             connection.execute(delete(table).where(table.c.run == run_id))
+        own = retractions.c.run == run_id, ~retractions.c.is_everywhere
+        connection.execute(delete(retractions).where(*own))
         connection.execute(ledger.insert().values(run=run_id, **tombstone._asdict()))
         row = update(runs).where(runs.c.id == run_id)
         blank = dict.fromkeys(["usage", "subject", "search_text"], "")
         connection.execute(row.values(status=PRUNED, entries=1, updated_at=now, **blank))
 
+    def scrub(self) -> None:
+        """Outside a transaction. Until it has worked, a setting says that it is still to do."""
+        self._database.scrub()
+        self._database.change(delete(settings).where(settings.c.name == UNSCRUBBED))
+
     def drop_if_unused(self, hashes: Collection[bytes]) -> None:
+        self._database.insert_new(settings, self._database.locked, name=UNSCRUBBED)
         for some in batched(hashes, _HASHES_AT_ONCE):
             named = content.c.sha256.in_(some)
             self._database.locked.execute(delete(content).where(named, IS_UNUSED))

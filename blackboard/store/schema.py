@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from importlib import resources
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, select
 from sqlalchemy.exc import ProgrammingError
 
 from blackboard.errors import NotFoundError, StorageError
@@ -29,11 +29,12 @@ def prepare(
         return found
     dialect.begin_schema_change(connection.connection.cursor())
     try:
-        _, found = _look(dialect, connection)  # another process may have come first
+        names, found = _look(dialect, connection)  # another process may have come first
         if found is None:
             # The same schema as the migrations give, without the second that loading Alembic takes.
             tables.metadata.create_all(connection, checkfirst=False)
-            tables.revision.create(connection, checkfirst=True)
+            if tables.revision.name not in names:
+                tables.revision.create(connection)
             connection.execute(tables.revision.insert().values(version_num=tables.REVISION))
         elif found != tables.REVISION:
             migrate(connection)
@@ -68,7 +69,7 @@ def migrate(connection: Connection) -> None:
 
 
 def _look(dialect: Dialect, connection: Connection) -> tuple[list[str], str | None]:
-    names = inspect(connection).get_table_names()
+    names = dialect.table_names(connection)
     if tables.revision.name not in names:
         return names, None
     found: str | None = connection.scalar(select(tables.revision.c.version_num))

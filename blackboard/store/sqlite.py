@@ -82,6 +82,9 @@ class SQLite(Dialect):
         # SQLite takes a file of one byte for an empty database, and would write over it.
         if path.exists() and path.stat().st_size == 1:
             raise self.not_a_board()
+        if not path.exists():
+            with suppress(OSError):  # connecting says what is wrong
+                path.touch(0o600)  # SQLite gives its log the same permissions
         self._path, self._log = path, f"{path.resolve()}-wal"
         may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
         self._is_read_only = path.exists() and not may_write

@@ -155,9 +155,10 @@ notices = Table(
     Index("blackboard_notices_due", "due_at"),
 )
 
-# The switches that are on for the whole board.
+# The switches that are on for the whole board, and the places of `sheet_places`.
 settings = Table("blackboard_settings", metadata, Column("name", Text, primary_key=True))
 ANNOUNCING = "webhook"
+UNSCRUBBED = "unscrubbed"  # what was erased or pruned may still be in the files
 UPGRADING = "upgrading"  # a migration has left the inbox and the queue to be rebuilt
 
 # A group's limits as JSON, and the sum of its runs' spending. Its ledger is `group:NAME`.
@@ -215,6 +216,21 @@ tokens = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("ends_at", BigInteger, nullable=False),
     Column("revoked", Boolean(create_constraint=False), nullable=False),
+    Column("gates", Text),  # as JSON. Null is the one of its own name
+)
+
+# Retracted content that must not come back, into any run or into the one that has erased it.
+# The fingerprints are HMACs under the board's `key`. No ledger has either, and no bundle.
+retractions = Table(
+    "blackboard_retractions",
+    metadata,
+    Column("run", _RunId, primary_key=True),
+    Column("ref", Text, primary_key=True),
+    Column("is_everywhere", Boolean(create_constraint=False), nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("key", LargeBinary, nullable=False),
+    Column("fingerprints", LargeBinary, nullable=False),
 )
 
 # Alembic's own table.

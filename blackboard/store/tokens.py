@@ -1,7 +1,9 @@
 """The tokens that open the dashboard. Only their hashes are kept."""
 
 import hashlib
+import json
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -28,6 +30,7 @@ class Token:
         id: It is no secret, and stands in the record of each decision made with the token.
         name: The person who holds it.
         may_act: Whether it may change runs as well as read them.
+        gates: The gates at which it may approve. `*` is any.
         state: `live`, `expired` or `revoked`.
         created_by: Who made it.
         created_at: When.
@@ -37,6 +40,7 @@ class Token:
     id: str
     name: str
     may_act: bool
+    gates: tuple[str, ...]
     state: Literal["live", "expired", "revoked"]
     created_by: str
     created_at: datetime
@@ -45,7 +49,7 @@ class Token:
     @property
     def holder(self) -> Authenticated:
         """Its holder's name, marked as checked by this token, to give as `by=`."""
-        return Authenticated(self.name, via=f"token {self.id}")
+        return Authenticated(self.name, via=f"token {self.id}", gates=self.gates)
 
 
 class Tokens:
@@ -55,13 +59,20 @@ class Tokens:
         self._database = database
 
     def add(
-        self, name: str, *, may_act: bool, days: float = DEFAULT_DAYS, by: str | None = None
+        self,
+        name: str,
+        *,
+        may_act: bool,
+        gates: Iterable[str] | None = None,
+        days: float = DEFAULT_DAYS,
+        by: str | None = None,
     ) -> str:
         """Make a token, and return its secret, which cannot be had again.
 
         Args:
             name: The person who will hold it.
             may_act: Whether it may change runs as well as read them.
+            gates: Those at which it may approve, or `*` for any. By default the one of its name.
             days: How long it lasts, up to 3,650.
             by: Who makes it. By default the login name.
 
@@ -74,6 +85,8 @@ class Tokens:
             raise UsageError(f"A token lasts up to {MAX_DAYS:,} days, not {days!r}.")
         secret, now = f"bb_{secrets.token_urlsafe(32)}", self._database.now()
         terms = {"name": name, "may_act": may_act, "created_by": actor(by), "revoked": False}
+        given = [name] if gates is None else [gates] if isinstance(gates, str) else gates
+        terms["gates"] = json.dumps([check_label(each, "A gate's name") for each in given])
         times = {"created_at": now, "ends_at": now + round(days * 86_400_000)}
         self._database.change(tokens.insert().values(sha256=_hash(secret), **terms, **times))
         return secret
@@ -122,6 +135,7 @@ class Tokens:
             row.sha256[:8],
             row.name,
             bool(row.may_act),
+            tuple(json.loads(row.gates) if row.gates else [row.name]) if row.may_act else (),
             "revoked" if row.revoked else "expired" if has_ended else "live",
             row.created_by,
             time_of(row.created_at),

@@ -5,17 +5,21 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import bindparam, delete, func, select, update
+from sqlalchemy import bindparam, case, delete, func, select, update
 
+from blackboard.engine.queue import CLOCK_SLACK_MS
 from blackboard.engine.views.version import time_of
 from blackboard.store.database import Database
-from blackboard.store.tables import queue, workers
+from blackboard.store.tables import queue, runs, workers
 
 HEARTBEAT_SECONDS = 5
 _MISSED_BEATS = 3
 
 Roles = Mapping[str, list[str]]  # by team
 
+_LOST = select(queue.c.run, queue.c.worker, queue.c.team, queue.c.due_at).where(
+    queue.c.role == "", queue.c.due_at < bindparam("now")
+)
 _PRESENT = select(workers.c.name, workers.c.roles).where(workers.c.until >= bindparam("now"))
 
 
@@ -56,16 +60,35 @@ class Backlog:
 
 
 @dataclass(frozen=True)
+class StuckRun:
+    """A run with jobs whose worker has died or frozen. Any worker for its team takes them over.
+
+    Attributes:
+        run: Its id.
+        team: The name of its team.
+        worker: The name of the lost worker.
+        since: When that worker's lease ended.
+    """
+
+    run: str
+    team: str
+    worker: str
+    since: datetime
+
+
+@dataclass(frozen=True)
 class Health:
     """A board's workers, and the work that waits for one.
 
     Attributes:
         workers: Those that have sent a heartbeat lately, or still hold jobs.
         queue: What is due, by team and role.
+        stuck: The runs whose worker is lost, the longest stuck first.
     """
 
     workers: list[WorkerState]
     queue: list[Backlog]
+    stuck: list[StuckRun]
 
 
 class WorkerRegistry:
@@ -83,6 +106,17 @@ class WorkerRegistry:
         if gone:
             database.change(delete(workers).where(workers.c.name.in_(gone)))
 
+    def undo_clock_jumps(self, teams: Collection[str]) -> None:
+        """Bring forward what was queued or leased by a clock that has since been set back."""
+        now = self._database.now()
+        written = select(runs.c.updated_at).where(runs.c.id == queue.c.run).scalar_subquery()
+        # A lease that ends before its run's last entry was renewed by the right clock.
+        shifted = case((queue.c.worker == "", now), else_=queue.c.due_at - written + now)
+        chosen = queue.c.team.in_(teams), queue.c.due_at > now, written > now + CLOCK_SLACK_MS
+        late = *chosen, queue.c.due_at >= written, shifted < written
+        if self._database.rows(select(queue.c.run).where(*late).limit(1)):
+            self._database.change(update(queue).where(*late).values(due_at=shifted))
+
     def serving(self, roles: Roles) -> list[str]:
         """Return the names of the live workers with just these roles, in order."""
         rows = self._database.rows(_PRESENT, now=self._database.now())
@@ -93,6 +127,12 @@ class WorkerRegistry:
         query = select(queue.c.run, func.min(queue.c.role)).where(queue.c.run.in_(run_ids))
         query = query.group_by(queue.c.run).having(func.min(queue.c.due_at) <= self._database.now())
         return {run_id: role for run_id, role in self._database.rows(query) if role}
+
+    def lost(self, run_ids: Collection[str]) -> dict[tuple[str, str], int]:
+        """Return by run and worker when a lease ended, where no one has taken its jobs over."""
+        query = _LOST.where(queue.c.run.in_(run_ids))
+        rows = self._database.rows(query, now=self._database.now())
+        return {(run_id, worker): ended for run_id, worker, _, ended in rows}
 
     def health(self) -> Health:
         rows, now = self._database.rows, self._database.now()
@@ -113,5 +153,9 @@ class WorkerRegistry:
                 Backlog(team, role, count, time_of(since), (team, role) in served)
                 for team, role, count, since in rows(due)
                 if not role.startswith("@")  # those wait in the inbox, for an upgrade
+            ],
+            [
+                StuckRun(run_id, team, worker, time_of(ended))
+                for run_id, worker, team, ended in rows(_LOST.order_by(queue.c.due_at), now=now)
             ],
         )

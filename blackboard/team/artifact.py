@@ -4,9 +4,10 @@ import functools
 import re
 from collections.abc import Iterable
 from enum import Enum
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, PydanticUserError
+from pydantic import BaseModel, PydanticUserError, ValidationError
+from pydantic_core import InitErrorDetails
 
 from blackboard.errors import UsageError, WiringError
 
@@ -21,7 +22,8 @@ class Artifact(BaseModel):
     """The base class of what roles read and write. It is a pydantic model.
 
     A subclass is named on the board from its class: `SEOReport` is `seo_report`. Its docstring and
-    its fields' descriptions are part of its JSON Schema, which models are shown.
+    its fields' descriptions are part of its JSON Schema, which models are shown. Its constructor
+    refuses a name that is no field, unless the class sets pydantic's `extra`.
 
     The arguments go in the class statement: `class Pay(Artifact, name="pay", only=["payroll"])`.
 
@@ -40,6 +42,32 @@ class Artifact(BaseModel):
         if only is not None:
             cls.__only__ = (only,) if isinstance(only, str) else tuple(sorted(only))
         cls.__artifact__ = name or _WORD_START.sub("_", cls.__name__).lower()
+
+    if not TYPE_CHECKING:  # type checkers make their own from the fields
+
+        def __init__(self, /, **fields: Any) -> None:
+            super().__init__(**fields)
+            if len(fields) > len(self.__pydantic_fields_set__):
+                _refuse_unknown(type(self), fields)
+
+        # So that pydantic does not call it for stored values, which may have fields since removed.
+        __init__.__pydantic_base_init__ = True
+
+
+def _refuse_unknown(kind: type[BaseModel], fields: dict[str, Any]) -> None:
+    """Unless the class says what becomes of other names, or has code that may read them."""
+    if "extra" in kind.model_config or kind.__pydantic_custom_init__:
+        return
+    if any(v.info.mode != "after" for v in kind.__pydantic_decorators__.model_validators.values()):
+        return
+    aliases = str([each.validation_alias for each in kind.model_fields.values()])
+    known = kind.model_fields.keys() | kind.model_computed_fields.keys()
+    if errors := [
+        InitErrorDetails(type="extra_forbidden", loc=(name,), input=value)
+        for name, value in fields.items()
+        if name not in known and repr(name) not in aliases
+    ]:
+        raise ValidationError.from_exception_data(kind.__name__, errors)
 
 
 class Marker(Enum):

@@ -40,6 +40,8 @@ class Said(NamedTuple):
 class Assignment(Protocol):
     """The running job behind a context."""
 
+    run_id: str
+
     def idempotency_key(self) -> str: ...
     def inputs(self) -> list[Version[Any]]: ...
     def feedback(self) -> list[Verdict]: ...
@@ -83,6 +85,11 @@ class Context:
         self.said: list[Said] = []
         self._confidence: float | None = None
         self._job = _job
+
+    @property
+    def run_id(self) -> str:
+        """The id of the job's run. Empty in a `Context()` that a test has made."""
+        return self._job.run_id if self._job else ""
 
     @property
     def idempotency_key(self) -> str:

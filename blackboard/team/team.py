@@ -12,6 +12,13 @@ from blackboard.team.gate import Person
 from blackboard.team.role import Role, check_timeout
 from blackboard.team.wiring import Wiring
 
+_ROLE_NAMES: set[str] = set()
+
+
+def role_names() -> set[str]:
+    """Return the names of the roles of every team that this process has made."""
+    return _ROLE_NAMES
+
 
 class Team:
     """Roles that work towards one artifact. The wiring comes from their signatures.
@@ -113,6 +120,7 @@ class Team:
             self._add_artifact(member.judges, member.name)
             return
         self.roles[member.name] = member
+        _ROLE_NAMES.add(member.name)
         for kind in filter(None, [*member.signature.kinds, member.judges]):
             self._add_artifact(kind, member.name)
 

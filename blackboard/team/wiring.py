@@ -209,6 +209,19 @@ class Wiring:
             and any(name in self.upstream[author.name] for author in self.authors[copy])
         }
 
+    @cached_property
+    def gates_for_edits(self) -> dict[str, list[Gate]]:
+        """By artifact, its own gates and those on anything that it is made from, one of a name."""
+        found = {}
+        for name, authors in self.authors.items():
+            above = {each for author in authors for each in self.upstream[author.name]}
+            gates = {gate.name: gate for gate in self.gates[name]}
+            for gate in self.people.values():
+                if gate.judges in above and not isinstance(gate, EarlyGate):
+                    gates.setdefault(gate.name, gate)
+            found[name] = list(gates.values())
+        return found
+
     def subject_in(self, values: Mapping[str, Mapping[str, Any]]) -> str:
         """Of inputs by name, as their fields."""
         return next((str(values[n].get(f, "")) for n, f in self.subjects if n in values), "")

@@ -4,7 +4,7 @@ from typing import Any, get_type_hints
 
 from fastapi import APIRouter
 
-from blackboard.service.actions import ACTIONS, Action
+from blackboard.service.actions import ACTIONS, Action, Request
 from blackboard.web.app_state import Actor, App, TheRun
 
 api = APIRouter(prefix="/runs/{run}")
@@ -24,3 +24,14 @@ def _add_route(name: str, kind: type[Action]) -> None:
 
 for _name, _kind in ACTIONS.items():
     _add_route(_name, _kind)
+
+
+class Lift(Request):
+    ref: str
+    reason: str = ""
+
+
+@api.post("/lift", status_code=204)
+def lift(by: Actor, app: App, run: str, body: Lift) -> None:
+    """Let retracted content be given to runs again. The run may have been pruned."""
+    app.board.lift(run, body.ref, by=by, reason=body.reason)

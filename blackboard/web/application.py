@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from blackboard import BlackboardError, Board, ConflictError, NotFoundError, Team, UsageError
-from blackboard.errors import UnavailableError
+from blackboard.errors import ForbiddenError, UnavailableError
 from blackboard.text.secrets import redact
 from blackboard.web import (
     action_api,
@@ -27,7 +27,13 @@ from blackboard.web.app_state import AppState
 from blackboard.web.guard import DashboardGuard
 from blackboard.web.pages import Refusal, refusal
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, UsageError: 400, UnavailableError: 503}
+_STATUSES = {
+    NotFoundError: 404,
+    ConflictError: 409,
+    ForbiddenError: 403,
+    UsageError: 400,
+    UnavailableError: 503,
+}
 
 
 def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> ASGIApp:

@@ -87,8 +87,8 @@ def retract(
 
 
 @pages.get("/audit")
-def board_audit(request: Request) -> Response:
-    return page(request, "audit")
+def board_audit(request: Request, app: App) -> Response:
+    return page(request, "audit", barred=app.board.retractions())
 
 
 @pages.post("/audit/verify")

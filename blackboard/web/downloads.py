@@ -39,14 +39,17 @@ def download(
     found: Found, kept: TheRun, ref: str | None = None, format: Ending = "md"
 ) -> FileResponse:
     """The result of a run that is done, or any version."""
+    is_tainted = False
     if ref:
         version = kept.version(ref)
         name, data = f"{slug(version.ref, 80)}-{found.id[:8]}", version.data
+        is_tainted = version.tainted
     elif result := result_of(kept, kept.label or found.summary.subject):
         name, data = result
     else:
         raise NotFoundError(f"Run {found.id} has no finished result that can be read here.")
-    return _file(f"{name}.{format}", lambda path: path.write_bytes(render(data, f".{format}")))
+    rendered = render(data, f".{format}", is_tainted=is_tainted)
+    return _file(f"{name}.{format}", lambda path: path.write_bytes(rendered))
 
 
 @api.get("/results")

@@ -1,11 +1,12 @@
 """Who may reach the dashboard: browsers as well as programs, each with a token of its own."""
 
 import asyncio
-from urllib.parse import quote, urlencode, urlsplit
+import re
+from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from blackboard import StorageError, UsageError
 from blackboard.service.guard import (
@@ -17,6 +18,7 @@ from blackboard.service.guard import (
     is_loopback,
 )
 from blackboard.store.tokens import Tokens
+from blackboard.web import session
 from blackboard.web.pages import MAX_UPLOAD_BYTES, refusal
 
 
@@ -31,6 +33,13 @@ class DashboardGuard(Guard):
             if scheme not in ("http", "https") or not self._host or set(rest) & set("/?#@"):
                 raise UsageError("The dashboard's URL is http:// or https:// and a host, no more.")
             self._origin = f"{scheme}://{rest.removesuffix(':443' if scheme == 'https' else ':80')}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            key, path = session.split(scope["path"])
+            state = {**scope.get("state", {}), "session_key": key}
+            scope = {**scope, "path": path, "state": state}
+        await super().__call__(scope, receive, send)
 
     def check_sender(self, request: Request) -> Refusal | None:
         host = host_of(request.headers.get("host", ""))
@@ -68,12 +77,12 @@ class DashboardGuard(Guard):
 
     def _sign_in(self, request: Request) -> Refusal | Response | None:
         """Notes the token for the application, or answers in its place."""
-        path, cookie = request.scope["path"], _cookie_name(request)
+        path, key = request.scope["path"], request.state.session_key
         if request.method == "POST" and path == "/sign-out":
-            (answer := Response(status_code=204)).delete_cookie(cookie)
+            (answer := Response(status_code=204)).delete_cookie(session.COOKIE, session.path(key))
             return answer
-        bearer = bearer_of(request)
-        secret = request.cookies.get(cookie, "") if bearer is None else bearer
+        if (secret := bearer_of(request)) is None:
+            secret = session.secret_of(key, request.cookies.get(session.COOKIE, ""))
         is_link = request.method == "GET" and "token" in request.query_params
         if is_link := is_link and not path.startswith("/api/"):
             secret = request.query_params["token"].rpartition("token=")[2].strip()
@@ -86,20 +95,18 @@ class DashboardGuard(Guard):
         rest = urlencode(
             [each for each in request.query_params.multi_items() if each[0] != "token"]
         )
-        answer = RedirectResponse(f"/{quote(path.lstrip('/'))}?{rest}".rstrip("?"), 303)
-        is_secure = self._origin.startswith("https:")
+        key, cookie = session.begin(secret)
+        where = f"{session.path(key)}{quote(path.lstrip('/'))}?{rest}".rstrip("?")
+        answer, is_secure = RedirectResponse(where, 303), self._origin.startswith("https:")
         age = round((token.ends_at - token.created_at).total_seconds())
-        answer.set_cookie(cookie, secret, age, httponly=True, secure=is_secure, samesite="lax")
+        answer.set_cookie(
+            session.COOKIE, cookie, age, path=session.path(key), httponly=True, secure=is_secure
+        )
+        for name, value in request.cookies.items():  # earlier releases put the token itself in one
+            if re.fullmatch(r"blackboard_\d+", name) and self._tokens.check(value):
+                answer.delete_cookie(name)
         return answer
 
 
 def _is_static(request: Request) -> bool:
     return bool(request.scope["path"].startswith("/static/"))
-
-
-def _cookie_name(request: Request) -> str:
-    """By port, so that two dashboards on one machine do not sign each other out."""
-    try:
-        return f"blackboard_{urlsplit('//' + request.headers['host']).port or 0}"
-    except ValueError:
-        return "blackboard_0"

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from blackboard import InboxItem, internal
 from blackboard.engine.actions.people import split_ref
+from blackboard.engine.identity import may_pass
 from blackboard.engine.usage import Usage
 from blackboard.messages import phrases
 from blackboard.team.budget import amount
@@ -27,7 +28,12 @@ _CONTEXT = 140  # characters
 # What an item of the inbox is called, where its kind would say little.
 _KINDS = dict.fromkeys(
     ["limit", "repeated", "same_complaint", "escalated", "no_origin", "arbitrated"], "escalated"
-) | {"persons_version": "rejected", "low_confidence": "doubted", "uncorroborated": "unproven"}
+) | {
+    "persons_version": "rejected",
+    "low_confidence": "doubted",
+    "uncorroborated": "unproven",
+    "emptied": "retracted",
+}
 
 
 class Refusal(BaseModel):
@@ -107,6 +113,7 @@ _TEMPLATES.globals |= {
     "version_link": version_link,
     "item_link": item_link,
     "again": again,
+    "may_pass": may_pass,
     "abridged": _abridged,
     "kind_name": lambda kind: _KINDS.get(kind, kind),
     "words": phrases,

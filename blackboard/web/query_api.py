@@ -23,7 +23,7 @@ from blackboard.service.schemas import (
     WholeVersion,
 )
 from blackboard.store.inbox import Alert
-from blackboard.store.workers import Backlog, WorkerState
+from blackboard.store.workers import Backlog, StuckRun, WorkerState
 from blackboard.text.diff import Difference
 from blackboard.track_record import Record
 from blackboard.web.app_state import App, Found, Number, Seen, TheRun
@@ -42,6 +42,7 @@ class BoardHealth:
     inbox: int
     workers: list[WorkerState]
     queue: list[Backlog]
+    stuck: list[StuckRun]
     alerts: list[Alert]
 
 
@@ -188,7 +189,7 @@ def list_inbox(
 def get_health(app: App) -> BoardHealth:
     board, health = app.board, app.board.health()
     counts = dict(board.count()), internal.inbox_size(board)
-    return BoardHealth(*counts, health.workers, health.queue, board.alerts())
+    return BoardHealth(*counts, health.workers, health.queue, health.stuck, board.alerts())
 
 
 @api.get("/stats")

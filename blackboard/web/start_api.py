@@ -1,5 +1,6 @@
 """The API's ways to start runs."""
 
+import dataclasses
 from collections import Counter
 from typing import Annotated, Any
 
@@ -75,16 +76,15 @@ def start_with_files(
     with received(app, files) as uploads:
         rows = _sheet(team, given, uploads, sheet) if sheet else None
         inputs = _read(team, given, uploads)
-        if uploads.warnings and not given.despite_warnings:
-            return Started(warnings=list(map(uploads.plain, uploads.warnings)))
+        batch = None
         if sheet and rows:
             name = given.group or (sheet.filename or "").rpartition(".")[0] or "sheet"
-            return _submit(
-                app,
-                by,
-                given,
-                Batch(app.board, team, name, rows, *inputs, *given.learnt(app.board, team)),
-            )
+            batch = Batch(app.board, team, name, rows, *inputs, *given.learnt(app.board, team))
+            uploads.warnings += [] if given.despite_warnings else _concerns(given, batch)
+        if uploads.warnings and not given.despite_warnings:
+            return Started(warnings=list(map(uploads.plain, uploads.warnings)))
+        if batch:
+            return _submit(app, by, given, batch)
     if given.run:
         return _add(app, by, given.run, [*inputs, *given.learnt(app.board, team)], given.reread)
     run = given.apply(app.board, team, by, inputs)
@@ -143,7 +143,18 @@ def _sheet(team: Team, given: StartWithFiles, uploads: Uploads, file: UploadFile
     if sheet.passed_over:
         unread = ", ".join(sheet.passed_over)
         uploads.warnings.append(f"Columns that {team.name} does not read: {unread}.")
-    return sheet
+    return dataclasses.replace(sheet, place="")
+
+
+def _terms(given: StartWithFiles) -> dict[str, Any]:
+    return given.model_dump(include={"retry", "refresh", "reread", "approve_by", "approve_outline"})
+
+
+def _concerns(given: StartWithFiles, batch: Batch) -> list[str]:
+    is_known = all(entry.change == "unchanged" for entry in batch.entries)
+    joins = batch.is_from_elsewhere and not (given.group or is_known)
+    said = f"There is already a batch {batch.name}. If this is other work, give it another name."
+    return [said] * joins + batch.concerns(**_terms(given))
 
 
 def _add(
@@ -158,13 +169,6 @@ def _add(
 def _submit(app: AppState, by: Authenticated, given: StartWithFiles, batch: Batch) -> Started:
     if given.budget.model_dump(exclude_none=True):
         app.board.group(batch.name).set_budget(given.budget.budget(), by=by)
-    batch.submit(
-        retry=given.retry,
-        refresh=given.refresh,
-        reread=given.reread,
-        by=by,
-        approve_by=given.approve_by,
-        approve_outline=given.approve_outline,
-    )
+    batch.submit(confirm=True, by=by, **_terms(given))
     runs = [entry.run.id for entry in batch.entries if entry.run]
     return Started(runs=runs, group=batch.name, rows=Counter(e.change for e in batch.entries))

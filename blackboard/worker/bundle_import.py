@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from typing import TYPE_CHECKING
 
 from blackboard.audit.bundle import Bundle
 from blackboard.engine import chain
-from blackboard.engine.events import Pruned
+from blackboard.engine.events import ERASED, Pruned
 from blackboard.engine.ledger import Entry
+from blackboard.engine.state import Bar
 from blackboard.errors import ConflictError, StorageError
 from blackboard.store import indexes, reindex
 from blackboard.store.groups import GROUP
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 _BYTES_AT_ONCE = 16_000_000
 _ENTRIES_AT_ONCE = 2000
 
+log = logging.getLogger("blackboard")
+
 
 def load(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
     """Returns the ids of the runs that the board did not have."""
@@ -31,7 +35,10 @@ def load(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
         if not (found := bundle.verify()):
             raise StorageError(f"{found.problems[0]} Nothing was imported.")
         with runtime.committer.exclusive(()):
-            return _Loader(runtime, bundle).load()
+            loaded = _Loader(runtime, bundle).load()
+    if runtime.retractions.all():
+        runtime.retractions.wait_until_all_know()
+    return loaded
 
 
 class _Loader:
@@ -87,6 +94,17 @@ class _Loader:
             self._size += len(row[1])
             if self._size >= _BYTES_AT_ONCE:
                 self._flush()
+        for ref, sha256, by in found.barred:
+            if sha256 == ERASED:
+                log.warning(
+                    "%s of run %s was erased, so this board cannot keep it out.", ref, run_id
+                )
+                continue
+            value, locked = (
+                Content(sha256, self._bundle.content(sha256)),
+                self._runtime.database.locked,
+            )
+            self._runtime.retractions.add(locked, Bar(run_id, ref), value, by, is_everywhere=True)
         commit = self._commit
         commit.entries.extend((run_id, *entry) for entry in entries)
         commit.snapshots.extend(own.snapshots)

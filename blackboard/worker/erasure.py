@@ -15,13 +15,17 @@ from blackboard.engine.actions import people
 from blackboard.engine.events import ERASED, Erased, Pruned
 from blackboard.engine.identity import attributed
 from blackboard.engine.ledger import Entry, Ledger, entry_after
+from blackboard.engine.records import VersionRecord
 from blackboard.engine.scheduler import CLOSED
+from blackboard.engine.state import Bar
 from blackboard.errors import BlackboardError, UnavailableError, UsageError
 from blackboard.iterables import batched
 from blackboard.store.inspector import Inspector
 from blackboard.store.removal import Remover
 from blackboard.store.rows import Commit
+from blackboard.store.tables import UNSCRUBBED
 from blackboard.team import content
+from blackboard.team.content import Content
 from blackboard.worker.cache import OpenRun
 
 if TYPE_CHECKING:
@@ -43,6 +47,8 @@ class Erasure:
         quoting: The refs of this run's remaining versions that have words of it.
         derived: The refs of the others that came from it.
         runs: The ids of other runs that hold it.
+        fingerprinted: The erased versions that are retracted. The board keeps a fingerprint of
+            each, so that it cannot come back, until `Board.lift`.
     """
 
     versions: list[str]
@@ -50,6 +56,7 @@ class Erasure:
     quoting: list[str]
     derived: list[str]
     runs: list[str]
+    fingerprinted: list[str]
 
 
 class _Plan:
@@ -83,7 +90,12 @@ class _Plan:
         alike = Impact(runtime.contents).alike({each.sha256 for each in gone})
         holders = Inspector(runtime.database).holders(alike) - {self.ledger.run_id}
         erased, quoting_, others = ([each.ref for each in some] for some in (gone, quoted, derived))
-        return Erasure(erased, len(self.hashes), quoting_, others, sorted(holders))
+        kept = [each.ref for each in self.retracted()]
+        return Erasure(erased, len(self.hashes), quoting_, others, sorted(holders), kept)
+
+    def retracted(self) -> list[VersionRecord]:
+        versions = self.ledger.state.versions.values()
+        return [each for each in versions if each.retraction and each.sha256 in self.hashes]
 
 
 def erase(
@@ -107,6 +119,8 @@ def erase(
             return found
 
     outcome = _patiently(change)
+    if outcome.fingerprinted:
+        runtime.retractions.wait_until_all_know()
     _scrub(runtime)
     return outcome
 
@@ -131,6 +145,11 @@ def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
         ledger, Erased(tuple(links), plan.version.ref if plan.version else ""), by, reason
     )
     run.close_entry(runtime.contents, commit)
+    for version in plan.retracted():  # or erasing it would lift the retraction
+        assert version.retraction
+        value = Content(version.sha256, runtime.contents.content(version.sha256))
+        terms = Bar(ledger.run_id, version.ref), value, version.retraction.by
+        runtime.retractions.add(runtime.database.locked, *terms, is_everywhere=False)
     remover = Remover(runtime.database)
     remover.unlink(ledger.run_id, [new for _, new in changed], plan.hashes)
     runtime.database.write(commit)
@@ -144,12 +163,13 @@ def prune(runtime: Runtime, seconds: float, by: str, dry_run: bool) -> list[str]
     aged = remover.aged(before)
     needed = _ancestors_of_open_runs(runtime) if aged else set()
     aged = [run_id for run_id in aged if run_id not in needed]
-    if dry_run or not aged:
+    if dry_run:
         return aged
     pruned: list[str] = []
     for some in batched(aged, _RUNS_AT_ONCE):
         pruned += _patiently(functools.partial(_prune_some, runtime, some, before, by))
-    _scrub(runtime)
+    if runtime.database.is_set(UNSCRUBBED):
+        _scrub(runtime)
     return pruned
 
 
@@ -200,4 +220,4 @@ def _patiently(change: Callable[[], T]) -> T:
 
 def _scrub(runtime: Runtime) -> None:
     runtime.contents.forget()
-    runtime.database.scrub()
+    Remover(runtime.database).scrub()

@@ -13,6 +13,8 @@ from blackboard.store.rows import Commit, Due
 from blackboard.store.workers import HEARTBEAT_SECONDS, Roles, WorkerRegistry
 
 POLL_SECONDS = 0.25
+_LONGEST_STALL = 600  # seconds
+_STALL_MEMORY = 20  # times its length
 
 log = logging.getLogger("blackboard")
 
@@ -25,8 +27,10 @@ class News(NamedTuple):
 
 class Holder(Protocol):
     name: str
-    lease: float
     only: str | None  # the one run that it keeps to
+
+    @property
+    def lease(self) -> float: ...
 
     @property
     def takes(self) -> Roles:
@@ -52,6 +56,7 @@ class Heartbeat:
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
         self._last_outage = float("-inf")
+        self._stall = 0.0, float("-inf")  # how long the last one took, and when it ended
         self._is_out = self._draining = False
 
     @contextmanager
@@ -97,7 +102,16 @@ class Heartbeat:
 
     def may_take_over(self, lease: float) -> bool:
         """No one could renew a lease during an outage, so after one they get time to."""
-        return time.monotonic() - self._last_outage > max(lease / 2, 4 * POLL_SECONDS)
+        (stall, ended), now = self._stall, time.monotonic()
+        # Whoever has taken over the job that stalled this process will be stalled as long.
+        return (
+            now - self._last_outage > max(lease / 2, 4 * POLL_SECONDS) and now - ended > 2 * stall
+        )
+
+    def least_lease(self) -> float:
+        """For a while after a stall, leases are long enough to outlast another."""
+        stall, ended = self._stall
+        return 2 * stall if time.monotonic() - ended < _STALL_MEMORY * stall else 0
 
     def close(self) -> None:
         self._closed.set()
@@ -149,7 +163,17 @@ class Heartbeat:
             elif due:
                 for holder in self._seekers:
                     holder.tell(News(due))
+        self._note_stall(time.monotonic() - until)
         return not self._closed.is_set()
+
+    def _note_stall(self, seconds: float) -> None:
+        """Native code that holds the interpreter lock stops this thread too."""
+        if any(seconds > each.lease / 2 and each.held() for each in list(self._renewed)):
+            self._stall = min(seconds + POLL_SECONDS, _LONGEST_STALL), time.monotonic()
+            said = (
+                "This process stood still for %.0f s, so its jobs may be run twice. Raise --lease."
+            )
+            log.warning(said, seconds)
 
     def _poll(self, holders: list[Holder]) -> dict[str, int]:
         held = {holder: holder.held() for holder in holders}

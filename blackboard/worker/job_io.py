@@ -37,7 +37,7 @@ class TaskHistory(NamedTuple):
 class Running(Protocol):
     job: JobRecord
 
-    def idempotency_key(self) -> str: ...
+    def idempotency_key(self, of: JobRecord) -> str: ...
     def content(self, sha256: bytes, /) -> bytes: ...
 
 
@@ -53,9 +53,9 @@ class JobIO:
         self.recorder = recorder
         self.answers_read: list[QuestionRecord] = []
         self.idempotency_key, self.content = attempt.idempotency_key, attempt.content
-        self._job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
+        self.job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
         self._asker: Asker | None = None
-        self._tools = tool_calls.ToolCaller(
+        self.tools = tool_calls.ToolCaller(
             self, history.round, recorder, history.tools, runtime.threads.call
         )
 
@@ -75,7 +75,7 @@ class JobIO:
             return await self._ask(kind, instructions, shown)
 
         def call(chosen: Tool, arguments: dict[str, Any]) -> Awaitable[tool_calls.Returned]:
-            return self._tools.call(chosen, arguments, raises=False)
+            return self.tools.call(chosen, arguments, raises=False)
 
         async with tool_calls.opened(tools) as found:
             return await tool_loop.ask_with(
@@ -88,12 +88,12 @@ class JobIO:
     async def _ask(self, kind: type[M], instructions: str, shown: dict[str, Any]) -> M:
         models, role, history = self._runtime.models, self._role, self._history
         if self._asker is None:
-            assert self._job.task
+            assert self.job.task
             kept = (call for call in history.calls if call.reply not in (b"", ERASED))
             caller = Caller(
                 self.recorder, models.prices, [(c, self.content(c.reply)) for c in kept]
             )
-            self._asker = Asker((role.name, self._job.task.key), caller)
+            self._asker = Asker((role.name, self.job.task.key), caller)
         asker = self._asker
         return await self._with_model(lambda model: asker.ask(model, kind, instructions, shown))
 
@@ -110,7 +110,7 @@ class JobIO:
 
     async def call(self, given: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
         chosen = given if isinstance(given, Tool) else tool(given)
-        return (await self._tools.call(chosen, arguments, raises=True)).data
+        return (await self.tools.call(chosen, arguments, raises=True)).data
 
     async def allows(self, tool: str, question: str) -> bool:
         return await self.ask_person(bool, question, None, None, tool)
@@ -126,7 +126,7 @@ class JobIO:
         adapter = TypeAdapter(kind)
         schema = content.of_json(adapter.json_schema(by_alias=False))
         question = Question(content.of_text(text), schema, deadline, escalate_to, tool=tool)
-        wanted = question.text.sha256, schema.sha256, self._job.inputs, tool
+        wanted = question.text.sha256, schema.sha256, self.job.inputs, tool
         for given in self._history.answers:
             is_same = (given.text, given.schema, given.job.inputs, given.tool) == wanted
             if not is_same or given.answer == ERASED or given in self.answers_read:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import math
 import os
 import random
@@ -16,7 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from blackboard.engine.actions import jobs, verdicts
 from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
-from blackboard.engine.records import JobRecord, VersionRecord, tools_for, verdict_refs
+from blackboard.engine.records import JobRecord, VersionRecord, verdict_refs
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
 from blackboard.engine.views.version import Verdict, Version, report_of, value_of
@@ -34,7 +35,7 @@ from blackboard.team.content import M
 from blackboard.team.context import Context
 from blackboard.team.team import Team
 from blackboard.team.tools import Tool, Tools
-from blackboard.text.secrets import redact
+from blackboard.text.secrets import MissingSecretError, redact
 from blackboard.worker.cache import OpenRun
 from blackboard.worker.call_recorder import CallRecorder, Parked, Report
 from blackboard.worker.job_io import JobIO, TaskHistory
@@ -44,6 +45,8 @@ from blackboard.worker.runtime import Runtime
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 120
 _LONGEST_ERROR = 20_000
+
+log = logging.getLogger("blackboard.jobs")
 
 
 class JobRunner:
@@ -69,9 +72,9 @@ class JobRunner:
         self.redaction = (
             Redaction.of(self._wiring, job.author) if self._wiring.restricted else NO_REDACTION
         )
-        task, tools = job.task, job.task.tools and tools_for(job)
+        task = job.task
         counts = task.rounds + 1, task.attempts, task.revisions
-        self._history = TaskHistory(*counts, task.calls, tools, task.answers)
+        self._history = TaskHistory(*counts, task.calls, task.tools, task.answers)
         self._last = None if job.task.redo else job.task.last
         self._frozen = team.frozen
         self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.task)}
@@ -102,7 +105,9 @@ class JobRunner:
         if self._history.calls or self._history.tools or self._history.answers:
             hashes += [question.answer for question in self._history.answers]
             hashes += [call.reply for call in self._history.calls]
-            hashes += [call.result for call in self._history.tools]
+            hashes += [
+                each for call in self._history.tools for each in (call.arguments, call.result)
+            ]
         return hashes
 
     async def run(self, report: Callable[[Report], Awaitable[None]]) -> Ending:
@@ -127,7 +132,11 @@ class JobRunner:
                 return self._io.recorder.parking
             if task and task.cancelling():
                 raise asyncio.CancelledError from None
-            return self._failure(error)
+            failure = self._failure(error)
+            if failure.traceback and failure.retry_in is None and self.job.task:
+                about = self.job.task.name, self.run_id[:8], failure.traceback.rstrip()
+                log.error("%s failed in run %s:\n%s", *about)
+            return failure
 
     async def _try_in_time(self) -> Ending:
         own, left, now = self._role.timeout or math.inf, self._run_time_left, self._loop.time()
@@ -200,6 +209,7 @@ class JobRunner:
                 raise UsageError(f"{spec.name} gave an amendment, and so must approve.")
             result.previous = tuple(version.ref for version in self._previous_read)
             result.answers = tuple(each.ref for each in io.answers_read) if io else ()
+            result.tools = tuple(io.tools.taken_over) if io else ()
             result.challenges = verdicts.challenges(self.job, self._context.said)
         return result
 
@@ -217,7 +227,9 @@ class JobRunner:
             pause = self._pause(error.retry_after)
         elif isinstance(error, ConnectionError | TimeoutError | UnavailableError):
             pause = self._pause(0)
-        is_outside = isinstance(error, ModelError | ConnectionError | TimeoutError)
+        is_outside = isinstance(
+            error, ModelError | MissingSecretError | ConnectionError | TimeoutError
+        )
         return Failure(
             redact(message, os.environ)[:_LONGEST_ERROR],
             redact(trace, os.environ)[-_LONGEST_ERROR:],
@@ -244,8 +256,9 @@ class JobRunner:
 
     # What the context asks for
 
-    def idempotency_key(self) -> str:
-        work = [version.ref for version in self.job.needed()], verdict_refs(self.job.feedback)
+    def idempotency_key(self, of: JobRecord | None = None) -> str:
+        of = of or self.job
+        work = [version.ref for version in of.needed()], verdict_refs(of.feedback)
         job = self.run_id, self._role.name, self._context.key, self._context.round, work
         return hashlib.sha256(ascii(job).encode()).hexdigest()[:32]
 

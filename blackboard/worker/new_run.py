@@ -7,14 +7,16 @@ import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypedDict
 
+from blackboard.engine import events
 from blackboard.engine.actions import run_inputs
 from blackboard.engine.actions.run_inputs import Given, Input, Names
-from blackboard.engine.events import Opened
+from blackboard.engine.events import ERASED
 from blackboard.engine.identity import actor
+from blackboard.engine.ledger import Entry
 from blackboard.engine.summary import RunRow
-from blackboard.errors import UsageError
+from blackboard.errors import ConflictError, UsageError
 from blackboard.team import budget
-from blackboard.team.artifact import check_label
+from blackboard.team.artifact import check_label, join_key
 from blackboard.team.budget import Budget
 from blackboard.team.role import check_timeout
 from blackboard.team.team import Team
@@ -89,6 +91,31 @@ class NewRun:
         self._timeout = check_timeout(options.get("timeout"), "a run") or team.timeout
         self._reuses_calls = bool(options.get("reuse_calls"))
 
+    def check_is(self, row: RunRow, first: Entry) -> None:
+        """Refuse unless the run that has its key was started just as this one would be."""
+        recorded, moment = first.read()
+        stored = {
+            each.ref.rpartition("@")[0]: moment.content(each.content)
+            for each in recorded
+            if isinstance(each, events.Wrote)
+        }
+        stored |= {each.name: ERASED for each in recorded if isinstance(each, events.LeftOut)}
+        own = {join_key(artifact, key): value.sha256 for artifact, key, value in self.inputs}
+        gates = {each.gate for each in recorded if isinstance(each, events.Gated)}
+        is_other = own.keys() != stored.keys() or any(
+            stored[n] not in (own[n], ERASED) for n in own
+        )
+        for differs, what in (
+            (row.group_name != self._group, "in another group"),
+            (is_other, "with other inputs"),
+            (
+                {name for name, _ in self._signers} - gates - self.team.people.keys(),
+                "without that sign-off",
+            ),
+        ):
+            if differs:
+                raise ConflictError(f"That idempotency key belongs to a run started {what}.")
+
     def change(
         self, runtime: Runtime, then: Callable[[str, Runs], None] | None = None
     ) -> Change[RunRow]:
@@ -97,13 +124,14 @@ class NewRun:
 
         team = self.team
         runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
+        runtime.retractions.warn_of(self.inputs, self.id)
 
         def open_run(runs: Runs) -> RunRow:
             run = runs[self.id]
             runs.join_group(run, self._group)
             ledger, wiring = run.ledger, run.ledger.link(team.stored_wiring)
             terms = self._timeout, self._group, self._label, self._reuses_calls
-            opened = Opened(
+            opened = events.Opened(
                 team.name, wiring, self.limits, runtime.database.ordinal(ledger.now), *terms
             )
             run_inputs.open_run(ledger, opened, self.inputs, self._by, self._signers)

@@ -1,5 +1,6 @@
 """What the workers and runs of one open board share."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -31,6 +32,7 @@ class Runtime:
     ) -> None:
         self.database = open_database(location, create)
         self.contents = ContentCache(self.database)
+        self.retractions = self.contents.retractions
         self.ledgers = Ledgers(self.contents)
         self.run_list = RunList(self.database)
         self.registry = WorkerRegistry(self.database)
@@ -51,6 +53,10 @@ class Runtime:
         self.heartbeat.announce(commit)
         if self.sender and commit.notices:
             self.sender.wake()
+
+    async def refresh_retractions(self) -> None:
+        if not self.retractions.is_fresh:
+            await asyncio.to_thread(self.retractions.refresh)
 
     @asynccontextmanager
     async def serving(self, worker: Holder) -> AsyncIterator[None]:

@@ -17,6 +17,7 @@ from typing import Self
 from blackboard.engine.actions import jobs
 from blackboard.engine.queue import MAX_LEASE, MIN_LEASE
 from blackboard.errors import BlackboardError, StorageError, UnavailableError, UsageError
+from blackboard.store.workers import HEARTBEAT_SECONDS
 from blackboard.worker import telemetry
 from blackboard.worker.cache import Runs
 from blackboard.worker.call_recorder import Report
@@ -50,7 +51,7 @@ class Worker:
         for team in scope.teams.values():
             runtime.models.check(team, scope.roles[team.name])
         self.name = f"{socket.gethostname().partition('.')[0]}:{os.getpid()}:{os.urandom(3).hex()}"
-        self.lease = lease
+        self._lease = lease
         self.only: str | None = None
         self._among: set[str] | None = None
         self._runtime = runtime
@@ -69,6 +70,7 @@ class Worker:
         self._stopping: set[asyncio.Task[None]] = set()
         self._reserved = 0  # room promised to ticks under way
         self._opening: Tick | None = None
+        self._clock_checked = float("-inf")
         self._must_look = True
         self._more_to_find = False
         self._draining = False
@@ -172,6 +174,9 @@ class Worker:
         own share, and with none left, helps the others from the far end.
         """
         database = self._runtime.database
+        if time.monotonic() - self._clock_checked > HEARTBEAT_SECONDS:
+            self._clock_checked = time.monotonic()
+            self._runtime.registry.undo_clock_jumps(self._places)
         queued = functools.partial(database.queued, self._places, self._among, by=database.now())
         due = queued(limit=limit)
         is_crowded = self.takes and len(due) >= min(limit, _RUNS_PER_TICK)
@@ -225,6 +230,10 @@ class Worker:
     # What the heartbeat calls, from any thread
 
     @property
+    def lease(self) -> float:
+        return max(self._lease, self._runtime.heartbeat.least_lease())
+
+    @property
     def takes(self) -> dict[str, list[str]]:
         return self._scope.roles if self._among is None else {}
 
@@ -261,6 +270,9 @@ class Worker:
         return Tick(self._runtime, self._scope, self.name, self.lease, held, room)
 
     async def _begin_tick(self) -> None:
+        if not self._runtime.retractions.is_fresh and any(held.reports for held in self._ready):
+            with suppress(StorageError):  # the tick will meet it too
+                await self._runtime.refresh_retractions()
         chosen = list(itertools.islice(self._ready, _RUNS_PER_TICK))
         is_behind, waiters = False, list[asyncio.Future[None]]()
         for held in chosen:

@@ -1,4 +1,4 @@
-"""An inbox without stored sentences, snapshots, groups' sums as columns, and teams' ledgers.
+"""An inbox as data, snapshots, groups' sums, teams' ledgers, retractions and tokens' gates.
 
 It changes no ledger entry and no content. The inbox's rows are left blank and a setting is made,
 by which the next opening of the board rebuilds them with the wake rules.
@@ -30,6 +30,17 @@ def upgrade() -> None:
         sa.Column("hash", sa.LargeBinary, nullable=False),
         sa.Column("zstd", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "blackboard_retractions",
+        sa.Column("run", _RunId, primary_key=True),
+        sa.Column("ref", sa.Text, primary_key=True),
+        sa.Column("is_everywhere", sa.Boolean, nullable=False),
+        sa.Column("created_by", sa.Text, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("key", sa.LargeBinary, nullable=False),
+        sa.Column("fingerprints", sa.LargeBinary, nullable=False),
+    )
+    op.add_column("blackboard_tokens", sa.Column("gates", sa.Text))
     _inbox()
     _groups()
     _team_ledgers()

@@ -6,10 +6,11 @@ from blackboard.engine import events, review, version_status
 from blackboard.engine.actions import revisions
 from blackboard.engine.actions.people import find, open_state, original_of, record
 from blackboard.engine.events import ERASED
-from blackboard.engine.identity import person_key
+from blackboard.engine.identity import may_pass, person_key
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VerdictRecord, VersionRecord, input_refs
-from blackboard.errors import ConflictError, UsageError
+from blackboard.errors import ConflictError, ForbiddenError, UsageError
+from blackboard.team import content
 from blackboard.team.context import Decision
 from blackboard.team.wiring import Gate
 
@@ -27,9 +28,16 @@ def approve(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = N
             raise ConflictError(f"People are asked last, and the judges of {ref} are not done.")
         return _rule(ledger, version, "approve", by, reason)
     signed = {each.gate for each in version.approvals if _is_by(each, by)}
-    chosen = None if signed and gate is None else _which_gate(ledger, version, gate)
+    chosen = None if signed and gate is None else _which_gate(ledger, version, gate, by)
     if chosen not in version_status.open_gates(ledger.state, version) or chosen.name in signed:
         return False
+    if not may_pass(by, chosen.name):
+        raise ForbiddenError(f"{by} has not been given the gate {chosen.name}.")
+    for other in version_status.gates_of(ledger.state, version):
+        if other.name in signed and other.judges == chosen.judges:
+            raise UsageError(
+                f"{by} has approved {ref} for {other.name}, so {chosen.name} needs someone else."
+            )
     if chosen.bar_author:
         for name, deed in _hands_in(version):
             if person_key(name) == person_key(by):
@@ -52,12 +60,17 @@ def reject(ledger: Ledger, ref: str, by: str, reason: str, gate: str | None = No
     return is_new
 
 
+def is_rejected(ledger: Ledger, ref: str) -> bool:
+    """Whether it is the head, and a person has rejected it."""
+    version = find(ledger.state, ref)
+    return version.slot.head is version and bool(version_status.rejections(version))
+
+
 def _reject(ledger: Ledger, version: VersionRecord, by: str, reason: str, gate: str | None) -> bool:
     ref = version.ref
-    is_rejected = version.ruling and version.ruling.decision == "reject"
-    if is_rejected or not _is_for_a_gate(ledger, version, gate):
+    if is_rejected(ledger, ref) or not _is_for_a_gate(ledger, version, gate):
         return _rule(ledger, version, "reject", by, reason)
-    chosen = _which_gate(ledger, version, gate)
+    chosen = _which_gate(ledger, version, gate, by)
     if chosen not in version_status.open_gates(ledger.state, version):
         given = [each for each in version.approvals if gate in (None, each.gate)]
         if not any(_is_by(each, by) for each in given):
@@ -144,7 +157,7 @@ def _is_by(verdict: VerdictRecord, name: str) -> bool:
 
 def _is_for_a_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> bool:
     """After a ruling a gate must be named, or that ruling given twice would pass the gate too."""
-    names = [each.name for each in ledger.state.wiring.gates[version.slot.artifact]]
+    names = [each.name for each in version_status.gates_of(ledger.state, version)]
     is_asked = (
         version_status.before_gates(ledger.state, version) == "verified" and not version.tainted
     )
@@ -163,10 +176,11 @@ def _is_for_a_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> 
     return True
 
 
-def _which_gate(ledger: Ledger, version: VersionRecord, gate: str | None) -> Gate | None:
+def _which_gate(ledger: Ledger, version: VersionRecord, gate: str | None, by: str) -> Gate | None:
     if gate is not None:
-        return next(e for e in ledger.state.wiring.gates[version.slot.artifact] if e.name == gate)
+        return next(e for e in version_status.gates_of(ledger.state, version) if e.name == gate)
     waiting = version_status.open_gates(ledger.state, version)
+    waiting = [each for each in waiting if may_pass(by, each.name)] or waiting
     if len(waiting) > 1:
         names = " and ".join(each.name for each in waiting)
         raise UsageError(f"{version.ref} waits for {names}. Say which, with --gate or gate=.")
@@ -178,7 +192,7 @@ def _judges_are_reading(ledger: Ledger, version: VersionRecord) -> bool:
     state = ledger.state
     artifact, key = version.slot.artifact, version.slot.key
     if (
-        not state.wiring.gates[artifact]
+        not version_status.gates_of(state, version)
         or version.ruling
         or (artifact, key) in ledger.settle().gated
     ):
@@ -213,13 +227,17 @@ def _too_late(ruling: VerdictRecord) -> ConflictError:
 
 
 def _rule(ledger: Ledger, version: VersionRecord, decision: Decision, by: str, reason: str) -> bool:
-    earlier = version.ruling
+    earlier, rejections = version.ruling, version_status.rejections(version)
     if earlier and earlier.decision == decision:
         came_back = version.slot in ledger.settle().holds and not version.slot.held
-        if decision == "approve" or not came_back:
+        said = content.of_text(reason).sha256
+        is_repeated = any(_is_by(each, by) and each.reason == said for each in rejections)
+        if decision == "approve" or (is_repeated and not came_back):
             return False
-    elif earlier and not _is_by(earlier, by):
-        raise _too_late(earlier)
+    elif earlier:
+        for each in rejections or [earlier]:
+            if not _is_by(each, by):
+                raise _too_late(each)
     return _record_ruling(ledger, version, decision, by, reason)
 
 
@@ -239,7 +257,7 @@ def _send_back(ledger: Ledger, version: VersionRecord, by: str) -> None:
     verdicts: list[VerdictRecord] = [*version.challenges]
     if not (version.ruling and version.ruling.decision == "approve"):
         verdicts += version_status.standing_verdicts(ledger.state, version)
-        verdicts += [version.ruling] if version.ruling else []
+        verdicts += version_status.rejections(version)
     routes: review.Targets = []
     for verdict in verdicts:
         if verdict.decision != "approve":

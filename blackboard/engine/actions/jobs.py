@@ -1,7 +1,7 @@
 """Starting and ending jobs: the checks, and the events that record them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from blackboard.engine import (
@@ -13,9 +13,11 @@ from blackboard.engine import (
     routing,
     version_status,
 )
-from blackboard.engine.actions import calls
+from blackboard.engine.actions import calls, retracted
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
+from blackboard.engine.objection import Objection
+from blackboard.engine.queue import CLOCK_SLACK_MS
 from blackboard.engine.records import (
     JobRecord,
     SupersedeCause,
@@ -56,6 +58,7 @@ class Result:
     previous: tuple[str, ...] = ()  # refs of its own earlier output that it read
     answers: tuple[str, ...] = ()  # refs of the questions whose answers it read
     challenges: tuple[tuple[str, str], ...] = ()  # a ref and a reason
+    tools: tuple[tuple[int, int], ...] = ()  # as `Done` has them
 
 
 @dataclass(slots=True)
@@ -105,7 +108,8 @@ def _first_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | 
         for key in role_schedule.due:
             return role, key
         for key, time in role_schedule.later.items():
-            if time <= ledger.now:
+            failed_at = ledger.state.tasks[role.name][key].since
+            if time <= ledger.now or failed_at > ledger.now + CLOCK_SLACK_MS:
                 return role, key
     return None
 
@@ -154,10 +158,27 @@ def finish(ledger: Ledger, number: int, outcome: Ending) -> None:
         _park(ledger, job, outcome.question)
     elif isinstance(outcome, Failure):
         _fail(ledger, job, outcome)
-    elif clash := _clash(ledger, job, outcome):
-        _fail(ledger, job, Failure(clash))
     else:
-        _publish(ledger, job, outcome)
+        _publish_unless_refused(ledger, job, outcome)
+
+
+def _publish_unless_refused(ledger: Ledger, job: JobRecord, result: Result) -> None:
+    """Retracted content is left out of a set. As a whole output, it fails the job."""
+    assert job.task
+    bars = {
+        (artifact, key): bar
+        for artifact, key, value in result.outputs
+        if (bar := retracted.bar_on(ledger, artifact, value))
+    }
+    fault = None
+    if bars:
+        fault = next((retracted.refusal(bar) for (_, key), bar in bars.items() if not key), None)
+        result = replace(result, outputs=[each for each in result.outputs if each[:2] not in bars])
+    if fault := fault or _clash(ledger, job, result):
+        return _fail(ledger, job, Failure(fault))
+    _publish(ledger, job, result)
+    for (artifact, key), bar in bars.items():
+        retracted.leave_out(ledger, artifact, _output_key(ledger, job.task, artifact, key), bar)
 
 
 def _fail(ledger: Ledger, job: JobRecord, failure: Failure) -> None:
@@ -259,6 +280,7 @@ def _check_routes(ledger: Ledger, task: TaskState, artifact: str, result: Result
 
 def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
     event = events.Done(job.number, (), (), result.confidence, result.previous, result.answers)
+    event.tools = result.tools
     if result.verdicts:  # first, since it reads content, which may fail
         copied = [_copies(ledger, verdict) for verdict in result.verdicts]
         pairs = zip(result.verdicts, copied, strict=True)
@@ -285,11 +307,12 @@ def _amend(ledger: Ledger, task: TaskState, result: Result, event: events.Done) 
 
 
 def _challenges(ledger: Ledger, job: JobRecord, result: Result) -> Iterator[events.JobChallenge]:
-    """A role challenges a version only once, so that what a person has dismissed stays so."""
+    """A role makes each challenge only once, so that what a person has dismissed stays so."""
     for ref, reason in result.challenges:
-        said = ledger.state.versions[ref].verdicts
-        if not any(each.decision == "challenge" and each.judge == job.author for each in said):
-            yield events.JobChallenge(ref, ledger.link(content.of_text(reason)))
+        text, verdicts = content.of_text(reason), ledger.state.versions[ref].verdicts
+        same = "challenge", job.author, text.sha256
+        if all((each.decision, each.judge, each.reason) != same for each in verdicts):
+            yield events.JobChallenge(ref, ledger.link(text))
 
 
 def _copies(ledger: Ledger, verdict: NewVerdict) -> tuple[str, ...]:
@@ -315,8 +338,8 @@ def _output(
     else:
         number = len(slot.versions) + 1 if slot else 1
         output = events.Output(f"{name}@{number}", ledger.link(value))
-        if retracted := state.retracted.get((artifact, value.sha256)):
-            output.retracted_as = retracted.ref
+        if known := state.retracted.get((artifact, value.sha256)):
+            output.retracted_as = known.ref
     if slot and job.feedback and value.sha256 in slot.sent_back:
         rejected, inputs = slot.sent_back[value.sha256]
         if inputs == job.inputs:
@@ -337,21 +360,10 @@ def _verdict(
     reason = content.of_text(word.reason) if word.reason else None
     if reason:
         verdict.reason = ledger.link(reason)
-    last = job.task and job.task.last
-    if last and word.decision == "reject" and last.verdicts:
+    if word.decision != "approve" and job.task and not job.task.role.arbitrates:
         reports = [value.sha256 for _, _, value in result.outputs]
-        said = reason.sha256 if reason else b""
-        verdict.repeated = _complained_alike(ledger, last, word, said, reports)
+        said = Objection(job.task, word.decision, reason.sha256 if reason else b"", reports)
+        judged = [ledger.state.versions[ref] for ref in word.on]
+        verdict.repeated = said.was_made_of_the_version_before(judged)
+        verdict.reopens = tuple(v.ref for v in judged if said.reopens(v, word.opinion))
     return verdict
-
-
-def _complained_alike(
-    ledger: Ledger, last: JobRecord, word: NewVerdict, reason: bytes, reports: list[bytes]
-) -> bool:
-    """Whether the judge's last job said just this, of the versions that these have replaced."""
-    for version in map(ledger.state.versions.__getitem__, word.on):
-        before = version.slot.versions[version.number - 2] if version.number > 1 else None
-        said = last.verdicts.get(before, ()) if before else ()
-        if not any(each.decision == "reject" and each.reason == reason for each in said):
-            return False
-    return reports == [report.sha256 for report in last.outputs]

@@ -1,6 +1,7 @@
 """What people do to a run. Each action is checked in full before it records anything."""
 
 from blackboard.engine import events, routing
+from blackboard.engine.actions import retracted
 from blackboard.engine.identity import attributed
 from blackboard.engine.ledger import Entry, Ledger
 from blackboard.engine.records import QuestionRecord, VersionRecord, input_refs
@@ -68,8 +69,10 @@ def write(
     if base is not None and base != (newest.ref if newest else f"{name}@0"):
         now = f"{newest.ref}, by {newest.jobs[0].author}" if newest else "nothing"
         raise ConflictError(f"The head of {name} is {now}, not {base}. Nothing was written.")
-    if retracted := state.retracted.get((artifact, value.sha256)):
-        raise ConflictError(f"This content was retracted as {retracted.ref}, and cannot return.")
+    if known := state.retracted.get((artifact, value.sha256)):
+        raise ConflictError(f"This content was retracted as {known.ref}, and cannot return.")
+    if not is_given and (bar := retracted.bar_on(ledger, artifact, value)):
+        raise ConflictError(retracted.refusal(bar))
     head = slot.head if slot else None
     if head and head.sha256 == value.sha256 and not head.unfit:
         return head.ref
@@ -80,7 +83,7 @@ def write(
     if artifact in state.wiring.routed and not is_given:
         route = routing.route(state.wiring, artifact, value.data)
         routing.check(state, artifact, {key: route}, ())
-    event = events.Wrote(ref, ledger.link(value), is_given)
+    event = events.Wrote(ref, ledger.link(value), is_given, bool(state.wiring.authors[artifact]))
     routing.add_route(state.wiring, artifact, value.data, event)
     if head and head.slot.task:
         event.inputs = input_refs(head.basis.inputs)
@@ -100,9 +103,12 @@ def original_of(state: State, copy: str, key: str) -> str:
 
 
 def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
-    if find(ledger.state, ref).retraction:
+    if (version := find(ledger.state, ref)).retraction:
         return False
+    was_live = version.slot.live is version
     record(ledger, events.Retracted(ref), by, reason)
+    if was_live:
+        retracted.stop_if_emptied(ledger, version.slot.artifact)
     return True
 
 
@@ -137,10 +143,13 @@ def pause(ledger: Ledger, by: str, reason: str) -> bool:
     return True
 
 
-def resume(ledger: Ledger, by: str, reason: str) -> bool:
-    if not open_state(ledger).paused:
+def resume(ledger: Ledger, by: str, reason: str, without: str | None = None) -> bool:
+    """End a pause. If there is none, or one is named, go on without the emptied inputs."""
+    state = open_state(ledger)
+    if not (state.paused or state.emptied):
         return False
-    record(ledger, events.Resumed(), by, reason)
+    inputs = (without,) if without else () if state.paused else tuple(state.emptied)
+    record(ledger, events.Resumed(inputs), by, reason)
     return True
 
 

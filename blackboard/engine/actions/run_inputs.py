@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from blackboard.engine import events, routing
-from blackboard.engine.actions import people
+from blackboard.engine.actions import people, retracted
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.origin import origin
 from blackboard.engine.records import VersionRecord
-from blackboard.engine.state import State
+from blackboard.engine.state import Bar, State
 from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.artifact import Artifact, check_label, join_key
@@ -67,10 +67,13 @@ def open_run(
     by: str,
     signers: Collection[Signer] = (),
 ) -> None:
+    given, barred = _screened(ledger, given)
     _check_routes(ledger.state, given, [])
     people.record(ledger, opened, by)
     for artifact, key, value in given:
         people.write(ledger, artifact, key, value, by, is_given=True)
+    for each, bar in barred:
+        retracted.leave_out(ledger, each.artifact, each.key, bar)
     _add_signers(ledger, signers, by)
 
 
@@ -86,7 +89,7 @@ def update(
     """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
     state = people.open_state(ledger)
     check(state.wiring, given, signers)
-    fresh = [each for each in given if _is_news(state, each, reread)]
+    fresh, barred = _screened(ledger, [each for each in given if _is_news(state, each, reread)])
     kept = {(artifact, key) for artifact, key, _ in given}
     slots = (
         slot for some in state.slots.values() for slot in some.values() if replace and slot.given
@@ -103,8 +106,19 @@ def update(
         people.write(ledger, artifact, key, value, by, is_given=True)
     for version in gone:
         people.record(ledger, events.Withdrew(version.ref), by)
+    for each, bar in barred:
+        retracted.leave_out(ledger, each.artifact, each.key, bar)
+    # Giving only what is retracted is no decision to do without.
+    for artifact in {version.slot.artifact for version in gone} & {name for name, _ in kept}:
+        retracted.stop_if_emptied(ledger, artifact)
     changed = [join_key(artifact, key) for artifact, key, _ in fresh]
     return changed + [each.slot.name for each in gone] + _add_signers(ledger, signers, by)
+
+
+def _screened(ledger: Ledger, given: list[Given]) -> tuple[list[Given], list[tuple[Given, Bar]]]:
+    """Return those that may be stored, and those that are retracted."""
+    bars = [(each, retracted.bar_on(ledger, each.artifact, each.value)) for each in given]
+    return [each for each, bar in bars if not bar], [(each, bar) for each, bar in bars if bar]
 
 
 def _is_news(state: State, given: Given, reread: bool) -> bool:
@@ -114,12 +128,12 @@ def _is_news(state: State, given: Given, reread: bool) -> bool:
     if any(each.sha256 == sha256 for each in known) or (given.artifact, sha256) in state.retracted:
         return False
     # Nor is a file news because a later release reads it differently.
-    retracted = [each for (kind, _), each in state.retracted.items() if kind == given.artifact]
+    wrong = [each for (kind, _), each in state.retracted.items() if kind == given.artifact]
     return not any(
         origin(sha256, lambda: given.value.data).is_reread_of(
             origin(each.sha256, functools.partial(state.store.content, each.sha256))
         )
-        for each in (retracted if reread else retracted + known)
+        for each in (wrong if reread else wrong + known)
         if each.sha256 != ERASED
     )
 

@@ -30,6 +30,7 @@ from blackboard.engine.reducers.common import (
     versions_of,
 )
 from blackboard.engine.state import State
+from blackboard.engine.version_status import is_unapproved_edit
 from blackboard.team.artifact import join_key
 
 
@@ -65,7 +66,8 @@ def done(state: State, event: events.Done, moment: Moment) -> None:
     if event.previous:
         job.previous = versions_of(state, event.previous)
     if task.tools:
-        job.tools = tools_for(job)
+        taken = (each for each in task.tools if (each.job.number, each.number) in event.tools)
+        job.tools = (*taken, *tools_for(job))
     if event.answers:
         job.answers = tuple(state.questions[ref] for ref in event.answers)
     for challenge in event.challenges:
@@ -79,6 +81,9 @@ def done(state: State, event: events.Done, moment: Moment) -> None:
         for said in event.verdicts:
             for version in versions_of(state, said.on):
                 verdict = _add_verdict(state, version, job, said, moment)
+                if version.ref in said.reopens:
+                    version.ruling = version.arbitration = None
+                    state.touch(version.slot)
                 job.verdicts[version] = (*job.verdicts.get(version, ()), verdict)
         if state.doubting:
             reconsider_doubts(state, [*job.outputs, *job.verdicts])
@@ -97,6 +102,8 @@ def _add_outputs(
 ) -> list[VersionRecord]:
     """Collect in `slots` all that the job wrote to, and return the versions that are new."""
     outputs, fresh = [], []
+    # A role that works from an edit may keep its words.
+    keeps_edit = bool(job.previous) and any(is_unapproved_edit(state, v) for v in job.previous)
     for output in event.outputs:
         slot = slot_named(state, output.held or output.ref.rpartition("@")[0])
         slots[slot] = None
@@ -116,7 +123,7 @@ def _add_outputs(
                 take_route(version, output)
             if slot.withdrawn:  # what was left as a gap has come back, and is judged afresh
                 version.arbitration = None
-        slot.withdrawn = False
+        slot.withdrawn, version.is_edit = False, keeps_edit
         version.repeats = state.versions.get(output.repeats)
         if output.retracted_as:
             version.retraction = state.versions[output.retracted_as].retraction
@@ -146,7 +153,7 @@ def _arbitrate(
     for output in event.outputs:
         original = slot.versions[-1]
         job.outputs = (add_version(state, slot, output, job, moment),)
-        job.outputs[0].amends = original
+        job.outputs[0].amends, job.outputs[0].is_edit = original, original.is_edit
     version, (said,) = slot.versions[-1], event.verdicts
     version.arbitration = _add_verdict(state, version, job, said, moment)
     version.arbitration.is_arbiters = True

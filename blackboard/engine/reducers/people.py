@@ -56,7 +56,8 @@ def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
         _drop_feedback(state, slot.versions[-1])
     _step_in(state, slot)
     job.outputs = (add_version(state, slot, event, job, moment),)
-    slot.withdrawn, slot.held = False, True
+    slot.withdrawn, slot.held, job.outputs[0].is_edit = False, True, event.is_edit
+    state.emptied.pop(slot.artifact, None)
     if event.given:
         slot.given = job.outputs[0]
     if slot.task:
@@ -188,6 +189,26 @@ def retracted(state: State, event: events.Retracted, moment: Moment) -> None:
             state.touch(slot)
     for tasks in state.tasks.values():
         state.touched_tasks |= dict.fromkeys(tasks.values())
+
+
+@reducer
+def barred(state: State, event: events.Barred, moment: Moment) -> None:
+    state.barred[event.ref] = event.by
+
+
+@reducer
+def lifted(state: State, event: events.Lifted, moment: Moment) -> None:
+    state.barred.pop(event.ref, None)
+
+
+@reducer
+def left_out(state: State, event: events.LeftOut, moment: Moment) -> None:
+    state.left_out[event.name] = event.ref
+
+
+@reducer
+def emptied(state: State, event: events.Emptied, moment: Moment) -> None:
+    state.emptied[event.artifact] = state.events
 
 
 @reducer

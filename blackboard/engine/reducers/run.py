@@ -44,7 +44,10 @@ def paused(state: State, event: events.Paused, moment: Moment) -> None:
 
 @reducer
 def resumed(state: State, event: events.Resumed, moment: Moment) -> None:
-    state.paused = None
+    for artifact in event.without:
+        del state.emptied[artifact]
+    if not event.without:
+        state.paused = None
 
 
 @reducer
@@ -97,7 +100,7 @@ def forked(state: State, event: events.Forked, moment: Moment) -> None:
     state.meter, state.usage = Meter(state.meter.limits, group=group), NO_USAGE
     state.cancelled, state.paused, state.exhausted, state.outdated = False, None, None, None
     state.ancestors, state.inherited = (event.run, *state.ancestors), len(state.jobs)
-    state.opened_at, state.ordinal = moment.at, event.ordinal
+    state.opened_at, state.ordinal, state.barred = moment.at, event.ordinal, {}
 
 
 @reducer

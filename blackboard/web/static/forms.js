@@ -29,7 +29,7 @@ function leave(form, url, said) {
   sessionStorage.removeItem(form.dataset.keep);
   if (said) sessionStorage.setItem("toast", said);
   isLeaving = true;
-  url ? location.assign(url) : location.reload();
+  url ? location.assign(keyed(url)) : location.replace(keyed(location.href));
 }
 
 on("click", "[data-discards]", (link) => leave(link.closest("form"), link.href));

@@ -52,7 +52,7 @@ let events;
 function listen() {
   events?.close();
   if (document.hidden || !main.dataset.events) return;
-  events = new EventSource(main.dataset.events);
+  events = new EventSource(keyed(main.dataset.events));
   events.onmessage = ({ lastEventId }) => {
     main.dataset.events = main.dataset.events.replace(/\d+$/, lastEventId);
     refresh();

@@ -34,7 +34,7 @@ export function toast(text, seconds = 5) {
 
 // Throws an error whose message is for the user.
 export async function request(url, options) {
-  const response = await fetch(url, options).catch(() => {
+  const response = await fetch(keyed(url), options).catch(() => {
     throw new Error("The dashboard cannot be reached. Nothing that you typed is lost; try again.");
   });
   if (response.ok) return response;

@@ -1,0 +1,41 @@
+"""Keeps retracted content from coming back, and a run from going on without any."""
+
+from blackboard.engine import events
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.state import Bar
+from blackboard.team.artifact import join_key
+from blackboard.team.content import Content
+
+
+def bar_on(ledger: Ledger, artifact: str, value: Content) -> Bar | None:
+    """Return why the board refuses a value that the run itself does not know as retracted."""
+    state = ledger.state
+    if state.retracted and (artifact, value.sha256) in state.retracted:
+        return None
+    return state.store.bar_on(value, (ledger.run_id, *state.ancestors))
+
+
+def refusal(bar: Bar) -> str:
+    return f"This content was retracted as {bar.ref} of run {bar.run}, and cannot return."
+
+
+def leave_out(ledger: Ledger, artifact: str, key: str, bar: Bar) -> None:
+    name, slot = join_key(artifact, key), ledger.state.slots[artifact].get(key)
+    is_known = ledger.state.left_out.get(name) == bar.ref or (slot and slot.versions[-1].retraction)
+    if not is_known:
+        ledger.record(events.LeftOut(name, *bar))
+        stop_if_emptied(ledger, artifact)
+
+
+def stop_if_emptied(ledger: Ledger, artifact: str) -> None:
+    """A role that can do without its sources would write from memory, so a person decides."""
+    state, wiring = ledger.state, ledger.state.wiring
+    needs = (need for role in wiring.order for need in role.needs if need.artifact == artifact)
+    is_material = not (wiring.authors[artifact] or wiring.schemas[artifact].get("revises"))
+    if (
+        is_material
+        and any(need.optional for need in needs)
+        and not (state.cancelled or artifact in state.emptied)
+        and not any(slot.live for slot in state.slots[artifact].values())
+    ):
+        ledger.record(events.Emptied(artifact))
