@@ -18,6 +18,7 @@ from blackboard.cli.options import (
     by_option,
     command_line,
     confirm,
+    current_board,
     db_option,
     dry_run_option,
     json_option,
@@ -317,6 +318,10 @@ def erase(
         ("These runs still hold it", erasure.runs),
     ]:
         lines += [f"{title}:\n  {some(names, _MOST_NAMED, ' ')}"] if names else []
+    if "://" in current_board().name and not dry_run:
+        lines.append(
+            "PostgreSQL keeps deleted bytes until VACUUM FULL, and in its write-ahead log."
+        )
     if erasure.fingerprinted:
         lift = command_line("lift", short(run), erasure.fingerprinted[0])
         lines.append(
