@@ -627,6 +627,9 @@ class Board:
             if not (ledger_ids := Inspector(database).exported_ledgers()):
                 raise NotFoundError(f"There are no runs on {database.name}.")
             bundle.write(database, ledger_ids, file)
+        from blackboard.worker import barring
+
+        barring.warn_of_what_cannot_move(self._runtime)
 
     def import_bundle(self, path: str | os.PathLike[str]) -> list[str]:
         """Load all of a bundle, or nothing, and return the ids of the runs that are new here.

@@ -63,7 +63,8 @@ def test_kill_9_at_random_moments(url, stage):
     scene.wait_until_done()
     with Board(url) as board:
         for run in board.runs(status="failed"):  # by sheer bad luck
-            assert all("Its worker died" in blocker.message for blocker in run.why())
+            failures = [blocker.message for blocker in run.why() if blocker.kind == "failed"]
+            assert all("Its worker died" in each for each in failures), failures
             run.retry()
     scene.wait_until_done()
     seen = scene.check()

@@ -63,6 +63,17 @@ def test_a_sheet_from_another_place_is_another_batch(clients, is_released):
     assert "1 unchanged" in batch("acme")
 
 
+def test_one_shared_source_does_not_make_a_released_batch_another_clients(clients):
+    Path("shared.md").write_text("# Pricing\n\nPricing is the setting of prices for goods.\n")
+    for name in "acme", "zen":
+        Path(name, "week.csv").write_text("id,topic,sources\n1,Pricing,p\n")
+    blackboard("batch digest acme/week.csv --sources shared.md")
+    with connect("sqlite:///blackboard.db") as connection:
+        connection.execute(tables.settings.delete())
+    blackboard("batch digest zen/week.csv --sources shared.md", 2)
+    blackboard("batch digest acme/week.csv --sources shared.md")
+
+
 def test_a_sheet_that_was_moved_goes_on_once_it_is_named(clients):
     batch("acme")
     Path("acme").rename("moved")

@@ -181,9 +181,10 @@ def assert_sound_end(ledger, edits):
     assert rests_on or status != "done"
     retracted = {each: "holds" for each in state.versions.values() if each.retraction}
     affected = downstream(state, retracted)
-    assert all(each.tainted for each, how in affected.items() if how == "derived")
-    if not any(each.tainted for each in rests_on):
-        assert retracted.keys().isdisjoint(ancestry(state, rests_on))
+    if all(job.number for each in affected for job in each.jobs[1:]):  # else a person has kept one
+        assert all(each.tainted for each, how in affected.items() if how == "derived")
+        if not any(each.tainted for each in rests_on):
+            assert retracted.keys().isdisjoint(ancestry(state, rests_on))
     while rests_on:
         version = rests_on.pop()
         if (version.ref, version.sha256) in edits and version.slot.held and version.slot.task:

@@ -22,6 +22,8 @@ from blackboard import (
     Team,
     role,
 )
+from blackboard.roles.digest import team as digest
+from blackboard.roles.sources import Source as Document
 from blackboard.store import tables
 from blackboard.store.database import Database
 from tests.audited import connect
@@ -140,6 +142,44 @@ def test_a_result_is_traced_to_what_it_rests_on_now(board):
     assert "draft@2" not in refs(run.trace("final@1")[0])
 
 
+def test_keeping_an_edit_does_not_hide_the_source_that_it_came_from(board):
+    def results():
+        return [each.ref for each in board.impact(BAD.text) if each.is_result]
+
+    run = board.run(TEAM, {"a": BAD, "b": GOOD})
+    run.write(Draft(text=f"{run[Draft].value.text} Edited."))
+    run.write(Source(text="Mended."), key="a")
+    run.keep("draft@2")
+    board.work(TEAM)
+    board.retract(board.impact(BAD.text), reason="False.")
+    assert run[Final].tainted and "rests on is retracted" in run.inbox()[0].message
+    run.keep("draft@2")
+    board.work(TEAM)
+    assert results() == ["final@2"]
+    run.redo("draft@2")
+    board.work(TEAM)
+    assert (run.status, results()) == ("done", [])
+
+
+def test_a_version_that_cites_a_retracted_source_cannot_be_kept(board):
+    run = board.run(
+        digest, digest.inputs["brief"](topic="composting"), Document.from_paths("builtin:samples")
+    )
+    draft = run.version("draft")
+    mine = run.write_data("draft", draft.data | {"title": "Mine"})
+    run.retract(draft.data["citations"][0]["source"], reason="False.")
+    board.work(digest)
+    with pytest.raises(ConflictError, match="which is retracted"):
+        run.keep(mine)
+
+
+def test_an_export_names_a_retraction_that_cannot_move(board, tmp_path, caplog):
+    retracted_everywhere(board)
+    board.prune(timedelta(0))
+    board.export(tmp_path / "all.zip")
+    assert "source/bad@1" in caplog.text and "will not refuse it" in caplog.text
+
+
 @pytest.mark.parametrize("answer", ["another source", "without any"])
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_person_decides_when_the_only_source_is_retracted(board, when, answer):
@@ -215,7 +255,7 @@ def test_erasing_takes_all_that_the_jobs_which_read_it_said(board):
     run = board.run(team, Customer(note=note, card=4111111111111111, pin=7391))
     run.answer("q1", "Yes, 7391.")
     board.work(team)
-    for reason in "Card 4111 1111 1111 1111.", "SSN 078051120", "Ask A.B@example.com", "Lunch.":
+    for reason in "Card 4111 1111 1111 1111.", "SSN +1 078051120", "Ask A.B@example.com", "Lunch.":
         run.pause(reason=reason)
         run.resume()
     run.erase("customer@1")

@@ -21,6 +21,7 @@ _SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole p
 
 _PIECE, _OVERLAP = 100_000, 2000  # characters; a long text is read in pieces, to spare memory
 _BUCKETS = 256
+_TELLING_DIGITS = 8
 # What names a person or an account, even amid other words: a long number, or an email address.
 _IDENTIFIER = re.compile(r"\d(?:[ .,-]?\d){5,40}|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -84,8 +85,10 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
 
 def _identifiers(text: str) -> Iterator[str]:
     for found in _IDENTIFIER.findall(text):
-        if not _DATE.fullmatch(found):
-            yield found.lower() if "@" in found else "".join(filter(str.isdigit, found))
+        if "@" in found:
+            yield found.lower()
+        elif not _DATE.fullmatch(found):  # a number's end is the same under any prefix
+            yield "".join(filter(str.isdigit, found))[-_TELLING_DIGITS:]
 
 
 def with_version(
@@ -97,21 +100,25 @@ def with_version(
     """
     same = {each for each in state.versions.values() if each.sha256 == version.sha256}
     hashes = {version.sha256}
-    touched = {job.number for job in state.jobs if _touches(job, same)}
-    for job in (state.jobs[number - 1] for number in touched):  # with what its earlier attempts got
-        hashes.update(each for call in job.replies for each in (call.prompt, call.reply))
-        hashes.update(each for call in job.tools for each in (call.arguments, call.result))
-    hashes.update(each.answer for each in state.questions.values() if each.job.number in touched)
-    for entry in entries:
-        recorded, moment = entry.read()
-        own = (event for event in recorded if getattr(event, "job", None) in touched)
-        for part, field, kind in content_fields(own):
-            if kind != "code" and not isinstance(part, Output):
-                hashes.add(moment.content(getattr(part, field)))
+    hashes.update(_said_by(state, entries, {j.number for j in state.jobs if _touches(j, same)}))
     values = {each.sha256 for each in state.versions.values()}
     others = everything(entries) - hashes - values
     hashes.update(sha256 for sha256 in others if quotes.are_in(state.store.content(sha256)))
     return hashes - {ERASED, b""}
+
+
+def _said_by(state: State, entries: list[Entry], numbers: set[int]) -> Iterator[bytes]:
+    """Yield all the content of these jobs but their outputs, with what earlier attempts got."""
+    for job in (state.jobs[number - 1] for number in numbers):
+        yield from (each for call in job.replies for each in (call.prompt, call.reply))
+        yield from (each for call in job.tools for each in (call.arguments, call.result))
+    yield from (each.answer for each in state.questions.values() if each.job.number in numbers)
+    for entry in entries:
+        recorded, moment = entry.read()
+        own = (event for event in recorded if getattr(event, "job", None) in numbers)
+        for part, field, kind in content_fields(own):
+            if kind != "code" and not isinstance(part, Output):
+                yield moment.content(getattr(part, field))
 
 
 def _touches(job: JobRecord, versions: set[VersionRecord]) -> bool:

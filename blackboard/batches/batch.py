@@ -205,20 +205,22 @@ class Batch:
         self._places = internal.sheets_of(board, team.name, name)
         is_unknown = bool(self._earlier) and sheet.place not in self._places
         self._is_doubtful = is_unknown and not self._is_alike(matched)
-        self.is_from_elsewhere = self._is_doubtful or (is_unknown and bool(self._places))
+        self.is_from_elsewhere = is_unknown and bool(
+            self._is_doubtful or self._places or not matched
+        )
 
     def _is_alike(self, matched: dict[int, _Earlier]) -> bool:
         """Whether it is safe to take these runs for the rows of a sheet from an unknown place."""
         pairs = [(e, matched[e.row.number]) for e in self.entries if e.row.number in matched]
         if self._places or not pairs:
             return all(entry.change in ("new", "unchanged") for entry, _ in pairs)
-        # An earlier release kept no places. A row and one of its files must be as they were.
-        for entry, earlier in pairs:
-            files = {name: sha256 for name, sha256 in earlier.given.items() if "/" in name}
-            has_a_file = not files or files.items() & _hashes(entry.inputs).items()
-            if has_a_file and earlier.cells == self._own_cells(entry.row):
-                return True
-        return False
+        # An earlier release kept no places. A row, and most of its files, must be as they were.
+        return any(
+            earlier.cells == self._own_cells(entry.row)
+            and _has_most(earlier.given, _hashes(entry.inputs))
+            and _has_most(earlier.given, _hashes(list(entry.row.keyed.values())))
+            for entry, earlier in pairs
+        )
 
     def _cells(self, values: dict[str, Any]) -> str:
         """Of the inputs, by artifact, just the fields that the sheet has columns for."""
@@ -451,6 +453,13 @@ class Batch:
 
 def _hashes(inputs: Collection[Input]) -> dict[str, str]:
     return {join_key(*each[:2]): each.value.sha256.hex() for each in run_inputs.values(inputs)}
+
+
+def _has_most(given: dict[str, str], inputs: dict[str, str]) -> bool:
+    """Whether a run was given most of the files among these inputs, if there are any."""
+    files = {name: sha256 for name, sha256 in inputs.items() if "/" in name}
+    known = min(len(files), sum("/" in name for name in given))  # adding files changes none
+    return not known or 2 * len(files.items() & given.items()) > known
 
 
 def _origin(value: Content) -> Origin:

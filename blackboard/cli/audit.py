@@ -319,9 +319,7 @@ def erase(
     ]:
         lines += [f"{title}:\n  {some(names, _MOST_NAMED, ' ')}"] if names else []
     if "://" in current_board().name and not dry_run:
-        lines.append(
-            "PostgreSQL keeps deleted bytes until VACUUM FULL, and in its log."
-        )
+        lines.append("PostgreSQL keeps deleted bytes until VACUUM FULL, and in its log.")
     if erasure.fingerprinted:
         lift = command_line("lift", short(run), erasure.fingerprinted[0])
         lines.append(

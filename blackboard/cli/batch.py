@@ -149,13 +149,10 @@ def batch(
     (team, inputs), is_named, name = ctx.meta["teams"][0], bool(name), name or path.stem
     choice, models = ({}, set()) if given["dry_run"] else _models([team], given)
     sheet, shared = _read(path, team, inputs, given, {})
-    if not given["dry_run"]:
-        board = open_board(create=True, model=choice, fallback=given["fallback"])
-    else:
-        try:
-            board = open_board(create=False)
-        except NotFoundError:
-            board = ctx.with_resource(Board(":memory:"))
+    try:
+        board = open_board(create=not given["dry_run"], model=choice, fallback=given["fallback"])
+    except NotFoundError:
+        board = ctx.with_resource(Board(":memory:"))
     rows = Batch(board, team, name, sheet, *shared)
     if rows.is_from_elsewhere and not is_named:
         raise UsageError(
@@ -168,14 +165,7 @@ def batch(
         return _show_plan(rows, rows.concerns(**terms), given["as_json"])
     if concerns := not given["yes"] and rows.concerns(**terms):
         confirm("\n".join([*concerns, "Nothing has been done yet."]))
-    out = out or Path(name)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"Cannot make the folder {out}: {error.strerror}.") from None
-    status_file = out / f"status{'.xlsx' if path.suffix.lower() in grids.EXCEL else '.csv'}"
-    if status_file.exists() and status_file.samefile(path):
-        raise UsageError(f"The status sheet would replace {path}. Give another --out.")
+    status_file = _status_file(out := out or Path(name), path)
     _limit(board, name, models, given)
     rows.submit(confirm=True, **terms)
     _tell_changes(rows)
@@ -196,6 +186,18 @@ def batch(
     if given["as_json"]:
         result(to_json(statuses))
     ctx.exit(_conclude(statuses, status_file))
+
+
+def _status_file(out: Path, path: Path) -> Path:
+    """Make the folder for the results of this sheet, and return where their status goes."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot make the folder {out}: {error.strerror}.") from None
+    status_file = out / f"status{'.xlsx' if path.suffix.lower() in grids.EXCEL else '.csv'}"
+    if status_file.exists() and status_file.samefile(path):
+        raise UsageError(f"The status sheet would replace {path}. Give another --out.")
+    return status_file
 
 
 def _show_plan(rows: Batch, concerns: list[str], as_json: bool) -> None:

@@ -71,6 +71,8 @@ def missing_inputs(schedule: Schedule) -> dict[str, MissingInput]:
         lack: Lack = "unwritten"
         if slots and not key:
             lack = "retracted" if any(slot.head for slot in slots) else "withdrawn"
+        elif any(f"{each}/".startswith(f"{name}/") for each in schedule.state.left_out):
+            lack = "retracted"
         found[name] = MissingInput(role, lack, name in schedule.wiring.keyed)
     return found
 

@@ -94,9 +94,14 @@ class LowConfidence(Parameters, frozen=True):
 
 
 class Related(Parameters, frozen=True):
-    """The version that it repeats or that was given up, its author, or the kind of evidence."""
+    """The version that it repeats or that was given up, or the kind of evidence."""
 
     name: str
+
+
+class Stale(Parameters, frozen=True):
+    name: str  # of its author
+    is_tainted: bool
 
 
 class Rejection(Parameters, frozen=True):
@@ -109,7 +114,7 @@ class Review(Parameters, frozen=True):
 
 AnyParameters = (
     Work | OverBudget | MissingInput | MissingGoal | SilentJudge | OpenQuestion | OpenGate
-    | LowConfidence | Related | Rejection | Review
+    | LowConfidence | Related | Stale | Rejection | Review
 )  # fmt: skip
 
 

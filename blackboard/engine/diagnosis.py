@@ -272,7 +272,7 @@ class Diagnosis:
         if version.repeats and hold == "repeated":
             repeats = Related(version.repeats.ref)
             return self._on(version, hold, ("approve", *replace), None, parameters=repeats)
-        author = Related(version.jobs[0].author)
+        author = blockers.Stale(version.jobs[0].author, version.tainted)
         if not slot.held:
             return self._on(version, hold, replace, None, parameters=author)
         present = slot.task and self._schedule.roles[slot.task.role.name].inputs.get(slot.task.key)

@@ -278,6 +278,7 @@ class Trusted(Action):
 
 class Retracted(Action):
     ref: str
+    reaches_kept: bool = False  # also what people had kept before they could know of this
 
 
 class Barred(Action):

@@ -27,7 +27,7 @@ from blackboard.team.budget import Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 # Raise this when a reducer changes, so that older snapshots are ignored.
-_REDUCERS_VERSION = 2
+_REDUCERS_VERSION = 1
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [

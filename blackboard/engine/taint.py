@@ -82,7 +82,9 @@ class Grounds:
                 break
             if job.tainted and not version.tainted:  # it stands without this one
                 continue
-            # A person who keeps a version does not make it anew, but may vouch for it.
-            is_fresh = version not in self._reads(job) if job.number else found[-1].tainted
+            # Keeping a version leaves its words as they were, unless they were written to replace
+            # some that were known to be tainted.
+            vouches = found[-1].tainted and not (job.tainted or first.previous)
+            is_fresh = version not in self._reads(job) if job.number else vouches
             found = [job] if is_fresh else [*found, job]
         return found

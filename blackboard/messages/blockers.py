@@ -31,7 +31,6 @@ _MESSAGES: dict[Kind, str] = {
     "rejected": "{subject} was rejected by {by}: {text}",
     "challenged": "{subject} is challenged. {quotes}",
     "repeated": "{subject} repeats {name}, which was rejected.",
-    "stale": "{subject} is by {name}, and what it rests on has changed.",
     "uncorroborated": "{subject} is approved, but by no two judges on a {name} of their own.",
 }
 # By the kind, or by the arbiter's decision.
@@ -241,6 +240,13 @@ def _from_parameters(record: BlockerRecord) -> str:
             )
         case blockers.MissingInput(role, lack):
             return f"{role} needs the input {subject}, which {_LACKS[lack]}."
+        case blockers.Stale(name, is_tainted):
+            what = (
+                "something that it rests on is retracted"
+                if is_tainted
+                else "what it rests on has changed"
+            )
+            return f"{subject} is by {name}, and {what}."
         case blockers.MissingGoal(chain):
             return f"There is no {subject}: {absence_text(chain)}."
         case blockers.SilentJudge(judge, silence, lacks):

@@ -81,11 +81,16 @@ class Secrets:
         def value(found: re.Match[str]) -> str:
             if not (name := found[1]):
                 return _OPENING
-            if name not in self._variables:
-                lost = "a password in a URL" if name == _UNNAMED else f"the unset variable {name}"
+            if name == _UNNAMED:
                 raise MissingSecretError(
-                    f"A call was made before, and its record needs {lost}, which is never stored. "
-                    "Set the variable and retry, or redo the role to have the call made again."
+                    "A call was made before, and its result had a password in a URL, which is "
+                    "never stored. Put that password in a variable whose name ends in PASSWORD, "
+                    "and redo the role, which makes the call again."
+                )
+            if name not in self._variables:
+                raise MissingSecretError(
+                    f"A call was made before, and its record needs the unset variable {name}. Set "
+                    "it, and retry."
                 )
             return self._variables[name]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from blackboard.worker.commit import Change
 
 if TYPE_CHECKING:
     from blackboard.worker.runtime import Runtime
+
+log = logging.getLogger("blackboard")
 
 
 def bar(runtime: Runtime, versions: dict[bytes, Bar], by: str) -> None:
@@ -45,6 +48,18 @@ def lift(runtime: Runtime, run_id: str, ref: str, by: str, reason: str) -> None:
             runtime.retractions.remove(connection, each)
     runtime.retractions.wait_until_all_know()
     runtime.database.scrub()
+
+
+def warn_of_what_cannot_move(runtime: Runtime) -> None:
+    """A bundle has no fingerprints. They are made anew from the content, where that is left."""
+    for each in runtime.retractions.all():
+        with suppress(NotFoundError):
+            if runtime.ledgers.load(each.run).state.versions[each.ref].sha256 != ERASED:
+                continue
+        said = (
+            "%s of run %s is retracted and gone, so a board that imports this will not refuse it."
+        )
+        log.warning(said, each.ref, each.run[:8])
 
 
 def _record(runtime: Runtime, run_id: str, event: events.Action, by: str, reason: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blackboard.engine import events, review, version_status
-from blackboard.engine.actions import revisions
+from blackboard.engine.actions import retracted, revisions
 from blackboard.engine.actions.people import find, open_state, original_of, record
 from blackboard.engine.events import ERASED
 from blackboard.engine.identity import may_pass, person_key
@@ -99,6 +99,7 @@ def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
         raise UsageError(f"{ref} is not a person's standing version, so there is nothing to keep.")
     present = state.present(task.role, task.key) if task and version.basis.inputs else ()
     if is_held and (present != version.basis.inputs or version.tainted):
+        retracted.check_citations(state, version)
         record(ledger, events.Kept(ref, input_refs(present)), by, reason)
         return True
     is_escalated = ledger.settle().reviews.objections(version)

@@ -106,7 +106,7 @@ def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     if (version := find(ledger.state, ref)).retraction:
         return False
     was_live = version.slot.live is version
-    record(ledger, events.Retracted(ref), by, reason)
+    record(ledger, events.Retracted(ref, reaches_kept=True), by, reason)
     if was_live:
         retracted.stop_if_emptied(ledger, version.slot.artifact)
     return True

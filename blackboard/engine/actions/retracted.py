@@ -1,10 +1,15 @@
 """Keeps retracted content from coming back, and a run from going on without any."""
 
+from pydantic_core import from_json
+
 from blackboard.engine import events
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.state import Bar
+from blackboard.engine.records import VersionRecord
+from blackboard.engine.state import Bar, State
+from blackboard.errors import ConflictError
 from blackboard.team.artifact import join_key
 from blackboard.team.content import Content
+from blackboard.text.citation import citations_in
 
 
 def bar_on(ledger: Ledger, artifact: str, value: Content) -> Bar | None:
@@ -39,3 +44,14 @@ def stop_if_emptied(ledger: Ledger, artifact: str) -> None:
         and not any(slot.live for slot in state.slots[artifact].values())
     ):
         ledger.record(events.Emptied(artifact))
+
+
+def check_citations(state: State, version: VersionRecord) -> None:
+    """Refuse to keep a version that still cites a retracted source."""
+    for citation in (
+        citations_in(from_json(state.store.content(version.sha256))) if version.tainted else ()
+    ):
+        if (source := state.versions.get(citation.source)) and source.retraction:
+            raise ConflictError(
+                f"{version.ref} cites {source.ref}, which is retracted. Edit that out, or redo it."
+            )

@@ -183,6 +183,9 @@ def retracted(state: State, event: events.Retracted, moment: Moment) -> None:
     state.retracted[version.slot.artifact, version.sha256] = version
     for job in version.jobs:
         job.recanted = True
+    for job in state.finished if event.reaches_kept else ():
+        if not job.number and job.outputs[0].jobs[0] is not job:
+            job.previous = job.outputs  # so it is no cleaner than what it kept
     state.taint = Taint(state.finished)
     for slots in state.slots.values():
         for slot in slots.values():
