@@ -58,7 +58,7 @@ def test_what_is_retracted_everywhere_stays_out_until_it_is_lifted(board, url, c
             assert first.erase("source/bad@1").fingerprinted == ["source/bad@1"]
         elif then == "prune":
             assert first.id in board.prune(timedelta(0))
-        again = {"renamed": Source(text=f"{BAD.text}\r\n"), "good": GOOD}
+        again = {"renamed": Source(text="Worms\xa0live for ever. \r\n"), "good": GOOD}
         run = other.run(TEAM, again)
         assert run[Final].value.text == GOOD.text and run.update(again) == []
         assert "source/renamed is left out: it was retracted as source/bad@1" in caplog.text

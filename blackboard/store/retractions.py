@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import Connection, delete, select, update
 
 from blackboard.engine.origin import origin
@@ -18,7 +19,7 @@ from blackboard.store.database import Database
 from blackboard.store.tables import retractions
 from blackboard.team.artifact import join_key
 from blackboard.team.content import Content
-from blackboard.text.prose import keys_of
+from blackboard.text.prose import main_text, text_key
 
 # For how long a process goes by what it has read. Whoever changes the table waits as long.
 FRESH_SECONDS = 0.25
@@ -53,7 +54,8 @@ class BarredContent:
 def fingerprints(key: bytes, value: Content) -> set[bytes]:
     """Of the value, its text, and the file or page that it was read from, under any name."""
     source = origin(value.sha256, lambda: value.data)
-    marks = {value.sha256, *keys_of(value.data), source.file, source.page} - {None}
+    text = "".join(main_text(from_json(value.data)).split())  # saving it again may change spaces
+    marks = {value.sha256, text_key(text), source.file, source.page} - {None}
     return {hmac.digest(key, repr(each).encode(), "sha256")[:_BYTES] for each in marks}
 
 
