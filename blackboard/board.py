@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, get_args
 
 from blackboard.asyncio_bridge import awaitable
 from blackboard.audit import bundle
@@ -28,7 +28,7 @@ from blackboard.engine.summary import RunRow
 from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.group import Group
 from blackboard.llm.ceiling import Ceiling, reckon
-from blackboard.llm.choice import Choice, Models
+from blackboard.llm.choice import Choice, Models, Options
 from blackboard.llm.prices import Figures
 from blackboard.messages.blockers import InboxItem
 from blackboard.run import COMMAND_ONLY, Run
@@ -103,7 +103,10 @@ class Board:
         model: What answers `ctx.ask`: a name, a model, or a dict of them by role, with `"*"` for
             the rest. By default `BLACKBOARD_MODEL`.
         fallback: The model to ask when a role's own has failed for good.
-        prices: By model, US dollars for a million tokens in and out, over `BLACKBOARD_PRICES`.
+        model_options: By role, with `"*"` for all, what to send with each request of `ctx.ask`, as
+            `OpenAIModel` takes it. A fallback gets none of it.
+        prices: By model, US dollars for a million tokens in and out, over `BLACKBOARD_PRICES`. A
+            third and a fourth figure are for tokens read from and written to the server's cache.
         webhook: Where to announce what happens. By default `BLACKBOARD_WEBHOOK_URL`, if it is set.
         create: Whether to make the board if there is none.
 
@@ -122,6 +125,7 @@ class Board:
         *,
         model: Choice = None,
         fallback: str | Model | None = None,
+        model_options: Options | None = None,
         prices: Figures | None = None,
         webhook: Webhook | None = None,
         create: bool = True,
@@ -129,7 +133,8 @@ class Board:
         from blackboard.worker.runtime import Runtime  # SQLAlchemy is slow to import
 
         location = (os.environ.get("BLACKBOARD_DB") or "blackboard.db") if url is None else url
-        models, webhook = Models(model, fallback, prices), webhook or Webhook.from_environment()
+        models = Models(model, fallback, prices, model_options)
+        webhook = webhook or Webhook.from_environment()
         self._runtime = Runtime(os.fspath(location), create, models, webhook)
         self._starting_once = threading.Lock()
         self._teams: dict[str, Team] = {}
@@ -404,7 +409,7 @@ class Board:
             UsageError: No webhook is set.
         """
         if self._runtime.sender is None:
-            raise UsageError("Set BLACKBOARD_WEBHOOK_URL and BLACKBOARD_WEBHOOK_SECRET first.")
+            raise UsageError("Set BLACKBOARD_WEBHOOK_URL first.")
         self._runtime.sender.send_now()
         return self._runtime.outbox.undelivered()
 
@@ -420,21 +425,33 @@ class Board:
         """
         return Group(self._runtime, check_label(name, "A group's name"))
 
-    def rates(self) -> dict[str, float]:
-        """Return the calls a minute that each limited model may get."""
-        return self._runtime.rates.table.all()
+    def rates(self, unit: Literal["calls", "tokens"] = "calls") -> dict[str, float]:
+        """Return the limit for a minute, by model, of those that have one.
 
-    def set_rate(self, model: str, per_minute: float | None, *, by: str | None = None) -> None:
-        """Limit the calls to a model by all workers together.
+        Args:
+            unit: What is counted.
+        """
+        return self._runtime.rates.all(unit)
+
+    def set_rate(
+        self,
+        model: str,
+        per_minute: float | None,
+        *,
+        unit: Literal["calls", "tokens"] = "calls",
+        by: str | None = None,
+    ) -> None:
+        """Limit the calls or the tokens of a model, for all workers together. It may have both.
 
         Args:
             model: Its name.
             per_minute: From 0.01 to 1e9. `None` takes the limit away.
+            unit: What is counted. Tokens are those sent and received.
             by: Who sets it. By default the login name.
         """
         if per_minute is not None and not (is_number(per_minute) and 0.01 <= per_minute <= 10**9):
-            raise UsageError(f"A rate is from 0.01 to 1e9 calls a minute, not {per_minute!r}.")
-        self._runtime.rates.set(check_label(model, "A model's name"), per_minute, actor(by))
+            raise UsageError(f"A rate is from 0.01 to 1e9 {unit} a minute, not {per_minute!r}.")
+        self._runtime.rates.set(check_label(model, "A model's name"), unit, per_minute, actor(by))
 
     def check(self, team: Team) -> dict[str, list[str]]:
         """Return, by id, the open runs that new code cannot go on with, each with its problems.
@@ -697,6 +714,8 @@ class Board:
         One that it has must be the same, unless the caller knows that its key is `spent`.
         """
         self._teams |= {new.team.name: new.team for new in runs}
+        for team in {new.team for new in runs if new.limits.get("money") is not None}:
+            self._runtime.models.check_prices(team)
         rows, group, size = [], [], 0
         for new in runs:
             group.append(new)

@@ -52,10 +52,6 @@ class ModelError(BlackboardError):
         self.retry_after = retry_after
 
 
-class UnansweredError(ModelError):
-    """The request may have been served, and charged for, though no reply came."""
-
-
 def invalid_fields(error: "ValidationError", limit: int = 10) -> str:
     """What is wrong with a value, field by field, without quoting the value."""
     problems = [

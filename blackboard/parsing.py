@@ -201,7 +201,32 @@ def budget_of(settings: Iterable[str]) -> Budget | None:
 
 
 def rate_of(text: str) -> float:
+    if (counted := _FIGURE.fullmatch(text.lower())) and counted[2] and counted[2] in _COUNTS:
+        return float(counted[1].replace(",", "")) * _COUNTS[counted[2]]
     figure = typed_value(text, {"type": "integer" if "," in text else "number"}, {})
     if not is_number(figure):
-        raise UsageError(f"A rate is a number of calls a minute, not {text!r}.")
+        raise UsageError(f"A rate is a number of calls or tokens a minute, not {text!r}.")
     return float(figure)
+
+
+def model_options_of(settings: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """By role, from words such as `reasoning_effort=low` and `writer:enable_thinking=false`."""
+    options: dict[str, dict[str, Any]] = {}
+    for setting in settings:
+        target, equals, text = (part.strip() for part in setting.partition("="))
+        role, _, name = target.rpartition(":")
+        if not (equals and text and re.fullmatch(r"[\w-]+", name)):
+            raise UsageError(
+                f"{target!r:.60} is no option of a model. Write NAME=VALUE or ROLE:NAME=VALUE, "
+                "as in reasoning_effort=low. For a nested one, give JSON as the value."
+            )
+        try:
+            value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        except (ValueError, RecursionError):
+            if text.startswith(("{", "[")):
+                raise UsageError(f"The value of {name} is not valid JSON.") from None
+            value = text
+        if name == "timeout" and (figure := _FIGURE.fullmatch(text)) and figure[2] in _SECONDS:
+            value = float(figure[1].replace(",", "")) * _SECONDS[figure[2]]
+        options.setdefault(role or "*", {})[name.replace("-", "_")] = value
+    return options

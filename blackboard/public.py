@@ -21,7 +21,9 @@ from blackboard.run import Run
 from blackboard.team.artifact import All, Artifact, Before, Each, Unverified
 from blackboard.team.budget import Budget
 from blackboard.team.context import Context
+from blackboard.team.files import File
 from blackboard.team.gate import person
+from blackboard.team.model import Model, Prompt, Reply
 from blackboard.team.role import role
 from blackboard.team.team import Team
 from blackboard.team.tools import tool
@@ -42,11 +44,15 @@ __all__ = [
     "ConflictError",
     "Context",
     "Each",
+    "File",
     "InboxItem",
     "Instruction",
+    "Model",
     "ModelError",
     "NotFoundError",
     "OpenAIModel",
+    "Prompt",
+    "Reply",
     "Run",
     "Seal",
     "StorageError",

@@ -38,7 +38,7 @@ from blackboard.engine.summary import RunRow, Summary
 from blackboard.engine.views.calls import Question, text_of
 from blackboard.engine.views.cost import Account, Cost
 from blackboard.engine.views.log import EntryReader, LogEvent
-from blackboard.engine.views.version import Job, Verdict, Version, retractions_in, time_of
+from blackboard.engine.views.version import Job, Verdict, Version, files_of, retractions_in, time_of
 from blackboard.errors import ConflictError, NotFoundError, UsageError
 from blackboard.messages.blockers import Blocker, InboxItem, absence_text, content_of, described
 from blackboard.team import budget, content, schemas
@@ -601,7 +601,9 @@ class Run:
         def write(ledger: Ledger) -> str:
             wiring = ledger.state.wiring
             people.check_slot(wiring, artifact, key)
-            stored = schemas.fitted(data, wiring.schemas[artifact], artifact)
+            slot = ledger.state.slots[artifact].get(key)
+            held = files_of(ledger.state.store, *slot.versions) if slot else {}
+            stored = schemas.fitted(data, wiring.schemas[artifact], artifact, held)
             return people.write(ledger, artifact, key, stored, author, base)
 
         return self.version(self._change(write, item, base or ""))

@@ -116,7 +116,7 @@ def skip_ahead(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("blackboard.worker.job_runner._FIRST_PAUSE", 0)
+    monkeypatch.setattr("blackboard.worker.retries._FIRST_PAUSE", 0)
 
 
 @pytest.fixture

@@ -235,7 +235,7 @@ class Simulation:
             return
         entry, contents, _ = self.ledger.close()
         self.entries.append(entry)
-        self.contents.update(contents)
+        self.contents.update(each[:2] for each in contents)
         retracted = {sha256 for _, sha256 in self.ledger.state.retracted}
         assert self.barred.isdisjoint({each.sha256 for each in contents} - retracted)
         for event in entry.read()[0]:

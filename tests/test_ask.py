@@ -1,14 +1,17 @@
 """`ctx.ask`, with the scripted model: what the model sees, and what is made of its reply."""
 
 import asyncio
+import dataclasses
+import datetime
 import json
+from typing import Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from blackboard import Artifact, Board, Context, Each, ModelError, Team, UsageError, role
-from blackboard.llm.replies import UnreadableError, read
+from blackboard.llm.replies import UnreadableError, reply_type
 from blackboard.testing import Reply, ScriptedModel
 from tests.teams import Brief, Draft, Final, Outline, Section, Task, article, fan_out, judge
 
@@ -69,7 +72,7 @@ def test_one_keys_text_never_reaches_another(url):
     ],
 )
 def test_a_reply_is_read_through_its_wrapping(reply):
-    assert read(Draft, reply) == Draft(text="a\nb")
+    assert reply_type(Draft).read(reply, {}) == Draft(text="a\nb")
 
 
 class Lenient(Artifact):
@@ -92,13 +95,13 @@ class Lenient(Artifact):
 )
 def test_an_unsound_reply_is_never_read_as_an_answer(reply):
     with pytest.raises(UnreadableError):
-        read(Lenient, reply)
+        reply_type(Lenient).read(reply, {})
 
 
 @given(st.text(), st.sampled_from(["{}", "```json\n{}\n```", "Sure.\n{}", "<think>hm</think>{}"]))
 def test_any_text_survives_any_wrapping(text, wrapping):
     for value in (Draft(text=text), Draft(text=f"<think>{text}</think>")):
-        assert read(Draft, wrapping.replace("{}", value.model_dump_json())) == value
+        assert reply_type(Draft).read(wrapping.replace("{}", value.model_dump_json()), {}) == value
 
 
 def test_an_invalid_reply_is_repaired(url):
@@ -169,3 +172,39 @@ def test_a_missing_model_is_found_before_the_run_is_stored(board):
     with pytest.raises(UsageError, match=r"writer needs a model.*BLACKBOARD_MODEL"):
         board.run(team, Outline(points=[]))
     assert board.runs() == []
+
+
+@dataclasses.dataclass
+class Point:
+    x: int
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "value"),
+    [
+        (str, "<think>Hm.</think>\n A {good} title \n", "A {good} title"),
+        (list[str], '{"value": ["a", "b"]}', ["a", "b"]),
+        (list[str], '```json\n["a", "b"]\n```', ["a", "b"]),
+        (int, "42", 42),
+        (bool, 'Surely: {"value": false}', False),
+        (Literal["yes", "no"], '"no"', "no"),
+        (Draft | None, '{"value": null}', None),
+        (list[Draft], '[{"text": "a"}]', [Draft(text="a")]),
+        (dict[str, int], '{"a": 1}', {"a": 1}),
+        (Point, '{"x": 1}', Point(1)),
+        (datetime.date, '"2027-01-04"', datetime.date(2027, 1, 4)),
+    ],
+)
+def test_any_type_can_be_asked_for_and_is_repaired(kind, reply, value):
+    answers = []
+
+    @role
+    async def asker(ctx: Context) -> Draft:
+        answers.append(await ctx.ask(kind, "Say."))
+        return Draft(text="Said.")
+
+    model = ScriptedModel(asker=["" if kind is str else '{"value": [[[]]]}', reply])
+    with Board(":memory:", model=model) as board:
+        assert board.run(Team("any", [asker], goal=Draft)).status == "done"
+    assert (answers, model.unused) == ([value], {})
+    assert model.prompts[0].schema.get("type") == (None if kind is str else "object")

@@ -15,10 +15,11 @@ from starlette.responses import PlainTextResponse
 from blackboard import Artifact, Board, Budget, Citation, Context, Each, Team, person, role, tool
 from blackboard.roles.digest import team as digest
 from blackboard.testing import ScriptedModel
-from tests import servers
+from tests import servers, test_files
 from tests.conftest import require
 from tests.dashboards import Draft, crawl, dashboard, gated
 from tests.faults import until
+from tests.model_server import completion
 from tests.teams import Brief, waiting
 
 pytestmark = pytest.mark.browser
@@ -362,3 +363,17 @@ _TROUBLE = """() => [
     "main img, body script, [onerror], [href^='javascript' i]"
   )].map((each) => each.outerHTML),
 ]"""
+
+
+def test_a_picture_is_chosen_on_the_form_and_shown_with_its_version(board, visit, server):
+    server.script(completion("A receipt"))
+    with dashboard(board, test_files.team) as client:
+        page = visit(client)
+        page.get_by_role("link", name="New run").click()
+        chosen = {"name": "dot.png", "mimeType": "image/png", "buffer": test_files.PNG}
+        page.get_by_label("Page").set_input_files(chosen)
+        expect(page.locator("textarea[hidden]")).to_have_value(re.compile("dot.png"))
+        press(page, "Start")
+        until(lambda: board.runs(status="done"))
+        page.goto(f"{client.address}/runs/{board.runs()[0].id}/version?ref=filed@1")
+        expect(page.get_by_role("img", name="dot.png")).to_have_js_property("naturalWidth", 1)

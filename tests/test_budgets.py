@@ -85,7 +85,7 @@ def test_there_are_finite_limits_by_default(url):
 def test_no_call_is_made_that_could_pass_the_limit(board, server, limit):
     run = board.run(TEAM, sections(20), budget=limit)
     served = [greedy(request)[1]["usage"] for request in server.requests]
-    sent, received = (sum(each[name] for each in served) for name in served[0])
+    sent, received = (sum(each[name] for each in served) for name in list(served[0])[:2])
     total = run.cost().total
     assert (run.status, len(served) >= 4) == ("waiting", True)
     assert (total.input_tokens, total.output_tokens) == (sent, received)
@@ -93,7 +93,7 @@ def test_no_call_is_made_that_could_pass_the_limit(board, server, limit):
     assert total.tokens <= (limit.tokens or math.inf) and total.money <= (limit.money or math.inf)
     run.set_budget(Budget(tokens=10**6, money=1000))
     board.work(TEAM)
-    whole = [r for r in server.requests if r["max_tokens"] >= 300]
+    whole = [r for r in server.requests if r.get("max_tokens", 300) >= 300]
     assert (run.status, len(whole)) == ("done", 20)
 
 
@@ -183,13 +183,16 @@ def test_a_group_s_budget_holds_across_runs_and_workers(board, server, url):
     assert [change["by"] for change in board.group("week").log()] == ["lead", "head"]
 
 
-def test_a_limit_on_money_is_refused_for_a_model_with_no_price(url, server):
+def test_a_limit_on_money_is_refused_for_a_model_with_no_price(url, server, monkeypatch):
     server.answer = greedy
     with Board(url) as board:
-        with pytest.raises(UsageError, match="some-model has no known price"):
-            board.run(TEAM, sections(1), budget=Budget(money=5))
+        for begin in board.run, board.start:
+            with pytest.raises(UsageError, match="some-model has no known price"):
+                begin(TEAM, sections(1), budget=Budget(money=5))
         assert board.runs() == []
-        stored = board.start(TEAM, sections(1), budget=Budget(money=5))
+        with monkeypatch.context() as elsewhere:  # only the worker knows the model
+            elsewhere.delenv("BLACKBOARD_MODEL")
+            stored = board.start(TEAM, sections(1), budget=Budget(money=5))
         board.work(TEAM)
         assert "no known price" in stored.inbox()[0].message and not server.requests
         unlimited = board.run(TEAM, sections(1), group="week")
@@ -201,7 +204,13 @@ def test_a_limit_on_money_is_refused_for_a_model_with_no_price(url, server):
 
 @pytest.mark.parametrize(
     ("name", "money"),
-    [("gpt-4o-2024-08-06", 2.5 * 0.6 + 1.25 * 0.4 + 10), ("deepseek-r1:7b", None)],
+    [
+        ("gpt-4o-2024-08-06", 2.5 * 0.6 + 1.25 * 0.4 + 10),
+        *(
+            (name, None)
+            for name in ("deepseek-r1:7b", "deepseek-chat", "gpt-oss-20b", "mistral-nemo")
+        ),
+    ],
 )
 def test_list_prices_hold_for_a_sold_model_and_not_for_a_local_namesake(server, name, money):
     status, body = completion(TEXT, usage=(10**6, 10**6))
@@ -295,3 +304,94 @@ def test_a_paused_run_starts_no_job_and_no_call(url):
 def test_a_limit_that_makes_no_sense_is_refused(limits):
     with pytest.raises(UsageError):
         Budget(**limits)
+
+
+def test_a_limit_that_is_far_away_changes_no_request(board, server):
+    for budget in None, Budget(tokens=10**6, money=1000):
+        assert board.run(TEAM, sections(1), budget=budget).status == "done"
+    assert server.requests[0] == server.requests[1]
+
+
+def test_a_model_that_thinks_at_length_is_paid_once(board, server):
+    def thinker(request):
+        allowed = request.get("max_tokens", 10**6)
+        return (
+            completion(TEXT, usage=(100, 30_000))
+            if allowed >= 30_000
+            else completion("", "length", (100, allowed))
+        )
+
+    server.answer = thinker
+    assert board.run(TEAM, sections(2), budget=Budget(tokens=100_000)).status == "done"
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(
+            400,
+            "'max_tokens' or 'max_completion_tokens' is too large: 9000. It has a "
+            "maximum context length of 8192 tokens",
+        ),
+        error(
+            400,
+            "Its maximum context length is 8192 tokens. You requested 9000 (900 in the "
+            "messages, 8100 in the completion).",
+        ),
+        error(
+            400,
+            "max_tokens is too large: 90000. This model supports at most 8192 completion tokens",
+        ),
+        error(400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"),
+        error(429, "Request too large for it on tokens per min (TPM): Limit 8192"),
+    ],
+)
+def test_a_cap_that_the_server_cannot_take_fails_nothing(board, server, refusal):
+    server.answer = lambda request: (
+        refusal if request.get("max_tokens", 0) > 8192 else completion(TEXT)
+    )
+    run = board.run(TEAM, sections(1), budget=Budget(tokens=100_000))
+    assert (run.status, run.cost().total.calls) == ("done", 1)
+    assert server.requests[-1]["response_format"]["type"] == "json_schema"
+
+
+def test_a_reply_cut_at_the_servers_own_limit_is_not_blamed_on_the_budget(board, server):
+    server.script(completion("{", "length", (100, 4096)), completion(TEXT))
+    assert board.run(TEAM, sections(1), budget=Budget(tokens=100_000)).status == "done"
+
+
+def test_a_server_with_no_counts_does_not_use_up_a_large_budget(board, server):
+    server.script(completion(TEXT, usage=None))
+    assert board.run(TEAM, sections(30), budget=Budget(tokens=10**6)).status == "done"
+
+
+def test_a_gateways_timeout_has_an_unknown_cost(board, server, quick_retries):
+    server.script(error(504, "Gateway timeout"), completion(TEXT))
+    run = board.run(TEAM, sections(1))
+    assert (run.status, run.cost().total.unknown, run.cost().total.unpriced) == ("done", 1, 1)
+
+
+def test_writes_to_a_cache_cost_more(server):
+    status, body = completion(TEXT, usage=(100_000, 0))
+    body["usage"]["prompt_tokens_details"] = {"cached_tokens": 20_000, "cache_write_tokens": 40_000}
+    server.script((status, body))
+    costs = []
+    for prices in (
+        None,
+        {"claude-sonnet-4-5": (3, 15, 0.3)},
+        {"claude-sonnet-4-5": (3, 15, 0.3, 3.75)},
+    ):
+        with Board(":memory:", model="claude-sonnet-4-5", prices=prices) as board:
+            costs.append(board.run(TEAM, sections(1)).cost().total.money)
+    assert costs == [pytest.approx(0.12 + 0.006 + 0.15)] * 3
+
+
+def test_a_rate_in_tokens_goes_by_the_real_counts(board, server, monkeypatch):
+    waits, sleep = [0], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(waits.append(seconds) or 0))
+    server.script(completion(TEXT, usage=(4000, 1000)))
+    board.set_rate("some-model", 60_000, unit="tokens")
+    assert (board.rates(), board.rates("tokens")) == ({}, {"some-model": 60_000})
+    assert board.run(TEAM, sections(5), concurrency=1).status == "done"
+    assert 15 < max(waits) <= 20 and board.verify()

@@ -2,15 +2,29 @@
 
 import asyncio
 import itertools
+import select
+import socket
+import socketserver
+import threading
 import time
 from email.utils import formatdate
 
 import pytest
 from pydantic import BaseModel, Field, RootModel
 
-from blackboard import Artifact, Board, Context, ModelError, OpenAIModel, Team, role
-from blackboard.team.model import Prompt
+from blackboard import (
+    Artifact,
+    Board,
+    Context,
+    ModelError,
+    OpenAIModel,
+    Prompt,
+    Team,
+    UsageError,
+    role,
+)
 from blackboard.testing import ScriptedModel
+from tests.commands import blackboard
 from tests.model_server import completion, error
 from tests.postgres import free_port
 from tests.teams import Brief, Final
@@ -50,7 +64,7 @@ def test_the_first_request_is_one_that_every_server_can_take(server, board):
     server.script(completion(ANSWER))
     (call,) = calls(board.run(team, Brief(topic="x")))
     (request,) = server.requests
-    assert request.keys() == {"model", "messages", "response_format"}
+    assert request.keys() == {"model", "messages", "response_format", "stream", "stream_options"}
     assert request["response_format"]["json_schema"] == {
         "name": "reply",
         "strict": True,
@@ -128,7 +142,24 @@ def test_a_reasoning_model_gets_its_own_name_for_the_limit(server, board, monkey
         (completion(None, refusal="I cannot help."), 1, "refused to answer. I cannot help."),
         (completion(ANSWER, "content_filter"), 1, "refused"),
         (completion(ANSWER, "length"), 3, "cut off"),
-        (completion(ANSWER, "never_heard_of"), 3, "cut off"),
+        (completion(ANSWER, "never_heard_of"), 3, "stopped it for the reason 'never_heard_of'."),
+        (completion(ANSWER, "content_filter: RECITATION"), 1, "refused"),
+        (
+            error(429, "Free allocated quota exceeded. See aliyun.com", code="insufficient_quota"),
+            1,
+            "Free",
+        ),
+        (error(429, "余额不足或无可用资源包", code="1113"), 1, "余额不足"),
+        (
+            error(
+                402,
+                "Provider returned error",
+                metadata={"raw": '{"error": {"message": "Real reason"}}', "provider_name": "Azure"},
+            ),
+            1,
+            "Azure: Real reason",
+        ),
+        ((200, {"error": {"code": 403, "message": "Flagged by moderation"}}), 1, "Flagged"),
         (NO_ROOM, 3, "BLACKBOARD_MAX_TOKENS"),
         (completion(None), 3, "empty"),
     ],
@@ -147,6 +178,11 @@ def test_what_no_retry_cures_fails_with_its_cause(server, board, reply, requests
     [
         error(429, "Too many requests for this API key"),
         error(503, "Busy"),
+        error(
+            429,
+            "Over quota. See https://help.aliyun.com/zh/model-studio/error-code#token-limit",
+            code="insufficient_quota",
+        ),
         error(504, "The request took too long"),
         error(502, "Invalid JSON from upstream"),
         (200, "<html>"),
@@ -338,3 +374,149 @@ def test_the_window_is_what_the_server_says(server, pages, window):
     with Board(":memory:", model=OpenAIModel("m", base_url=server.url)) as board:
         run = board.run(Team("window", [asker], goal=Final), Brief(topic="x"))
         assert run[Final].value.text == str(window)
+
+
+@pytest.mark.parametrize(
+    ("body", "seconds"),
+    [
+        ([{"error": {"message": "Quota", "details": [{"retryDelay": "37s"}]}}], 37),
+        ({"error": {"message": "Rate limit reached. Please try again in 1m30.5s."}}, 90.5),
+        ({"error": {"message": "Please try again in 250ms. Visit us"}}, 0.25),
+        ({"error": {"message": "Please retry after 20 seconds."}}, 20),
+        ({"error": {"message": "Limited", "metadata": {"retry_after_seconds": 9}}}, 9),
+        ({"error": {"message": "Try again in a while, 5 of 6 used"}}, 0),
+    ],
+)
+def test_a_delay_in_the_body_is_read(server, body, seconds):
+    server.script((429, body))
+    assert fault_of(OpenAIModel("m")).retry_after == seconds
+
+
+def ollama(server, window, count):
+    server.pages = listing(id="some-model:latest") | {"/api/version": {"version": "0.24.0"}}
+    loaded = {"name": "some-model:latest", "context_length": window}
+    server.pages |= {"/api/generate": {}, "/api/ps": {"models": [loaded]}}
+    _, body = completion(ANSWER, usage=(count, 5))
+    server.script((200, body | {"system_fingerprint": "fp_ollama"}))
+
+
+@pytest.mark.parametrize(
+    ("count", "status", "requests"),
+    [(3000, "done", 1), (3072, "done", 1), (4096, "failed", 1), (2050, "failed", 2)],
+)
+def test_a_server_that_says_its_window_is_probed_only_at_half_of_it(
+    server, board, count, status, requests
+):
+    ollama(server, 4096, count)
+    run = board.run(team, Brief(topic="word " * 3000))
+    assert (run.status, len(calls(run)), len(server.requests)) == (status, requests, requests)
+
+
+@pytest.mark.parametrize(
+    "fault", [error(400, "max_tokens is too small"), error(503, "Busy"), (200, "<html>")]
+)
+def test_a_probe_that_fails_leaves_the_reply_good(server, board, fault):
+    server.script(completion(ANSWER, usage=(1024, 5)), fault)
+    run = board.run(team, Brief(topic="word " * 800))
+    assert (run.status, len(run.jobs()), server.requests[1]["max_tokens"]) == ("done", 1, 16)
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
+def test_a_urls_query_is_kept_and_never_shown(server, board, monkeypatch, ending):
+    monkeypatch.setenv(
+        "OPENAI_BASE_URL", f"{server.url}/gpt{ending}?api-version=2026-10-01&sig=hush"
+    )
+    server.script(error(404, "Not found"))
+    run = board.run(team, Brief(topic="x"))
+    assert server.paths == ["/v1/gpt/chat/completions?api-version=2026-10-01&sig=hush"]
+    assert "hush" not in str(run.log())
+
+
+def test_a_socks_proxy_is_used(server, board, monkeypatch):
+    class Socks(socketserver.StreamRequestHandler):
+        """It leads to the model's server, whatever it is asked for."""
+
+        rbufsize = 0
+
+        def handle(self):
+            self.request.recv(100)
+            self.wfile.write(b"\x05\x00")
+            asked.append(self.request.recv(300))
+            self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+            with socket.create_connection(server.server_address) as upstream:
+                ends = {upstream: self.request, self.request: upstream}
+                while data := (end := select.select(ends, [], [])[0][0]).recv(65536):
+                    ends[end].sendall(data)
+
+    asked = []
+    server.script(completion(ANSWER))
+    with socketserver.TCPServer(("127.0.0.1", 0), Socks) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        for name in "http_proxy", "HTTP_PROXY", "no_proxy", "NO_PROXY":
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("all_proxy", f"socks5h://127.0.0.1:{proxy.server_address[1]}")
+        assert (board.run(team, Brief(topic="x")).status, len(asked)) == ("done", 1)
+    run = board.run(Team("t", [role(noter, retries=0)], goal=Note), Brief(topic="x"))
+    assert "SOCKS proxy failed" in run.why()[0].message and calls(run)[0].money == 0
+
+
+def test_extra_body_headers_and_query_mean_what_they_do_in_the_sdk(server):
+    server.script(error(403, "No access for header-secret"))
+    model = OpenAIModel(
+        "m",
+        top_p=1,
+        extra_body={"enable_thinking": False, "top_p": 0.5},
+        extra_headers={"X-Api-Key": "header-secret"},
+        extra_query={"region": "eu"},
+    )
+    assert str(fault_of(model)).endswith("No access for ***")
+    (request,) = server.requests
+    assert (request["enable_thinking"], request["top_p"]) == (False, 0.5)
+    assert not any(name.startswith("extra") for name in request)
+    assert (server.headers[0]["x-api-key"], server.paths[0][-10:]) == (
+        "header-secret",
+        "?region=eu",
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"extra_headers": {"X": "a\r\nHost: other"}}, "header"),
+        ({"extra_body": "text"}, "must be a dict"),
+        ({"messages": []}, "ctx.ask sets it"),
+        ({"timeout": "soon"}, "timeout"),
+        ({"max_tokens": "many"}, "whole number"),
+        ({"base_url": "http://[::1"}, "must start with"),
+    ],
+)
+def test_a_bad_option_is_refused_at_once(server, options, message):
+    with pytest.raises(UsageError, match=message):
+        OpenAIModel("m", **options)
+
+
+pair = Team("pair", [role(noter, name="first"), role(noter, name="second")], goal=Note)
+
+
+def test_the_command_takes_options_for_all_roles_or_one(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("BLACKBOARD_DB", str(tmp_path / "board.db"))
+    monkeypatch.setenv("BLACKBOARD_MODEL_OPTIONS", '{"seed": 7}')
+    server.script(completion(ANSWER))
+    line = "run tests.test_model_servers:pair --topic x --concurrency 1 --model-option"
+    blackboard(
+        f"{line} reasoning_effort=low --model-option second:reasoning_effort=high "
+        "--model-option second:enable_thinking=False --model-option timeout=2m"
+    )
+    names = "seed", "reasoning_effort", "enable_thinking", "timeout"
+    sent = [[request.get(name) for name in names] for request in server.requests]
+    assert sorted(sent) == [[7, "high", False, None], [7, "low", None, None]]
+    for option, message in [
+        ("third:seed=1", "role 'third'"),
+        ("low", "NAME=VALUE"),
+        ("a={", "JSON"),
+    ]:
+        assert message in blackboard(f"{line} {option}", 2).output
+    assert (
+        "no known price"
+        in blackboard("start tests.test_model_servers:pair --topic y --budget money=1", 2).output
+    )

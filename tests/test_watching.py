@@ -115,6 +115,8 @@ def test_jobs_and_calls_are_spans_without_content():
         "traced",
         "ERROR",
     )
+    assert call["attributes"]["gen_ai.provider.name"] and "error.type" not in call["attributes"]
+    assert failed["attributes"]["error.type"].endswith("Error")
     assert "private" not in printed
 
 

@@ -17,6 +17,7 @@ from blackboard.audit.findings import Findings, Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed
 from blackboard.engine import chain
 from blackboard.engine.chain import BrokenLedgerError
+from blackboard.engine.events import Attachment, content_fields
 from blackboard.engine.ledger import Entry
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.iterables import batched
@@ -200,10 +201,18 @@ class Bundle:
         found.pruned += indexes.is_pruned
         found.runs += not indexes.is_pruned
         found.add_erasures(ledger_id, indexes.erasures)
+        files = {
+            moment.content(getattr(part, field))
+            for events, moment in (each.read() for each in entries if '"files"' in each.body)
+            for part, field, _ in content_fields(events)
+            if isinstance(part, Attachment)
+        }
         for (sha256, _), entry in indexes.uses.items():
             if (name := f"content/{sha256.hex()}") not in named:
                 try:
-                    from_json(self.content(sha256))
+                    data = self.content(sha256)
+                    if sha256 not in files:
+                        from_json(data)
                 except (StorageError, ValueError):
                     fault = "names content that is missing or altered"
                     raise BrokenLedgerError(ledger_id, entry, fault) from None

@@ -14,6 +14,7 @@ from blackboard.engine.ledger import Entry
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.state import State
 from blackboard.engine.taint import reads
+from blackboard.team.files import is_reference
 from blackboard.text import prose
 
 _SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole phrase
@@ -54,7 +55,11 @@ class Quotes:
         return found
 
     def are_in(self, content: bytes) -> bool:
-        for text in _texts(from_json(content)):
+        try:
+            data = from_json(content)
+        except ValueError:  # a file's own bytes
+            data = content.decode(errors="ignore")
+        for text in _texts(data):
             for _, piece in _pieces(text):
                 piece = piece.replace("\\n", " ").replace("\\t", " ")  # a prompt is JSON in JSON
                 words = prose.words(piece)
@@ -71,7 +76,9 @@ class Quotes:
 
 def _texts(data: Any) -> Iterator[str]:
     """Yield its strings, and its long whole numbers."""
-    if isinstance(data, dict | list):
+    if isinstance(data, dict) and is_reference(data):  # a media type tells of no one
+        yield from _texts([data["name"], data["sha256"]])
+    elif isinstance(data, dict | list):
         for part in data.values() if isinstance(data, dict) else data:
             yield from _texts(part)
     elif isinstance(data, str) or (isinstance(data, int | float) and abs(data) >= 10**5):
@@ -96,13 +103,16 @@ def with_version(
 ) -> set[bytes]:
     """Its value, all the text of each job that read or wrote it, and other texts that quote it.
 
-    Other versions stay, whatever they quote.
+    Other versions stay, whatever they quote, unless they hold one of its files.
     """
-    same = {each for each in state.versions.values() if each.sha256 == version.sha256}
-    hashes = {version.sha256}
+    hashes, every = {version.sha256, *version.files}, state.versions.values()
+    same = {each for each in every if not hashes.isdisjoint((each.sha256, *each.files))}
+    hashes.update(each.sha256 for each in same)
+    kept = {sha256 for each in every if each not in same for sha256 in (each.sha256, *each.files)}
     hashes.update(_said_by(state, entries, {j.number for j in state.jobs if _touches(j, same)}))
-    values = {each.sha256 for each in state.versions.values()}
-    others = everything(entries) - hashes - values
+    hashes.update(file for each in same for file in each.files)
+    hashes -= kept - {version.sha256, *version.files}  # such as the files of a job's outputs
+    others = everything(entries) - hashes - kept
     hashes.update(sha256 for sha256 in others if quotes.are_in(state.store.content(sha256)))
     return hashes - {ERASED, b""}
 

@@ -19,7 +19,7 @@ from blackboard.store.database import Database, unpacked
 from blackboard.store.indexes import Row, RunIndexes, SharedIndexes
 from blackboard.store.inspector import Inspector, Rows, grouped
 from blackboard.store.ledgers import unpacked_snapshot
-from blackboard.store.rates import HORIZON_MS
+from blackboard.store.rates import HORIZON_MS, TOKENS
 from blackboard.team.budget import Meter
 from blackboard.text.prose import keys_of
 
@@ -179,7 +179,7 @@ class Verifier:
             self.found.contents += 1
             if sha256 not in sound:
                 self._name_holders(sha256, only)
-            elif tuple(keys) != _keys(sound[sha256]):
+            elif tuple(keys) != keys_of(sound[sha256]):
                 said = f"The search keys of the content {sha256.hex()[:16]} are wrong."
                 self.found.add_stale(said, only)
 
@@ -221,13 +221,6 @@ def _is_snapshot_of(packed: bytes, ledger: Ledger) -> bool:
         return False
 
 
-def _keys(content: bytes) -> tuple[int | None, int | None]:
-    try:
-        return keys_of(content)
-    except ValueError:  # no JSON, so no content of ours; it is found to belong to no run
-        return None, None
-
-
 def _light(page: Rows) -> Iterator[Rows]:
     """Yield the page in parts, each with few enough entries to hold at once."""
     part, entries = [], 0
@@ -257,4 +250,6 @@ def _has_sums(row: Any, expected: Meter) -> bool:
 def _has_rate(row: Any, per_minute: float | None, now: int) -> bool:
     if not (row and per_minute and row.per_minute == per_minute and isinstance(row.next_at, float)):
         return False
+    if row.model.endswith(TOKENS):  # one call may take any number
+        return True
     return bool(row.next_at <= now + 2 * HORIZON_MS + 60_000 / per_minute)  # clocks may differ

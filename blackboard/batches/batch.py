@@ -5,7 +5,8 @@ import itertools
 import json
 import logging
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,7 @@ from blackboard.run import Run
 from blackboard.team import content
 from blackboard.team.artifact import check_label, join_key
 from blackboard.team.content import Content
+from blackboard.team.files import File
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
 from blackboard.text.citation import citations_in
@@ -75,7 +77,8 @@ class Entry:
         self._mark_tainted(folder)
         if not (found := self.run and result_of(self.run, self.row.id or self.row.subject)):
             return None
-        name, data = found
+        name, data, files = found
+        save_files(folder / f"{name}.files", files)
         for form in [format, "evidence.csv"] if citations_in(data) else [format]:
             if not (path := folder / f"{name}.{form}").exists():
                 write_whole(path, render(data, path.name))
@@ -135,16 +138,34 @@ class Entry:
     astatus = awaitable(status)
 
 
-def result_of(run: Run, name: str) -> tuple[str, Any] | None:
-    """The result of a run that is done, with a name for its file that no other version gets."""
+def result_of(run: Run, name: str) -> tuple[str, Any, list[File]] | None:
+    """The result of a run that is done: a name that no other version gets, its data, its files."""
     with run.steady():
         heads: dict[str, Version[Any]] = run.heads(run.goal) if run.status == "done" else {}
         if not heads or any(head.erased or head.hidden for head in heads.values()):
             return None
         values = {key: head.data for key, head in heads.items()}
+        files = [file for head in heads.values() for file in head.files]
     number = sum(head.number - 1 for head in heads.values()) + 1
     parts = slug(name), run.id[:8], f"v{number}" * (number > 1)
-    return "-".join(filter(None, parts)), values.get("", values)
+    return "-".join(filter(None, parts)), values.get("", values), files
+
+
+def by_file_name(files: list[File]) -> dict[str, File]:
+    """Two files of one name are told apart by their hashes."""
+    counts = Counter(file.name.lower() for file in set(files))
+    return {f.name if counts[f.name.lower()] == 1 else f"{f.sha256[:8]}-{f.name}": f for f in files}
+
+
+def save_files(folder: Path, files: list[File]) -> None:
+    """Their names may be a model's or a client's, so nothing is written over."""
+    for name, file in by_file_name(files).items():
+        folder.mkdir(exist_ok=True)
+        path = folder / re.sub(r"^\.|:", "_", name)
+        if path.exists() and (path.is_dir() or path.read_bytes() != file.data):
+            path = folder / f"{file.sha256[:8]}-{path.name}"
+        if not path.exists():
+            write_whole(path, file.data)
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -1,7 +1,6 @@
 """A spreadsheet as the inputs of runs, a row for each."""
 
 import functools
-import json
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -21,7 +20,8 @@ from blackboard.engine.actions.run_inputs import Input
 from blackboard.errors import UsageError
 from blackboard.readers import read_paths
 from blackboard.team.artifact import Artifact, check_label
-from blackboard.team.content import read_value
+from blackboard.team.content import read_plain
+from blackboard.team.files import File, is_file_field
 from blackboard.team.schemas import resolve
 from blackboard.team.team import Team
 
@@ -257,10 +257,19 @@ class _Reader:
 
     def _value(self, cell: Any, target: Target) -> Any:
         root = self._team.wiring.schemas[target.artifact]
+        field = resolve(root, root)["properties"][target.field]
+        described, text = resolve(field, root), parsing.text_of(cell)
         try:
-            return parsing.value_of(cell, resolve(root, root)["properties"][target.field], root)
+            if is_file_field(described):
+                return self._attached(target, text)
+            if isinstance(items := described.get("items"), dict) and is_file_field(items):
+                return [self._attached(target, name) for name in parsing.locations(text)]
+            return parsing.value_of(cell, field, root)
         except ValueError as error:
-            raise UsageError(f"{self._headers[target]}: {error}.") from None
+            raise UsageError(f"{self._headers[target]}: {str(error).rstrip('.')}.") from None
+
+    def _attached(self, target: Target, name: str) -> File:
+        return File.from_path(self._locate(target.artifact, name.replace("\\", "/")))
 
     def _files(self, artifact: str, names: list[str]) -> dict[str, Artifact]:
         found: dict[str, Artifact] = {}
@@ -293,7 +302,7 @@ class _Reader:
 
     def _artifact(self, name: str, fields: dict[str, Any]) -> Artifact:
         try:
-            return read_value(self._team.inputs[name], json.dumps(fields).encode())
+            return read_plain(self._team.inputs[name], fields)
         except ValidationError as error:
             problems = []
             for item in error.errors():

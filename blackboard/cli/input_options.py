@@ -15,7 +15,8 @@ from blackboard.parsing import typed_value, without_twins
 from blackboard.readers import from_runs, read_paths, reader_of, takes_encoding
 from blackboard.service.start import by_input, known_fields
 from blackboard.team.artifact import T
-from blackboard.team.content import MAX_BYTES, read_value
+from blackboard.team.content import MAX_BYTES, read_plain
+from blackboard.team.files import File, is_file_field
 from blackboard.team.schemas import Schema, resolve
 
 _READERS = {"from_paths": "PATH", "from_path": "FILE", "from_runs": "RUN|BATCH|TEAM"}
@@ -43,6 +44,13 @@ class _Typed(click.ParamType[Any]):
         if parsed == value:
             self.fail(f"{value!r} is not {_KINDS[self.name]}.", param, ctx)
         return parsed
+
+
+class _FileOption(click.ParamType[File]):
+    name = "file"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> File:
+        return File.from_path(value)
 
 
 class Inputs:
@@ -134,9 +142,7 @@ class Inputs:
         kind = self._kinds[name]
         fields = known_fields(kind, fields)
         try:
-            # In an ASCII locale, Python holds the UTF-8 bytes of an argument as surrogates.
-            data = json.dumps(fields, ensure_ascii=False).encode(errors="surrogateescape")
-            return read_value(kind, data)
+            return read_plain(kind, fields)
         except UnicodeEncodeError:
             raise UsageError(f"The {name} holds a lone surrogate, which is not text.") from None
         except ValidationError as error:
@@ -192,6 +198,8 @@ def _settings(field: dict[str, Any], root: dict[str, Any], required: bool) -> di
     if field.get("type") == "array" and isinstance(field.get("items"), dict):
         settings["multiple"], field = True, resolve(field["items"], root)
     kind = field.get("type")
+    if is_file_field(field):
+        return settings | {"type": _FileOption()}
     if kind == "boolean":
         return settings | ({"type": bool} if "multiple" in settings else {"is_flag": True})
     if "enum" in field:

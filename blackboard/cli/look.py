@@ -105,7 +105,7 @@ def show(now: Run, ref: str, at: int | None, out: Path | None, as_json: bool) ->
     if is_tainted := now.version(version.ref).tainted:  # as is known now, also with --at
         note(f"{TAINTED[0]}\n")
     if out:
-        save(out, version.data, is_tainted)
+        save(out, version.data, version.files, is_tainted)
     elif not as_json:
         data, cited = version.data, citations_in(version.data)
         rest = {name: each for name, each in data.items() if name != "citations"} if cited else data

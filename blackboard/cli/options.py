@@ -8,11 +8,14 @@ from typing import Any
 
 import click
 
-from blackboard import Board, UsageError
+from blackboard import Board, UsageError, parsing
 from blackboard.cli.output import note
 from blackboard.llm.choice import Choice
 from blackboard.run import Run
 from blackboard.text.secrets import redact
+
+MODEL_OPTIONS = "model_options"  # in the context's `meta`
+
 
 db_option = click.option(
     "--db",
@@ -39,8 +42,15 @@ def location() -> str | None:
     return ctx.find_root().params.get("db") if given is None else given
 
 
+def model_options() -> tuple[str, ...]:
+    """Return the command's `--model-option`s, as they were typed."""
+    given: tuple[str, ...] = click.get_current_context().meta.get(MODEL_OPTIONS, ())
+    return given
+
+
 def open_board(*, create: bool, model: Choice = None, fallback: str | None = None) -> Board:
-    board = Board(location(), model=model, fallback=fallback, create=create)
+    options = parsing.model_options_of(model_options())
+    board = Board(location(), model=model, fallback=fallback, model_options=options, create=create)
     ctx = click.get_current_context()
     ctx.meta["board"] = board
     return ctx.with_resource(board)

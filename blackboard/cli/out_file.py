@@ -6,17 +6,18 @@ from typing import Any
 
 import click
 
-from blackboard import BlackboardError, UsageError
+from blackboard import BlackboardError, File, UsageError
+from blackboard.batches.batch import save_files
 from blackboard.cli.options import current_board
 from blackboard.documents.export import render
+
+_RENDERED = ".md", ".txt", ".html", ".htm", ".docx", ".json", ".csv"
 
 
 def _checked(ctx: click.Context, parameter: click.Parameter, out: Path | None) -> Path | None:
     """Before any work is paid for."""
     if out is None:
         return None
-    if out.suffix.lower() in (".pdf", ".doc"):
-        raise UsageError(f"It cannot write {out.suffix}. Use .md, .html, .docx or .json.")
     if out.name.lower().endswith(".evidence.xlsx"):
         raise UsageError("It cannot write .xlsx. Excel opens .evidence.csv.")
     if not (out.parent.is_dir() and os.access(out if out.exists() else out.parent, os.W_OK)):
@@ -26,10 +27,11 @@ def _checked(ctx: click.Context, parameter: click.Parameter, out: Path | None) -
 
 out_option = click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(path_type=Path),
     callback=_checked,
     help="Save it, by the file's ending: as .md, .html, .docx or .json; with no citation marks, "
-    "as .plain.md, .plain.html or .plain.docx; or its quotations, as .evidence.csv.",
+    "as .plain.md, .plain.html or .plain.docx; or its quotations, as .evidence.csv. A file in "
+    "it is saved as itself; for several, name a folder.",
 )
 
 
@@ -40,8 +42,28 @@ def check_apart(out: Path | None) -> None:
         raise UsageError("--out names the board itself.")
 
 
-def save(out: Path, data: Any, is_tainted: bool = False) -> None:
+def check_form(out: Path | None, has_files: bool) -> None:
+    if out and not has_files and out.is_dir():
+        raise UsageError(f"{out} is a directory. Name a file in it.")
+    if out and not has_files and out.suffix.lower() in (".pdf", ".doc"):
+        raise UsageError(f"It cannot write {out.suffix}. Use .md, .html, .docx or .json.")
+
+
+def save(out: Path, data: Any, files: list[File], is_tainted: bool = False) -> None:
+    check_form(out, bool(files))
+    suffix = out.suffix.lower()
+    is_rendered = suffix in _RENDERED and not any(
+        f.name.lower().endswith(suffix) for f in files[:1]
+    )
     try:
+        if out.is_dir():
+            return save_files(out, files)
+        if len(files) == 1 and not is_rendered:
+            out.write_bytes(files[0].data)
+            return None
+        if files and suffix not in _RENDERED:
+            raise UsageError(f"It holds {len(files)} files. Give --out a folder that exists.")
         out.write_bytes(render(data, out.name, is_tainted=is_tainted))
+        save_files(out.with_suffix(".files"), files)
     except OSError as error:
         raise BlackboardError(f"{out} was not written: {error.strerror}.") from None

@@ -10,6 +10,7 @@ from blackboard import Board, Run, Team, Version
 from blackboard.cli import display, out_file, progress, prompts, team_options
 from blackboard.cli.options import (
     command_line,
+    model_options,
     short,
 )
 from blackboard.cli.output import note, result, table, to_json
@@ -25,6 +26,12 @@ def resuming(
     """Return the command that goes on with a run."""
     again = [word for model in models for word in ("--model", model)]
     again += ["--fallback-model", fallback] if fallback else []
+    for option in model_options():  # a header may hold a key
+        target = option.partition("=")[0]
+        again += [
+            "--model-option",
+            f"{target}=JSON" if "extra_" in target and "body" not in target else option,
+        ]
     again += ["--out", str(out)] if out else []
     return command_line("run", spec, "--resume", short(run), *again)
 
@@ -63,7 +70,7 @@ def _conclude(run: Run, out: Path | None, as_json: bool, go_on: str) -> str:
         data = values.get("", values or None)
         degraded = sorted({role for version in heads.values() for role in version.degraded})
         if out and heads:
-            out_file.save(out, data)
+            out_file.save(out, data, [file for head in heads.values() for file in head.files])
         if as_json:
             causes = list(map(display.with_board, blockers))
             facts = {"id": run.id, "status": status, "degraded": degraded}

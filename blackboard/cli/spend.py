@@ -99,20 +99,29 @@ def cost(run: Run, as_json: bool) -> None:
 
 @click.command()
 @click.argument("model", required=False)
-@click.argument("per_minute", metavar="[CALLS_A_MINUTE|none]", required=False)
+@click.argument("per_minute", metavar="[PER_MINUTE|none]", required=False)
+@click.option("--tokens", is_flag=True, help="Count tokens, sent and received, and not calls.")
 @by_option
 @db_option
 @json_option
-def rate(model: str | None, per_minute: str | None, by: str | None, as_json: bool) -> None:
+def rate(
+    model: str | None, per_minute: str | None, tokens: bool, by: str | None, as_json: bool
+) -> None:
     figure = None if per_minute in (None, "none") else rate_of(str(per_minute))
     board = open_board(create=per_minute is not None)
     if model and per_minute:
-        board.set_rate(model, figure, by=by)
-    rates = {name: each for name, each in board.rates().items() if model in (None, name)}
+        board.set_rate(model, figure, unit="tokens" if tokens else "calls", by=by)
+    both = [
+        {name: each for name, each in rates.items() if model in (None, name)}
+        for rates in (board.rates("calls"), board.rates("tokens"))
+    ]
+    rows = [
+        [m, *(f"{r[m]:,.10g}" if m in r else "" for r in both)] for m in sorted(both[0] | both[1])
+    ]
     if as_json:
-        result(to_json(rates))
-    elif rates:
-        result(table([["MODEL", "CALLS A MINUTE"], *([m, f"{n:g}"] for m, n in rates.items())]))
+        result(to_json(both[tokens]))
+    elif rows:
+        result(table([["MODEL", "CALLS A MINUTE", "TOKENS A MINUTE"], *rows]))
     else:
         note(f"No rate is set{f' for {model}' if model else ''}.")
 

@@ -31,6 +31,7 @@ from blackboard.engine.actions.people import split_ref
 from blackboard.messages.phrases import counted, some
 from blackboard.parsing import value_of
 from blackboard.service import actions
+from blackboard.team.schemas import has_files
 
 _dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Show what would go stale, and write nothing."
@@ -71,6 +72,7 @@ def revise(
         return report(run, act(run, request, by), as_json)
     if team.name != run.team:
         raise UsageError(f"Run {run.id} belongs to the team {run.team}.")
+    out_file.check_form(out, has_files(team.wiring.schemas[team.wiring.goal]))
     board = open_board(create=False, model=choice, fallback=fallback)
     out_file.check_apart(out)
     run = board.get(run.id)

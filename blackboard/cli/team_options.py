@@ -11,7 +11,7 @@ from blackboard import Board, Team, UsageError, parsing
 from blackboard.board import DEFAULT_CONCURRENCY
 from blackboard.cli import teams
 from blackboard.cli.input_options import Inputs
-from blackboard.cli.options import command_line, together
+from blackboard.cli.options import MODEL_OPTIONS, command_line, model_options, together
 from blackboard.cli.output import note
 from blackboard.llm.choice import Models
 from blackboard.worker.new_run import StartOptions
@@ -21,12 +21,22 @@ INTERRUPTED = 130
 input_option = click.option(
     "--input", "file", type=click.File("rb"), help="Inputs as JSON; - for standard input."
 )
-model_option = click.option(
-    "--model",
-    "models",
-    metavar="[ROLE=]NAME",
-    multiple=True,
-    help="The model, for all roles or for one. [default: BLACKBOARD_MODEL]",
+model_option = together(
+    click.option(
+        "--model",
+        "models",
+        metavar="[ROLE=]NAME",
+        multiple=True,
+        help="The model, for all roles or for one. [default: BLACKBOARD_MODEL]",
+    ),
+    click.option(
+        "--model-option",
+        metavar="[ROLE:]NAME=VALUE",
+        multiple=True,
+        expose_value=False,
+        callback=lambda ctx, _, given: ctx.meta.update({MODEL_OPTIONS: given}),
+        help="Send it with each request, such as reasoning_effort=low or writer:timeout=120.",
+    ),
 )
 fallback_option = click.option(
     "--fallback-model",
@@ -147,8 +157,12 @@ def choice_of(
                 f"--model names the role {role!r}. There are: {', '.join(sorted(roles))}."
             )
         choice[role or "*"] = name
+    options = parsing.model_options_of(model_options())
+    if unknown := options.keys() - roles - {"*"}:
+        known = ", ".join(sorted(roles))
+        raise UsageError(f"--model-option names the role {min(unknown)!r}. There are: {known}.")
     for team in members:
-        Models(choice).check(team, served or team.roles)
+        Models(choice, options=options).check(team, served or team.roles)
     return choice
 
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from blackboard import Board, UsageError, internal
+from blackboard import Board, UsageError, internal, parsing
 from blackboard.board import DEFAULT_LEASE
 from blackboard.cli import out_file, session, spend, supervisor, team_options, teams
 from blackboard.cli.options import (
@@ -18,12 +18,14 @@ from blackboard.cli.options import (
     command_line,
     db_option,
     json_option,
+    model_options,
     open_board,
     short,
 )
 from blackboard.cli.output import note, result, to_json
 from blackboard.llm.choice import Models
 from blackboard.messages.phrases import some
+from blackboard.team.schemas import has_files
 from blackboard.worker.new_run import StartOptions
 
 
@@ -65,8 +67,11 @@ def run(
         _check_resume(file or dry_run or options.has_fields(given), terms, approvals)
     inputs = options.shared(given, None)[1] if resume else options.build(given, file)
     choice, terms = team_options.choice_of(models, [team]), terms | StartOptions(by=by)
+    out_file.check_form(out, has_files(team.wiring.schemas[team.wiring.goal]))
     if dry_run:
-        with Board(":memory:", model=choice) as scratch:
+        with Board(
+            ":memory:", model=choice, model_options=parsing.model_options_of(model_options())
+        ) as scratch:
             return spend.show_ceiling(
                 scratch.ceiling(team, *inputs, budget=terms["budget"]), as_json
             )
@@ -170,6 +175,7 @@ def worker(
         words = [*specs, f"--concurrency={concurrency}", f"--lease={lease}"]
         words += [f"--role={role}" for role in roles] + [f"--model={model}" for model in models]
         words += [f"--fallback-model={fallback}"] if fallback else []
+        words += [f"--model-option={option}" for option in model_options()]
         words += ["--until-idle"] if until_idle else []
         click.get_current_context().exit(supervisor.supervise(board, words, processes))
     if supervised:

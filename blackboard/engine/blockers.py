@@ -53,6 +53,11 @@ class Work(Parameters, frozen=True):
     lost_at: int = 0  # when their leases ended, in milliseconds since 1970
 
 
+class Retry(Parameters, frozen=True):
+    at: int  # in milliseconds since 1970
+    attempts: int  # so far
+
+
 class OverBudget(Parameters, frozen=True):
     of: int | float
     spent: int | float
@@ -114,7 +119,7 @@ class Review(Parameters, frozen=True):
 
 AnyParameters = (
     Work | OverBudget | MissingInput | MissingGoal | SilentJudge | OpenQuestion | OpenGate
-    | LowConfidence | Related | Stale | Rejection | Review
+    | LowConfidence | Related | Stale | Rejection | Review | Retry
 )  # fmt: skip
 
 

@@ -186,7 +186,10 @@ class Diagnosis:
             task = state.tasks[role][key]
             failed = next(job for job in reversed(state.jobs) if job.task is task and job.error)
             quotes = (Quote(role, failed.error.hex()),)
-            yield self._blocker("due", task.name, (), failed.number, quotes=quotes)
+            retry = blockers.Retry(task.not_before, task.attempts)
+            yield self._blocker(
+                "due", task.name, (), failed.number, quotes=quotes, parameters=retry
+            )
 
     def of_task(self, role: str, key: str) -> Iterator[BlockerRecord]:
         task = self._state.tasks.get(role, {}).get(key)

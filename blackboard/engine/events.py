@@ -67,6 +67,12 @@ class Route(Part):
     after: Refs  # the keys that it depends on
 
 
+class Attachment(Part):
+    """The bytes of a `File` that a value or a prompt refers to."""
+
+    content: Value
+
+
 class Output(Part):
     """A new version has `content`. One that is only confirmed has none."""
 
@@ -77,6 +83,7 @@ class Output(Part):
     repeats: str = ""  # a version that was sent back with this very content
     takers: Refs | None = None
     after: Refs | None = None
+    files: tuple[Attachment, ...] = ()
 
 
 class JobVerdict(Part):
@@ -212,6 +219,8 @@ class Called(Event):
     money: int | float | None = None
     may_be_cut: bool = False
     reused_from: str | None = None
+    at_most: tuple[int, float] | None = None  # tokens and money, for a reply with no counts
+    files: tuple[Attachment, ...] = ()  # that were sent, and that no version holds
 
 
 class Invoked(Event):
@@ -242,6 +251,7 @@ class Wrote(Action):
     previous: Refs = ()
     takers: Refs | None = None
     after: Refs | None = None
+    files: tuple[Attachment, ...] = ()
 
 
 class Withdrew(Action):

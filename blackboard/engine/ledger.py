@@ -159,6 +159,10 @@ class Ledger:
         self.moment.links[salted] = content.sha256
         return salted
 
+    def attach(self, content: Content) -> tuple[events.Attachment, ...]:
+        """Add the files of a value or a prompt to the entry."""
+        return tuple([events.Attachment(self.link(file)) for file in content.files])
+
     def record(self, event: Event, *, follows: bool = True) -> None:
         """Apply an event. `follows` is whether the wake rules may make anything of it."""
         self.pending.append(event)

@@ -154,6 +154,7 @@ class VersionRecord(Record):
     unheard: bool = False  # replaced before a judge had spoken for all its keys
     unfit: bool = False  # for the schema that the run has gone over to
     wiring: Wiring | None = None  # under which it was replaced
+    files: tuple[bytes, ...] = ()  # the hashes of those that its value refers to
 
     @property
     def basis(self) -> JobRecord:

@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from blackboard.engine.actions.calls import DEFAULT_OUTPUT_TOKENS
 from blackboard.engine.actions.run_inputs import Given
 from blackboard.engine.review import revision_limit
 from blackboard.llm.asker import LONGEST_QUOTED_REPLY, MAX_REPAIRS
@@ -15,6 +14,7 @@ from blackboard.team.team import Team
 from blackboard.team.wiring import RoleSpec, Wiring
 
 _INSTRUCTION_TOKENS = 2000
+_REPLY_TOKENS = 8192  # for a model that was given no `max_tokens`
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Ceiling:
 
     Attributes:
         roles: An estimate by role. It assumes that a job asks once, with every repair and revision
-            used, and that no role writes more than a model's longest reply.
+            used, and that no role writes more than `max_tokens`, or else 8,192.
         budget: The limits that are enforced.
         total: For each figure, the lower of the two. `money` is `None` if a model has no price.
     """
@@ -66,7 +66,7 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
         role = team.roles[spec.name]
         tasks[spec.name] = max((keys.get(need.artifact, 0) for need in spec.each), default=1)
         model = models.for_role(role, role.stronger_after) if role.may_ask else None
-        reply = (model and model.max_tokens) or DEFAULT_OUTPUT_TOKENS
+        reply = (model and model.max_tokens) or _REPLY_TOKENS
         jobs = tasks[spec.name] and tasks[spec.name] * (1 + _revisions(wiring, spec, tasks))
         for output in spec.writes:
             written = math.inf if output.many else tasks[spec.name]
@@ -77,8 +77,8 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
             continue
         prompt = _prompt(wiring, spec, keys, sizes)
         calls = jobs * (1 + MAX_REPAIRS)
-        charge = models.prices.charge(model, int(min(prompt, 10**9)), reply)
-        each = charge and (sum(charge) if prompt < math.inf or not charge.sent else math.inf)
+        prices = models.prices.per_token(model, int(min(prompt, 10**9)))
+        each = prices and (prices[0] and prices[0] * prompt) + prices[1] * reply
         shares[spec.name] = Share(model.name, jobs, calls, prompt + reply, each)
     return Ceiling(shares, Budget(**limits), _total(list(shares.values()), limits))
 
@@ -118,7 +118,7 @@ def _prompt(
     for output in role.writes:
         tokens += len(json.dumps(wiring.schemas[output.artifact]))
         if judges := _judges_below(wiring, role):  # its previous value, and their feedback
-            tokens += sizes[output.artifact] + DEFAULT_OUTPUT_TOKENS * len(judges)
+            tokens += sizes[output.artifact] + _REPLY_TOKENS * len(judges)
     return tokens
 
 

@@ -23,7 +23,6 @@ _MESSAGES: dict[Kind, str] = {
     "cancelled": "The run was cancelled.",
     "paused": "The run was paused by {by}. {text}",
     "outdated": "The new code cannot go on with it. {text}",
-    "due": "{subject} will try again after: {text}",
     "failed": "{subject} failed: {text}",
     "skipped": "{subject} failed, and was skipped.",
     "retracted": "{subject} was retracted by {by}. {text}",
@@ -204,6 +203,9 @@ def _message(record: BlockerRecord, quotes: list[tuple[str, str]]) -> str:
         case blockers.OpenQuestion(task):
             fault = f" The last answer could not be used: {quotes[1][1]}" if quotes[1:] else ""
             return f"{task} asks: {text}{fault}"
+        case blockers.Retry(at, attempts):
+            when = f"at {time_of(at):%H:%M:%S} UTC, for attempt {attempts + 1}"
+            return f"{subject} will try again {when}, after: {text}"
         case blockers.Review(decision):
             return f"{subject} {_REVIEWS[decision or record.kind]}. {quoted}"
         case blockers.Related(name) if record.kind == "skipped":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pydantic_core import to_json
 
 from blackboard.engine.views.log import LogEvent
-from blackboard.messages.phrases import PAST, because, some
+from blackboard.messages.phrases import PAST, because, duration, some
 from blackboard.team.artifact import join_key
 from blackboard.team.budget import amount
 from blackboard.text.words import clipped
@@ -26,6 +26,7 @@ _SUPERSEDED = {
 _ENDS = {
     "abandoned": ", abandoned",
     "over_budget": ", cut off by the budget",
+    "stopped": ", stopped by the server",
     "erased": ", not stored",
 }
 
@@ -66,6 +67,8 @@ def _started(event: LogEvent, task: str) -> str:
 
 def _failed(event: LogEvent, task: str) -> str:
     again = ", and will try again" if "retry_at" in event else ""
+    if again and (seconds := event["retry_at"] / 1000 - event["at"].timestamp()) >= 1:
+        again += f" in {duration(seconds)}"
     again = ", and is skipped" if "skipped" in event else again
     return f"failed{again}{because(event['error'], 300)}"
 

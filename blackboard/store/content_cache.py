@@ -85,7 +85,7 @@ class ContentCache:
 
     def remember(self, items: Iterable[Content]) -> None:
         with self._lock:
-            for sha256, data in items:
+            for sha256, data, _ in items:
                 if sha256 not in self._cache and _size(data) <= _CACHE_BYTES:
                     self._cache[sha256] = data
 

@@ -19,6 +19,7 @@ from blackboard.store.database import Database
 from blackboard.store.tables import retractions
 from blackboard.team.artifact import join_key
 from blackboard.team.content import Content
+from blackboard.team.files import references
 from blackboard.text.prose import main_text, text_key
 
 # For how long a process goes by what it has read. Whoever changes the table waits as long.
@@ -54,8 +55,11 @@ class BarredContent:
 def fingerprints(key: bytes, value: Content) -> set[bytes]:
     """Of the value, its text, and the file or page that it was read from, under any name."""
     source = origin(value.sha256, lambda: value.data)
-    text = "".join(main_text(from_json(value.data)).split())  # saving it again may change spaces
-    marks = {value.sha256, text_key(text), source.file, source.page} - {None}
+    data = from_json(value.data)
+    text = "".join(main_text(data).split())  # saving it again may change spaces
+    files = sorted(str(each["sha256"]) for each in references(data))
+    with_files = text_key(f"{files} {text}") if files else None
+    marks = {value.sha256, text_key(text), source.file, source.page, with_files} - {None}
     return {hmac.digest(key, repr(each).encode(), "sha256")[:_BYTES] for each in marks}
 
 

@@ -187,6 +187,14 @@ rates = Table(
     Column("next_at", Double, nullable=False),
 )
 
+# Until when no worker calls a model that is busy or down. `model` is a hash of its name and server.
+holds = Table(
+    "blackboard_holds",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("until", BigInteger, nullable=False),
+)
+
 # Every wiring that a team has had. The highest rank is the newest code.
 # Its ledger is `team:NAME`.
 wirings = Table(

@@ -1,7 +1,9 @@
 """Content: the one canonical form of a value, and the hash that it is stored under."""
 
 import dataclasses
+import functools
 import hashlib
+import json
 import math
 import weakref
 from collections.abc import Mapping
@@ -11,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from blackboard.errors import UsageError, invalid_fields
+from blackboard.team.files import AtHand, File, as_reference
 
 MAX_BYTES = 64_000_000
 MAX_DEPTH = 100
@@ -21,6 +24,14 @@ M = TypeVar("M", bound=BaseModel)
 class Content(NamedTuple):
     sha256: bytes
     data: bytes
+    files: tuple["Content", ...] = ()  # that it refers to, each as its own bytes
+
+
+def with_files(content: Content, files: Mapping[str, bytes]) -> Content:
+    """`files` are by their hashes in hex."""
+    if not files:
+        return content
+    return content._replace(files=tuple(Content(bytes.fromhex(h), d) for h, d in files.items()))
 
 
 def of_json(value: object) -> Content:
@@ -42,13 +53,13 @@ def of_text(text: str) -> Content:
 
 def of_value(value: BaseModel) -> Content:
     """The canonical form of a value. One that would not read back equal is refused."""
-    kind = type(value)
+    kind, files = type(value), AtHand()
     try:
         plain = kind.__pydantic_serializer__.to_python(
-            value, mode="json", by_alias=False, round_trip=True, warnings=False
+            value, mode="json", by_alias=False, round_trip=True, warnings=False, context=files
         )
         content = of_json(_ordered(value, plain, 0))
-        again = read_value(kind, content.data)
+        again = read_value(kind, content.data, files)
     except ValidationError as error:
         problem = _unstorable(value, "", 0) or invalid_fields(error)
     except (ValueError, TypeError) as error:
@@ -59,7 +70,7 @@ def of_value(value: BaseModel) -> Content:
         )
         changed = [] if is_same else _changed_fields(value, again)
         if not changed:
-            return content
+            return with_files(content, files)
         problem = _unstorable(value, "", 0) or f"{changed[0]} would not read back equal from JSON"
     raise UsageError(f"This {kind.__name__} cannot be stored: {problem}.")
 
@@ -85,9 +96,18 @@ def of_shared(value: BaseModel) -> Content:
     return _shared[id(value)]
 
 
-def read_value(kind: type[M], data: bytes) -> M:
-    value: M = kind.__pydantic_validator__.validate_json(data, by_alias=False, by_name=True)
+def read_value(kind: type[M], data: bytes, files: AtHand | None = None) -> M:
+    validate = kind.__pydantic_validator__.validate_json
+    value: M = validate(data, by_alias=False, by_name=True, context=files or None)
     return value
+
+
+def read_plain(kind: type[M], fields: object) -> M:
+    """From data as JSON would have it, but for any `File` in it."""
+    files = AtHand()
+    text = json.dumps(fields, ensure_ascii=False, default=functools.partial(as_reference, files))
+    # In an ASCII locale, Python holds the UTF-8 bytes of an argument as surrogates.
+    return read_value(kind, text.encode(errors="surrogateescape"), files)
 
 
 def _ordered(value: Any, plain: Any, depth: int) -> Any:
@@ -123,6 +143,8 @@ def _unstorable(value: Any, path: str, depth: int) -> str | None:
         return f"{path.partition('.')[0]} is nested more than {MAX_DEPTH} deep"
     if isinstance(value, float) and not math.isfinite(value):
         return f"{path} is {value}"
+    if isinstance(value, File):
+        return None if value._data is not None else f"{path} refers to a file that is not at hand"
     if isinstance(value, str):
         return None if storable(value) == value else f"{path} holds a lone surrogate"
     parts: list[tuple[Any, Any]] = []

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, overload
 
 from blackboard.errors import UsageError
 from blackboard.team.artifact import A, Artifact, T, name_of
-from blackboard.team.content import M
 from blackboard.team.gate import check_deadline
 from blackboard.team.tools import Tool, Tools
 
@@ -49,12 +48,13 @@ class Assignment(Protocol):
     def changed(self) -> set[str]: ...
     async def ask(
         self,
-        kind: type[M],
+        kind: Any,
         instructions: str,
         show: Mapping[str, Any] | None,
         tools: Sequence[Tools],
         max_steps: int,
-    ) -> M: ...
+    ) -> Any: ...
+    def http(self) -> Any: ...
     async def window(self) -> int | None: ...
     async def call(self, tool: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any: ...
     async def ask_person(
@@ -196,22 +196,43 @@ class Context:
         """
         self._say(Said("challenge", reason, key, name_of(artifact)))
 
+    @overload
     async def ask(
         self,
-        kind: type[M],
+        kind: type[T],
         instructions: str,
         *,
         show: Mapping[str, Any] | None = None,
         tools: Iterable[Tools] = (),
         max_steps: int = DEFAULT_MAX_STEPS,
-    ) -> M:
+    ) -> T: ...
+    @overload
+    async def ask(
+        self,
+        kind: object,
+        instructions: str,
+        *,
+        show: Mapping[str, Any] | None = None,
+        tools: Iterable[Tools] = (),
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Any: ...
+    async def ask(
+        self,
+        kind: Any,
+        instructions: str,
+        *,
+        show: Mapping[str, Any] | None = None,
+        tools: Iterable[Tools] = (),
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> Any:
         """Ask this role's model for a value, and return it validated.
 
         The model is shown this job's inputs and nothing else. On a revision it is also shown the
         role's previous value and the feedback. An invalid reply is sent back for repair.
 
         Args:
-            kind: The pydantic model of the reply.
+            kind: The reply's type: a pydantic model, `str`, `list[str]`, or any other that pydantic
+                can validate.
             instructions: What the model is to do.
             show: Show just these values, by name, and the reasons of the feedback, unless it has a
                 `feedback` of its own.
@@ -228,6 +249,18 @@ class Context:
         if type(max_steps) is not int or not 1 <= max_steps <= 1000:
             raise UsageError(f"max_steps is a whole number from 1 to 1,000, not {max_steps!r}.")
         return await self._job.ask(kind, instructions, show, list(tools), max_steps)
+
+    @property
+    def http(self) -> Any:
+        """A client for another SDK, as in `openai.AsyncOpenAI(http_client=ctx.http)`.
+
+        Its calls to models are budgeted, recorded and replayed as those of `ask` are. It is an
+        `httpx2.AsyncClient` in an `async def`, and else an `httpx2.Client`. It serves this job
+        alone. It raises `UsageError` if the context has no board.
+        """
+        if self._job is None:
+            raise UsageError("ctx.http needs a board.")
+        return self._job.http()
 
     async def window(self) -> int | None:
         """Return the context window of this role's model in tokens, or `None` if it is unknown."""

@@ -1,10 +1,13 @@
 """What a language model is to the rest of Blackboard."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from blackboard.errors import UsageError
+from blackboard.team.files import File
+
+End = Literal["complete", "cut_off", "refused", "stopped"]
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,13 @@ class Prompt:
         key: The key of that role's job. The model is not shown it.
         system: The system message, with the instructions.
         user: The user message, with the values that are shown.
-        schema: The JSON Schema of the reply.
+        schema: The JSON Schema of the reply. It is empty if plain text is wanted.
         max_tokens: The most tokens that the reply may have, such as all that a budget has room for.
+        files: The files among those values, to be sent with the user message.
+        tools: What it may call, as chat completions list them. Only a model that `takes_tools`
+            gets any.
+        turns: The messages after the user's, in that form too: its calls, and their results.
+        must_answer: It is to call no more tools.
     """
 
     role: str
@@ -26,6 +34,10 @@ class Prompt:
     user: str
     schema: dict[str, Any]
     max_tokens: int | None = None
+    files: tuple[File, ...] = ()
+    tools: tuple[dict[str, Any], ...] = ()
+    turns: tuple[dict[str, Any], ...] = ()
+    must_answer: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,24 +46,30 @@ class Reply:
 
     Attributes:
         text: What it said.
-        end: `complete`, `cut_off` at a limit of tokens, or `refused`.
+        end: `complete`, `cut_off` at a limit of tokens, `refused`, or `stopped` for another reason.
         input_tokens: Of the prompt, or `None` if the server gave no count.
         output_tokens: Of the reply, or `None` likewise.
         served_by: The model's name as the server gave it.
         cached_tokens: Those of the input that came from the server's cache, and cost less.
         may_be_cut: Whether the server may have silently dropped part of the prompt.
+        cache_write_tokens: Those of the input that were written to that cache, and cost more.
+        hour_cache_write_tokens: Those of them that are kept for an hour, and cost more still.
+        body: The server's whole response, where the text is not all of it, as with calls to tools.
 
     Raises:
         UsageError: A count of input or output tokens is neither an `int` nor `None`.
     """
 
     text: str
-    end: Literal["complete", "cut_off", "refused"] = "complete"
+    end: End = "complete"
     input_tokens: int | None = None
     output_tokens: int | None = None
     served_by: str | None = None
     cached_tokens: int = 0
     may_be_cut: bool = False
+    cache_write_tokens: int = 0
+    hour_cache_write_tokens: int = 0
+    body: dict[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for count in (self.input_tokens, self.output_tokens):
@@ -75,7 +93,6 @@ class Model(ABC):
     url = ""
     setup = ""
     max_tokens: int | None = None
-    # As a board's model, it also replaces those that roles name, so a test reaches no real server.
     stands_in = False
 
     @abstractmethod
@@ -92,6 +109,14 @@ class Model(ABC):
     async def window(self) -> int | None:
         """Return how many tokens a prompt and its reply may have together, if that is known."""
         return None
+
+    async def takes_tools(self, prompt: Prompt) -> bool:
+        """Return whether it can call tools natively. If not, it asks for them in a JSON reply.
+
+        Args:
+            prompt: A request with `tools`. The reply's `body` must then be a chat completion.
+        """
+        return False
 
     async def aclose(self) -> None:  # noqa: B027
         """Free what the model holds on the running event loop. It may be used again later."""

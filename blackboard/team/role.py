@@ -20,6 +20,7 @@ from blackboard.team.wiring import RoleSpec
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Retryable = type[Exception] | tuple[type[Exception], ...]
 
 
 def check_timeout(seconds: float | None, owner: str) -> float | None:
@@ -32,7 +33,8 @@ class Options(TypedDict, total=False):
     name: str
     judges: type[Artifact] | None
     max_revisions: int | None
-    retries: int
+    retries: int | None
+    retry_on: Retryable
     timeout: float | None
     model: str | Model | None
     fallback: str | Model | None
@@ -57,7 +59,8 @@ class Role(Generic[P, R]):
     name: str = ""
     judges: type[Artifact] | None = None
     max_revisions: int | None = None
-    retries: int = 4
+    retries: int | None = None
+    retry_on: Retryable = ()
     timeout: float | None = None
     model: str | Model | None = None
     fallback: str | Model | None = None
@@ -85,6 +88,12 @@ class Role(Generic[P, R]):
             if not isinstance(count, int) or count < 0:
                 raise WiringError(f"{option}= of {self.name} must be a whole number, 0 or more.")
         check_timeout(self.timeout, self.name)
+        given: Any = self.retry_on
+        self.retry_on = tuple(given if isinstance(given, tuple | list | set) else [given])
+        if not all(
+            isinstance(each, type) and issubclass(each, Exception) for each in self.retry_on
+        ):
+            raise WiringError(f"retry_on= of {self.name} must be a class of exception, or several.")
         demands = self.min_confidence
         if not isinstance(demands, Mapping) or not all(
             is_artifact(kind) and is_number(least) and 0 <= least <= 1
@@ -174,7 +183,9 @@ def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Option
         judges: The artifact on which it gives verdicts, with `ctx.approve` and `ctx.reject`.
         max_revisions: How often work may be sent back, to this role or by it. If the author and the
             judge both set it, the lower holds; if neither does, 3.
-        retries: Further attempts after a transient error, such as a lost connection; 4.
+        retries: Further attempts after a transient error, such as a lost connection. By default 4,
+            and for a model that is busy or down 20, which take about 25 minutes.
+        retry_on: More classes of exception to take for transient.
         timeout: Seconds for one attempt, without waits for a rate or a budget. By default none.
         model: The model behind `ctx.ask`, or its name. A board that names a model for this very
             role overrides it.

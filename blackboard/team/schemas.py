@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.content import MAX_DEPTH, Content
+from blackboard.team.files import AtHand, File, as_reference, file_from, files_in, is_file_field
 
 Schema = dict[str, Any]
 
@@ -39,12 +40,17 @@ def form(schema: Schema) -> list[str]:
     return [f"{name}={blank(fields[name])}" for name in names] or [blank(schema)]
 
 
-def fitted(data: Any, schema: Schema, what: str) -> Content:
-    """The canonical form that the class itself would give, as far as its schema tells."""
+def fitted(data: Any, schema: Schema, what: str, held: Mapping[str, bytes] = {}) -> Content:
+    """The canonical form that the class itself would give, as far as its schema tells.
+
+    `held` are the files that it may refer to without their data.
+    """
     try:
-        shaped = _shaped(data, schema, schema, 0)
+        at_hand = AtHand(held)
+        shaped = _shaped(data, schema, (schema, at_hand), 0)
         check(shaped, schema, what)
-        return content.of_json(shaped)
+        files = {file.sha256: file.data for file in files_in(shaped, at_hand)}
+        return content.with_files(content.of_json(shaped), files)
     except UsageError as error:
         raise UsageError(f"{str(error).rstrip('.')}. Nothing was written.") from None
     except (ValueError, OverflowError) as error:
@@ -70,21 +76,24 @@ def check(data: Any, schema: Schema, what: str) -> None:
         raise UsageError(f"This does not fit {what}: {'; '.join(problems)}.")
 
 
-def _shaped(data: Any, schema: Schema, root: Schema, depth: int) -> Any:
+def _shaped(data: Any, schema: Schema, whole: tuple[Schema, AtHand], depth: int) -> Any:
+    root, at_hand = whole
     if depth > MAX_DEPTH:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
     schema = resolve(schema, root) if isinstance(schema, dict) else {}
+    if isinstance(data, File) or (is_file_field(schema) and data is not None):
+        return as_reference(at_hand, file_from(data, at_hand))
     if isinstance(data, dict) and "properties" in schema:
         fields = schema["properties"]
         if not schema.get("additionalProperties"):
             data = by_name(data, fields, f"a field of {schema.get('title')}")
         data = {name: f["default"] for name, f in fields.items() if "default" in f} | data
-        return {k: _shaped(data[k], fields.get(k, {}), root, depth + 1) for k in sorted(data)}
+        return {k: _shaped(data[k], fields.get(k, {}), whole, depth + 1) for k in sorted(data)}
     if isinstance(data, dict):
         inner = schema.get("additionalProperties", {})
-        return {key: _shaped(item, inner, root, depth + 1) for key, item in data.items()}
+        return {key: _shaped(item, inner, whole, depth + 1) for key, item in data.items()}
     if isinstance(data, list | tuple):
-        return [_shaped(item, schema.get("items", {}), root, depth + 1) for item in data]
+        return [_shaped(item, schema.get("items", {}), whole, depth + 1) for item in data]
     if isinstance(data, float) and data - data != 0:
         raise ValueError("JSON has no NaN or infinity")
     if not (data is None or isinstance(data, str | int | float)):
@@ -106,3 +115,9 @@ def by_name(data: dict[str, Any], names: Collection[str], what: str) -> dict[str
             raise UsageError(f"{name} is given twice.")
         found[name] = value
     return found
+
+
+def has_files(schema: object) -> bool:
+    if isinstance(schema, dict):
+        return is_file_field(schema) or any(map(has_files, schema.values()))
+    return isinstance(schema, list) and any(map(has_files, schema))

@@ -115,7 +115,10 @@ def keys_of(content: bytes) -> tuple[int | None, int | None]:
     """Those of a value's text, and of the file that it says it was read from."""
     if not content.startswith(b"{"):
         return None, None
-    data = from_json(content)
+    try:
+        data = from_json(content)
+    except ValueError:  # a file's own bytes
+        return None, None
     file = data.get("file_sha256")
     return text_key(main_text(data)), text_key(file) if isinstance(file, str) else None
 

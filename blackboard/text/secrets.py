@@ -1,6 +1,7 @@
 """Keeps keys and passwords out of the errors and results that are stored and printed."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -50,6 +51,8 @@ class Secrets:
         }
         urls = (each for each in every if "://" in each[1] and self._has_password(each[1]))
         self._urls = {value: name for name, value in urls}
+        self._hidden = {_OPENING: ""} | self._urls | self.names
+        self._known = re.compile("|".join(map(re.escape, self._hidden)))
 
     def _has_password(self, url: str) -> bool:
         return _SURE_PASSWORD.sub(self._without_password, url) != url
@@ -66,13 +69,13 @@ class Secrets:
             text = text.replace(value, f"{_OPENING}{name}⟧")
         return text
 
-    def hide(self, data: Any, *, with_urls: bool = True) -> Any:
+    def hide(self, data: Any, *, with_urls: bool = True, then: Callable[[str], str] = str) -> Any:
         """Return plain data in the form to store, from which `restore` gives it back."""
-        names = {_OPENING: ""} | self._urls | self.names
-        known = re.compile("|".join(map(re.escape, names)))
 
         def hidden(text: str) -> str:
-            text = known.sub(lambda found: f"{_OPENING}{names[found[0]]}⟧", text)
+            if any(value in text for value in self._hidden):  # much quicker than the pattern
+                text = self._known.sub(lambda found: f"{_OPENING}{self._hidden[found[0]]}⟧", text)
+            text = then(text)
             return _SURE_PASSWORD.sub(self._without_password, text) if with_urls else text
 
         return _each_text(data, hidden)
@@ -107,6 +110,18 @@ class Secrets:
         if place < 0 or not parts or _UNNAMED in parts[::2]:
             return stored == text
         return bool(self.restore(json.loads(stored)) == json.loads(text))
+
+
+_current: tuple[object, Secrets] = None, Secrets({})
+
+
+def current_secrets() -> Secrets:
+    """Return the environment's. Finding them for each call would take a tenth of its time."""
+    global _current
+    variables = dict(getattr(os.environ, "_data", os.environ))  # as bytes, which need no decoding
+    if _current[0] != variables:
+        _current = variables, Secrets(dict(os.environ))
+    return _current[1]
 
 
 def _each_text(data: Any, change: Callable[[str], str]) -> Any:

@@ -12,8 +12,10 @@ from starlette.background import BackgroundTask
 
 from blackboard import NotFoundError
 from blackboard.audit.export import Format
-from blackboard.batches.batch import result_of
+from blackboard.batches.batch import by_file_name, result_of
 from blackboard.documents.export import Ending, render
+from blackboard.engine.views.version import file_bytes, file_references
+from blackboard.team.files import PICTURES
 from blackboard.text.words import slug
 from blackboard.web.app_state import App, Found, TheRun
 
@@ -45,11 +47,24 @@ def download(
         name, data = f"{slug(version.ref, 80)}-{found.id[:8]}", version.data
         is_tainted = version.tainted
     elif result := result_of(kept, kept.label or found.summary.subject):
-        name, data = result
+        name, data, _ = result
     else:
         raise NotFoundError(f"Run {found.id} has no finished result that can be read here.")
     rendered = render(data, f".{format}", is_tainted=is_tainted)
     return _file(f"{name}.{format}", lambda path: path.write_bytes(rendered))
+
+
+@api.get("/runs/{run}/file")
+def file(kept: TheRun, ref: str, sha256: str) -> FileResponse:
+    """A file that a version holds."""
+    version = kept.version(ref)
+    found = next((each for each in file_references(version) if each["sha256"] == sha256), None)
+    if found is None:
+        raise NotFoundError(f"{ref} has no such file that can be read here.")
+    response = _file(found["name"], lambda path: path.write_bytes(file_bytes(version, found)))
+    if found["media_type"] in PICTURES:  # in which nothing can run, unlike in an SVG
+        response.headers["content-type"] = found["media_type"]
+    return response
 
 
 @api.get("/results")
@@ -64,6 +79,8 @@ def download_group(app: App, group: str, format: Ending = "md") -> FileResponse:
                 run = runs.pop()
                 if result := result_of(run, run.label or run.summary.subject):
                     archive.writestr(f"{result[0]}.{format}", render(result[1], f".{format}"))
+                    for name, file in by_file_name(result[2]).items():
+                        archive.writestr(f"{result[0]}.files/{name}", file.data)
                 else:
                     archive.writestr(
                         f"{run.id[:8]}-left-out.txt", "Erased, restricted or reopened."

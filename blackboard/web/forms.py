@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from blackboard import Team
 from blackboard.readers import reader_of
+from blackboard.team.files import is_file_field
 from blackboard.team.schemas import Schema, resolve
 
 # How the page's script makes a JSON value of what is typed.
-Kind = Literal["text", "number", "choice", "lines", "json"]
+Kind = Literal["text", "number", "choice", "lines", "json", "file"]
 
 _FIRST = ("title", "body", "text")
 
@@ -87,6 +88,8 @@ def _field(
 def _kind(field: Schema, root: Schema, value: Any) -> Kind:
     """A value that a plainer kind would alter is shown as JSON."""
     items = field.get("items")
+    if is_file_field(field):
+        return "file"
     if field.get("type") == "string" and isinstance(value, str | None):
         return "text"
     if field.get("type") in ("integer", "number") and isinstance(value, int | float | None):

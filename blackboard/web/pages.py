@@ -16,8 +16,10 @@ from blackboard import InboxItem, internal
 from blackboard.engine.actions.people import split_ref
 from blackboard.engine.identity import may_pass
 from blackboard.engine.usage import Usage
+from blackboard.engine.views.version import file_references
 from blackboard.messages import phrases
 from blackboard.team.budget import amount
+from blackboard.team.files import PICTURES
 from blackboard.text.words import clipped, is_chinese
 from blackboard.web.forms import label_of
 
@@ -118,6 +120,8 @@ _TEMPLATES.globals |= {
     "kind_name": lambda kind: _KINDS.get(kind, kind),
     "words": phrases,
     "amount": amount,
+    "file_references": file_references,
+    "PICTURES": PICTURES,
     "MAX_UPLOAD_BYTES": MAX_UPLOAD_BYTES,
     "MAX_UPLOAD_FILES": MAX_UPLOAD_FILES,
 }

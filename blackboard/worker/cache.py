@@ -76,7 +76,8 @@ class OpenRun:
         status, subject = ledger.schedule.status(), None
         if (place := summary.subject_place(state)) != self._subject_place:
             self._subject_place = place
-            subject = summary.subject_of(state, dict(added).get(place[0]))
+            fresh = next((each.data for each in added if each.sha256 == place[0]), None)
+            subject = summary.subject_of(state, fresh)
         commit.runs.append(summary.row_of(ledger, status, ledger.now, subject))
         for inherited in self._inherited:
             commit.entries.append((run_id, *inherited))

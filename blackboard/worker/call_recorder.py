@@ -1,6 +1,7 @@
 """Records a job's calls to models and tools, reserves budget for them, and parks the job."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -9,12 +10,15 @@ from typing import NoReturn
 from blackboard.engine.actions import calls
 from blackboard.engine.actions.calls import Answer, CallEstimate, CallReport, Grant, ToolReport
 from blackboard.engine.actions.jobs import Parking, Question
+from blackboard.engine.events import Called
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import JobRecord
+from blackboard.errors import ModelError
 from blackboard.llm.prices import no_price
 from blackboard.team.content import Content
 from blackboard.team.model import Model, Reply
-from blackboard.worker import telemetry
+from blackboard.text.secrets import redact
+from blackboard.worker import retries, telemetry
 from blackboard.worker.reply_cache import Scope
 from blackboard.worker.runtime import Runtime
 
@@ -48,6 +52,9 @@ class CallRecorder:
         self._excuse = excuse
         self._in_flight = self._tool_calls = 0
         self._quiet = asyncio.Event()
+        self._counts: dict[
+            int, Called
+        ] = {}  # of the calls that a rate in tokens has yet to hear of
 
     async def park(self, question: Question | None = None) -> NoReturn:
         """Lets the job's other calls arrive first, so that none of them is paid for twice."""
@@ -58,10 +65,10 @@ class CallRecorder:
         raise Parked
 
     @asynccontextmanager
-    async def reserved(self, estimate: CallEstimate) -> AsyncIterator[int | None]:
-        pause, waited = _FIRST_WAIT, 0.0
+    async def reserved(self, model: Model, estimate: CallEstimate) -> AsyncIterator[int | None]:
+        pause, waited, rates = _FIRST_WAIT, 0.0, self._runtime.rates
         while not self.parking:
-            await self._runtime.rates.wait_for_slot(estimate.model, self._wait)
+            taken = await rates.wait_for_slot(model, estimate, self._wait)
             if self.parking:
                 break
             self._in_flight += 1
@@ -73,6 +80,10 @@ class CallRecorder:
             finally:
                 self._in_flight -= 1
                 self._quiet.set()
+                call = self._counts.pop(estimate.number, None)
+                used = (call.input_tokens, call.output_tokens) if call else (0, 0)
+                if taken and used[0] is not None and used[1] is not None:
+                    await rates.settle(model.name, taken, used[0], used[1])
             if answer == "unpriced":
                 raise no_price(estimate.model)
             if answer == "park":
@@ -99,7 +110,8 @@ class CallRecorder:
             await asyncio.sleep(seconds)
 
     def note(self, call: CallReport) -> Awaitable[None]:
-        telemetry.model_call(call.event, time.time_ns())
+        self._counts[call.event.call] = call.event
+        telemetry.model_call(call, time.time_ns())
         return self._report(lambda ledger: calls.note_call(ledger, self._job.number, call))
 
     @asynccontextmanager
@@ -126,9 +138,15 @@ class CallRecorder:
         await self._report(lambda ledger: calls.exhaust_for(ledger, estimate))
         await self.park()
 
-    async def cached_reply(self, model: Model, prompt: bytes, nth: int) -> tuple[str, Reply] | None:
+    async def hold(self, model: Model, error: ModelError, failures: int) -> None:
+        earlier = min(failures - 1, self._job.task.attempts if self._job.task else 0)
+        seconds = retries.shared_pause(earlier, error.retry_after or 0)
+        await self._runtime.rates.hold(model, seconds, redact(str(error), os.environ))
+
+    async def cached_reply(
+        self, model: str, setup: str, prompt: bytes, nth: int
+    ) -> tuple[str, Reply] | None:
         if self._scope is None:
             return None
-        return await asyncio.to_thread(
-            self._runtime.cached_reply.find, self._scope, model, prompt, nth
-        )
+        find = self._runtime.cached_reply.find
+        return await asyncio.to_thread(find, self._scope, (prompt, model, setup), nth)

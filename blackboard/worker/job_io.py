@@ -8,17 +8,18 @@ from pydantic import TypeAdapter, ValidationError
 from blackboard.engine.actions.jobs import Question
 from blackboard.engine.events import ERASED
 from blackboard.engine.records import CallRecord, JobRecord, QuestionRecord, ToolRecord
-from blackboard.errors import ModelError, invalid_fields
-from blackboard.llm import tool_loop
-from blackboard.llm.asker import Asker
+from blackboard.errors import ModelError, UsageError, invalid_fields
+from blackboard.llm import asker, sdk_calls
 from blackboard.llm.caller import Caller
+from blackboard.llm.server_errors import Response
+from blackboard.llm.tool_loop import ToolLoop
 from blackboard.team import content
 from blackboard.team.artifact import T
-from blackboard.team.content import M
 from blackboard.team.model import Model
 from blackboard.team.role import Role
+from blackboard.team.schemas import has_files
 from blackboard.team.tools import Tool, Tools, tool
-from blackboard.worker import tool_calls
+from blackboard.worker import retries, tool_calls
 from blackboard.worker.call_recorder import CallRecorder
 from blackboard.worker.runtime import Runtime
 
@@ -54,48 +55,34 @@ class JobIO:
         self.answers_read: list[QuestionRecord] = []
         self.idempotency_key, self.content = attempt.idempotency_key, attempt.content
         self.job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
-        self._asker: Asker | None = None
+        self.caller: Caller | None = None  # made at its first call to a model
         self.tools = tool_calls.ToolCaller(
             self, history.round, recorder, history.tools, runtime.threads.call
         )
 
-    @property
-    def has_asked_a_model(self) -> bool:
-        return self._asker is not None
+    def _caller(self) -> Caller:
+        if self.caller is None:
+            kept = [call for call in self._history.calls if call.reply not in (b"", ERASED)]
+            self.caller = Caller(self.recorder, self._runtime.models.prices, kept, self.content)
+        return self.caller
 
-    async def ask(
-        self,
-        kind: type[M],
-        instructions: str,
-        shown: dict[str, Any],
-        tools: Sequence[Tools],
-        steps: int,
-    ) -> M:
+    async def ask(self, question: asker.Question, tools: Sequence[Tools], steps: int) -> Any:
+        assert self.job.task
+        asking = asker.Asker((self._role.name, self.job.task.key), self._caller())
         if not tools:
-            return await self._ask(kind, instructions, shown)
+            return await self._with_model(lambda model: asking.ask(model, question))
 
         def call(chosen: Tool, arguments: dict[str, Any]) -> Awaitable[tool_calls.Returned]:
             return self.tools.call(chosen, arguments, raises=False)
 
         async with tool_calls.opened(tools) as found:
-            return await tool_loop.ask_with(
-                found, steps, kind, instructions, shown, self._ask, call
-            )
+            return await ToolLoop(asking, question, found, call, steps).run(self._with_model)
+
+    async def http(self, request: sdk_calls.HttpRequest) -> Response:
+        return await sdk_calls.answer(request, self._caller(), self._runtime.models)
 
     async def window(self) -> int | None:
         return await self._with_model(lambda model: model.window())
-
-    async def _ask(self, kind: type[M], instructions: str, shown: dict[str, Any]) -> M:
-        models, role, history = self._runtime.models, self._role, self._history
-        if self._asker is None:
-            assert self.job.task
-            kept = (call for call in history.calls if call.reply not in (b"", ERASED))
-            caller = Caller(
-                self.recorder, models.prices, [(c, self.content(c.reply)) for c in kept]
-            )
-            self._asker = Asker((role.name, self.job.task.key), caller)
-        asker = self._asker
-        return await self._with_model(lambda model: asker.ask(model, kind, instructions, shown))
 
     async def _with_model(self, use: Callable[[Model], Awaitable[T]]) -> T:
         """Use the role's model, or its fallback once that has failed for good."""
@@ -103,7 +90,11 @@ class JobIO:
         try:
             return await use(models.for_role(role, history.revisions))
         except ModelError as error:
-            is_transient = error.retry_after is not None and history.attempts < role.retries
+            # A fallback is there so as not to wait out an outage.
+            is_transient = (
+                error.retry_after is not None
+                and retries.pause(role.retries, history.attempts) is not None
+            )
             if (fallback := None if is_transient else models.fallback_for(role)) is None:
                 raise
         return await use(fallback)
@@ -124,7 +115,9 @@ class JobIO:
         tool: str = "",
     ) -> T:
         adapter = TypeAdapter(kind)
-        schema = content.of_json(adapter.json_schema(by_alias=False))
+        if has_files(described := adapter.json_schema(by_alias=False)):
+            raise UsageError("An answer cannot hold a File. Take the file as an input of the role.")
+        schema = content.of_json(described)
         question = Question(content.of_text(text), schema, deadline, escalate_to, tool=tool)
         wanted = question.text.sha256, schema.sha256, self.job.inputs, tool
         for given in self._history.answers:

@@ -1,11 +1,11 @@
 """One attempt at a job: calls the role, and turns what comes of it into a result or a failure."""
 
 import asyncio
+import functools
 import hashlib
 import logging
 import math
 import os
-import random
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
@@ -20,7 +20,7 @@ from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
 from blackboard.engine.records import JobRecord, VersionRecord, verdict_refs
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
-from blackboard.engine.views.version import Verdict, Version, report_of, value_of
+from blackboard.engine.views.version import Verdict, Version, files_of, report_of, value_of
 from blackboard.errors import (
     BlackboardError,
     ModelError,
@@ -28,22 +28,26 @@ from blackboard.errors import (
     UsageError,
     invalid_fields,
 )
-from blackboard.llm.caller import CutPromptError
+from blackboard.llm import sdk_errors
+from blackboard.llm.asker import Question
+from blackboard.llm.cut_prompts import CutPromptError
+from blackboard.llm.replies import reply_type
+from blackboard.llm.sdk_calls import HttpRequest
+from blackboard.llm.server_errors import Response
 from blackboard.team import content
 from blackboard.team.artifact import A, T, join_key, name_of
-from blackboard.team.content import M
 from blackboard.team.context import Context
+from blackboard.team.files import AtHand, as_reference, files_in
 from blackboard.team.team import Team
 from blackboard.team.tools import Tool, Tools
 from blackboard.text.secrets import MissingSecretError, redact
+from blackboard.worker import retries
 from blackboard.worker.cache import OpenRun
 from blackboard.worker.call_recorder import CallRecorder, Parked, Report
 from blackboard.worker.job_io import JobIO, TaskHistory
 from blackboard.worker.reply_cache import Scope
 from blackboard.worker.runtime import Runtime
 
-_FIRST_PAUSE = 0.5
-_LONGEST_PAUSE = 120
 _LONGEST_ERROR = 20_000
 
 log = logging.getLogger("blackboard.jobs")
@@ -99,6 +103,7 @@ class JobRunner:
                 each for each in read if has(each.sha256, self.kinds[each.slot.artifact]) is None
             ]
         hashes = [version.sha256 for version in read]
+        hashes += [each for version in read for each in version.files]
         for verdict in self.job.feedback:
             report = report_of(verdict)
             hashes += [verdict.reason, report.sha256] if report else [verdict.reason]
@@ -151,7 +156,11 @@ class JobRunner:
             message = f"The run took longer than its {self._run_timeout:g} s."
             return Failure(message, keeps_replies=True)
         # A thread cannot be stopped, and a second one must not start beside it.
-        pause = self._pause(0) if self._role.is_async else None
+        pause = (
+            retries.pause(self._role.retries, self._history.attempts)
+            if self._role.is_async
+            else None
+        )
         return Failure(
             f"It took longer than its {own:g} s.", "", pause, True, self._role.skip_on_failure
         )
@@ -177,7 +186,8 @@ class JobRunner:
             return value_of(self, read, kind)
         if (value := contents.frozen(read.sha256, kind)) is None:
             value = value_of(self, read, kind)
-            value = contents.share(read.sha256, value, len(self.content(read.sha256)))
+            size = sum(len(self.content(each)) for each in (read.sha256, *read.files))
+            value = contents.share(read.sha256, value, size)
         return value
 
     def _arguments(self, read: Callable[[VersionRecord], Any]) -> dict[str, Any]:
@@ -201,7 +211,7 @@ class JobRunner:
         words = verdicts.of_job(self._wiring, spec, self.job, self._context.said)
         result = Result(outputs, words, self._context.confidence)
         if self._previous_read or io or self._context.said:
-            has_asked = bool(io and io.has_asked_a_model)
+            has_asked = bool(io and io.caller)
             if has_asked if self._role.opinion is None else self._role.opinion:
                 for verdict in result.verdicts:
                     verdict.opinion = True
@@ -213,8 +223,11 @@ class JobRunner:
             result.challenges = verdicts.challenges(self.job, self._context.said)
         return result
 
-    def _failure(self, error: BaseException) -> Failure:
-        message, trace, pause = str(error), "", None
+    def _failure(self, raised: BaseException) -> Failure:
+        error = (
+            raised if isinstance(raised, BlackboardError) else sdk_errors.cause_of(raised) or raised
+        )
+        message, trace = str(error), ""
         if not isinstance(error, BlackboardError):
             if isinstance(error, ValidationError):
                 message = f"{error.title}: {invalid_fields(error)}"
@@ -223,28 +236,28 @@ class JobRunner:
             while frames and frames.tb_next and _is_plumbing(frames.tb_frame.f_globals):
                 frames = frames.tb_next
             trace = "".join(traceback.format_exception(type(error), error, frames))
-        if isinstance(error, ModelError) and error.retry_after is not None:
-            pause = self._pause(error.retry_after)
-        elif isinstance(error, ConnectionError | TimeoutError | UnavailableError):
-            pause = self._pause(0)
+        is_transient = isinstance(raised, self._role.retry_on) or isinstance(
+            error, ConnectionError | TimeoutError | UnavailableError
+        )
         is_outside = isinstance(
             error, ModelError | MissingSecretError | ConnectionError | TimeoutError
         )
         return Failure(
             redact(message, os.environ)[:_LONGEST_ERROR],
             redact(trace, os.environ)[-_LONGEST_ERROR:],
-            pause,
+            self._pause(error, is_transient),
             is_outside and not isinstance(error, CutPromptError),
             self._role.skip_on_failure,
+            "ModelError" if isinstance(error, ModelError) else type(error).__name__,
         )
 
-    def _pause(self, at_least: float) -> float | None:
-        if self._history.attempts >= self._role.retries:
-            return None
-        backoff: float = (
-            _FIRST_PAUSE * 2 ** min(self._history.attempts, 16) * random.uniform(0.8, 1.2)
-        )
-        return min(max(at_least, backoff), _LONGEST_PAUSE)
+    def _pause(self, error: BaseException, is_transient: bool) -> float | None:
+        limit, attempts, calls = self._role.retries, self._history.attempts, self._history.calls
+        if not isinstance(error, ModelError) or error.retry_after is None:
+            return retries.pause(limit, attempts) if is_transient else None
+        caller = self._io and self._io.caller
+        failures = min(attempts, caller.failures - 1) if caller and caller.failures else attempts
+        return retries.pause_for_model(limit, attempts, failures, error.retry_after, calls)
 
     # What versions read through
 
@@ -290,9 +303,12 @@ class JobRunner:
     def _on_own_loop(self, coroutine: Coroutine[Any, Any, T]) -> Awaitable[T]:
         if asyncio.get_running_loop() is self._loop:
             return coroutine
-        asked = asyncio.run_coroutine_threadsafe(coroutine, self._loop)  # by a `def` role's loop
+        return asyncio.wrap_future(self._from_thread(coroutine))  # by a `def` role's loop
+
+    def _from_thread(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        asked = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
         self._asked += (asked,)
-        return asyncio.wrap_future(asked)
+        return asked
 
     def _job_io(self) -> JobIO:
         if self._io is None:
@@ -311,16 +327,44 @@ class JobRunner:
 
     async def ask(
         self,
-        kind: type[M],
+        kind: Any,
         instructions: str,
         show: Mapping[str, Any] | None,
         tools: Sequence[Tools],
         max_steps: int,
-    ) -> M:
-        shown = self._material(show)
-        return await self._on_own_loop(
-            self._job_io().ask(kind, instructions, shown, tools, max_steps)
-        )
+    ) -> Any:
+        given = AtHand()
+        shown = self._material(show, given)
+        judged = (verdict.version for verdict in self.job.feedback)
+        held = files_of(self, *self.job.needed(), *self._previous_read, *judged)
+        files = tuple(files_in(shown, held | given))
+        new = tuple(file for file in files if file.sha256 not in held)
+        question = Question(reply_type(kind), instructions, shown, files, new)
+        return await self._on_own_loop(self._job_io().ask(question, tools, max_steps))
+
+    def http(self) -> Any:
+        from blackboard.llm import sdk_client
+
+        async def send(request: HttpRequest) -> Response:
+            return await self._job_io().http(request)
+
+        def check() -> None:
+            if self._context._job is None:
+                raise UsageError(
+                    "The job of this ctx.http has ended. Make the SDK's client in the role."
+                )
+
+        async def send_async(request: HttpRequest) -> Response:
+            check()
+            return await self._on_own_loop(send(request))
+
+        def send_blocking(request: HttpRequest) -> Response:
+            check()
+            return self._from_thread(send(request)).result()
+
+        if asyncio._get_running_loop():
+            return sdk_client.async_client(send_async)
+        return sdk_client.blocking_client(send_blocking)
 
     async def window(self) -> int | None:
         return await self._on_own_loop(self._job_io().window())
@@ -328,11 +372,16 @@ class JobRunner:
     async def call(self, tool: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
         return await self._on_own_loop(self._job_io().call(tool, arguments))
 
-    def _material(self, show: Mapping[str, Any] | None) -> dict[str, Any]:
-        """All that the model is shown of the run."""
+    def _material(self, show: Mapping[str, Any] | None, files: AtHand) -> dict[str, Any]:
+        """All that the model is shown of the run. The files in `show` are put in `files`."""
         feedback = self.feedback()
         if show is not None:
-            chosen = {"inputs": to_jsonable_python(dict(show), by_alias=False)}
+            plain_file = functools.partial(as_reference, files)
+            chosen = {
+                "inputs": to_jsonable_python(
+                    dict(show), by_alias=False, fallback=plain_file, context=files
+                )
+            }
             if feedback and "feedback" not in show:
                 return chosen | {"feedback": [each.reason for each in feedback]}
             return chosen

@@ -94,5 +94,5 @@ class DetachedReplica(Replica):
         with self.ledger() as ledger:
             ledger.moment.at = self.runtime.database.now()
             result = action(ledger)
-            self._unsaved.update(ledger.close()[1])
+            self._unsaved.update(each[:2] for each in ledger.close()[1])
             return result

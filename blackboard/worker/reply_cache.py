@@ -12,7 +12,7 @@ from blackboard.errors import NotFoundError
 from blackboard.llm.caller import stored_reply
 from blackboard.store.content_cache import ContentCache
 from blackboard.store.ledgers import Ledgers
-from blackboard.team.model import Model, Reply
+from blackboard.team.model import Reply
 
 _MOST_RUNS = 8  # to look in, and to keep in memory
 
@@ -53,8 +53,14 @@ class ReplyCache:
         self._indexes: LRUCache[str, _Index] = LRUCache(_MOST_RUNS)
         self._lock = threading.Lock()
 
-    def find(self, scope: Scope, model: Model, prompt: bytes, nth: int) -> tuple[str, Reply] | None:
-        """The newest run that has it decides, so a reply that was retracted there stays away."""
+    def find(
+        self, scope: Scope, wanted: tuple[bytes, str, str], nth: int
+    ) -> tuple[str, Reply] | None:
+        """`wanted` is the prompt, the model and its setup.
+
+        The newest run that has it decides, so a reply that was retracted there stays away.
+        """
+        prompt = wanted[0]
         holders = self._contents.database.holders(prompt, scope.among, _MOST_RUNS)
         for run_id in holders:
             with self._lock:
@@ -65,7 +71,7 @@ class ReplyCache:
             calls = [
                 call
                 for call in (job.replies if job else ())
-                if (call.prompt, call.model, call.setup) == (prompt, model.name, model.setup)
+                if (call.prompt, call.model, call.setup) == wanted
                 and call.end in ("complete", "cut_off")
                 and call.reply != ERASED
             ]

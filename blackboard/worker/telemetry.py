@@ -9,8 +9,8 @@ import sys
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
 
+from blackboard.engine.actions.calls import CallReport
 from blackboard.engine.actions.jobs import Ending, Failure, Parking
-from blackboard.engine.events import Called
 from blackboard.engine.records import JobRecord
 
 if TYPE_CHECKING:
@@ -53,20 +53,23 @@ async def job(
         span.set_attribute("blackboard.outcome", outcome)
         if isinstance(ending, Failure):
             span.set_status(StatusCode.ERROR)
+            span.set_attribute("error.type", ending.kind or "TimeoutError")
         return ending
 
 
-def model_call(call: Called, ended_ns: int) -> None:
+def model_call(report: CallReport, ended_ns: int) -> None:
     if not (found := tracer()):
         return
     from opentelemetry.trace import SpanKind, StatusCode
 
+    call = report.event
     values = {full: getattr(call, name) for name, full in _CALL_ATTRIBUTES.items()}
+    values |= {"gen_ai.provider.name": report.provider, "error.type": report.error_type or None}
     known = {name: value for name, value in values.items() if value is not None}
     span = found.start_span(
-        f"chat {call.model}",
+        f"{report.operation} {call.model}",
         kind=SpanKind.CLIENT,
-        attributes={"gen_ai.operation.name": "chat", **known},
+        attributes={"gen_ai.operation.name": report.operation, **known},
         start_time=ended_ns - call.milliseconds * 1_000_000,
     )
     if call.end in ("error", "abandoned"):

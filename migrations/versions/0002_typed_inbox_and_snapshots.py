@@ -40,6 +40,11 @@ def upgrade() -> None:
         sa.Column("key", sa.LargeBinary, nullable=False),
         sa.Column("fingerprints", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "blackboard_holds",
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("until", sa.BigInteger, nullable=False),
+    )
     op.add_column("blackboard_tokens", sa.Column("gates", sa.Text))
     _inbox()
     _groups()

@@ -11,8 +11,7 @@ from blackboard.engine.records import VersionRecord
 from blackboard.team.budget import Meter
 from blackboard.team.content import Content
 
-# Under a limit on tokens or money, for a model that was given no `max_tokens`.
-DEFAULT_OUTPUT_TOKENS = 8192
+LONGEST_REPLY = 128_000  # tokens, of a model that was given no `max_tokens`
 _FEWEST_OUTPUT_TOKENS = 100
 
 
@@ -42,6 +41,10 @@ class CallReport(NamedTuple):
     event: events.Called  # without its job, prompt and reply
     prompt: Content
     reply: Content
+    # For its span alone
+    operation: str
+    provider: str
+    error_type: str
 
 
 class ToolReport(NamedTuple):
@@ -147,6 +150,7 @@ def note_call(ledger: Ledger, number: int, report: CallReport) -> None:
         return
     if number > ledger.state.erased_before:
         event.prompt, event.reply = ledger.link(report.prompt), ledger.link(report.reply)
+        event.files = ledger.attach(report.prompt)
     else:  # it may quote what has been erased since
         event.end, event.usable = "erased", False
     ledger.record(event, follows=False)

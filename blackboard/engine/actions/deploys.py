@@ -13,6 +13,7 @@ from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.rewiring import carries_over
 from blackboard.engine.state import State
+from blackboard.engine.views.version import files_of
 from blackboard.errors import BlackboardError, ConflictError, UsageError, invalid_fields
 from blackboard.team import content
 from blackboard.team.team import Team
@@ -155,7 +156,7 @@ def _misfits(state: State, team: Team, are_new: bool = True) -> Iterator[tuple[V
                 continue
             data = state.store.content(version.sha256)
             try:
-                value = content.read_value(kind, data)
+                value = content.read_value(kind, data, files_of(state.store, version))
                 now = value.model_dump(mode="json", by_alias=False, exclude_unset=True)
                 fault = _renamed(
                     from_json(data), now, value.model_dump(mode="json", by_alias=False)

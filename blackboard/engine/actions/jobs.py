@@ -68,6 +68,7 @@ class Failure:
     retry_in: float | None = None
     keeps_replies: bool = False  # its model's replies cannot have been the cause
     skips: bool = False  # the run goes on without it
+    kind: str = ""  # the exception's class, for the job's span
 
 
 class Question(NamedTuple):
@@ -302,6 +303,7 @@ def _amend(ledger: Ledger, task: TaskState, result: Result, event: events.Done) 
         slot = ledger.state.slots[artifact][task.key]
         if slot.versions[-1].sha256 != value.sha256:
             output = events.Output(f"{slot.name}@{len(slot.versions) + 1}", ledger.link(value))
+            output.files = ledger.attach(value)
             routing.add_route(ledger.state.wiring, artifact, value.data, output)
             event.outputs, event.verdicts[0].on = (output,), (output.ref,)
 
@@ -338,6 +340,8 @@ def _output(
     else:
         number = len(slot.versions) + 1 if slot else 1
         output = events.Output(f"{name}@{number}", ledger.link(value))
+        if value.files:
+            output.files = ledger.attach(value)
         if known := state.retracted.get((artifact, value.sha256)):
             output.retracted_as = known.ref
     if slot and job.feedback and value.sha256 in slot.sent_back:

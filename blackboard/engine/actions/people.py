@@ -84,6 +84,7 @@ def write(
         route = routing.route(state.wiring, artifact, value.data)
         routing.check(state, artifact, {key: route}, ())
     event = events.Wrote(ref, ledger.link(value), is_given, bool(state.wiring.authors[artifact]))
+    event.files = ledger.attach(value)
     routing.add_route(state.wiring, artifact, value.data, event)
     if head and head.slot.task:
         event.inputs = input_refs(head.basis.inputs)

@@ -51,6 +51,8 @@ def called(state: State, event: events.Called, moment: Moment) -> None:
         sent, received = call.input_tokens, call.output_tokens
         tokens = 0 if sent is None or received is None else sent + received - held.tokens
         money = 0 if call.money is None else call.money - (held.money or 0)
+        if event.at_most:
+            tokens, money = event.at_most[0] - held.tokens, event.at_most[1] - (held.money or 0)
         state.meter.add(tokens, money, in_flight=-(job.outcome == "running"))
         if job.outcome != "running":
             state.usage += Usage.lost(-1)

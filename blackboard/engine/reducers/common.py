@@ -104,6 +104,8 @@ def add_version(
         state.touch(slot)  # forgets what that look-up cached
     sha256 = moment.content(written.content)
     version = VersionRecord(slot, len(slot.versions) + 1, written.ref, sha256, moment.at, (job,))
+    if written.files:
+        version.files = tuple(moment.content(each.content) for each in written.files)
     if written.takers is not None:
         take_route(version, written)
     slot.versions.append(version)

@@ -41,9 +41,9 @@ class Call:
 
     Attributes:
         model: The model's name.
-        end: `complete`, `cut_off` or `refused` as in a `Reply`; `over_budget` if a budget cut it
-            off; `error`; `abandoned` if no reply came; `lost` if its worker died; or `check`, a
-            test of whether the server cuts prompts.
+        end: `complete`, `cut_off`, `refused` or `stopped` as in a `Reply`; `over_budget` if a
+            budget cut it off; `error`; `abandoned` if no reply came; `lost` if its worker died; or
+            `check`, a test of whether the server cuts prompts.
         input_tokens: Of the prompt, or `None` if unknown.
         output_tokens: Of the reply, or `None` if unknown.
         money: Its cost in US dollars, or `None` if unknown.
@@ -75,13 +75,17 @@ class Call:
 
     @property
     def prompt(self) -> dict[str, Any]:
-        """What was sent, under `system` and `user`. Empty if it is lost, erased or withheld."""
+        """What was sent, under `system` and `user`. Empty if it is lost, erased or withheld.
+
+        With native tools it also has `tools` and `messages`; from `ctx.http`, the whole `request`.
+        """
         return _mapping(self._source, self._content[0])
 
     @property
     def reply(self) -> str:
-        """The text that came back, or the error."""
-        return text_of(self._source, self._content[1])
+        """The text that came back, or the error. A call to a tool is a line in it."""
+        stored: Any = text_of(self._source, self._content[1])
+        return str(stored["text"] if isinstance(stored, dict) else stored)
 
 
 @dataclass(frozen=True)

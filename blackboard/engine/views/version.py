@@ -27,6 +27,7 @@ from blackboard.errors import NotFoundError, UsageError, invalid_fields
 from blackboard.team.artifact import Artifact
 from blackboard.team.content import read_value
 from blackboard.team.context import Decision
+from blackboard.team.files import AtHand, File, files_in, references
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -38,11 +39,27 @@ def value_of(source: Source, version: VersionRecord, kind: type[Artifact] | None
         raise UsageError(f"{version.ref} is restricted.")
     data = source.content(version.sha256)
     try:
-        return read_value(kind, data) if kind else from_json(data)
+        return read_value(kind, data, files_of(source, version)) if kind else from_json(data)
     except ValidationError as error:
         raise UsageError(
             f"{version.ref} does not fit the class {error.title}: {invalid_fields(error)}."
         ) from None
+
+
+def files_of(source: Store, *versions: VersionRecord) -> AtHand:
+    hashes = (each for version in versions for each in version.files if each != ERASED)
+    return AtHand({each.hex(): source.content(each) for each in hashes})
+
+
+def file_references(version: Version[Any]) -> list[dict[str, Any]]:
+    """Return its files as its data has them, without loading their bytes."""
+    hashes = {each.hex() for each in version._record.files}
+    found = references(version.data) if hashes and not (version.erased or version.hidden) else ()
+    return [each for each in found if str(each["sha256"]) in hashes]
+
+
+def file_bytes(version: Version[Any], reference: dict[str, Any]) -> bytes:
+    return version._source.content(bytes.fromhex(reference["sha256"]))
 
 
 def time_of(milliseconds: int) -> datetime:
@@ -127,6 +144,13 @@ class Version(Generic[T_co]):
             UsageError: It is hidden.
         """
         return value_of(self._source, self._record, None)
+
+    @property
+    def files(self) -> list[File]:
+        """The files in its value, in order. It raises as `data` does."""
+        return (
+            files_in(self.data, files_of(self._source, self._record)) if self._record.files else []
+        )
 
     @property
     def sha256(self) -> str:

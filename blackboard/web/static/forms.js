@@ -24,6 +24,15 @@ for (const form of document.querySelectorAll("[data-keep]")) {
   form.addEventListener("input", () => keep(form));
 }
 
+// A file goes into the form's JSON as its name and its bytes in base64.
+on("change", "[data-attaches]", ({ files: [file], nextElementSibling: field }) => {
+  field.value = field.defaultValue;
+  if (!file) return;
+  const reader = new FileReader();
+  reader.onload = () => (field.value = JSON.stringify({ name: file.name, data: reader.result.split(",")[1] ?? "" }));
+  reader.readAsDataURL(file);
+});
+
 let isLeaving = false;
 function leave(form, url, said) {
   sessionStorage.removeItem(form.dataset.keep);

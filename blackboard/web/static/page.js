@@ -21,6 +21,7 @@ export function dress(root) {
     if (form) time.textContent = form.format(moment);
     time.title = moment.toString();
   }
+  for (const image of root.querySelectorAll("img[data-src]")) image.src = keyed(image.dataset.src);
   root.querySelectorAll("[data-edges]").forEach(drawEdges);
 }
 

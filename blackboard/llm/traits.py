@@ -1,9 +1,9 @@
-"""Finds out a model's context window, from its server or from the list of prices."""
+"""Finds out what a model can take, from its server or from the list of prices."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 # Sends a request to a path under the server's URL, with any body, and gives the JSON or `None`.
 Request = Callable[[str, dict[str, Any] | None], Awaitable[Any]]
@@ -12,25 +12,32 @@ Request = Callable[[str, dict[str, Any] | None], Awaitable[Any]]
 _FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
-async def find(name: str, url: str, request: Request) -> int | None:
-    """Return the window in tokens, or `None` if no one says."""
+class Traits(NamedTuple):
+    window: int | None = None  # in tokens
+    takes_tools: bool = True  # unless it is known to drop them in silence
+
+
+async def find_traits(name: str, url: str, request: Request) -> Traits:
     if listed := await asyncio.to_thread(_listed, name, url):
-        return listed
+        return Traits(listed)
     models = _objects(await request("models", None), "data")
     owners = {str(each.get("owned_by")) for each in models}
     if "llamacpp" in owners:
-        settings = _field(await request("../props", None), "default_generation_settings")
-        return _size(_field(settings, "n_ctx"))
+        settings = await request("../props", None)
+        window = _size(_field(_field(settings, "default_generation_settings"), "n_ctx"))
+        return Traits(
+            window, _field(_field(settings, "chat_template_caps"), "supports_tools") is not False
+        )
     own = next((each for each in models if each.get("id") in (name, f"{name}:latest")), {})
     if sizes := [size for field in _FIELDS if (size := _size(own.get(field)))]:
-        return sizes[0]
+        return Traits(sizes[0])
     # Ollama settles on a window when it loads a model, which a request with no prompt makes it do.
     if own and _field(await request("../api/version", None), "version"):
         await request("../api/generate", {"model": name})
         loaded = _objects(await request("../api/ps", None), "models")
         running = next((each for each in loaded if each.get("name") == own["id"]), {})
-        return _size(running.get("context_length"))
-    return None
+        return Traits(_size(running.get("context_length")))
+    return Traits()
 
 
 def _listed(name: str, url: str) -> int | None:

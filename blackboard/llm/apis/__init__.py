@@ -1,0 +1,1 @@
+"""The HTTP APIs of models: what their requests ask, and what their replies and streams say."""
