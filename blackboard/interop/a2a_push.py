@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 from a2a import types
+from a2a.compat.v0_3.conversions import to_compat_task
 from a2a.utils.errors import InvalidParamsError, PushNotificationNotSupportedError
 from google.protobuf.json_format import MessageToDict
 
@@ -28,6 +29,7 @@ class Push:
     ) -> None:
         self._hosts, self._changes = {host.lower() for host in hosts}, changes
         self._configs: dict[str, dict[str, Config]] = {}
+        self._is_legacy: dict[tuple[str, str], bool] = {}  # by task and configuration
         self._watching: dict[str, asyncio.Task[None]] = {}
 
     def of(self, task_id: str) -> dict[str, Config]:
@@ -53,10 +55,12 @@ class Push:
                 return
         raise InvalidParamsError("This agent does not push to that URL, or with such credentials.")
 
-    def add(self, config: Config) -> Config:
+    def add(self, config: Config, is_legacy: bool) -> Config:
+        """`is_legacy` says that its client speaks 0.3."""
         self.check(config)
         config.id = config.id or str(uuid.uuid4())
         self._configs.setdefault(config.task_id, {})[config.id] = config
+        self._is_legacy[config.task_id, config.id] = is_legacy
         if config.task_id not in self._watching:
             self._watching[config.task_id] = asyncio.create_task(self._watch(config.task_id))
         return config
@@ -65,12 +69,17 @@ class Push:
         try:
             async with httpx2.AsyncClient(timeout=10, follow_redirects=False) as http:
                 async for task in self._changes(task_id):
-                    body = MessageToDict(types.StreamResponse(task=task))
-                    await asyncio.gather(*(_send(http, c, body) for c in self.of(task_id).values()))
+                    configs = self.of(task_id).values()
+                    await asyncio.gather(*(_send(http, c, self._body(task, c)) for c in configs))
         except Exception as error:
             log.warning("No more is pushed for the task %s: %s", task_id, error)
         finally:
             del self._watching[task_id]
+
+    def _body(self, task: types.Task, config: Config) -> object:
+        if self._is_legacy[config.task_id, config.id]:
+            return to_compat_task(task).model_dump(mode="json", by_alias=True, exclude_none=True)
+        return MessageToDict(types.StreamResponse(task=task))
 
 
 async def _send(http: httpx2.AsyncClient, config: Config, body: object) -> None:

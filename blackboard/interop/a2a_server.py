@@ -1,6 +1,7 @@
-"""A team as an A2A agent, over JSON-RPC and HTTP+JSON."""
+"""A team as an A2A agent, over JSON-RPC and HTTP+JSON, for clients of 1.0 and 0.3."""
 
 import asyncio
+import itertools
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from typing import Any
@@ -47,8 +48,8 @@ def app(
         *create_agent_card_routes(
             _card(team, url, bool(token), key, bool(push_to)), cache_control="max-age=300"
         ),
-        *create_jsonrpc_routes(handler, "/"),
-        *create_rest_routes(handler),
+        *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True),
+        *create_rest_routes(handler, enable_v0_3_compat=True),
     ]
     return guard.Guard(Starlette(routes=routes), token, [constants.AGENT_CARD_WELL_KNOWN_PATH])
 
@@ -66,8 +67,9 @@ def _card(
         default_input_modes=[parts.TEXT, parts.JSON],
         default_output_modes=[parts.TEXT, parts.JSON],
     )
-    for binding in ("JSONRPC", "HTTP+JSON"):
-        card.supported_interfaces.add(url=url, protocol_binding=binding, protocol_version="1.0")
+    # Given a 0.3 interface, the SDK adds the fields that a 0.3 client looks for in a card.
+    for version, binding in itertools.product(("1.0", "0.3"), ("JSONRPC", "HTTP+JSON")):
+        card.supported_interfaces.add(url=url, protocol_binding=binding, protocol_version=version)
     how = f"{about} Send text, or these inputs as data, by name: {inputs}"
     card.skills.add(id=team.name, name=team.name, description=how, tags=[team.wiring.goal])
     if has_token:
@@ -78,6 +80,12 @@ def _card(
     signing_key = PyJWK(OKPAlgorithm.to_jwk(private_key(key), as_dict=True))
     header: Any = {"kid": team.name, "alg": "EdDSA", "typ": "JOSE"}
     return create_agent_card_signer(signing_key, header)(card)
+
+
+def _is_legacy(context: Any) -> bool:
+    """A request that names no version is of 0.3."""
+    version = context.state["headers"].get(constants.VERSION_HEADER.lower()) or "0.3"
+    return version.startswith("0.")
 
 
 class _Handler(RequestHandler):
@@ -100,7 +108,7 @@ class _Handler(RequestHandler):
                 status = "running" if task.status.state == STATES["running"] else "waiting"
             await asyncio.sleep(pause := min(1.2 * pause, _LONGEST_PAUSE))
 
-    async def _take(self, request: types.SendMessageRequest) -> Run:
+    async def _take(self, request: types.SendMessageRequest, context: Any) -> Run:
         settings = request.configuration
         validate_history_length(settings)
         if pushes := settings.HasField("task_push_notification_config"):
@@ -108,19 +116,19 @@ class _Handler(RequestHandler):
         run = await asyncio.to_thread(self._tasks.take, request.message)
         if pushes:
             settings.task_push_notification_config.task_id = run.id
-            self._push.add(settings.task_push_notification_config)
+            self._push.add(settings.task_push_notification_config, _is_legacy(context))
         return run
 
     @validated
     async def on_message_send(self, params: types.SendMessageRequest, context: Any) -> types.Task:
-        async for task in self._changes((await self._take(params)).id):
+        async for task in self._changes((await self._take(params, context)).id):
             if params.configuration.return_immediately or task.status.state in _AT_REST:
                 break
         return task
 
     @validated
     async def on_message_send_stream(self, params: Any, context: Any) -> AsyncGenerator[Any]:
-        async for event in self._events((await self._take(params)).id, until_asked=True):
+        async for event in self._events((await self._take(params, context)).id, until_asked=True):
             yield event
 
     @validated
@@ -172,7 +180,7 @@ class _Handler(RequestHandler):
     @validated
     async def on_create_task_push_notification_config(self, params: Config, context: Any) -> Config:
         await self._configs(params.task_id)
-        return self._push.add(params)
+        return self._push.add(params, _is_legacy(context))
 
     @validated
     async def on_get_task_push_notification_config(self, params: Any, context: Any) -> Config:
