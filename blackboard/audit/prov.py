@@ -1,5 +1,5 @@
-"""A run as W3C PROV-JSON: versions are entities, jobs and decisions activities, and roles, people
-and models agents. It holds hashes and reasons, and no values.
+"""A run as W3C PROV-JSON: versions are entities; jobs, decisions and tool calls activities; and
+roles, people, models and tools agents. It holds hashes and reasons, and no values.
 """
 
 import itertools
@@ -7,10 +7,11 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
+from blackboard.audit.tool_calls import calls_in
 from blackboard.engine import version_status
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import JobRecord, VerdictRecord, VersionRecord
+from blackboard.engine.records import JobRecord, ToolRecord, VerdictRecord, VersionRecord
 from blackboard.engine.views.calls import text_of
 from blackboard.engine.views.version import time_of
 
@@ -31,6 +32,14 @@ def _time(milliseconds: int) -> str:
     return time_of(milliseconds).isoformat()
 
 
+def _hash(sha256: bytes) -> str:
+    return "erased" if sha256 == ERASED else sha256.hex()
+
+
+def _call_name(call: ToolRecord) -> str:
+    return _name("call", f"{call.job.number}/{call.number}")
+
+
 class _Document:
     def __init__(self, ledger: Ledger) -> None:
         self._state = ledger.state
@@ -47,6 +56,8 @@ class _Document:
             self._version(version)
         for job in self._state.finished:
             self._job(job)
+        for call, is_withheld in calls_in(self._state):
+            self._tool_call(call, is_withheld)
         for version in self._state.versions.values():
             for verdict in version.verdicts:
                 self._verdict(verdict)
@@ -66,7 +77,7 @@ class _Document:
     def _version(self, version: VersionRecord) -> None:
         facts = {
             "prov:label": version.ref,
-            "bb:sha256": "erased" if version.sha256 == ERASED else version.sha256.hex(),
+            "bb:sha256": _hash(version.sha256),
             "bb:status": version_status.status(self._state, version),
             "bb:confidence": version.jobs[0].confidence,
         }
@@ -85,6 +96,8 @@ class _Document:
         self._relate("wasAssociatedWith", activity=activity, agent=author)
         for model in dict.fromkeys(call.model for call in job.replies):
             self._relate("wasAssociatedWith", activity=activity, agent=self._agent("model", model))
+        for call in dict.fromkeys(job.tools):  # with those that it took from earlier attempts
+            self._relate("wasInformedBy", informed=activity, informant=_call_name(call))
         read = [
             _name("version", each.ref) for each in dict.fromkeys((*job.needed(), *job.previous))
         ]
@@ -102,6 +115,27 @@ class _Document:
             # For a fan-out of many inputs these would be their product; the activity says the same.
             for source in read if min(len(read), len(job.outputs)) <= 10 else ():
                 self._relate("wasDerivedFrom", generatedEntity=entity, usedEntity=source)
+
+    def _tool_call(self, call: ToolRecord, is_withheld: bool) -> None:
+        facts = {
+            "prov:type": _type("bb:ToolCall"),
+            "prov:label": call.tool,
+            "bb:job": call.job.number,
+            "bb:end": call.end,
+            "bb:seconds": None if call.end == "lost" else call.milliseconds / 1000,
+        }
+        activity = self._add("activity", _call_name(call), facts)
+        for agent in self._agent("role", call.job.author), self._agent("tool", call.tool):
+            self._relate("wasAssociatedWith", activity=activity, agent=agent)
+        for part, sha256, relation in (
+            ("arguments", call.arguments, "used"),
+            ("result", call.result, "wasGeneratedBy"),
+        ):
+            if sha256:
+                # Short arguments can be guessed from their hash.
+                shown = "withheld" if is_withheld else _hash(sha256)
+                entity = self._add("entity", f"{activity}/{part}", {"bb:sha256": shown})
+                self._relate(relation, activity=activity, entity=entity)
 
     @staticmethod
     def _verdict_name(verdict: VerdictRecord) -> str:

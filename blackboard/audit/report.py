@@ -1,11 +1,15 @@
 """A run as one HTML page, for a reader who does not program."""
 
+import json
 from typing import Any
 
 from blackboard.audit import lineage, picture
 from blackboard.audit.findings import Verification
+from blackboard.audit.tool_calls import calls_in
 from blackboard.documents.export import evidence
+from blackboard.engine.events import ERASED, ERASED_TEXT
 from blackboard.engine.ledger import Ledger
+from blackboard.engine.redaction import WITHHELD
 from blackboard.engine.views.calls import Source
 from blackboard.engine.views.cost import Cost
 from blackboard.engine.views.log import LogEvent
@@ -28,6 +32,18 @@ def _quoted(version: Version[Any]) -> list[tuple[str, str, str, str]]:
     if version.erased or not any(each.sentence for each in citations_in(version.data)):
         return []
     return evidence(version.data)[1:]
+
+
+def _tool_text(source: Source, sha256: bytes, is_withheld: bool) -> str:
+    """Return a call's arguments or its result: a text as it is, and other data as JSON."""
+    if not sha256:
+        return ""
+    if is_withheld:
+        return WITHHELD
+    if sha256 == ERASED:
+        return ERASED_TEXT
+    stored = source.content(sha256).decode()
+    return str(json.loads(stored)) if stored.startswith('"') else stored
 
 
 def page(
@@ -59,6 +75,7 @@ def page(
         "when": lambda moment: moment.strftime("%Y-%m-%d %H:%M UTC"),
         "money": lambda figure: amount("money", figure),
         "number": "{:,}".format,
+        "tool_text": lambda sha256, is_withheld: _tool_text(source, sha256, is_withheld),
     }
     return environment.get_template("report.html").render(
         run=ledger.run_id,
@@ -74,6 +91,7 @@ def page(
         by_people=[version for version in versions if version.is_by_person],
         retractions=retractions,
         waivers=[(each, _WAIVERS[each["event"]]) for each in log if each["event"] in _WAIVERS],
+        tool_calls=calls_in(state),
         most=_MOST_ROWS,
         cost=cost,
         verification=verification,
