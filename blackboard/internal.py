@@ -51,6 +51,11 @@ def sheets_of(board: Board, team: str, batch: str) -> SheetPlaces:
     return SheetPlaces(board._runtime.database, team, batch)
 
 
+def resume_webhook(board: Board) -> None:
+    """Let notices go again to the addresses that answered 410."""
+    board._runtime.outbox.forget_gone()
+
+
 def is_barred(board: Board, value: Content, run_id: str) -> bool:
     board._runtime.retractions.refresh()
     return board._runtime.retractions.bar_on(value, (run_id,)) is not None

@@ -72,7 +72,7 @@ INTERNAL = {
     "Seal.signed",
     "Usage.lost",
     "Verification.is_full",
-    "Webhook.post",
+    *(f"Webhook.{name}" for name in ("fingerprint", "is_for_people", "post")),
 }
 # Only Blackboard makes these, so their constructors are left out.
 HANDED_OUT = {"Group", "Question", "Run", "Tokens", "Verdict", "Version"}

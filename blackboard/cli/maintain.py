@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from blackboard import BlackboardError, UsageError
+from blackboard import BlackboardError, Board, UsageError, Webhook, internal
 from blackboard.cli import teams
 from blackboard.cli.options import (
     by_option,
@@ -89,7 +89,23 @@ def webhook() -> None:
 @db_option
 def send() -> None:
     """Send BLACKBOARD_WEBHOOK_URL what is due. Workers do so by themselves."""
-    if left := open_board(create=True).announce():
+    _announce(open_board(create=True))
+
+
+@webhook.command()
+@db_option
+def resume() -> None:
+    """Send again to an address that answered 410, starting with the notices that were kept."""
+    board = open_board(create=False)
+    internal.resume_webhook(board)
+    if Webhook.from_environment():
+        _announce(board)
+    else:
+        note("The workers that have BLACKBOARD_WEBHOOK_URL will send to it again.")
+
+
+def _announce(board: Board) -> None:
+    if left := board.announce():
         raise BlackboardError(f"{counted(left, 'notice')} did not reach the webhook yet.")
     note("The webhook has been told everything.")
 

@@ -168,6 +168,11 @@ class Inbox:
         query = _ITEMS.where(inbox.c.run == run_id, inbox.c.since == since, *same)
         return next(iter(_stored(self._database.rows(query))), None)
 
+    def is_restricted(self, run_id: str) -> bool:
+        """Whether a run that has items has restricted artifacts."""
+        query = select(inbox.c.restricted).where(inbox.c.run == run_id).limit(1)
+        return any(row[0] for row in self._database.rows(query))
+
     def alerts(self) -> list[Alert]:
         recent = inbox.c.since > self._database.now() - ALERT_HOURS * 3_600_000
         trouble = case((inbox.c.kind.in_(["failed", "skipped"]), "failing"), else_="rejected")

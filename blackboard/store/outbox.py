@@ -17,6 +17,7 @@ class Notice(NamedTuple):
 
 
 _NEVER = 2**62
+_GONE = "webhook_gone:"  # and the fingerprint of an address that answered 410
 
 
 class Outbox:
@@ -32,6 +33,16 @@ class Outbox:
     def turn_off(self) -> None:
         self._database.change(delete(settings).where(settings.c.name == ANNOUNCING))
         self._database.change(delete(notices))
+        self.forget_gone()
+
+    def mark_gone(self, fingerprint: str) -> None:
+        self._database.insert_new(settings, name=_GONE + fingerprint)
+
+    def is_gone(self, fingerprint: str) -> bool:
+        return self._database.is_set(_GONE + fingerprint)
+
+    def forget_gone(self) -> None:
+        self._database.change(delete(settings).where(settings.c.name.startswith(_GONE)))
 
     def undelivered(self) -> int:
         """Not counting reminders whose time has not come."""

@@ -119,11 +119,10 @@ class OpenRun:
             self._announce_item(item, commit)
 
     def _announce_item(self, item: BlockerRecord, commit: Commit) -> None:
-        now, team = self.ledger.now, self.ledger.state.wiring.team
+        now, wiring = self.ledger.now, self.ledger.state.wiring
         kind = "job.skipped" if item.kind == "skipped" else "inbox.added"
-        self._announce(
-            commit, item.id, now, {"type": kind, "team": team, "blocker": inbox.detail_of(item)}
-        )
+        about = {"type": kind, "team": wiring.team, "restricted": bool(wiring.restricted)}
+        self._announce(commit, item.id, now, about | {"blocker": inbox.detail_of(item)})
         if item.deadline:
             body = {"type": "inbox.overdue", "item": [item.kind, item.subject, item.gate]}
             self._announce(commit, f"{item.id}_overdue", now + round(item.deadline * 1000), body)

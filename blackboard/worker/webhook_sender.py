@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from blackboard.engine.views.version import time_of
 from blackboard.errors import BlackboardError
 from blackboard.messages.blockers import InboxItem
+from blackboard.messages.notices import GONE
 from blackboard.store.database import Database
 from blackboard.store.inbox import Inbox, StoredItem, read_blocker
 from blackboard.store.outbox import Notice, Outbox
+from blackboard.worker.delivery import GoneError
 from blackboard.worker.webhook import Webhook
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class WebhookSender:
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
-        self._is_closing = self._has_warned = False
+        self._is_closing = self._has_warned = self._has_said_gone = False
         self._outbox.turn_on()
 
     def wake(self) -> None:
@@ -76,10 +78,27 @@ class WebhookSender:
 
     def _send_due(self, client: "Client") -> None:
         """Stops at a batch that fails, so that a receiver which is down is not flooded."""
-        while batch := self._outbox.claim(_BATCH, _CLAIM_SECONDS):
-            arrived = [self._send(client, notice) for notice in batch]
+        while not self._is_gone() and (batch := self._outbox.claim(_BATCH, _CLAIM_SECONDS)):
+            arrived: list[bool] = []
+            try:
+                for notice in batch:
+                    arrived.append(self._send(client, notice))
+            except GoneError:
+                self._outbox.mark_gone(self._webhook.fingerprint)
+                for notice in batch[len(arrived) :]:  # due at once, for the next address
+                    self._outbox.put_off(notice, self._database.now(), notice.tries)
+                continue
             if not all(arrived):
                 return
+
+    def _is_gone(self) -> bool:
+        """Whether this address has answered 410, to any process. Each says so once."""
+        is_gone = self._outbox.is_gone(self._webhook.fingerprint)
+        with self._lock:
+            if is_gone and not self._has_said_gone:
+                log.warning(GONE)
+            self._has_said_gone = is_gone
+        return is_gone
 
     def _send(self, client: "Client", notice: Notice) -> bool:
         body = json.loads(notice.body)
@@ -98,7 +117,7 @@ class WebhookSender:
                 again = None
             else:
                 message_id = f"{notice.id}_{rounds}"
-            data = self._inbox.read([item])[0]
+            data = self._read(item)
         elif "blocker" in body:
             data = self._new_item(notice.run, body)
         message = {"type": body["type"], "timestamp": time_of(body["at"]), "data": data}
@@ -116,7 +135,13 @@ class WebhookSender:
         blocker = read_blocker(body["blocker"])
         if blocker.strikes[1]:
             self._raise_alerts(body["team"], blocker.strikes[0])
-        return self._inbox.read([StoredItem(run_id, body["team"], body["at"], False, blocker)])[0]
+        # An earlier release's notice does not say, and a deploy may have restricted the run since.
+        is_restricted = body.get("restricted", True) or self._inbox.is_restricted(run_id)
+        return self._read(StoredItem(run_id, body["team"], body["at"], is_restricted, blocker))
+
+    def _read(self, item: StoredItem) -> InboxItem:
+        """A chat's readers are outside the team, like the dashboard's."""
+        return self._inbox.read([item], is_redacted=self._webhook.is_for_people)[0]
 
     def _try_later(self, notice: Notice, fault: str) -> None:
         if not self._has_warned:
