@@ -26,14 +26,15 @@ WORKLOADS = {
     "long_run": (1000, _ALL),
     "hand_off": (100, _ALL),
     "import": (1, _ALL),
-    "asking": (1000, ("blackboard", "openai")),
+    "asking": (1000, ("blackboard", "openai", "langgraph", "dbos")),
+    "streaming": (100, ("blackboard", "openai")),
     "waiting": (10_000, ("inbox",)),
     "auditing": (1_000_000, ("audit",)),
     "big_board": (100_000, ("full", "empty")),
     "week": (50, ("week",)),
     "pages": (100_000, ("pages",)),
 }
-_ONLY_ON = {"hand_off": "postgresql", "import": "sqlite"}
+_ONLY_ON = {"hand_off": "postgresql", "import": "sqlite", "streaming": "sqlite"}
 
 
 def _apart(*arguments) -> dict:

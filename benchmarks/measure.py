@@ -18,9 +18,10 @@ PEERS = ("burr", "langgraph", "dbos", "activegraph")
 
 def ways(workload: str, contender: str, database: str) -> dict:
     """The ways in which a contender can do a workload, by name."""
-    if workload in ("asking", "waiting", "auditing", "big_board", "week", "pages"):
-        module = importlib.import_module(f"benchmarks.{workload}")
-        return {"": getattr(module, f"with_{contender}" if workload == "asking" else contender)}
+    if workload in ("asking", "streaming"):
+        return importlib.import_module("benchmarks.asking").ways(workload, contender)
+    if workload in ("waiting", "auditing", "big_board", "week", "pages"):
+        return {"": getattr(importlib.import_module(f"benchmarks.{workload}"), contender)}
     return importlib.import_module(f"benchmarks.with_{contender}").ways(workload, database)
 
 

@@ -35,7 +35,7 @@ def _writer(pause, is_async):
     return awrite if is_async else write
 
 
-def _article(write):
+def article(write):
     graph = StateGraph(State).add_sequence([(n, write) for n in ("planner", "writer", "reviewer")])
     graph.add_node("publisher", write).add_edge(START, "planner")
     graph.add_conditional_edges("reviewer", lambda s: "writer" if s["steps"] == 3 else "publisher")
@@ -67,10 +67,10 @@ def _plan(workload, count, is_async):
         return _fan_out(count, is_async), 1, 2
     if workload == "long_run":
         return _loop(_writer(0, is_async), count), 1, count
-    return _article(_writer(PAUSE if workload == "many_runs" else 0, is_async)), count, STEPS
+    return article(_writer(PAUSE if workload == "many_runs" else 0, is_async)), count, STEPS
 
 
-def _call(invoke, number):
+def call(invoke, number):
     config = {"configurable": {"thread_id": str(number)}, "recursion_limit": 10**6}
     return invoke({"text": f"Topic {number}", "steps": 0}, config, durability="sync")
 
@@ -85,7 +85,7 @@ def blocking(workload, saver_class, url, count):
     graph, runs, steps = _plan(workload, count, is_async=False)
     with saver_class.from_conn_string(url) as saver, ThreadPoolExecutor(100) as threads:
         saver.setup()
-        one = functools.partial(_call, graph.compile(saver).invoke)
+        one = functools.partial(call, graph.compile(saver).invoke)
         with Stopwatch() as watch:
             states = list((threads.map if workload == "many_runs" else map)(one, range(runs)))
     return _result(workload, watch, states, steps)
@@ -95,7 +95,7 @@ async def awaiting(workload, saver_class, url, count):
     graph, runs, steps = _plan(workload, count, is_async=True)
     async with saver_class.from_conn_string(url) as saver:
         await saver.setup()
-        one = functools.partial(_call, graph.compile(saver).ainvoke)
+        one = functools.partial(call, graph.compile(saver).ainvoke)
         with Stopwatch() as watch:
             if workload == "many_runs":
                 states = await asyncio.gather(*map(one, range(runs)))

@@ -23,6 +23,7 @@ from blackboard import (
 from tests.commands import blackboard
 from tests.dashboards import dashboard
 from tests.model_server import completion, error
+from tests.test_model_servers import ollama
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -211,3 +212,10 @@ def test_the_dashboard_serves_a_picture_as_one_and_nothing_else_as_a_page(board)
         )
     assert (picture.content, picture.headers["content-type"]) == (PAGE.data, "image/png")
     assert (other.headers["content-type"], foreign.status_code) == ("application/octet-stream", 404)
+
+
+def test_a_picture_is_not_sent_to_a_model_on_ollama_that_would_ignore_it(board, server):
+    ollama(server, 4096, 100)
+    server.pages["/api/show"] = {"capabilities": ["completion"]}
+    assert "has no vision" in board.run(team, Scan(page=PAGE)).why()[0].message
+    assert not server.requests

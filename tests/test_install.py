@@ -57,7 +57,7 @@ def test_outside_the_checkout(clone, tmp_path, source):
     assert "blackboard_ledger" in shell(f'.venv/bin/python -c "{migrate}"', elsewhere)
 
 
-EXTRAS = ("a2a", "mcp", "postgres")
+EXTRAS = ("a2a", "mcp", "notify", "postgres")
 # What follows tests/test_, and the dependencies that it is there for.
 ON_THE_LOWEST = (
     "a2a.py::test_a_task_is_a_run_that_can_be_sent_streamed_listed_and_cancelled",  # a2a-sdk
@@ -69,8 +69,10 @@ ON_THE_LOWEST = (
     "dashboard.py::test_every_link_leads_to_a_page",  # jinja2
     "docs.py::test_python_blocks",  # pydantic
     "formats.py",  # alembic, msgspec, zstandard
+    "budgets.py::test_writes_to_a_cache_cost_more",  # genai-prices
     "mcp.py",  # mcp, jsonschema, referencing
-    "model_servers.py",  # openai, genai-prices
+    "model_servers.py",  # aiohttp, aiohttp-socks, genai-prices
+    "chat_and_mail.py",  # apprise, requests
     "parsers.py",  # python-dateutil
     "pdf_sources.py",  # pypdfium2
     "sheets.py",  # openpyxl
@@ -82,12 +84,6 @@ ON_THE_LOWEST = (
     "whole_quotations.py",  # opencc
 )
 ON_POSTGRES = ("flow.py", "formats.py")  # psycopg, sqlalchemy
-NEED_OPENAI_3 = (
-    # openai 2 raises the errors of httpx, and `OpenAIModel._unreached` knows only httpx2's.
-    "model_servers.py::test_a_request_that_a_proxy_turns_away_costs_nothing",
-    # It expects the SDK to send OPENAI_CUSTOM_HEADERS, which 2.30 does not read.
-    "model_servers.py::test_the_key_in_the_environment_goes_to_no_other_server",
-)
 
 
 def floors(folder):
@@ -119,6 +115,5 @@ def test_with_the_lowest_version_of_every_dependency(clone):
         tests = " ".join(f"tests/test_{name}" for name in names)
         shell(f".venv/bin/python -m pytest -q --tb=short {options} {tests}", clone)
 
-    shell(".venv/bin/python -c 'import aiohttp, aiohttp_socks, socksio'", clone)
-    run(ON_THE_LOWEST, " ".join(f"--deselect tests/test_{name}" for name in NEED_OPENAI_3))
+    run(ON_THE_LOWEST, "-k 'not sdks'")  # which would lift some floors
     run(ON_POSTGRES, "-m 'postgres and not faults'")

@@ -181,12 +181,12 @@ def _read(kind: ReplyType, prompt: Prompt, reply: Reply) -> Any:
 def _with_correction(prompt: Prompt, reply: Reply, problem: UnreadableError) -> Prompt:
     advice = "Be more concise." if reply.end == "cut_off" else "Correct it."
     text = f"Your last reply could not be used: {problem}. {advice}"
-    if reply.end == "complete" and 0 < len(reply.text) <= LONGEST_QUOTED_REPLY:
-        text += f" It was: {_dump(reply.text)}"
     if not prompt.tools:  # one message where it can be: Ollama drops earlier ones to make room
+        if reply.end == "complete" and 0 < len(reply.text) <= LONGEST_QUOTED_REPLY:
+            text += f" It was: {_dump(reply.text)}"
         return dataclasses.replace(prompt, user=f"{prompt.user}\n\n{text}")
     # Some servers refuse a user's message straight after a tool's.
-    said = {"role": "assistant", "content": "(A reply that could not be used.)"}
+    said = {"role": "assistant", "content": reply.text[:LONGEST_QUOTED_REPLY].strip() or "..."}
     turns = (*prompt.turns, said, {"role": "user", "content": text})
     return dataclasses.replace(
         prompt, turns=turns, must_answer=prompt.must_answer or reply.end == "complete"

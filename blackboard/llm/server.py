@@ -21,12 +21,14 @@ from blackboard.llm.endpoint import Endpoint, Target, is_about_the_cap
 from blackboard.llm.server_errors import ServerError
 from blackboard.llm.traits import Traits, find_traits
 from blackboard.team.artifact import is_number
+from blackboard.team.files import PICTURES
 from blackboard.team.model import Model, Prompt, Reply
 
 _OPENAI = "https://api.openai.com/v1"
 _INQUIRY = 10  # seconds to wait for a list of models
 _NO_ROOM = "Could not finish the message because max_tokens"
 _OWN_FIELDS = {"model", "messages", "tools", "response_format"}
+_ABOUT_TOOLS = {"tool_choice", "parallel_tool_calls"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -166,12 +168,17 @@ class OpenAIModel(Model):
         Raises:
             ModelError: The server cannot be reached, timed out or answered with an error.
         """
+        pictures = [file.name for file in prompt.files if file.media_type in PICTURES]
+        if pictures and not (await self._find_traits()).takes_pictures:
+            raise ModelError(f"{self.name} has no vision, so it is unable to read {pictures[0]}.")
         kind = _kind_of(prompt)
         form = self._forms.get(kind) or self._first_form
         while True:
             gives_way = form.streams and self._counts == "without a stream"
             sent = form._replace(streams=False) if gives_way else form
-            request = {"model": self.name} | chat_request.build(prompt, sent) | self._options
+            request = {"model": self.name} | self._options | chat_request.build(prompt, sent)
+            if not prompt.tools:  # servers refuse these alone
+                request = {k: v for k, v in request.items() if k not in _ABOUT_TOOLS}
             try:
                 reply = await self._endpoint.post(self._target, request, prompt.max_tokens)
                 break
@@ -210,7 +217,7 @@ class OpenAIModel(Model):
         """Return the next form to try after this error, or raise."""
         if chat_request.is_about_files(prompt, error):
             names = ", ".join(file.name for file in prompt.files[:3])
-            raise ModelError(f"{error} The model may be unable to read {names}.")
+            raise ModelError(f"{str(error).rstrip('.')}. The model may be unable to read {names}.")
         if error.is_incurable or is_about_the_cap(error) or not chat_request.may_help(error):
             raise error
         if plainer := chat_request.plainer(prompt, form, error.detail):

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BaseModel, Field, create_model, model_validator
+from pydantic import BaseModel, Field, WithJsonSchema, create_model, model_validator
 from pydantic_core import from_json
 
 from blackboard.errors import ModelError, UsageError
@@ -66,6 +66,12 @@ class ToolLoop:
         self._steps = self._steps_left = steps
         self._names = {_native_name(name): name for name in tools}
         self._schemas = {name: schema.of_tool(each.schema) for name, each in tools.items()}
+        # Those that can stand within another schema. Some servers leave an open object empty.
+        self._closed = {
+            name: parameters
+            for name, (parameters, is_strict, _) in self._schemas.items()
+            if is_strict and "$defs" not in parameters
+        }
         self._offered = tuple(self._described(*names) for names in self._names.items())
         self._turns: tuple[Json, ...] | None = ()  # `None` once it has stepped down
         self._results: list[Json] = []
@@ -122,11 +128,7 @@ class ToolLoop:
             text = _as_text(arguments) if isinstance(arguments, dict) else "{}"
             function = {"name": name, "arguments": text}
             sent_back.append(call | {"id": call_id, "type": "function", "function": function})
-            name = self._names.get(name, name)
-            if name in self._schemas and isinstance(arguments, dict):
-                absent = self._schemas[name][2]
-                arguments = {k: v for k, v in arguments.items() if v is not None or k not in absent}
-            calls.append(_Wanted(name, arguments, call_id))
+            calls.append(self._wanted(self._names.get(name, name), arguments, call_id))
         kept = {name: message[name] for name in _SENT_BACK if message.get(name) is not None}
         return Step(
             calls, None, {"role": "assistant", "content": None, **kept, "tool_calls": sent_back}
@@ -135,19 +137,28 @@ class ToolLoop:
     async def _json_step(self, model: Model) -> Step:
         question = self._question
         listed = [
-            {"tool": tool.name, "does": tool.description, "arguments": tool.schema}
+            {"tool": tool.name, "does": tool.description}
+            | ({} if tool.name in self._closed else {"arguments": tool.schema})
             for tool in self._tools.values()
         ]
         step = await self._asker.ask(
             model,
             question._replace(
-                kind=_json_step_of(question.kind, self._tools),
+                kind=_json_step_of(
+                    question.kind, {name: self._closed.get(name) for name in self._tools}
+                ),
                 instructions=f"{question.instructions}\n\n{_FRAME}\n{_as_text(listed)}",
                 shown=question.shown
                 | {"tool_results": self._results, "steps_left": self._steps_left},
             ),
         )
-        return Step([_Wanted(each.tool, each.arguments) for each in step.calls], step.answer)
+        return Step([self._wanted(each.tool, each.arguments) for each in step.calls], step.answer)
+
+    def _wanted(self, name: str, arguments: object, call_id: str = "") -> _Wanted:
+        if name in self._schemas and isinstance(arguments, dict):
+            absent = self._schemas[name][2]
+            arguments = {k: v for k, v in arguments.items() if v is not None or k not in absent}
+        return _Wanted(name, arguments, call_id)
 
     async def _outcome(self, wanted: _Wanted) -> Json:
         if (chosen := self._tools.get(wanted.tool)) is None:
@@ -184,11 +195,21 @@ def _arguments(given: object) -> object:
         return content.storable(given)
 
 
-def _json_step_of(kind: ReplyType, tools: Mapping[str, Tool]) -> ReplyType:
-    names: dict[str, Any] = {"enum": list(tools)}
-    call: Any = create_model(
-        "Call", tool=(str, Field(json_schema_extra=names)), arguments=(dict[str, Any], {})
-    )
+def _json_step_of(kind: ReplyType, arguments: Mapping[str, Json | None]) -> ReplyType:
+    """`arguments` has each tool's schema. Any arguments are read, and checked with the call."""
+    forms = [
+        {
+            "type": "object",
+            "properties": {
+                "tool": {"type": "string", "enum": [name]},
+                "arguments": own or {"type": "object"},
+            },
+            "required": ["tool", "arguments"],
+        }
+        for name, own in arguments.items()
+    ]
+    call: Any = create_model("Call", tool=(str, ...), arguments=(dict[str, Any], {}))
+    call = Annotated[call, WithJsonSchema({"anyOf": forms} if forms else {})]
     calls: Any = Field(default=[], max_length=MOST_CALLS_A_STEP)
     fields: dict[str, Any] = {"calls": (list[call], calls), "answer": (kind.kind | None, None)}
     return ReplyType(create_model(f"StepTo{kind.name}", __base__=_JsonStep, **fields))

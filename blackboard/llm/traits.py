@@ -14,7 +14,9 @@ _FIELDS = ("max_model_len", "context_length", "context_window", "max_context_len
 
 class Traits(NamedTuple):
     window: int | None = None  # in tokens
-    takes_tools: bool = True  # unless it is known to drop them in silence
+    # Each of these holds unless the server is known to drop them, which it does in silence.
+    takes_tools: bool = True
+    takes_pictures: bool = True
 
 
 async def find_traits(name: str, url: str, request: Request) -> Traits:
@@ -35,8 +37,12 @@ async def find_traits(name: str, url: str, request: Request) -> Traits:
     if own and _field(await request("../api/version", None), "version"):
         await request("../api/generate", {"model": name})
         loaded = _objects(await request("../api/ps", None), "models")
-        running = next((each for each in loaded if each.get("name") == own["id"]), {})
-        return Traits(_size(running.get("context_length")))
+        # Models of the same weights share a process, which keeps the name of the first.
+        last_used = max(loaded, key=lambda each: str(each.get("expires_at")), default={})
+        running = next((each for each in loaded if each.get("name") == own["id"]), last_used)
+        can = _field(await request("../api/show", {"model": name}), "capabilities")
+        is_blind = isinstance(can, list) and "vision" not in can
+        return Traits(_size(running.get("context_length")), takes_pictures=not is_blind)
     return Traits()
 
 
