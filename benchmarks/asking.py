@@ -35,6 +35,8 @@ async def _limited(run, count):
 
 
 async def _blackboard(piece, options, url, count):
+    import aiohttp  # noqa: F401  (the peers' imports are not timed either)
+
     async def write(ctx):
         return (await ctx.ask(Final, "Write.")).text
 

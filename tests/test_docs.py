@@ -11,7 +11,9 @@ import pytest
 
 from blackboard import Board
 from blackboard.cli import main
+from tests import providers
 from tests.model_server import completion
+from tests.test_files import PNG
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,6 +41,11 @@ def test_example(path, capsys):
 def test_python_blocks(page, server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     server.script(completion('{"text": "Short."}'), completion(f'{{"text": "{"Long. " * 40}"}}'))
+    if page.name == "sdks.md":
+        server.answer = providers.any_api(server)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url.removesuffix("/v1"))
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-0123456789")
+    (tmp_path / "receipt.png").write_bytes(PNG)
     script = tmp_path / "page.py"
     script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     runpy.run_path(str(script))

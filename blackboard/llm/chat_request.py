@@ -1,8 +1,11 @@
 """Makes a chat completion's request of a prompt, in the fullest form that a server takes."""
 
 import base64
+import functools
 import re
 from typing import NamedTuple
+
+from pydantic_core import from_json, to_json
 
 from blackboard.llm import schema
 from blackboard.llm.apis.base import Json
@@ -39,12 +42,19 @@ def build(prompt: Prompt, form: Form) -> Json:
     if not _has_format(prompt):
         return request
     if form.format == 2:
-        plain, strict = schema.plain(prompt.schema)
-        described = {"name": "reply", "schema": plain, "strict": strict}
-        request["response_format"] = {"type": "json_schema", "json_schema": described}
+        request["response_format"] = _format_of(to_json(prompt.schema))
     elif form.format == 1 and prompt.schema.get("type") != "array":
         request["response_format"] = {"type": "json_object"}
     return request
+
+
+@functools.lru_cache(maxsize=256)
+def _format_of(whole: bytes) -> Json:
+    plain, strict = schema.plain(from_json(whole))
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "reply", "schema": plain, "strict": strict},
+    }
 
 
 def _has_format(prompt: Prompt) -> bool:

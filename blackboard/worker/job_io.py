@@ -56,9 +56,13 @@ class JobIO:
         self.idempotency_key, self.content = attempt.idempotency_key, attempt.content
         self.job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
         self.caller: Caller | None = None  # made at its first call to a model
-        self.tools = tool_calls.ToolCaller(
-            self, history.round, recorder, history.tools, runtime.threads.call
-        )
+        self.tool_caller: tool_calls.ToolCaller | None = None  # and at its first call to a tool
+
+    def _tools(self) -> tool_calls.ToolCaller:
+        if self.tool_caller is None:
+            terms = self._history.round, self.recorder, self._history.tools
+            self.tool_caller = tool_calls.ToolCaller(self, *terms, self._runtime.threads.call)
+        return self.tool_caller
 
     def _caller(self) -> Caller:
         if self.caller is None:
@@ -73,7 +77,7 @@ class JobIO:
             return await self._with_model(lambda model: asking.ask(model, question))
 
         def call(chosen: Tool, arguments: dict[str, Any]) -> Awaitable[tool_calls.Returned]:
-            return self.tools.call(chosen, arguments, raises=False)
+            return self._tools().call(chosen, arguments, raises=False)
 
         async with tool_calls.opened(tools) as found:
             return await ToolLoop(asking, question, found, call, steps).run(self._with_model)
@@ -101,7 +105,7 @@ class JobIO:
 
     async def call(self, given: Tool | Callable[..., Any], arguments: dict[str, Any]) -> Any:
         chosen = given if isinstance(given, Tool) else tool(given)
-        return (await self.tools.call(chosen, arguments, raises=True)).data
+        return (await self._tools().call(chosen, arguments, raises=True)).data
 
     async def allows(self, tool: str, question: str) -> bool:
         return await self.ask_person(bool, question, None, None, tool)

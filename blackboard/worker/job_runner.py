@@ -122,7 +122,8 @@ class JobRunner:
                 return await self._try()
             return await self._try_in_time()
         finally:
-            self._context._job = None  # frees the loaded content without waiting for the collector
+            # Frees the loaded content without waiting for the collector.
+            self._context._job = self._io = None
             for asked in self._asked:
                 asked.cancel()
 
@@ -219,7 +220,7 @@ class JobRunner:
                 raise UsageError(f"{spec.name} gave an amendment, and so must approve.")
             result.previous = tuple(version.ref for version in self._previous_read)
             result.answers = tuple(each.ref for each in io.answers_read) if io else ()
-            result.tools = tuple(io.tools.taken_over) if io else ()
+            result.tools = tuple(io.tool_caller.taken_over) if io and io.tool_caller else ()
             result.challenges = verdicts.challenges(self.job, self._context.said)
         return result
 

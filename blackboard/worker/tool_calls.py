@@ -18,7 +18,7 @@ from blackboard.errors import BlackboardError, UsageError
 from blackboard.team import content
 from blackboard.team.content import Content
 from blackboard.team.tools import Tool, Toolbox, Tools, tool
-from blackboard.text.secrets import Secrets, redact
+from blackboard.text.secrets import current_secrets, redact
 from blackboard.worker.call_recorder import CallRecorder
 
 REFUSED = "A person did not allow this call."
@@ -67,7 +67,7 @@ class ToolCaller:
     ) -> None:
         self._job, self._round, self._recorder = job, round, recorder
         self._earlier, self._in_thread = earlier, in_thread
-        self._secrets = Secrets(os.environ)
+        self._secrets = current_secrets()
         self.taken_over: list[tuple[int, int]] = []  # jobs' and calls' numbers, on other inputs
         self._made = Counter[tuple[str, bytes]]()
 

@@ -9,6 +9,9 @@ import msgspec
 from blackboard.llm.apis.base import Api, Json, Stream
 
 _FIELD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|error)?:")
+_DATA = re.compile(rb"\ndata: *(\S.*)")
+_ERROR = re.compile(rb"\nerror: *(\S.*)")  # as older versions of llama.cpp send it
+_MOST_LINES = 1000  # of one event
 _decode = msgspec.json.Decoder().decode
 
 
@@ -48,28 +51,38 @@ class BodyReader:
             self.unread = self.unread.removeprefix(b"\xef\xbb\xbf")
         if b"\n" not in chunk:
             return self.unread.startswith(b"data:")
-        *lines, self.unread = self.unread.split(b"\n")
-        return sum([self._read(line) for line in lines if line]) > 0
+        lines, _, self.unread = self.unread.rpartition(b"\n")
+        return self._read(lines)
 
-    def _read(self, line: bytearray) -> bool:
-        name, _, data = line.partition(b":")
-        is_error = name == b"error"
-        if not (name == b"data" or is_error) or not (data := data.strip()) or self.has_ended:
-            return False
-        if data == b"[DONE]":
-            self._is_done = True
-            return True
+    def _read(self, lines: bytearray) -> bool:
+        found = [] if self.has_ended else _DATA.findall(b"\n" + lines)
+        for data in found:
+            try:
+                event = _decode(self._data + data if self._data else data)
+            except ValueError:  # also for bytes that are not UTF-8
+                if data.rstrip() == b"[DONE]":
+                    self._is_done = True
+                    break
+                if (event := self._leniently(data)) is None:
+                    continue
+            self._data = b""
+            if event.get("error") or event.get("type") == "error":
+                self._error = {"error": event.get("error") or event}
+                break
+            assert self._stream
+            self._stream.add(event)
+        if self._error is None and (failure := _ERROR.search(b"\n" + lines)):
+            self._error = {"error": parsed(failure[1])}
+        return bool(found)
+
+    def _leniently(self, data: bytes) -> Any:
         try:
-            event = parsed(self._data + data if self._data else data)
+            return parsed(self._data + data)
         except ValueError:
             self._data += data + b"\n"
-            return True
-        self._data = b""
-        if is_error or event.get("error") or event.get("type") == "error":
-            self._error = {"error": event.get("error") or event}
-        elif self._stream:
-            self._stream.add(event)
-        return True
+            if self._data.count(b"\n") > _MOST_LINES:
+                raise
+            return None
 
     def body(self) -> Json | None:
         """Return the whole body, or the error that ended the stream. `None` if it broke off."""

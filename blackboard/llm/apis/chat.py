@@ -94,8 +94,18 @@ class _ChatStream(Stream):
     def __init__(self) -> None:
         self._body: Json = {}
         self._choices: dict[int, Json] = {}
+        self._text: base.Pieces | None = None  # of the first choice, once it has begun
 
     def add(self, event: Json) -> None:
+        if self._text and len(parts := event.get("choices") or []) == 1 and not event.get("usage"):
+            get = parts[0].get
+            is_plain = not (get("finish_reason") or get("index") or get("logprobs"))
+            if (
+                is_plain
+                and len(delta := get("delta") or {}) == 1
+                and type(delta.get("content")) is str
+            ):
+                return self._text.append(delta["content"])  # nearly every event is just this
         for part in event.pop("choices", None) or ():
             index = part.get("index") or 0
             if index not in self._choices:
@@ -107,6 +117,8 @@ class _ChatStream(Stream):
         for name, value in event.items():
             if value:  # Azure's first event has empty names, and usage is null until the last
                 self._body[name] = value
+        if self._text is None and 0 in self._choices:
+            self._text = self._choices[0]["message"]["content"] or None
 
     def whole(self, is_done: bool) -> Json | None:
         choices = base.joined([self._choices[index] for index in sorted(self._choices)])
