@@ -3,6 +3,8 @@
 import json
 import re
 
+from tests.model_server import completion, tool_calls
+
 TASKS = [
     ("term", "legal", []),
     ("payment", "finance", []),
@@ -39,6 +41,8 @@ def reply(system, user, agrees=True):
             options = inputs["brief"]["options"] or ["yes"]
             own = options[len(system) % len(options)] if inputs["brief"]["options"] else text
             return {"reasons": text, "choice": options[0] if agrees else own}
+        case "Resolution":
+            return {"done": text}
         case "StepToResolution":
             if shown["tool_results"] and agrees:
                 return {"answer": {"done": str(shown["tool_results"])}}
@@ -47,4 +51,7 @@ def reply(system, user, agrees=True):
 
 
 def answer(request, agrees=True):
-    return json.dumps(reply(*(each["content"] for each in request["messages"]), agrees))
+    system, user, *turns = (each["content"] for each in request["messages"])
+    if request.get("tools") and not (turns and agrees):
+        return tool_calls(("price_of", {"order": 7}))
+    return completion(json.dumps(reply(system, user, agrees)))

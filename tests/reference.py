@@ -151,6 +151,8 @@ class Entry:
         """Yield a class's own public methods and properties, without the awaitable twins."""
         for method in _methods(self.node) if self.node else ():
             name, decorators = f"{self.name}.{method.name}", ast.unparse(method.decorator_list)
+            if "overload" in decorators:
+                continue
             is_private = method.name.startswith("_") and method.name != "__getitem__"
             if is_private or name in INTERNAL or method.name in self.twins():
                 continue

@@ -395,7 +395,7 @@ def test_a_delay_in_the_body_is_read(server, body, seconds):
 def ollama(server, window, count):
     server.pages = listing(id="some-model:latest") | {"/api/version": {"version": "0.24.0"}}
     loaded = {"name": "some-model:latest", "context_length": window}
-    server.pages |= {"/api/generate": {}, "/api/ps": {"models": [loaded]}}
+    server.pages |= {"/api/generate": {}, "/api/show": {}, "/api/ps": {"models": [loaded]}}
     _, body = completion(ANSWER, usage=(count, 5))
     server.script((200, body | {"system_fingerprint": "fp_ollama"}))
 

@@ -14,7 +14,6 @@ from blackboard.cli import teams
 from blackboard.service.start import from_data
 from tests import panel, servers, test_a2a
 from tests.faults import LEASE, processes, until
-from tests.model_server import completion
 from tests.postgres import free_port
 from tests.teams import Brief, Final
 from tests.test_patterns import EXAMPLES
@@ -45,7 +44,7 @@ def test_a_pattern_comes_to_the_same_result_through_kills(example, url, server):
     def answer(request):
         time.sleep(0.15)
         is_ruling = "the arbiter" in request["messages"][0]["content"]
-        return completion(panel.answer(request, agrees or is_ruling))
+        return panel.answer(request, agrees or is_ruling)
 
     server.answer, team = answer, teams.load(str(example))
     given = {"brief": {"text": "Go."}} | (

@@ -22,7 +22,6 @@ from blackboard.roles.patterns.voting import Question, Weight
 from blackboard.testing import ScriptedModel
 from tests import panel
 from tests.commands import data
-from tests.model_server import completion
 from tests.panel import step
 from tests.teams import Draft, causes, job_counts
 
@@ -49,7 +48,7 @@ def command_of(example):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_each_example_runs_from_the_command_and_ends(example, agrees, server, monkeypatch):
     monkeypatch.chdir(ROOT)
-    server.answer = lambda request: completion(panel.answer(request, agrees))
+    server.answer = lambda request: panel.answer(request, agrees)
     ran = data(f"{command_of(example)} --db :memory:", 0 if agrees else STUBBORN[example.stem])
     assert bool(ran["result"] and ran["result"]["text"]) == (ran["status"] == "done")
     assert len(server.requests) < 100
@@ -57,7 +56,7 @@ def test_each_example_runs_from_the_command_and_ends(example, agrees, server, mo
 
 @pytest.mark.parametrize("name", ["supervisor", "debate", "committee"])
 def test_so_does_the_ready_team_of_each(name, server):
-    server.answer = lambda request: completion(panel.answer(request))
+    server.answer = lambda request: panel.answer(request)
     assert data(f"run {name} --text 'Move house?' --db :memory:")["result"]["text"]
 
 

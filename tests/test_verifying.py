@@ -25,6 +25,7 @@ from tests.teams import Brief, Draft, Source, at_once
 SHOWN = [t for t in tables.metadata.sorted_tables if t not in (tables.notices, tables.settings)]
 # Snapshots are tested in test_indexes.py.
 SHOWN = [t for t in SHOWN if t not in (tables.snapshots, tables.workers, tables.tokens)]
+SHOWN.remove(tables.holds)  # which pass within minutes
 SHOWN.remove(tables.retractions)  # which, like the tokens, no ledger gives
 RECORD = (tables.ledger, tables.content)
 UNSHOWN_COLUMNS = [tables.groups.c.version]  # any number does

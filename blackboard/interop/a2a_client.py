@@ -46,7 +46,7 @@ class Agent:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """A fault that may pass as a `ConnectionError`, so that the job is retried."""
+        """Raise a transient error as a `ConnectionError`, so that the job is retried."""
         try:
             yield
         except A2AError as error:
