@@ -861,6 +861,8 @@ class Run:
     def retry(self, *, by: str | None = None, item: Item = None) -> int:
         """Make all the jobs that failed due again, and return how many there were.
 
+        A job that waits for its next attempt is due at once.
+
         Args:
             by: Who asks. By default the login name.
             item: An inbox item, or its id, that must still wait.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from blackboard import Board, Budget, Context, Each, Team, UsageError, role
 from blackboard.testing import Reply, ScriptedModel
-from tests.model_server import completion, error
+from tests.model_server import chunks, completion, error
 from tests.teams import (
     Brief,
     Draft,
@@ -370,6 +370,15 @@ def test_a_gateways_timeout_has_an_unknown_cost(board, server, quick_retries):
     server.script(error(504, "Gateway timeout"), completion(TEXT))
     run = board.run(TEAM, sections(1))
     assert (run.status, run.cost().total.unknown, run.cost().total.unpriced) == ("done", 1, 1)
+
+
+@pytest.mark.parametrize("fault", ["stream", "gateway"])
+def test_one_call_that_breaks_off_does_not_use_up_a_budget(board, server, quick_retries, fault):
+    broken = 200, iter(list(chunks(completion(TEXT)[1]))[:2])
+    server.script(broken if fault == "stream" else error(504, "Timeout"), completion(TEXT))
+    run = board.run(TEAM, sections(1), budget=Budget(tokens=50_000))
+    assert (run.status, run.cost().total.unknown) == ("done", 1)
+    assert 8192 < run.budget().spent.tokens < 25_000
 
 
 def test_writes_to_a_cache_cost_more(server):

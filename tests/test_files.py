@@ -180,7 +180,6 @@ def test_the_command_takes_a_path_and_saves_the_file_as_itself(folder):
     with Board("board.db") as board:
         (run,) = board.runs()
         run.write(Scan(page=PAGE, more=[File(b"%PDF", "a.pdf"), File(b"other", "page.png")]))
-    (folder / "all").mkdir()
     for arguments in "filed --out again.png", "filed --out filed.json", "scan --out all":
         blackboard(f"show {run.id} {arguments}")
     for name in "result.png", "again.png", "filed.files/page.png":
@@ -190,12 +189,13 @@ def test_the_command_takes_a_path_and_saves_the_file_as_itself(folder):
         b"%PDF",
         b"other",
     }
+    assert "not converted to .jpg" in blackboard(f"show {run.id} filed --out a.jpg").output
     assert "holds 3 files" in blackboard(f"show {run.id} scan --out one.png", 2).output
     assert "cannot be read" in blackboard("run tests.test_files:team --page none.png", 2).output
 
 
 def test_a_sheets_cell_names_a_file_beside_it(folder):
-    (folder / "week.csv").write_text("page,note\npage.png,First\n")
+    (folder / "week.csv").write_text('page,note\n""".\\page.png""",First\n')
     blackboard("batch tests.test_files:team week.csv --out done")
     assert [path.read_bytes() for path in folder.glob("done/*.files/*")] == [PAGE.data]
 

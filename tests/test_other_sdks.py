@@ -16,7 +16,7 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from blackboard import Board, Budget, Context, Team, WiringError, role
+from blackboard import Artifact, Board, Budget, Context, Team, WiringError, role
 from tests import providers
 from tests.model_server import chunks, completion, error
 from tests.postgres import free_port
@@ -337,3 +337,60 @@ def test_a_call_waits_for_the_models_rate(memory, server, monkeypatch):
     memory.set_rate("m", 2)
     assert memory.run(team_of(work), BRIEF).status == "done"
     assert 20 < max(waits) <= 30
+
+
+def as_ollama(server, window):
+    loaded = {"name": "m", "context_length": window}
+    server.pages = {"/v1/models": {"data": [{"id": "m"}]}, "/api/version": {"version": "0.24.0"}}
+    server.pages |= {"/api/generate": {}, "/api/show": {}, "/api/ps": {"models": [loaded]}}
+
+
+@pytest.mark.parametrize("is_ollama", [True, False])
+def test_ollama_gets_a_cap_under_the_only_name_that_it_heeds(memory, server, is_ollama):
+    if is_ollama:
+        as_ollama(server, 4096)
+    use = langchain_of(ChatOpenAI, max_tokens=20)
+    memory.run(team_of(lambda ctx: use(ctx.http, server.url, False)), BRIEF)
+    caps = {name: value for name, value in server.requests[0].items() if "max_" in name}
+    assert caps == {"max_tokens" if is_ollama else "max_completion_tokens": 20}
+
+
+@pytest.mark.parametrize("use", [openai_responses, anthropic_messages])
+@pytest.mark.parametrize(("window", "status"), [(300, "failed"), (600, "failed"), (9000, "done")])
+def test_a_prompt_that_ollama_cut_is_found_in_any_api(
+    memory, server, use, window, status, monkeypatch
+):
+    def answer(request):
+        code, body = plain(request)
+        return code, body | {"usage": body["usage"] | {"input_tokens": 300}}
+
+    as_ollama(server, window)
+    plain, server.answer = server.answer, answer
+    monkeypatch.setattr("blackboard.llm.sdk_calls.FRAMING_TOKENS", 1000)  # as with a long prompt
+    run = memory.run(team_of(lambda ctx: use(ctx.http, server.url, False)), BRIEF)
+    assert (run.status, "cut the prompt" in str(run.why())) == (status, status == "failed")
+    assert ("padding" in str(server.requests)) == (window == 600)
+
+
+def test_a_call_that_goes_round_ctx_http_is_pointed_out(memory, server, caplog):
+    async def work(ctx):
+        model = ChatOpenAI(model="m", base_url=server.url, api_key=KEY, http_async_client=ctx.http)
+        return model.invoke("The capital?").text
+
+    memory.run(team_of(work, name="bypasser"), BRIEF)
+    assert "bypasser took ctx.http, and sent nothing" in caplog.text
+
+
+def test_the_ceiling_of_an_sdk_is_the_budget_and_a_field_named_ask_needs_no_model(monkeypatch):
+    class Request(Artifact):
+        ask: str
+
+    @role
+    async def agent(request: Request, ctx: Context) -> Final:
+        return Final(text=request.ask or await openai_chat(ctx.http, "", False))
+
+    monkeypatch.delenv("BLACKBOARD_MODEL", raising=False)
+    team, given = Team("t", [agent], goal=Final, budget=Budget(money=2)), Request(ask="x")
+    with Board(":memory:") as board:
+        total = board.ceiling(team, given).total
+        assert (total.calls, total.money, board.run(team, given).status) == (1000, 2, "done")

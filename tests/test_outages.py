@@ -67,3 +67,17 @@ def test_another_worker_waits_too_unless_the_request_may_be_at_fault(
     asyncio.run(main())
     assert len(server.requests) == (1 if is_shared else 2)
     assert ("Calls to some-model wait for 100 s" in caplog.text) == is_shared
+
+
+def test_retry_ends_the_pause(board, server):
+    async def main():
+        run = await board.astart(team, Brief(topic="x"))
+        working = asyncio.create_task(board.awork(team))
+        while "try again" not in (await run.awhy())[0].message:
+            await asyncio.sleep(0.02)
+        assert await run.aretry() == 1
+        await working
+        return await run.astatus()
+
+    server.script((*error(500, "Later"), ("Retry-After", "3000")), completion(ANSWER))
+    assert asyncio.run(main()) == "done"

@@ -155,6 +155,27 @@ def test_the_stream_of_another_sdk_is_counted(model):
     assert run.status == "done" and call.reply and 0 < call.output_tokens <= 20
 
 
+def test_a_budget_holds_for_a_cap_under_its_newer_name(model):
+    async def work(ctx):
+        client = openai.AsyncOpenAI(http_client=ctx.http, base_url=url, api_key="none")
+        asked = [{"role": "user", "content": "Count on to 999: 1, 2, 3, 4, 5, 6, 7, 8,"}]
+        return await client.chat.completions.create(
+            model=name, messages=asked, max_completion_tokens=12, temperature=0
+        )
+
+    url, name = model().url, model().name
+    assert run_of(work, None, budget=Budget(tokens=300)).calls[0].output_tokens == 12
+
+
+def test_a_prompt_that_ollama_cuts_is_found_through_the_responses_api(base_url):
+    async def work(ctx):
+        client = openai.AsyncOpenAI(http_client=ctx.http, base_url=base_url, api_key="none")
+        text = "Turn the heap weekly. " * 500
+        return await client.responses.create(model="narrow", input=text, max_output_tokens=20)
+
+    assert "cut the prompt" in run_of(work, None).why
+
+
 def test_a_prompt_that_does_not_fit_is_an_error_after_one_call(model):
     topic = "Turn the heap weekly. " * 500
     run = run_of(

@@ -83,7 +83,7 @@ def _files():
 def _answer(request):
     system = request["messages"][0]["content"]
     is_news = any(system.startswith(opening) for opening, _ in newsroom.DUTIES.values())
-    return completion((newsroom if is_news else panel).answer(request))
+    return completion(newsroom.answer(request)) if is_news else panel.answer(request)
 
 
 @pytest.mark.parametrize("name", SNIPPETS)

@@ -269,7 +269,8 @@ class _Reader:
             raise UsageError(f"{self._headers[target]}: {str(error).rstrip('.')}.") from None
 
     def _attached(self, target: Target, name: str) -> File:
-        return File.from_path(self._locate(target.artifact, name.replace("\\", "/")))
+        name = name.strip('"').replace("\\", "/")  # Windows copies a path with quotation marks
+        return File.from_path(self._locate(target.artifact, name))
 
     def _files(self, artifact: str, names: list[str]) -> dict[str, Artifact]:
         found: dict[str, Artifact] = {}

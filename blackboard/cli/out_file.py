@@ -1,5 +1,6 @@
 """`--out`: a value saved as a file."""
 
+import mimetypes
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import click
 from blackboard import BlackboardError, File, UsageError
 from blackboard.batches.batch import save_files
 from blackboard.cli.options import current_board
+from blackboard.cli.output import note
 from blackboard.documents.export import render
 
 _RENDERED = ".md", ".txt", ".html", ".htm", ".docx", ".json", ".csv"
@@ -56,13 +58,16 @@ def save(out: Path, data: Any, files: list[File], is_tainted: bool = False) -> N
         f.name.lower().endswith(suffix) for f in files[:1]
     )
     try:
-        if out.is_dir():
+        is_new_folder = files and Path(files[0].name).suffix and not (suffix or out.exists())
+        if out.is_dir() or is_new_folder:
             return save_files(out, files)
         if len(files) == 1 and not is_rendered:
+            if mimetypes.guess_type(out.name)[0] not in (None, files[0].media_type):
+                note(f"{files[0].name} is saved as it is, and not converted to {suffix}.")
             out.write_bytes(files[0].data)
             return None
         if files and suffix not in _RENDERED:
-            raise UsageError(f"It holds {len(files)} files. Give --out a folder that exists.")
+            raise UsageError(f"It holds {len(files)} files. Use `show` with a folder as --out.")
         out.write_bytes(render(data, out.name, is_tainted=is_tainted))
         save_files(out.with_suffix(".files"), files)
     except OSError as error:

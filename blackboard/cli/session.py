@@ -51,6 +51,8 @@ def work_here(
     ctx = click.get_current_context()
     with suppress(KeyboardInterrupt, click.Abort), team_options.heeding_signals(board):
         note(f"Run {short(run)} of {team.name}. {team.description}".strip())
+        if not is_new and (later := [b.message for b in run.why() if "attempts" in b.parameters]):
+            note(f"{later[0]}\nTo try at once:\n  $ {command_line('retry', short(run))}")
         with progress.shown(run, is_new=is_new):
             board.work(team, run=run, concurrency=concurrency)
         while not as_json and prompts.settle(board, run, by):

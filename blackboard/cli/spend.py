@@ -12,7 +12,7 @@ from blackboard.cli.options import by_option, db_option, json_option, on_run, op
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.engine.usage import Usage
 from blackboard.engine.views.cost import Account
-from blackboard.llm.ceiling import Ceiling
+from blackboard.llm.ceiling import OWN_SDK, Ceiling
 from blackboard.messages.phrases import counted, duration
 from blackboard.parsing import budget_of, rate_of
 from blackboard.service import actions
@@ -176,7 +176,8 @@ def show_ceiling(ceiling: Ceiling, as_json: bool) -> None:
     for name, share in ceiling.roles.items():
         figures = ("jobs", share.jobs), ("calls", share.calls), ("tokens", share.tokens_a_call)
         cells = [_figure(*each, "no price") for each in (*figures, ("money", share.money_a_call))]
-        cells = [cell.replace("no limit", "by its keys") for cell in cells]
+        unbounded = "unknown" if share.model == OWN_SDK else "by its keys"
+        cells = [cell.replace("no limit", unbounded) for cell in cells]
         rows.append([name, share.model or "", cells[0], *(cells[1:] if share.model else [""] * 3)])
     totals = [["", "CEILING", "BUDGET"]]
     for name in ("jobs", "calls", "tokens", "money"):

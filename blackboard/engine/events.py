@@ -219,7 +219,7 @@ class Called(Event):
     money: int | float | None = None
     may_be_cut: bool = False
     reused_from: str | None = None
-    at_most: tuple[int, float] | None = None  # tokens and money, for a reply with no counts
+    at_most: tuple[int, float] | None = None  # tokens and money, for a call with no counts
     files: tuple[Attachment, ...] = ()  # that were sent, and that no version holds
 
 

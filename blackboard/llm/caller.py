@@ -30,6 +30,7 @@ from blackboard.text.secrets import Secrets, current_secrets
 _REUSABLE = "complete", "cut_off", "refused", "stopped", "check"
 _FAILED = "error", "abandoned"
 _HIDDEN_THINKING = 8192  # tokens that are allowed for it, where a server gives no counts
+_TOKENS_A_MILLISECOND = 1  # which few models reach
 _CAP_SLACK = 0.9  # servers count a reply that they cut at the cap a little differently
 
 
@@ -188,6 +189,8 @@ class Caller:
         def event_of(reply: Reply, end: str) -> Called:
             event = _event(estimate.number, request, reply)
             event.end, event.milliseconds = end, round((time.perf_counter() - started) * 1000)
+            if end == "abandoned":
+                _bound(event, estimate, cap, event.milliseconds * _TOKENS_A_MILLISECOND)
             return event
 
         try:
@@ -214,9 +217,8 @@ class Caller:
         )
         if reply.input_tokens is not None and reply.output_tokens is not None:
             event.money = self._prices.cost(request.model, reply)
-        elif not cap and reply.end != "cut_off":  # whole reservations would soon use up any budget
-            most = min(estimate.output_tokens, len(text.encode()) + _HIDDEN_THINKING)
-            event.at_most = int(estimate.cost("tokens", most)), estimate.cost("money", most)
+        elif not cap and reply.end != "cut_off":
+            _bound(event, estimate, cap, len(text.encode()))
         await self._note(event, request, reply)
         return None if is_short else reply
 
@@ -224,6 +226,7 @@ class Caller:
         server = error if isinstance(error, ServerError) else None
         if not (server and server.may_be_charged):
             event.end, event.input_tokens, event.output_tokens, event.money = "error", 0, 0, 0
+            event.at_most = None
         name = type(error).__name__
         said = Reply(str(error) if isinstance(error, ModelError) else name)
         await self._note(event, request, said, str(server.status or name) if server else name)
@@ -252,6 +255,12 @@ def _event(number: int, request: Request, reply: Reply) -> Called:
     return Called(
         0, number, request.model.name, request.setup, reply.end, False, 0, *usage, served_by
     )
+
+
+def _bound(event: Called, estimate: CallEstimate, cap: int | None, tokens: int) -> None:
+    """Say what a call without counts costs a budget. Whole reservations would soon use up any."""
+    most = min(cap or estimate.output_tokens, tokens + _HIDDEN_THINKING)
+    event.at_most = int(estimate.cost("tokens", most)), estimate.cost("money", most)
 
 
 def _is_usable(request: Request, reply: Reply) -> bool:

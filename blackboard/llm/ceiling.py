@@ -13,6 +13,8 @@ from blackboard.team.budget import Budget
 from blackboard.team.team import Team
 from blackboard.team.wiring import RoleSpec, Wiring
 
+OWN_SDK = "(ctx.http)"
+
 _INSTRUCTION_TOKENS = 2000
 _REPLY_TOKENS = 8192  # for a model that was given no `max_tokens`
 
@@ -21,10 +23,11 @@ _REPLY_TOKENS = 8192  # for a model that was given no `max_tokens`
 class Share:
     """The most that one role can use.
 
-    A figure is `math.inf` where it depends on keys that a role has yet to choose.
+    A figure is `math.inf` where it depends on keys that a role has yet to choose, or on
+    what an SDK sends.
 
     Attributes:
-        model: The name of its model, or `None` if it asks none.
+        model: The name of its model, `(ctx.http)` if it uses that, or `None` if it asks none.
         jobs: Its jobs, with every revision.
         calls: Its requests to the model, with every repair.
         tokens_a_call: For one request, prompt and reply together.
@@ -72,6 +75,9 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
             written = math.inf if output.many else tasks[spec.name]
             keys[output.artifact] = keys.get(output.artifact, 0) + written
             sizes[output.artifact] = max(sizes.get(output.artifact, 0), reply)
+        if jobs and role._names("http"):
+            shares[spec.name] = Share(OWN_SDK, jobs, math.inf, math.inf, math.inf)
+            continue
         if model is None or not jobs:
             shares[spec.name] = Share(None, jobs)
             continue

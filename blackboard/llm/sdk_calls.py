@@ -73,7 +73,7 @@ async def answer(http: HttpRequest, caller: Caller, models: Models) -> Response:
     try:
         body = parsed(http.body)
         name = content.storable(body.get("model") or path.split("/")[-1 - api.path.count("/")])
-        model = models.on_server(origin + path.removesuffix(api.path), name)
+        model = models.on_server(origin + path.removesuffix(api.path.removeprefix("/v1")), name)
         call = _SdkCall(Target(api, url, headers, http.timeout), body, model)
         request = call.request(caller)
     except MALFORMED as error:
@@ -148,22 +148,29 @@ class _SdkCall:
         return f"({media_type}, sha256 {sha256})"
 
     async def _send(self, cap: int | None) -> Reply:
+        api, model = self._target.api, self._model
+        # Only a chat completion says that it is Ollama's.
+        is_ollama = api in (RESPONSES, MESSAGES) and (await model._find_traits()).is_ollama
         reply = await self._post(self._body, cap and max(1, cap // self._choices))
-        is_checked = reply.body and is_from_ollama(reply.body) and self._model._may_be_cut(reply, 0)
-        return dataclasses.replace(reply, may_be_cut=True) if is_checked else reply
+        is_ollama = is_ollama or is_from_ollama(reply.body or {})
+        return dataclasses.replace(reply, may_be_cut=model._may_be_cut(reply, 0, is_ollama))
 
     async def _send_longer(self) -> Reply:
-        messages = [dict(each) for each in self._body["messages"]]
+        is_responses = self._target.api is RESPONSES
+        field, kind = ("input", "input_text") if is_responses else ("messages", "text")
+        given = self._body.get(field) or ""
+        listed = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        messages: list[Json] = [dict(each) for each in listed]
         first = next((each for each in messages if each.get("role") == "user"), messages[0])
-        if isinstance(given := first.get("content") or "", list):
-            first["content"] = [*given, {"type": "text", "text": cut_prompts.PADDING}]
+        if isinstance(said := first.get("content") or "", list):
+            first["content"] = [*said, {"type": kind, "text": cut_prompts.PADDING}]
         else:
-            first["content"] = given + cut_prompts.PADDING
-        return await self._post(self._body | {"messages": messages}, cut_prompts.PROBE_TOKENS)
+            first["content"] = said + cut_prompts.PADDING
+        return await self._post(self._body | {field: messages}, cut_prompts.PROBE_TOKENS)
 
     async def _post(self, body: Json, cap: int | None) -> Reply:
         """A streamed chat completion has no counts of tokens unless they are asked for."""
-        post, options = self._model._endpoint.post, body.get("stream_options") or {}
+        post, options = self._model._post, body.get("stream_options") or {}
         if self._target.api is CHAT and body.get("stream") and not options.get("include_usage"):
             try:
                 counted = body | {"stream_options": options | {"include_usage": True}}

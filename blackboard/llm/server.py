@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from blackboard.errors import ModelError, UsageError
 from blackboard.llm import chat_request, cut_prompts
 from blackboard.llm.apis import chat
+from blackboard.llm.apis.base import Json
 from blackboard.llm.apis.body_reader import BodyReader, parsed
 from blackboard.llm.endpoint import Endpoint, Target, is_about_the_cap
 from blackboard.llm.server_errors import ServerError
@@ -180,7 +181,7 @@ class OpenAIModel(Model):
             if not prompt.tools:  # servers refuse these alone
                 request = {k: v for k, v in request.items() if k not in _ABOUT_TOOLS}
             try:
-                reply = await self._endpoint.post(self._target, request, prompt.max_tokens)
+                reply = await self._post(self._target, request, prompt.max_tokens)
                 break
             except ServerError as error:
                 if _NO_ROOM in error.detail:  # a reasoning model that was still thinking
@@ -194,8 +195,8 @@ class OpenAIModel(Model):
             self._counts = "never" if gives_way else "without a stream"
         self._forms[kind] = form
         assert reply.body
-        size = len(prompt.system) + len(prompt.user)
-        may_be_cut = self._may_be_cut(reply, 0 if prompt.files else size)
+        size = 0 if prompt.files else len(prompt.system) + len(prompt.user)
+        may_be_cut = self._may_be_cut(reply, size, chat.is_from_ollama(reply.body))
         is_plain = reply.end != "stopped" and not reply.body["choices"][0]["message"].get(
             "tool_calls"
         )
@@ -203,9 +204,16 @@ class OpenAIModel(Model):
             reply, may_be_cut=may_be_cut, body=None if is_plain else reply.body
         )
 
-    def _may_be_cut(self, reply: Reply, characters: int) -> bool:
+    async def _post(self, target: Target, request: Json, cap: int | None) -> Reply:
+        # Ollama ignores a cap under its newer name.
+        if request.get("max_completion_tokens") and (await self._find_traits()).is_ollama:
+            request = dict(request)
+            request["max_tokens"] = request.pop("max_completion_tokens")
+        return await self._endpoint.post(target, request, cap)
+
+    def _may_be_cut(self, reply: Reply, characters: int, is_ollama: bool) -> bool:
         tokens = reply.input_tokens or 0
-        if not (reply.body and chat.is_from_ollama(reply.body)):
+        if not is_ollama:
             return cut_prompts.is_suspicious(tokens, characters)
         if cut_prompts.is_round(tokens):  # it may have been started again, with another window
             self._traits.pop(asyncio.get_running_loop(), None)

@@ -17,6 +17,7 @@ class Traits(NamedTuple):
     # Each of these holds unless the server is known to drop them, which it does in silence.
     takes_tools: bool = True
     takes_pictures: bool = True
+    is_ollama: bool = False
 
 
 async def find_traits(name: str, url: str, request: Request) -> Traits:
@@ -42,7 +43,7 @@ async def find_traits(name: str, url: str, request: Request) -> Traits:
         running = next((each for each in loaded if each.get("name") == own["id"]), last_used)
         can = _field(await request("../api/show", {"model": name}), "capabilities")
         is_blind = isinstance(can, list) and "vision" not in can
-        return Traits(_size(running.get("context_length")), takes_pictures=not is_blind)
+        return Traits(_size(running.get("context_length")), True, not is_blind, is_ollama=True)
     return Traits()
 
 

@@ -19,6 +19,7 @@ from blackboard.team import schemas
 from blackboard.team.budget import amount
 
 # `name` is the one that its parameters give. `by` and `text` are of its first quote.
+_AT_MOST = " The next call, and any of unknown cost, are counted at their most, so less may do."
 _MESSAGES: dict[Kind, str] = {
     "cancelled": "The run was cancelled.",
     "paused": "The run was paused by {by}. {text}",
@@ -234,7 +235,7 @@ def _from_parameters(record: BlockerRecord) -> str:
             return (
                 f"The budget of {amount(subject, of)} for {owner} has no room for the next step: "
                 f"{amount(subject, spent)} spent, and that may take it to {amount(subject, needs)}."
-            )
+            ) + _AT_MOST * (subject in ("tokens", "money"))
         case blockers.MissingInput() if record.kind == "emptied":
             return (
                 f"No {subject} is left that is not retracted. Give the run another, or resume it "

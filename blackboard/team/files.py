@@ -175,7 +175,10 @@ def file_from(given: object, at_hand: Mapping[str, bytes]) -> File:
         return given
     # Never a path: the value may come from a model or over the network.
     if not isinstance(given, dict):
-        raise UsageError("A file is wanted here. In Python, give File.from_path(...)")
+        raise UsageError(
+            "A file is wanted here: File.from_path(...) in Python, its own option on the command "
+            "line, or in JSON its `name`, and its `data` in base64"
+        )
     if isinstance(data := given.get("data"), str):
         decoded = base64.b64decode("".join(data.split()), validate=True)
         return File(decoded, given.get("name", ""), given.get("media_type"))

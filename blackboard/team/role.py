@@ -1,8 +1,10 @@
 """The `role` decorator."""
 
+import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -144,8 +146,17 @@ class Role(Generic[P, R]):
     @property
     def may_ask(self) -> bool:
         """Whether it says that it asks a model, or its code names `ask`."""
-        names = inspect.unwrap(self.function).__code__.co_names
-        return bool(self.asks or self.model or (self.signature.context and "ask" in names))
+        return bool(self.asks or self.model or self._names("ask"))
+
+    def _names(self, member: str) -> bool:
+        """Whether its code names this member of `ctx`. An input's field of that name is not it."""
+        steps = itertools.pairwise(dis.get_instructions(inspect.unwrap(self.function)))
+        return bool(self.signature.context) and any(
+            step.argval == member
+            and step.opcode in dis.hasname
+            and before.argrepr.rpartition(" ")[2] not in self.signature.needs
+            for before, step in steps
+        )
 
     @functools.cached_property
     def fingerprint(self) -> str:

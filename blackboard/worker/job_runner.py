@@ -59,6 +59,7 @@ class JobRunner:
     _io: JobIO | None = None
     _limit: asyncio.Timeout | None = None
     _excused_until = 0.0
+    _has_given_http = False
     _asked: tuple[Future[Any], ...] = ()  # by a thread, which cannot itself be cancelled
 
     def __init__(self, team: Team, run: OpenRun, job: JobRecord, runtime: Runtime) -> None:
@@ -209,6 +210,8 @@ class JobRunner:
             for key, value in self._role.signature.outputs(returned)
         ]
         spec, io = self._wiring.roles[self._role.name], self._io
+        if self._has_given_http and not (io and io.caller):
+            _warn_of_unused_http(spec.name)
         words = verdicts.of_job(self._wiring, spec, self.job, self._context.said)
         result = Result(outputs, words, self._context.confidence)
         if self._previous_read or io or self._context.said:
@@ -363,6 +366,7 @@ class JobRunner:
             check()
             return self._from_thread(send(request)).result()
 
+        self._has_given_http = True
         if asyncio._get_running_loop():
             return sdk_client.async_client(send_async)
         return sdk_client.blocking_client(send_blocking)
@@ -405,3 +409,12 @@ class JobRunner:
 
 def _is_plumbing(scope: dict[str, Any]) -> bool:
     return str(scope.get("__name__")).startswith(("blackboard.worker", "asyncio", "concurrent"))
+
+
+@functools.cache  # so that it is said once
+def _warn_of_unused_http(role: str) -> None:
+    log.warning(
+        "%s took ctx.http, and sent nothing through it. If its SDK has called a model, that is "
+        "neither budgeted nor recorded. With LangChain, use ainvoke, and not invoke.",
+        role,
+    )

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import math
 import random
 import time
 from collections.abc import Awaitable, Callable
@@ -20,6 +21,7 @@ _BYTES_A_TOKEN = 3  # right for Chinese, and a little cautious for English
 _FIRST_GUESS = 1000  # tokens of a reply, until the model has given one
 _SPREAD = 0.1  # of a hold, over which the waiting calls start again
 _SHORTEST_TOLD = 1  # seconds
+_REPEAT_SECONDS = 60  # between two messages on one model
 
 log = logging.getLogger("blackboard.models")
 
@@ -31,6 +33,7 @@ class Rates:
         self._read_at = 0.0
         self._held_until: dict[str, float] = {}  # by `_key`, on this process's clock
         self._reply_tokens: dict[str, float] = {}  # by model, a running mean
+        self._told_at: dict[str, float] = {}  # by model
 
     def all(self, unit: str) -> dict[str, float]:
         suffix, rates = _name("", unit), self.table.all().items()
@@ -49,6 +52,7 @@ class Rates:
         """
         await self._refresh()
         while self._held_until and (held := self._held_for(model)) > 0:
+            self._tell(model.name, held, "Its server is busy.")
             await wait(held * random.uniform(1, 1 + _SPREAD))
             await self._refresh()
         if not self._known:
@@ -69,6 +73,7 @@ class Rates:
                 return False
             with suppress(UnavailableError):  # the worker reports it
                 seconds = await asyncio.to_thread(self.table.take_slot, name, units)
+            self._tell(name.removesuffix(TOKENS), seconds or 0, "It has a rate on this board.")
             await wait(_REFRESH_SECONDS if seconds is None else seconds)
         return True
 
@@ -81,14 +86,21 @@ class Rates:
             await asyncio.to_thread(self.table.shift, model + TOKENS, sent + received - taken)
 
     async def hold(self, model: Model, seconds: float, why: str) -> None:
-        held = self._held_for(model)
-        if seconds <= held:
+        if seconds <= self._held_for(model):
             return
-        if held <= 0 and seconds >= _SHORTEST_TOLD:
-            log.warning("Calls to %s wait for %.0f s. %s", model.name, seconds, why)
+        self._tell(model.name, seconds, why)
         self._held_until[_key(model)] = time.monotonic() + seconds
         with suppress(UnavailableError):
             await asyncio.to_thread(self.table.hold, _key(model), seconds)
+
+    def _tell(self, model: str, seconds: float, why: str) -> None:
+        now = time.monotonic()
+        if (
+            seconds >= _SHORTEST_TOLD
+            and now >= self._told_at.get(model, -math.inf) + _REPEAT_SECONDS
+        ):
+            self._told_at[model] = now
+            log.warning("Calls to %s wait for %.0f s. %s", model, seconds, why)
 
     def _held_for(self, model: Model) -> float:
         return self._held_until.get(_key(model), 0) - time.monotonic()

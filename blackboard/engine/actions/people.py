@@ -114,13 +114,17 @@ def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
 
 
 def retry(ledger: Ledger, by: str) -> int:
-    """Makes the failed jobs due again, skipped ones too. Returns how many there were."""
+    """Makes the failed jobs due again, skipped ones too, and those that wait for a retry.
+
+    Returns how many there were.
+    """
     gaps = open_state(ledger).gaps
     failed = [
         (role_schedule.role.name, key)
         for role_schedule in ledger.settle().roles.values()
         for key, phase in role_schedule.phases.items()
         if phase == "failed"
+        or key in role_schedule.later
         or (phase == "settled" and key in gaps.get(role_schedule.role.name, ()))
     ]
     for role, key in failed:
