@@ -186,6 +186,6 @@ def show_ceiling(ceiling: Ceiling, as_json: bool) -> None:
     result(f"{table(rows)}\n\n{table(totals)}")
     note(
         "\nNothing was started. The ceiling is the worst case until a person steps in, if each job "
-        "asks once:\nevery revision and repair used, and every reply at its longest. Only the "
-        "budget is enforced."
+        "asks once:\nevery revision and repair used, and every reply at `max_tokens`, or else 8,192 "
+        "tokens. A role with\nno model above is taken to call none. Only the budget is enforced."
     )
