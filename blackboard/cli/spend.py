@@ -185,7 +185,8 @@ def show_ceiling(ceiling: Ceiling, as_json: bool) -> None:
         totals.append([name, _figure(name, most, "no price"), _figure(name, limit, "none")])
     result(f"{table(rows)}\n\n{table(totals)}")
     note(
-        "\nNothing was started. The ceiling is the worst case until a person steps in, if each job "
-        "asks once:\nevery revision and repair used, and every reply at `max_tokens`, or else 8,192 "
-        "tokens. A role with\nno model above is taken to call none. Only the budget is enforced."
+        "\nNothing was started. The ceiling is the worst case until a person steps in, if each "
+        "job asks once:\nevery revision and repair used, and every reply at `max_tokens`, or else "
+        "8,192 tokens. A role with\nno model above is taken to call none. Only the budget is "
+        "enforced."
     )
