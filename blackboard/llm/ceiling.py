@@ -75,7 +75,7 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
             written = math.inf if output.many else tasks[spec.name]
             keys[output.artifact] = keys.get(output.artifact, 0) + written
             sizes[output.artifact] = max(sizes.get(output.artifact, 0), reply)
-        if jobs and role._names("http"):
+        if jobs and "http" in role._names:
             shares[spec.name] = Share(OWN_SDK, jobs, math.inf, math.inf, math.inf)
             continue
         if model is None or not jobs:

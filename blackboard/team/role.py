@@ -146,17 +146,20 @@ class Role(Generic[P, R]):
     @property
     def may_ask(self) -> bool:
         """Whether it says that it asks a model, or its code names `ask`."""
-        return bool(self.asks or self.model or self._names("ask"))
+        return bool(self.asks or self.model or "ask" in self._names)
 
-    def _names(self, member: str) -> bool:
-        """Whether its code names this member of `ctx`. An input's field of that name is not it."""
+    @functools.cached_property
+    def _names(self) -> set[str]:
+        """The names in its code that may be members of `ctx`. An input's fields are left out."""
+        if not self.signature.context:
+            return set()
         steps = itertools.pairwise(dis.get_instructions(inspect.unwrap(self.function)))
-        return bool(self.signature.context) and any(
-            step.argval == member
-            and step.opcode in dis.hasname
-            and before.argrepr.rpartition(" ")[2] not in self.signature.needs
+        return {
+            step.argval
             for before, step in steps
-        )
+            if step.opcode in dis.hasname
+            and before.argrepr.rpartition(" ")[2] not in self.signature.needs
+        }
 
     @functools.cached_property
     def fingerprint(self) -> str:
