@@ -4,9 +4,7 @@ import functools
 import itertools
 import json
 import logging
-import os
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +14,7 @@ from pydantic_core import from_json, to_json
 
 from blackboard import internal
 from blackboard.asyncio_bridge import awaitable
+from blackboard.batches.saving import save_files, write_whole
 from blackboard.batches.sheet import Row, Sheet
 from blackboard.board import Board
 from blackboard.documents import loader
@@ -149,32 +148,6 @@ def result_of(run: Run, name: str) -> tuple[str, Any, list[File]] | None:
     number = sum(head.number - 1 for head in heads.values()) + 1
     parts = slug(name), run.id[:8], f"v{number}" * (number > 1)
     return "-".join(filter(None, parts)), values.get("", values), files
-
-
-def by_file_name(files: list[File]) -> dict[str, File]:
-    """Two files of one name are told apart by their hashes."""
-    counts = Counter(file.name.lower() for file in set(files))
-    return {f.name if counts[f.name.lower()] == 1 else f"{f.sha256[:8]}-{f.name}": f for f in files}
-
-
-def save_files(folder: Path, files: list[File]) -> None:
-    """Their names may be a model's or a client's, so nothing is written over."""
-    for name, file in by_file_name(files).items():
-        folder.mkdir(exist_ok=True)
-        path = folder / re.sub(r"^\.|:", "_", name)
-        if path.exists() and (path.is_dir() or path.read_bytes() != file.data):
-            path = folder / f"{file.sha256[:8]}-{path.name}"
-        if not path.exists():
-            write_whole(path, file.data)
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")  # another command may write it too
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @dataclass(eq=False)

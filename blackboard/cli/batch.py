@@ -13,8 +13,8 @@ import click
 
 from blackboard import Board, NotFoundError, Run, Team, UsageError, batches, parsing
 from blackboard.batches import Batch, Score, Sheet, grids
-from blackboard.batches.batch import write_whole
 from blackboard.batches.columns import renamings
+from blackboard.batches.saving import write_whole
 from blackboard.batches.sheet import Files
 from blackboard.cli import progress, team_options
 from blackboard.cli.input_options import Inputs

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from blackboard import BlackboardError, File, UsageError
-from blackboard.batches.batch import save_files
+from blackboard.batches.saving import save_files
 from blackboard.cli.options import current_board
 from blackboard.cli.output import note
 from blackboard.documents.export import render

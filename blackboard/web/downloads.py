@@ -12,7 +12,8 @@ from starlette.background import BackgroundTask
 
 from blackboard import NotFoundError
 from blackboard.audit.export import Format
-from blackboard.batches.batch import by_file_name, result_of
+from blackboard.batches.batch import result_of
+from blackboard.batches.saving import by_file_name
 from blackboard.documents.export import Ending, render
 from blackboard.engine.views.version import file_bytes, file_references
 from blackboard.team.files import PICTURES
