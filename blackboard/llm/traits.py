@@ -14,10 +14,10 @@ _FIELDS = ("max_model_len", "context_length", "context_window", "max_context_len
 
 class Traits(NamedTuple):
     window: int | None = None  # in tokens
+    is_ollama: bool = False
     # Each of these holds unless the server is known to drop them, which it does in silence.
     takes_tools: bool = True
     takes_pictures: bool = True
-    is_ollama: bool = False
 
 
 async def find_traits(name: str, url: str, request: Request) -> Traits:
@@ -28,9 +28,8 @@ async def find_traits(name: str, url: str, request: Request) -> Traits:
     if "llamacpp" in owners:
         settings = await request("../props", None)
         window = _size(_field(_field(settings, "default_generation_settings"), "n_ctx"))
-        return Traits(
-            window, _field(_field(settings, "chat_template_caps"), "supports_tools") is not False
-        )
+        has_tools = _field(_field(settings, "chat_template_caps"), "supports_tools")
+        return Traits(window, takes_tools=has_tools is not False)
     own = next((each for each in models if each.get("id") in (name, f"{name}:latest")), {})
     if sizes := [size for field in _FIELDS if (size := _size(own.get(field)))]:
         return Traits(sizes[0])
@@ -43,7 +42,8 @@ async def find_traits(name: str, url: str, request: Request) -> Traits:
         running = next((each for each in loaded if each.get("name") == own["id"]), last_used)
         can = _field(await request("../api/show", {"model": name}), "capabilities")
         is_blind = isinstance(can, list) and "vision" not in can
-        return Traits(_size(running.get("context_length")), True, not is_blind, is_ollama=True)
+        window = _size(running.get("context_length"))
+        return Traits(window, is_ollama=True, takes_pictures=not is_blind)
     return Traits()
 
 

@@ -18,8 +18,8 @@ from blackboard.messages.phrases import counted
 from blackboard.team import schemas
 from blackboard.team.budget import amount
 
-# `name` is the one that its parameters give. `by` and `text` are of its first quote.
 _AT_MOST = " The next call, and any of unknown cost, are counted at their most, so less may do."
+# `name` is the one that its parameters give. `by` and `text` are of its first quote.
 _MESSAGES: dict[Kind, str] = {
     "cancelled": "The run was cancelled.",
     "paused": "The run was paused by {by}. {text}",
@@ -232,10 +232,11 @@ def _from_parameters(record: BlockerRecord) -> str:
             return due_text(subject, share)
         case blockers.OverBudget(of, spent, needs, group):
             owner = f"the group {group}" if group else "the run"
+            hint = _AT_MOST if subject in ("tokens", "money") else ""
             return (
                 f"The budget of {amount(subject, of)} for {owner} has no room for the next step: "
                 f"{amount(subject, spent)} spent, and that may take it to {amount(subject, needs)}."
-            ) + _AT_MOST * (subject in ("tokens", "money"))
+            ) + hint
         case blockers.MissingInput() if record.kind == "emptied":
             return (
                 f"No {subject} is left that is not retracted. Give the run another, or resume it "
