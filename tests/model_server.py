@@ -34,6 +34,17 @@ def error(status, message, **fields):
     return status, {"error": {"message": message, **fields}}
 
 
+def ollama_pages(name, window):
+    """What Ollama says of itself and of a model that it has loaded."""
+    return {
+        "/v1/models": {"data": [{"id": "other", "max_model_len": 9}, {"id": name}]},
+        "/api/version": {"version": "0.24.0"},
+        "/api/generate": {},
+        "/api/show": {},
+        "/api/ps": {"models": [{"name": name, "context_length": window}]},
+    }
+
+
 def tool_calls(*calls, **message):
     """Each call is a tool's name and its arguments."""
     listed = [

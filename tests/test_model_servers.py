@@ -25,7 +25,7 @@ from blackboard import (
 )
 from blackboard.testing import ScriptedModel
 from tests.commands import blackboard
-from tests.model_server import completion, error
+from tests.model_server import completion, error, ollama_pages
 from tests.postgres import free_port
 from tests.teams import Brief, Final
 
@@ -393,9 +393,7 @@ def test_a_delay_in_the_body_is_read(server, body, seconds):
 
 
 def ollama(server, window, count):
-    server.pages = listing(id="some-model:latest") | {"/api/version": {"version": "0.24.0"}}
-    loaded = {"name": "some-model:latest", "context_length": window}
-    server.pages |= {"/api/generate": {}, "/api/show": {}, "/api/ps": {"models": [loaded]}}
+    server.pages = ollama_pages("some-model:latest", window)
     _, body = completion(ANSWER, usage=(count, 5))
     server.script((200, body | {"system_fingerprint": "fp_ollama"}))
 

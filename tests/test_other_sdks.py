@@ -18,7 +18,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from blackboard import Artifact, Board, Budget, Context, Team, WiringError, role
 from tests import providers
-from tests.model_server import chunks, completion, error
+from tests.model_server import chunks, completion, error, ollama_pages
 from tests.postgres import free_port
 from tests.teams import Brief, Final
 
@@ -339,16 +339,10 @@ def test_a_call_waits_for_the_models_rate(memory, server, monkeypatch):
     assert 20 < max(waits) <= 30
 
 
-def as_ollama(server, window):
-    loaded = {"name": "m", "context_length": window}
-    server.pages = {"/v1/models": {"data": [{"id": "m"}]}, "/api/version": {"version": "0.24.0"}}
-    server.pages |= {"/api/generate": {}, "/api/show": {}, "/api/ps": {"models": [loaded]}}
-
-
 @pytest.mark.parametrize("is_ollama", [True, False])
 def test_ollama_gets_a_cap_under_the_only_name_that_it_heeds(memory, server, is_ollama):
     if is_ollama:
-        as_ollama(server, 4096)
+        server.pages = ollama_pages("m", 4096)
     use = langchain_of(ChatOpenAI, max_tokens=20)
     memory.run(team_of(lambda ctx: use(ctx.http, server.url, False)), BRIEF)
     caps = {name: value for name, value in server.requests[0].items() if "max_" in name}
@@ -364,7 +358,7 @@ def test_a_prompt_that_ollama_cut_is_found_in_any_api(
         code, body = plain(request)
         return code, body | {"usage": body["usage"] | {"input_tokens": 300}}
 
-    as_ollama(server, window)
+    server.pages = ollama_pages("m", window)
     plain, server.answer = server.answer, answer
     monkeypatch.setattr("blackboard.llm.sdk_calls.FRAMING_TOKENS", 1000)  # as with a long prompt
     run = memory.run(team_of(lambda ctx: use(ctx.http, server.url, False)), BRIEF)

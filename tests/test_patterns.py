@@ -56,7 +56,7 @@ def test_each_example_runs_from_the_command_and_ends(example, agrees, server, mo
 
 @pytest.mark.parametrize("name", ["supervisor", "debate", "committee"])
 def test_so_does_the_ready_team_of_each(name, server):
-    server.answer = lambda request: panel.answer(request)
+    server.answer = panel.answer
     assert data(f"run {name} --text 'Move house?' --db :memory:")["result"]["text"]
 
 
