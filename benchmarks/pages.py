@@ -92,14 +92,19 @@ def _in_python(url, run_id, entries):
 def _timer(url):
     with (
         command("ui", "--port", 0, "--db", url) as (_, link),
-        httpx2.Client(base_url=link.partition("/?")[0], follow_redirects=True) as client,
+        httpx2.Client(follow_redirects=True) as client,
     ):
-        client.get(link.replace("/?", "/audit?"))
+        # Signing in leads to a path of its own, under which a browser asks for every page.
+        landed = client.get(link.replace("/?", "/audit?")).raise_for_status()
+        client.base_url = landed.url.join(".")
 
         def milliseconds(path, times=5):
             def once():
                 started = time.perf_counter()
-                client.get(path).raise_for_status()
+                answer = client.get(path)
+                if answer.history:  # a redirect leaves that path, and the page's script goes back
+                    answer = client.get(answer.url.raw_path.decode())
+                answer.raise_for_status()
                 return (time.perf_counter() - started) * 1000
 
             return statistics.median(once() for _ in range(times))
