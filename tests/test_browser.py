@@ -234,6 +234,7 @@ def test_sources_are_uploaded_and_a_sentence_leads_to_its_passage_by_keyboard(
         press(page, "Start")
         page.get_by_role("link", name="Read the result").press("Enter")
         expect(page.locator("article")).to_have_attribute("lang", "zh")
+        expect(page.locator("body[data-ready]")).to_be_attached()
         page.get_by_role("link", name="Plain").focus()
         page.keyboard.press("Tab")
         while "带盖的桶" not in page.evaluate("document.activeElement.textContent"):
@@ -374,6 +375,19 @@ def test_a_picture_is_chosen_on_the_form_and_shown_with_its_version(board, visit
         page.get_by_label("Page").set_input_files(chosen)
         expect(page.locator("textarea[hidden]")).to_have_value(re.compile("dot.png"))
         press(page, "Start")
+        page.wait_for_url("**/runs/*")  # or the form's own navigation cuts across the next
         until(lambda: board.runs(status="done"))
         page.goto(f"{client.address}/runs/{board.runs()[0].id}/version?ref=filed@1")
         expect(page.get_by_role("img", name="dot.png")).to_have_js_property("naturalWidth", 1)
+
+
+def test_a_file_that_is_chosen_before_the_script_has_loaded_is_read(board, visit):
+    with dashboard(board, test_files.team) as client:
+        page, held = visit(client), []
+        page.route("**/forms.js*", lambda route: held.append(route))
+        page.get_by_role("link", name="New run").click()
+        chosen = {"name": "dot.png", "mimeType": "image/png", "buffer": test_files.PNG}
+        page.get_by_label("Page").set_input_files(chosen)
+        until(lambda: page.title() and held)  # asking the page lets its requests come in
+        held[0].continue_()
+        expect(page.locator("textarea[hidden]")).to_have_value(re.compile("dot.png"))

@@ -25,13 +25,16 @@ for (const form of document.querySelectorAll("[data-keep]")) {
 }
 
 // A file goes into the form's JSON as its name and its bytes in base64.
-on("change", "[data-attaches]", ({ files: [file], nextElementSibling: field }) => {
+function attach({ files: [file], nextElementSibling: field }) {
   field.value = field.defaultValue;
   if (!file) return;
   const reader = new FileReader();
   reader.onload = () => (field.value = JSON.stringify({ name: file.name, data: reader.result.split(",")[1] ?? "" }));
   reader.readAsDataURL(file);
-});
+}
+on("change", "[data-attaches]", attach);
+// A file may have been chosen before this script loaded.
+for (const input of document.querySelectorAll("[data-attaches]")) if (input.files.length) attach(input);
 
 let isLeaving = false;
 function leave(form, url, said) {
