@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, get_args
 
@@ -18,24 +18,29 @@ from blackboard.audit import bundle
 from blackboard.audit.export import replacing
 from blackboard.audit.findings import Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed, seals_of
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input, Reference
 from blackboard.engine.effect import Effect
 from blackboard.engine.events import PRUNED
 from blackboard.engine.identity import actor
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.state import Bar
 from blackboard.engine.summary import RunRow
-from blackboard.errors import NotFoundError, StorageError, UsageError
+from blackboard.engine.version_status import Status
+from blackboard.engine.views.version import Version
+from blackboard.errors import NotFoundError, StorageError, UsageError, WiringError
 from blackboard.group import Group
+from blackboard.library import Library
 from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models, Options
 from blackboard.llm.prices import Figures
 from blackboard.messages.blockers import InboxItem
 from blackboard.run import COMMAND_ONLY, Run
-from blackboard.team.artifact import Artifact, check_label, is_number
+from blackboard.team.artifact import A, Artifact, check_label, check_name, is_number, name_of
 from blackboard.team.budget import Budget
 from blackboard.team.model import Model
 from blackboard.team.team import Team
+from blackboard.team.wiring import LIBRARY_TEAM
+from blackboard.worker.libraries import PREFIX
 from blackboard.worker.new_run import NewRun, StartOptions, checked_inputs, checked_team, limits_of
 from blackboard.worker.replica import Replica
 from blackboard.worker.threads import block
@@ -174,7 +179,7 @@ class Board:
 
         Args:
             team: Who does the work.
-            inputs: Artifacts, or dicts of them by key.
+            inputs: As for `start`.
             concurrency: Jobs at once.
             options: See `StartOptions`.
 
@@ -216,12 +221,14 @@ class Board:
 
         Args:
             team: Who does the work.
-            inputs: Artifacts, or dicts of them by key.
+            inputs: Artifacts; versions of other runs, which keep their lineage and verdicts; dicts
+                of those by key; or libraries.
             idempotency_key: If a run of this team was started with it, return that one instead.
             options: See `StartOptions`.
 
         Raises:
             UsageError: An input is not one of the team's artifacts.
+            ConflictError: A version is retracted, or rests on something that is.
         """
         new = NewRun(team, inputs, options, idempotency_key)
         (row,) = self._start([new])
@@ -260,7 +267,7 @@ class Board:
         Raises:
             UsageError: An input is not one of the team's artifacts. Then none is stored.
         """
-        if isinstance(inputs, Artifact | Mapping):
+        if isinstance(inputs, Artifact | Mapping | Reference):
             raise UsageError("start_many takes a list, with the inputs of each run.")
         each_run = (each if isinstance(each, Sequence) else [each] for each in inputs)
         return list(
@@ -299,7 +306,7 @@ class Board:
 
         Args:
             team: Who would do the work.
-            inputs: Artifacts, or dicts of them by key.
+            inputs: As for `start`.
             budget: Limits, over the team's.
         """
         values = checked_inputs(team, inputs)
@@ -313,6 +320,7 @@ class Board:
 
         Args:
             run_id: Its id, a unique prefix of that, or `"last"` for the one started last.
+                `library:NAME` gives that library's `record`.
 
         Raises:
             NotFoundError: There is none, or it was pruned.
@@ -320,6 +328,8 @@ class Board:
         """
         if not isinstance(run_id, str):
             raise UsageError(f"Expected a run or its id, not {run_id!r:.60}.")
+        if run_id.startswith(PREFIX):
+            return self.library(run_id.removeprefix(PREFIX)).record
         run_list, rows = self._runtime.run_list, []
         if run_id == "last":
             rows = run_list.runs(1)
@@ -351,6 +361,70 @@ class Board:
         row = self._runtime.database.run(self._run(before).id) if before else None
         rows = self._runtime.run_list.runs(limit, before=row, **_checked(filters))
         return list(map(self._handle, rows))
+
+    def find(
+        self,
+        artifact: type[A] | str | None = None,
+        *,
+        text: str | None = None,
+        status: Status | None = None,
+        team: Team | str | None = None,
+        group: str | None = None,
+        since: datetime | date | None = None,
+        until: datetime | date | None = None,
+        limit: int | None = None,
+    ) -> list[Version[A]]:
+        """Return the versions, in any run or library, that fit all that is given, newest first.
+
+        What is erased or restricted is never found. It first indexes the runs that have changed
+        since the last search, so the first on a large board takes a while.
+
+        Args:
+            artifact: Its class or name.
+            text: Words that stand together in its value or its key, such as a sentence, part of
+                one, or a file's name. Letter case, punctuation and marks of citation do not count.
+                Each line may stand in another place.
+            status: As `Version.status`.
+            team: A team, or its name.
+            group: A group's name, which is also a batch's.
+            since: Written at or after this time, or on or after this day. Without a time zone, local.
+            until: Written before this time, or on or before this day.
+            limit: At most so many.
+
+        Raises:
+            UsageError: A filter is invalid, or the text has no word or over 10,000 characters.
+        """
+        from blackboard.audit import finder
+
+        name = None if artifact is None else name_of(artifact)
+        names = _checked({"team": team, "group": group, "search": name})
+        names["artifact"] = names.pop("search")
+        search = finder.Search.of(text, status, since, until, limit, **names)
+        kinds = {artifact.__artifact__: artifact} if isinstance(artifact, type) else {}
+        replicas: dict[str, Replica] = {}
+        found = finder.Finder(self._runtime.contents).find(search)
+        for ledger, _ in found:
+            if ledger.run_id not in replicas:
+                terms = ledger.run_id, kinds, self._is_redacted, ledger
+                replicas[ledger.run_id] = Replica(self._runtime, *terms)
+        return [Version(replicas[ledger.run_id], record) for ledger, record in found]
+
+    def library(self, name: str) -> Library:
+        """Return a library, which need not have any sources yet.
+
+        Args:
+            name: Up to 100 letters, digits, `_`, `-` and `.`.
+        """
+        try:
+            return Library(self._runtime, check_name(name, "a library"), self._is_redacted)
+        except WiringError as error:
+            raise UsageError(str(error)) from None
+
+    def libraries(self) -> list[Library]:
+        """Return the libraries that the board has, by name."""
+        rows = (row for row in self._runtime.run_list.libraries() if row.search_text)
+        found = filter(None, (self._runtime.contents.catalogs.get(row.id) for row in rows))
+        return list(map(self.library, sorted(each.name for each in found)))
 
     def count(self, **filters: Unpack[RunFilters]) -> Counter[str]:
         """Return how many runs have each status.
@@ -489,29 +563,33 @@ class Board:
     ) -> list[str]:
         """Remove old done and cancelled runs for good, and return their ids.
 
-        It spares those that an open fork came from, and content that any other run holds.
+        It spares those that an open fork came from or a remaining run has a version of, every
+        named library, and content that any other run holds.
 
         Args:
             older_than: Since a run last changed.
             by: Who prunes them. By default the login name.
             dry_run: Only say which would go.
         """
-        from blackboard.worker import erasure
+        from blackboard.worker import pruning
 
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise UsageError(f"older_than is a timedelta of 0 or more, not {older_than!r}.")
-        return erasure.prune(self._runtime, older_than.total_seconds(), actor(by), dry_run)
+        return pruning.prune(self._runtime, older_than.total_seconds(), actor(by), dry_run)
 
     def reindex(self) -> Reindexed:
         """Rebuild all indexes and snapshots from the ledgers, and return what was done.
 
-        Other writers wait meanwhile. An altered ledger is left as it is, with its rows.
+        Other writers wait meanwhile. An altered ledger is left as it is, with its rows. The indexes
+        of `find` and of the libraries are made anew when they are next searched.
         """
         from blackboard.store import reindex
 
         reindex.rebuild_content_keys(self._runtime.database)
         with self._runtime.committer.exclusive((), "board"):
-            return reindex.reindex(self._runtime.database)
+            done = reindex.reindex(self._runtime.database)
+        self._runtime.indexing.forget()
+        return done
 
     # Audit
 
@@ -557,7 +635,8 @@ class Board:
             for ref in refs[run.id]:
                 run.retract(ref, by=by, reason=reason)
 
-        runs = list(map(self.get, refs))
+        # Libraries go first, so that no job reads it afresh.
+        runs = sorted(map(self.get, refs), key=lambda run: run.team != LIBRARY_TEAM)
         effects = [run.preview(retract_all) for run in runs]
         if runs and not dry_run:
             from blackboard.worker import barring
@@ -610,11 +689,11 @@ class Board:
             if found.is_unaltered:
                 check_seals(given, key, database.entries, found)
             if found.is_unaltered and given:
-                note_unsealed(given, (row.id for row in self._runtime.run_list.runs()), found)
+                note_unsealed(given, self._sealed_ids(), found)
             return found
 
     def seal(self, key: bytes | None = None) -> list[Seal]:
-        """Return a seal for every run, so that a run which vanishes is missed.
+        """Return a seal for every run and library, so that one which vanishes is missed.
 
         Args:
             key: An Ed25519 private key in PEM, to sign them with.
@@ -623,8 +702,7 @@ class Board:
             StorageError: The board does not verify.
         """
         with self._runtime.database.snapshot():
-            run_ids = [row.id for row in reversed(self._runtime.run_list.runs())]
-            return seals_of(self._runtime.database, self.verify(), run_ids, key)
+            return seals_of(self._runtime.database, self.verify(), self._sealed_ids(), key)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write a bundle of the whole board, with its groups' budgets and its rates.
@@ -649,7 +727,9 @@ class Board:
         barring.warn_of_what_cannot_move(self._runtime)
 
     def import_bundle(self, path: str | os.PathLike[str]) -> list[str]:
-        """Load all of a bundle, or nothing, and return the ids of the runs that are new here.
+        """Load all of a bundle, or nothing, and return the ids of the runs that it adds or updates.
+
+        A run that the board has in an earlier state is brought up to date.
 
         Args:
             path: What `export` wrote.
@@ -667,6 +747,8 @@ class Board:
     aceiling = awaitable(ceiling)
     aget = awaitable(get)
     aruns = awaitable(runs)
+    afind = awaitable(find)
+    alibraries = awaitable(libraries)
     acount = awaitable(count)
     ateams = awaitable(teams)
     ainbox = awaitable(inbox)
@@ -688,6 +770,10 @@ class Board:
     aseal = awaitable(seal)
     aexport = awaitable(export)
     aimport_bundle = awaitable(import_bundle)
+
+    def _sealed_ids(self) -> list[str]:
+        run_list = self._runtime.run_list
+        return [row.id for row in reversed(run_list.runs() + run_list.libraries())]
 
     def _run(self, run: Run | str) -> Run:
         return run if isinstance(run, Run) else self.get(run)
@@ -746,6 +832,7 @@ class Board:
                     found.append(new)
         for new in found:
             if new.id not in spent and rows[new.id].status != PRUNED:
+                new.store_folder(self._runtime)
                 new.check_is(rows[new.id], *self._runtime.database.entries(new.id, limit=1))
         return [rows[new.id] for new in runs]
 

@@ -3,20 +3,29 @@
 import copy
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
+from blackboard import library
 from blackboard.audit import flow
 from blackboard.audit.flow import Flow
 from blackboard.audit.timeline import Timeline, timeline
 from blackboard.board import Board
 from blackboard.documents import passage
 from blackboard.documents.passage import Passage
+from blackboard.engine.actions.given import Input
 from blackboard.engine.actions.revisions import revised_artifact
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.effect import Effect, effect_of
 from blackboard.engine.events import PRUNED
+from blackboard.engine.holdings import listing_of, undrawn
+from blackboard.engine.identity import actor
+from blackboard.engine.state import Listing
 from blackboard.engine.summary import Summary
-from blackboard.engine.views.version import Retraction, retractions_in
+from blackboard.engine.views.version import Retraction, Version, retractions_in
+from blackboard.library import Library
 from blackboard.messages.blockers import due_text, stuck_text
 from blackboard.run import Run
+from blackboard.sources.corpus import Corpus
+from blackboard.sources.source import Source
 from blackboard.store.sheet_places import SheetPlaces
 from blackboard.team.artifact import join_key
 from blackboard.team.content import Content
@@ -24,7 +33,8 @@ from blackboard.team.team import Team
 from blackboard.team.wiring import EarlyGate, Signer, Wiring
 from blackboard.text.citation import Citation
 from blackboard.text.prose import as_text, main_text
-from blackboard.worker.new_run import NewRun, checked_inputs
+from blackboard.worker import references
+from blackboard.worker.new_run import NewRun
 from blackboard.worker.replica import DetachedReplica, Replica
 
 # Boards
@@ -61,18 +71,23 @@ def is_barred(board: Board, value: Content, run_id: str) -> bool:
     return board._runtime.retractions.bar_on(value, (run_id,)) is not None
 
 
-def unfinished(board: Board, team: Team, *inputs: Input) -> Run | None:
+def unfinished(board: Board, team: Team, by: str | None, *inputs: Input) -> Run | None:
     """Return the newest run that was given just these inputs and still has work to do."""
-    values = checked_inputs(team, inputs)
-    wanted = {join_key(artifact, key): value.sha256.hex() for artifact, key, value in values}
-    sample = values[0].value if values else team.stored_wiring
+    new = NewRun(team, inputs, {"by": by})
+    new.store_folder(board._runtime)
+    wanted = {join_key(each.artifact, each.key): each.value.sha256.hex() for each in new.inputs}
+    sample = new.inputs[0].value if new.inputs else team.stored_wiring
     for row in board._runtime.run_list.runs(
         team=team.name, status="running", holding=sample.sha256
     ):
         run = board._handle(row)
-        if {name: version.sha256 for name, version in run.given().items()} == wanted:
+        if {name: version.sha256 for name, version in given_to(run).items()} == wanted:
             return run
     return None
+
+
+def corpus_of(board: Board, libraries: list[Library], own: dict[str, Source]) -> Corpus:
+    return library.corpus_of(board._runtime, libraries, own)
 
 
 def summaries(board: Board, run_ids: Collection[str]) -> dict[str, Summary]:
@@ -104,6 +119,31 @@ def oldest_blockers(board: Board, run_ids: Collection[str]) -> dict[str, str]:
 
 def replica_of(run: Run) -> Replica:
     return run._replica
+
+
+def given_to(run: Run) -> dict[str, Version[Any]]:
+    """As `Run.given`, with each library as its pin."""
+    with run._replica.state() as state:
+        return {each.slot.name: Version(run._replica, each) for each in state.given()}
+
+
+def label_of(version: Version[Any]) -> str:
+    """Return the label of its run, which for a library is its name."""
+    with version._source.state() as state:
+        return state.label
+
+
+def sources_of(run: Run, pin: Version[Any]) -> Listing:
+    with run._replica.state() as state:
+        return listing_of(state, (pin._record,))
+
+
+def effects_of_retracting(run: Run, ref: str, by: str | None) -> list[Effect]:
+    """Return the effect on the run itself, and then on those that refer to it."""
+    trial = run.trial()
+    with trial._replica.ledger() as ledger:
+        own = effect_of(ledger, lambda: trial.retract(ref, by=by))
+        return [own, *references.effects_elsewhere(run._runtime, ledger, actor(by))]
 
 
 def wiring_of(run: Run) -> Wiring:
@@ -165,7 +205,8 @@ def timeline_of(run: Run) -> Timeline:
 def passage_of(run: Run, citation: Citation) -> Passage | None:
     """Return the quotation amid the words around it, if its source can be read and has it."""
     with run._replica.state() as state:
-        source = run.version(citation.source) if citation.source in state.versions else None
+        is_there = citation.source in state.versions or undrawn(state, citation.source)
+        source = run.version(citation.source) if is_there else None
         if source is None or source.erased or source.hidden:
             return None
         text = main_text(source.data) or as_text(source.data)

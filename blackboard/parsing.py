@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -230,3 +230,22 @@ def model_options_of(settings: Iterable[str]) -> dict[str, dict[str, Any]]:
             value = float(figure[1].replace(",", "")) * _SECONDS[figure[2]]
         options.setdefault(role or "*", {})[name.replace("-", "_")] = value
     return options
+
+
+def age_of(text: str) -> timedelta | None:
+    """No `m`: taken for minutes, by someone who meant months, a `prune` would take every run."""
+    given = re.fullmatch(r"(\d{1,6}) ?(h|d|w)(?:ours?|ays?|eeks?)?", text.lower())
+    return timedelta(hours=int(given[1]) * {"h": 1, "d": 24, "w": 168}[given[2]]) if given else None
+
+
+def moment_of(text: str) -> date:
+    """A day, a time, or an age such as `7d`."""
+    try:
+        if (age := age_of(text)) is not None:
+            return datetime.now(UTC) - age
+        plain = _moment(text, is_date=True)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{str(error).rstrip('.')}.") from None
+    with suppress(ValueError):
+        return datetime.fromisoformat(plain) if "T" in plain else date.fromisoformat(plain)
+    raise UsageError(f"{text!r:.60} is no date or age. Write 2027-01-04, 12h, 7d or 2w.")

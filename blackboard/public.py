@@ -3,6 +3,7 @@
 from blackboard.audit.bundle import verify_bundle
 from blackboard.audit.seals import Seal
 from blackboard.board import Board
+from blackboard.derived import Derived
 from blackboard.engine.actions.revisions import Instruction
 from blackboard.engine.identity import Authenticated
 from blackboard.engine.views.version import Verdict, Version
@@ -15,6 +16,7 @@ from blackboard.errors import (
     UsageError,
     WiringError,
 )
+from blackboard.library import Library
 from blackboard.llm.server import OpenAIModel
 from blackboard.messages.blockers import InboxItem
 from blackboard.run import Run
@@ -43,10 +45,12 @@ __all__ = [
     "CitationIndex",
     "ConflictError",
     "Context",
+    "Derived",
     "Each",
     "File",
     "InboxItem",
     "Instruction",
+    "Library",
     "Model",
     "ModelError",
     "NotFoundError",

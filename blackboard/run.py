@@ -7,7 +7,7 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, get_args
@@ -22,12 +22,14 @@ from blackboard.audit.findings import Verification
 from blackboard.audit.seals import Seal, check_seals, seals_of
 from blackboard.engine.absence import absence
 from blackboard.engine.actions import decisions, notes, people, revisions, run_inputs
+from blackboard.engine.actions.given import Given, Input
 from blackboard.engine.actions.notes import Note
 from blackboard.engine.actions.revisions import Instruction
-from blackboard.engine.actions.run_inputs import Input, Names
+from blackboard.engine.actions.run_inputs import Names
 from blackboard.engine.diagnosis import Diagnosis, check_kind, waiting_item
 from blackboard.engine.effect import Effect, effect_of
 from blackboard.engine.events import ERASED, PRUNED
+from blackboard.engine.holdings import undrawn, unfolded
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Ledger, first_wiring, rechained
 from blackboard.engine.records import Slot, VersionRecord
@@ -44,9 +46,11 @@ from blackboard.messages.blockers import Blocker, InboxItem, absence_text, conte
 from blackboard.team import budget, content, schemas
 from blackboard.team.artifact import A, Artifact, join_key, name_of, schema_of
 from blackboard.team.budget import Budget
+from blackboard.team.wiring import LIBRARY_TEAM, SOURCE
 from blackboard.text import diff
 from blackboard.text.diff import Difference
-from blackboard.worker.new_run import new_id
+from blackboard.worker import libraries, references
+from blackboard.worker.new_run import apart, new_id
 from blackboard.worker.replica import DetachedReplica, Replica
 
 if TYPE_CHECKING:
@@ -208,20 +212,24 @@ class Run:
         """
         with self._replica.state() as state:
             slot = self._slot(state, artifact, key)
-            if not (slot and slot.live):
+            if not (
+                live := (slot and slot.live) or undrawn(state, join_key(name_of(artifact), key))
+            ):
                 return None
-            head = Version[A](self._replica, slot.live)
+            head = Version[A](self._replica, live)
             _ = head.erased or head.value  # loaded now, so that it outlasts the open board
             return head
 
     def heads(self, artifact: type[A] | str) -> dict[str, Version[A]]:
         """Return the head of each key, in the order that their author gave.
 
+        Of a library, that is every source that the run has at hand, read or not.
+
         Args:
             artifact: Its class or name.
         """
         with self._replica.state() as state:
-            heads = state.live_set(self._name(state, artifact))
+            heads = unfolded(state, state.live_set(self._name(state, artifact)))
             return {head.slot.key: Version(self._replica, head) for head in heads}
 
     def history(self, artifact: type[A] | str, key: str = "") -> list[Version[A]]:
@@ -233,7 +241,9 @@ class Run:
         """
         with self._replica.state() as state:
             slot = self._slot(state, artifact, key)
-            return [Version(self._replica, each) for each in (slot.versions if slot else ())]
+            unread = undrawn(state, join_key(name_of(artifact), key))
+            found = filter(None, [*(slot.versions if slot else ()), unread])
+            return [Version(self._replica, each) for each in found]
 
     def version(self, ref: str) -> Version[Any]:
         """Return one version.
@@ -249,7 +259,9 @@ class Run:
             if ref in state.versions:
                 return Version(self._replica, state.versions[ref])
             artifact, _, key = ref.partition("/")
-            if artifact in state.slots and (head := state.live(artifact, key)):
+            if head := (artifact in state.slots and state.live(artifact, key)) or undrawn(
+                state, ref
+            ):
                 return Version(self._replica, head)
             name, exact = people.split_ref(ref)
             artifact, _, key = name.partition("/")
@@ -258,7 +270,7 @@ class Run:
             return self._raise_absent(ledger, artifact, key)
 
     def versions(self, artifact: type[A] | str | None = None) -> list[Version[Any]]:
-        """Return every version in the run, oldest first.
+        """Return every version in the run, oldest first. Of a library, only the sources it has read.
 
         Args:
             artifact: Only the newest version of each key of this one, withdrawn or not.
@@ -272,8 +284,8 @@ class Run:
     def given(self) -> dict[str, Version[Any]]:
         """Return each input by name, as `start` or `update` last gave it, before any edit."""
         with self._replica.state() as state:
-            given = (slot.given for slots in state.slots.values() for slot in slots.values())
-            return {each.slot.name: Version(self._replica, each) for each in given if each}
+            given = unfolded(state, state.given())
+            return {each.slot.name: Version(self._replica, each) for each in given}
 
     def schema(self, artifact: type[Artifact] | str) -> dict[str, Any]:
         """Return an artifact's JSON Schema, as the run has it.
@@ -292,9 +304,9 @@ class Run:
             ref: The later version.
             since: By default the last one that a person decided on, else the one before.
         """
-        with self._replica.state() as state:
+        with self.steady():
             new = self.version(_ref_of(ref))
-            before = state.versions[new.ref].slot.versions[: new.number - 1]
+            before = new._record.slot.versions[: new.number - 1]
             readable = [each for each in before if each.sha256 != ERASED]
             decided = [each for each in readable if any(v.job is None for v in each.verdicts)]
             if not (since or readable):
@@ -439,9 +451,9 @@ class Run:
         with self._replica.state() as state:
             blamer = blame.Blamer(self._replica, state, self._runtime.contents)
             if text is None:
-                return blamer.of(self._roots(state, ref))
+                return blamer.followed(blamer.of(self._roots(state, ref)))
             first = self._roots(state, ref) if ref else list(state.live_set(state.wiring.goal))
-            return blamer.find(text, first)
+            return blamer.followed(blamer.find(text, first))
 
     def impact(self, ref: Ref) -> list[Affected]:
         """Return all that holds a version's content or came from it, in any run and under any name.
@@ -513,8 +525,9 @@ class Run:
 
         Args:
             path: It is replaced only once the export is whole.
-            format: `html`, a report for people; `bundle`, which holds everything and verifies
-                offline; or `prov-json`, W3C PROV.
+            format: `html`, a report for people; `bundle`, which verifies offline and holds
+                everything, with the sources that it read and the runs that it took versions of;
+                or `prov-json`, W3C PROV.
 
         Raises:
             UsageError: The file cannot be written.
@@ -526,7 +539,7 @@ class Run:
             raise UsageError(f"Run {self.id} has restricted artifacts. {COMMAND_ONLY}")
         with database.snapshot(), replacing(path, database.name) as file:
             if format == "bundle":
-                return bundle.write(database, [self.id], file)
+                return bundle.write(database, self._with_origins(), file)
             fresh = Run(self._row, Replica(self._runtime, self.id, {}, False))
             with fresh._replica.ledger() as ledger:
                 if format == "html":
@@ -620,7 +633,7 @@ class Run:
         """Write, in one commit, the inputs that differ from what it was last given.
 
         Args:
-            inputs: Artifacts, or dicts of them by key.
+            inputs: As for `Board.start`. A library is pinned anew, as it stands now.
             by: Who gives them. By default the login name.
             replace: Also withdraw the inputs that are no longer given.
             reread: Also replace an unchanged file that an earlier release read differently.
@@ -633,16 +646,26 @@ class Run:
         Raises:
             UsageError: An input is not one of the team's artifacts.
         """
-        given, author = run_inputs.values(inputs), actor(by)
+        author, (folder, others) = actor(by), apart(inputs)
+        is_trial = isinstance(self._replica, DetachedReplica)
+        with self._replica.state() as state:
+            given = run_inputs.values(state.wiring, others)
+            if folder:
+                self._check_visible(SOURCE)
+                terms = replace, reread, None if is_trial or state.cancelled else author
+                own = {each[:2] for each in given}
+                files = libraries.for_update(self._runtime, state, folder, *terms)
+                given += [each for each in files if each[:2] not in own]
         signers = run_inputs.signers(approve_by, approve_outline)
         for each in given:
             self._check_visible(each.artifact)
-        if not isinstance(self._replica, DetachedReplica):
+        if not is_trial:
             self._runtime.retractions.warn_of(given, self.id)
         return self._change(
             lambda ledger: run_inputs.update(
                 ledger, given, author, replace=replace, reread=reread, signers=signers
-            )
+            ),
+            given=given,
         )
 
     def revise(self, instruction: str, *, by: str | None = None) -> Version[Instruction]:
@@ -691,6 +714,8 @@ class Run:
     ) -> bool:
         """Mark a version as wrong, and wake what rested on it. Return `False` if it was so already.
 
+        Other runs that were given it, or a version that rests on it, have theirs retracted too.
+
         Args:
             artifact: An exact ref, or an artifact's class or name.
             key: Which one, where there are many.
@@ -702,12 +727,18 @@ class Run:
             NotFoundError: There is no such version.
         """
         if isinstance(artifact, str) and people.split_ref(artifact)[1]:
-            return self._decide(people.retract, artifact, by, reason)
-        if number is None:
-            number = len(self.history(artifact, key)) or 1
-        return self._decide(
-            people.retract, f"{join_key(name_of(artifact), key)}@{number}", by, reason
+            ref = artifact
+        else:
+            number = (len(self.history(artifact, key)) or 1) if number is None else number
+            ref = f"{join_key(name_of(artifact), key)}@{number}"
+        author = actor(by)
+        self._check_visible(ref)
+        is_new = self._change(
+            lambda ledger: people.retract(ledger, ref, author, reason), fits_libraries=True
         )
+        if not isinstance(self._replica, DetachedReplica):
+            references.carry_retractions(self._runtime, self.id, author)
+        return is_new
 
     # Decisions
 
@@ -947,6 +978,7 @@ class Run:
         from blackboard.worker.commit import Change
 
         self._check_not_past()
+        self._check_not_library()
         self._replica.check_entry_number(at)
         runtime, run_id, author = self._runtime, new_id(), actor(by)
         entries = runtime.database.entries(self.id)
@@ -1113,7 +1145,7 @@ class Run:
 
     def _roots(self, state: State, ref: Ref | None) -> list[VersionRecord]:
         if ref:
-            return [state.versions[self.version(_ref_of(ref)).ref]]
+            return [self.version(_ref_of(ref))._record]
         if heads := state.live_set(state.wiring.goal):
             return list(heads)
         newest = ", ".join(list(state.versions)[:-5:-1])
@@ -1122,6 +1154,23 @@ class Run:
     def _check_visible(self, ref: str) -> None:
         if people.split_ref(ref)[0].partition("/")[0] in self._replica.redaction.artifacts:
             raise UsageError(f"{ref} is restricted. {COMMAND_ONLY}")
+
+    def _check_not_library(self) -> None:
+        if self.team == LIBRARY_TEAM:
+            raise UsageError(f"{self.id} is a library. Its sources can be retracted or erased.")
+
+    def _with_origins(self) -> list[str]:
+        """Return its id, after those of the runs that it has copies from, however far back."""
+        found = {self.id: Replica(self._runtime, self.id, {}, self._replica.is_redacted)}
+        for replica in (pending := list(found.values())):
+            if replica.redaction.artifacts:
+                raise UsageError(f"Run {replica.run_id} has restricted artifacts. {COMMAND_ONLY}")
+            with replica.state() as state:
+                origins = [each for version in state.versions.values() for each in version.origins]
+            for each in (each for each in origins if each.kind == "copy"):
+                if each.run not in found and (other := replica.follow(each)):
+                    pending.append(found.setdefault(each.run, other))
+        return list(reversed(found))
 
     def _check_not_past(self) -> None:
         if isinstance(self._replica, DetachedReplica) and self._replica.is_past:
@@ -1170,7 +1219,14 @@ class Run:
 
         return self._decide(decide, ref, by, reason, kind=kind)
 
-    def _change(self, action: Callable[[Ledger], T], item: Item = None, subject: str = "") -> T:
+    def _change(
+        self,
+        action: Callable[[Ledger], T],
+        item: Item = None,
+        subject: str = "",
+        given: Sequence[Given] = (),
+        fits_libraries: bool = False,
+    ) -> T:
         from blackboard.worker.commit import Change
 
         def checked(ledger: Ledger) -> T:
@@ -1179,16 +1235,20 @@ class Run:
             return action(ledger)
 
         self._check_not_past()
+        if not fits_libraries:
+            self._check_not_library()
         self._runtime.retractions.refresh()
         if isinstance(self._replica, DetachedReplica):
             return self._replica.change(checked)
         committer = self._runtime.committer
 
         def change(runs: Runs) -> T:
+            references.check_copies(runs, given)
             committer.keep(runs[self.id])
             return checked(runs[self.id].ledger)
 
-        return committer.commit(Change([self.id], change))
+        origins = references.copied_from(given)
+        return committer.commit(Change({self.id, *origins}, change, needs_lock=bool(origins)))
 
 
 def _id_of(item: Blocker | str) -> str:

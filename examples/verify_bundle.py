@@ -54,6 +54,6 @@ def verify(bundle, place, listed):
 if __name__ == "__main__":
     with zipfile.ZipFile(sys.argv[1]) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
-        require(manifest["format"] == 1, "this script knows only format 1")
+        require(manifest["format"] in (1, 2), "this script knows only formats 1 and 2")
         for place, listed in enumerate(manifest["ledgers"], 1):
             verify(bundle, place, listed)

@@ -1,14 +1,14 @@
 """The layout of a briefing: written from passages, and checked against the sources."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from blackboard import Citation, CitationIndex
 from blackboard.roles import citations, places, references
 from blackboard.roles.artifacts import Article, Problem
-from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.quotations import stands_in
 from blackboard.roles.sources import Source
+from blackboard.sources.passages import Passage, quotation
 from blackboard.text import lengths
 from blackboard.text.markdown import escape, markdown_blocks
 
@@ -64,7 +64,7 @@ def _quoted(lead_in: str, columns: str, marked: list[tuple[str, str]]) -> str:
     return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
-def misquotations(briefing: Article, sources: dict[str, Source]) -> Iterator[Problem]:
+def misquotations(briefing: Article, sources: Mapping[str, Source]) -> Iterator[Problem]:
     """Whatever is not whole, under its own context, at the place that it cites."""
     notices, lookup = {wording[0] for wording in _WORDING.values()}, places.in_sources(sources)
     body, end_matter = references.split(briefing.body)

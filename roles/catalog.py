@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from blackboard import Citation
-from blackboard.roles.passages import Passage, quotation
+from blackboard.sources.passages import Passage, quotation
 from blackboard.text import lengths
 
 _AROUND_A_UNIT = 16  # characters of JSON, with its id and its share of the headings

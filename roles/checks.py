@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from blackboard.roles import citations, steering
+from blackboard.roles import citations
 from blackboard.roles.artifacts import OPENING, Article, Brief, Problem
-from blackboard.text import lengths
+from blackboard.text import lengths, steering
 from blackboard.text.markdown import ends_in_code, markdown_blocks, without_code
 from blackboard.text.words import HAN, clipped, fold, han_share, sentences
 

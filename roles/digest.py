@@ -5,14 +5,15 @@ from pathlib import PurePosixPath
 from blackboard import All, Artifact, BlackboardError, Context, Team, role
 from blackboard.roles import briefing, checks, references
 from blackboard.roles.artifacts import Article, Outline, ReviewReport, Section, Topic, reason
-from blackboard.roles.passages import Passage, quotation
 from blackboard.roles.publisher import Final, publish
-from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref, key_of
+from blackboard.sources.passages import Passage, quotation
+from blackboard.sources.query import Query
 from blackboard.text import lengths
 from blackboard.text.words import clipped, one_line
 
 _SPARE = 3  # times the length wanted, so that a revision has passages to choose from
+_RELEVANT = 0.5  # a source must have more than this share of the topic's words
 _MOST_SECTIONS = 20
 _SECTION_LENGTH = 60
 _SHORTEST_PASSAGE = 4
@@ -30,15 +31,13 @@ class Evidence(Artifact):
 
 @role
 def ranker(brief: Topic, sources: All[Source], ctx: Context) -> Evidence:
-    query, corpus = Query(brief.topic), Corpus.of(by_ref(sources, ctx))
-    mentions = corpus.mentions(query)
-    relevant = {ref: terms for ref, terms in mentions.items() if query.coverage(terms) > 0.5}
-    if not relevant:
-        raise query.not_covered(set().union(*mentions.values()))
-    ctx.confidence = query.coverage(set().union(*relevant.values()))
+    query, corpus = Query(brief.topic), by_ref(sources, ctx)
+    if not (terms := corpus.mentioned(query, _RELEVANT)):
+        raise query.not_covered(corpus.mentioned(query))
+    ctx.confidence = query.coverage(terms)
     passages: dict[str, Passage] = {}
     size = 0
-    for passage in corpus.about(query, relevant):
+    for passage in corpus.about(brief.topic, _RELEVANT):
         length = lengths.length(passage.text)
         if length <= brief.length and _says_something(passage, length):
             passages[f"p{len(passages) + 1}"] = passage

@@ -2,12 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from blackboard.roles.artifacts import Brief
 from blackboard.roles.catalog import Catalog
-from blackboard.roles.passages import Passage, quotation, units_of
-from blackboard.roles.retrieval import Corpus, Query, is_safe
+from blackboard.sources.corpus import Corpus, is_safe
+from blackboard.sources.passages import Passage, quotation, units_of
+from blackboard.sources.query import Query
 from blackboard.text.words import is_chinese
 
 _BYTES_A_TOKEN = 4
@@ -54,16 +55,20 @@ def gather(
     return catalog, withheld
 
 
-def without_a_plan(brief: Brief, corpus: Corpus) -> list[Passage]:
+def without_a_plan(brief: Brief, corpus: Corpus) -> Iterator[Passage]:
     """Return the hits for the brief's own words, or else the start of each source.
 
     Raises:
         BlackboardError: No source could have the topic, even in another language.
     """
     clauses = [each for text in (brief.points, brief.topic) for each in _CLAUSE_END.split(text)]
-    hits = list(corpus.search(brief.topic, [brief.topic, brief.points, *clauses]))
-    topic = Query(brief.topic)
-    if not hits and corpus.is_chinese == {is_chinese(brief.topic)} and not corpus.mentions(topic):
+    hits, topic = (
+        corpus.search(brief.topic, [brief.topic, brief.points, *clauses]),
+        Query(brief.topic),
+    )
+    if first := next(hits, None):
+        return itertools.chain([first], hits)
+    if corpus.is_chinese == {is_chinese(brief.topic)} and not corpus.mentioned(topic):
         raise topic.not_covered(set())
     starts = (corpus.around(ref, 0, 1) for ref, _ in corpus.contents(brief.topic))
-    return hits or [each for some in itertools.islice(starts, 40) for each in some]
+    return (each for some in itertools.islice(starts, 40) for each in some)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from blackboard import Artifact, Run, UsageError
+from blackboard import Artifact, Derived, Run, UsageError
 from blackboard.documents import loader
 from blackboard.documents.errors import UnusableError
 from blackboard.roles.artifacts import headed
@@ -67,17 +67,17 @@ class Lesson(Artifact):
     notes: list[str] = []
 
     @classmethod
-    def from_runs(cls, runs: Iterable[Run]) -> dict[str, Self]:
+    def from_runs(cls, runs: Iterable[Run]) -> dict[str, Derived]:
         """By run, for those that have notes. Of two figures with one name, the later counts."""
-        return {
-            run.id: cls(
-                topic=run.subject,
-                figures={name: figure for note in notes for name, figure in note.figures.items()},
-                notes=[note.text for note in notes if note.text],
-            )
-            for run in runs
-            if (notes := run.notes())
-        }
+        found = {}
+        for run in runs:
+            if notes := run.notes():
+                figures = {name: figure for note in notes for name, figure in note.figures.items()}
+                lesson = cls(
+                    topic=run.subject, figures=figures, notes=[e.text for e in notes if e.text]
+                )
+                found[run.id] = Derived(lesson, *run.heads(run.goal).values())
+        return found
 
 
 class Publishing(Artifact):

@@ -3,20 +3,20 @@
 import bisect
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from blackboard import Citation
 from blackboard.documents import markdown
-from blackboard.roles.passages import Passage, Piece, pieces, quotation, texts_of_units
 from blackboard.roles.quotations import is_too_short, stands_in
 from blackboard.roles.sources import Source
+from blackboard.sources.passages import Passage, Piece, pieces, quotation, texts_of_units
 from blackboard.text.words import one_line
 
 # The passages at a citation's place: none if there is no such place, `None` if no such source.
 Lookup = Callable[[Citation], Sequence[Passage | Piece] | None]
 
 
-def in_sources(sources: dict[str, Source]) -> Lookup:
+def in_sources(sources: Mapping[str, Source]) -> Lookup:
     """Look up citations in the sources themselves, which are given by their refs."""
 
     @functools.cache

@@ -18,11 +18,8 @@ class Final(Article):
         """The checks that code can make of any team's article. `compare` scores by them."""
         given = {version.artifact: version for version in inputs}
         brief = Brief.model_validate(given["brief"].data)
-        sources = {
-            each.ref: Source.model_validate(each.data)
-            for each in inputs
-            if each.artifact == "source"
-        }
+        cited = {each.source for each in self.citations}
+        sources = {e.ref: Source.model_validate(e.data) for e in inputs if e.ref in cited}
         banned = given["banned_words"].data["words"] if "banned_words" in given else []
         body = references.split(self.body)[0]
         paragraphs = checks.paragraphs(body)
@@ -38,7 +35,7 @@ class Final(Article):
             ),
         }
         scores: dict[str, Any] = {name: not any(problems) for name, problems in found.items()}
-        if sources:
+        if "source" in given:
             scores["cites a source"] = bool(self.citations)
         if facts := [each for each in brief.key_facts.splitlines() if each.strip()]:
             # A table or a list is one paragraph, since its header or lead-in has half of a fact.

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from blackboard import Citation
 from blackboard.roles.sources import Source, key_of
+from blackboard.sources.source import title_of as source_title
 from blackboard.text.markdown import escape
-from blackboard.text.words import clipped, is_chinese, one_line
+from blackboard.text.words import is_chinese, one_line
 
 END = "\n\n---\n\n"  # between the text and what follows it
 
 _MOST_AUTHORS = 3
-_LONGEST_TITLE = 200
+
 _PAGES = re.compile(r"(p\.|slide) (\d+)(?:–(\d+))?")
 _ENDING = re.compile(
     r"(?:(?:\. (?:pp?\.|slides?) [\d–, ]+|。第 [\d–、]+ (?:页|张幻灯片))"
@@ -105,9 +105,7 @@ def without_pages(entry: str) -> str:
 
 
 def title_of(ref: str, source: Source | None) -> str:
-    """Return a source's title. With none, it is its file's name without folder or ending."""
-    stem = PurePosixPath(key_of(ref) or ref).stem.replace("_", " ")
-    return clipped(one_line(source.title if source else "") or stem, _LONGEST_TITLE)
+    return source_title(key_of(ref) or ref, source)
 
 
 def _name(ref: str, source: Source | None, wording: Wording) -> str:

@@ -9,7 +9,6 @@ from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import prompts, replies
 from blackboard.roles.guidance import BannedWords, Lesson, Publishing, StyleGuide
 from blackboard.roles.publisher import Final
-from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 
 
@@ -31,9 +30,8 @@ async def author(
     room, given = await window.free(ctx, brief, show, reply_room), by_ref(sources, ctx)
 
     def read() -> Catalog:
-        corpus = Corpus.of(given)
-        hits = evidence.without_a_plan(brief, corpus)
-        return evidence.gather(corpus, hits, room * 7 // 8, window.evidence(brief.length))[0]
+        hits = evidence.without_a_plan(brief, given)
+        return evidence.gather(given, hits, room * 7 // 8, window.evidence(brief.length))[0]
 
     catalog = await asyncio.to_thread(read) if given else Catalog({}, 0)
     instructions = prompts.for_writing(prompts.SOLO, bool(catalog.units))

@@ -41,6 +41,7 @@ TYPES = {
     "blackboard.audit.findings": ["Problem", "Verification"],
     "blackboard.audit.impact": ["Affected"],
     "blackboard.audit.lineage": ["Graph", "Node", "Trace"],
+    "blackboard.audit.outdated": ["Outdated"],
     "blackboard.board": ["RunFilters", "WorkOptions"],
     "blackboard.engine.actions.notes": ["Note"],
     "blackboard.engine.effect": ["Effect"],
@@ -48,10 +49,11 @@ TYPES = {
     "blackboard.engine.usage": ["Usage"],
     "blackboard.engine.views.calls": ["Call", "Question", "ToolCall"],
     "blackboard.engine.views.cost": ["Account", "Cost"],
-    "blackboard.engine.views.version": ["Job", "Retraction"],
+    "blackboard.engine.views.version": ["Job", "Origin", "Retraction"],
     "blackboard.group": ["Group"],
     "blackboard.llm.ceiling": ["Ceiling", "Share"],
     "blackboard.messages.blockers": ["Blocker"],
+    "blackboard.sources.passages": ["Passage"],
     "blackboard.store.inbox": ["Alert"],
     "blackboard.store.reindex": ["Reindexed"],
     "blackboard.store.tokens": ["Token", "Tokens"],
@@ -61,6 +63,7 @@ TYPES = {
     "blackboard.text.diff": ["Difference"],
     "blackboard.track_record": ["Record"],
     "blackboard.worker.erasure": ["Erasure"],
+    "blackboard.worker.library_update": ["Update"],
     "blackboard.worker.new_run": ["StartOptions"],
 }
 # These have no underscore because other modules of the package use them.
@@ -75,9 +78,13 @@ INTERNAL = {
     *(f"Webhook.{name}" for name in ("fingerprint", "is_for_people", "post")),
 }
 # Only Blackboard makes these, so their constructors are left out.
-HANDED_OUT = {"Group", "Question", "Run", "Tokens", "Verdict", "Version"}
+HANDED_OUT = {"Group", "Library", "Question", "Run", "Tokens", "Verdict", "Version"}
 # An artifact's docstring is part of its schema, so adding one would change prompts and wirings.
-OUTSIDE_THE_SCHEMA = {"Request": "The brief that a pattern's team is given."}
+OUTSIDE_THE_SCHEMA = {
+    "Passage": "Some sentences, an item or a row of a source: its `text`, the ref of its `source`, its `place` there, "
+    "and any `heading`, `lead_in` and `columns` that it stands under.",
+    "Request": "The brief that a pattern's team is given.",
+}
 
 _HEADING = re.compile(r"^(Args|Attributes|Returns|Raises):\n", re.MULTILINE)
 _ALIASES = "blackboard.team.artifact"

@@ -207,7 +207,7 @@ class Simulation:
         self.seen = Counter()
         self._begin([])
         inputs = random_inputs(rng, self.team)
-        values = run_inputs.values([{key: value} for key, value in inputs])
+        values = run_inputs.values(self.team.wiring, [{key: value} for key, value in inputs])
         opened = events.Opened("random", self.ledger.link(self.team.stored_wiring), {}, 1)
         run_inputs.open_run(self.ledger, opened, values, "ana")
         self.commit()
@@ -343,7 +343,11 @@ class Simulation:
                 given = [{key: v} if key else v for key, v in random_inputs(rng, self.team)]
                 signers = [run_inputs.Signer("signer")] * (rng.random() < 0.3)
                 run_inputs.update(
-                    ledger, run_inputs.values(given), by, replace=True, signers=signers
+                    ledger,
+                    run_inputs.values(ledger.state.wiring, given),
+                    by,
+                    replace=True,
+                    signers=signers,
                 )
             elif action in ("deploy", "upgrade"):
                 self._deploy(changed_team(rng, self.team), is_forced=action == "upgrade")

@@ -12,8 +12,9 @@ import pytest
 from blackboard import Board
 from blackboard.batches import Batch, read_sheet
 from blackboard.documents import loader
-from blackboard.roles import digest, passages
+from blackboard.roles import digest
 from blackboard.roles.sources import Source
+from blackboard.sources import passages
 from tests import documents, newsroom
 from tests.commands import blackboard, data, suggested
 from tests.model_server import completion, error
@@ -60,7 +61,8 @@ def test_each_row_becomes_a_file_and_shared_sources_are_read_and_stored_once(url
         monkeypatch.setattr(module, name, lambda *a, f=spied, n=name: calls.append(n) or f(*a))
     Path("in/own.md").write_text(f"Unlike any other test's: {url}")
     told = blackboard(f"{BATCH} --format docx --ai-label --db {url}").stderr
-    assert (calls.count("from_bytes"), calls.count("_pieces") <= 4) == (4, True)
+    # Each is cut into passages once for the index, and once for the jobs that read it.
+    assert (calls.count("from_bytes"), calls.count("_pieces") <= 8) == (4, True)
     assert "3 rows: 3 new" in told and "row 4    done" in told
     assert [row["row"] + row["state"] + row["blocker"] for row in statuses()] == [
         "2done",

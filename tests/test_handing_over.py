@@ -256,8 +256,10 @@ def test_a_bundle_that_was_packed_again_is_sound_and_a_later_one_is_told_from_a_
         assert other.import_bundle(again) == [run.id]
         run.note("Read.")
         run.export(tmp_path / "later.zip", "bundle")
-        with pytest.raises(ConflictError, match="in an earlier state"):
-            other.import_bundle(tmp_path / "later.zip")
+        assert other.import_bundle(tmp_path / "later.zip") == [run.id]
+        assert [note.text for note in other.get(run.id).notes()] == ["Read."]
+        run.note("Read again.")
+        run.export(tmp_path / "later.zip", "bundle")
         other.get(run.id).note("Unread.")
         with pytest.raises(ConflictError, match="ANOTHER history"):
             other.import_bundle(tmp_path / "later.zip")

@@ -164,7 +164,7 @@ def test_a_change_to_the_reducers_gives_snapshots_a_new_layout(tmp_path):
         for run in board.runs():
             state = board._runtime.ledgers.load(run.id).state
             digest.update(repr(msgspec.msgpack.decode(snapshot.dump(state))[0]).encode())
-    assert (snapshot.LAYOUT, digest.hexdigest()[:8]) == ("4e2b26e1", "698a4d4a")
+    assert (snapshot.LAYOUT, digest.hexdigest()[:8]) == ("eae6653c", "9d08156c")
 
 
 # The upgrade from format 0001
@@ -240,7 +240,7 @@ def test_the_log_is_copied_only_while_no_one_else_can_write(tmp_path, monkeypatc
 
     with Board(path) as board:
         sa.event.listen(
-            board._runtime.database._dialect.engine, "before_cursor_execute", try_to_write
+            board._runtime.database.dialect.engine, "before_cursor_execute", try_to_write
         )
         for number in range(60):
             board.start(audited.TEAM, Brief(topic=f"{number}"))

@@ -15,15 +15,16 @@ from blackboard import Citation, UsageError, parsing
 from blackboard.cli import text_files
 from blackboard.documents import export, loader, passage
 from blackboard.documents.errors import UnusableError
-from blackboard.documents.search import Index
 from blackboard.parsing import budget_of
-from blackboard.roles import checks, citations, lines, passages, steering
+from blackboard.roles import checks, citations, lines
 from blackboard.roles.catalog import Catalog
 from blackboard.roles.lines import Written
 from blackboard.roles.quotations import stands_in
-from blackboard.roles.retrieval import Query
 from blackboard.roles.sources import Source
-from blackboard.text import diff, prose
+from blackboard.sources import passages
+from blackboard.sources.index import Index
+from blackboard.sources.query import Query
+from blackboard.text import diff, prose, steering
 from blackboard.text.markdown import escape, markdown_blocks
 from blackboard.text.words import fold, one_line, sentences
 from blackboard.web.markup import marked
@@ -68,7 +69,7 @@ def test_any_text_can_be_checked_searched_and_shown(some):
     for kind in get_args(lines.Kind):
         written = [Written(text=some, kind=kind, units=["u1"]), Written(text=some)]
         lines.compose(lines.from_reply(written, Catalog({}, 0)))
-    list(map(Index([(some, some)]).scores, Query(some).terms))
+    list(map(Index.of_texts([some]).matches, Query(some).terms))
     list(prose.citing_sentences(some))
     marked({"title": some, "body": some, "more": [some]})
     with suppress(UnusableError):

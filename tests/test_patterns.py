@@ -302,7 +302,7 @@ def test_weights_come_from_the_track_record(work):
     for member in "bcd":
         run.retract(f"opinion/{member}@1")
     weights = Weight.from_runs([run])
-    assert {name: round(each.weight, 2) for name, each in weights.items()} == {
+    assert {name: round(each.value.weight, 2) for name, each in weights.items()} == {
         "a": 0.67
     } | dict.fromkeys("bcd", 0.33)
     assert votes(work, "x x y y", weights, decide="weighted")["choice"] == "x"

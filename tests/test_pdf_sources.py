@@ -15,8 +15,8 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
 from blackboard.documents import pdf
-from blackboard.roles import passages
 from blackboard.roles.sources import Source, intake
+from blackboard.sources import passages
 from tests import documents
 from tests.commands import data
 

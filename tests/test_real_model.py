@@ -105,7 +105,9 @@ def drafts_of(model, sources):
 
 
 def test_content_researches_and_drafts_with_true_quotations(base_url):
-    sources = Source.from_paths(Path(__file__).parents[1] / "roles/samples/troubleshooting.md")
+    sources = Source.from_paths(
+        Path(__file__).parents[1] / "blackboard/sources/samples/troubleshooting.md"
+    )
     # With some seeds it leaves every sentence empty, and which ones depends on the server's build.
     for seed in range(1, 9):
         model = OpenAIModel("smol", base_url=base_url, temperature=0.7, seed=seed, max_tokens=1000)

@@ -16,6 +16,7 @@ from blackboard import (
     Budget,
     Context,
     Instruction,
+    Library,
     Run,
     Team,
     Verdict,
@@ -27,6 +28,9 @@ from blackboard import (
 from blackboard.batches import Batch, Entry, read_sheet
 from blackboard.engine.views.calls import Question
 from blackboard.group import Group
+from blackboard.roles import digest
+from blackboard.roles.artifacts import Topic
+from blackboard.roles.sources import SAMPLES
 from blackboard.store.tokens import Tokens
 from blackboard.team.role import Options
 from tests import reference
@@ -39,6 +43,8 @@ ENTRIES = [*NAMES, *(member for entry in NAMES for member in entry.members())]
 WITHOUT_TWIN = {
     "Board.drain",  # only sets a flag
     "Board.group",  # only makes a handle
+    "Board.library",  # likewise
+    "Library.sync",  # its twin would be named `async`
     "Run.steady",  # holds the run for one thread, so it must not span an await
 }
 
@@ -129,6 +135,15 @@ class Scene:
         webhook = Webhook(self.stack.enter_context(ModelServer()).url, "a secret of some length")
         return self.stack.enter_context(Board(":memory:", webhook=webhook))
 
+    def library(self):
+        (papers := self.board.library("papers")).add(SAMPLES)
+        return papers
+
+    def behind(self):
+        run = self.board.run(digest.team, Topic(topic="composting"), papers := self.library())
+        papers.remove("troubleshooting.md")
+        return papers, [run]
+
     def bundle(self):
         with Board(":memory:") as other:
             other.run(PLAIN, BRIEF).export(self.folder / "run.zip", "bundle")
@@ -169,6 +184,8 @@ CALLS = {
         "ceiling": lambda s: on(s.board, PLAIN, BRIEF),
         "get": lambda s: on(s.busy(), "last"),
         "runs": lambda s: on(s.busy(), status="waiting"),
+        "find": lambda s: on(s.busy(), Brief, text="heaps"),
+        "libraries": lambda s: on(s.library() and s.board),
         "count": lambda s: on(s.busy()),
         "teams": lambda s: on(s.busy()),
         "inbox": lambda s: on(s.busy(), to="lead"),
@@ -234,6 +251,14 @@ CALLS = {
         "log": lambda s: on((group := s.board.group("shelf")).set_budget(Budget(jobs=5)) or group),
         "set_budget": lambda s: on(s.busy().group("shelf"), Budget(calls=5)),
     },
+    Library: {
+        "add": lambda s: on(s.board.library("papers"), SAMPLES),
+        "remove": lambda s: on(s.library(), "troubleshooting.md"),
+        "sources": lambda s: on(s.library()),
+        "search": lambda s: on(s.library(), "bad smells"),
+        "outdated": lambda s: on(s.behind()[0]),
+        "refresh": lambda s: on(*s.behind()),
+    },
     Tokens: {
         "add": lambda s: on(s.board.tokens, "ana", may_act=False),
         "check": lambda s: on(s.tokens(), s.secret),
@@ -268,6 +293,8 @@ def comparable(value):
     """Return a result as plain data, without what differs between two boards."""
     if isinstance(value, Run):
         return value.team, value.status, comparable(value.versions())
+    if isinstance(value, Library):
+        return value.name
     if isinstance(value, Version):
         return value.ref, value.author, value.status, value.sha256
     if isinstance(value, Verdict):

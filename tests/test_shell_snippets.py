@@ -64,7 +64,7 @@ def _asking(board, kind):
 
 
 def _files():
-    shutil.copytree(ROOT / "roles" / "samples", "papers")
+    shutil.copytree(ROOT / "blackboard" / "sources" / "samples", "papers")
     Path("briefs.csv").write_text("topic,length\nCompost,100\n")
     Path("new.md").write_text("A new text.")
     Path("b.json").write_text('{"topic": "Worms"}')

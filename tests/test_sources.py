@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from blackboard import Board, UsageError
 from blackboard.documents import loader, stored_text
 from blackboard.documents.errors import UnusableError
-from blackboard.roles import passages
 from blackboard.roles.sources import Source, intake
+from blackboard.sources import passages
 from tests import documents, newsroom
 from tests.commands import blackboard, data
 

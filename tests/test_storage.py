@@ -77,13 +77,14 @@ def test_the_migrations_give_the_declared_schema(url):
 
     with connect(url) as connection:
         schema.migrate(connection)
-        context = MigrationContext.configure(
-            connection, opts={"version_table": tables.revision.name}
-        )
+        options = {"version_table": tables.revision.name}
+        options["include_name"] = lambda name, *_: not str(name).startswith(tables.WORDS)
+        context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []
     with Board(url) as board:
         assert board.formats == (tables.REVISION, tables.REVISION)
         assert board.run(article(), Brief(topic="x")).status == "done"
+        assert [each.ref for each in board.find(Brief, text="x")] == ["brief@1"]
 
 
 @pytest.mark.tampers

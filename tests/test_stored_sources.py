@@ -109,8 +109,7 @@ def test_a_corrected_text_is_still_taken(old):
 
 def test_a_source_is_traced_into_runs_that_another_release_read_it_for(old):
     made = data("run digest --topic 'compost heap' --sources files/heat.pdf")
-    holders = {
-        e.run for e in old.get(made["id"]).impact("source/heat.pdf@1") if e.relation == "holds"
-    }
+    found = old.get(made["id"]).impact("source/heat.pdf@1")
+    holders = {e.run for e in found if e.relation == "holds" and e.team != "library:"}
     assert holders == {run.id for run in old.runs()}
     assert old.get(made["id"]).team == digest.team.name and Final(**made["result"]).citations

@@ -27,8 +27,11 @@ SHOWN = [t for t in tables.metadata.sorted_tables if t not in (tables.notices, t
 SHOWN = [t for t in SHOWN if t not in (tables.snapshots, tables.workers, tables.tokens)]
 SHOWN.remove(tables.holds)  # which pass within minutes
 SHOWN.remove(tables.retractions)  # which, like the tokens, no ledger gives
+# Only a search fills these. They are tested in test_finding.py and test_libraries.py.
+CACHES = tables.versions, tables.texts, tables.segments, tables.postings, tables.vectors
+SHOWN = [t for t in SHOWN if t not in CACHES]
 RECORD = (tables.ledger, tables.content)
-UNSHOWN_COLUMNS = [tables.groups.c.version]  # any number does
+UNSHOWN_COLUMNS = [tables.groups.c.version, tables.runs.c.is_findable]  # any value may do
 
 
 @pytest.fixture

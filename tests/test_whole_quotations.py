@@ -10,10 +10,11 @@ from blackboard import Board
 from blackboard.documents import stored_text
 from blackboard.documents.blocks import Block
 from blackboard.documents.units import units
-from blackboard.roles import digest, passages, places
+from blackboard.roles import digest, places
 from blackboard.roles.artifacts import Article, Topic
 from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source, intake
+from blackboard.sources import passages
 from blackboard.text.words import sentences
 from tests import newsroom
 from tests.commands import blackboard, data

@@ -4,7 +4,7 @@ import difflib
 import heapq
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from blackboard.engine.events import ERASED
@@ -47,6 +47,7 @@ class Blame:
         citations: The passages that it rests on, in the version asked about.
         is_uncertain: Whether something that the origin came from is erased or hidden, and so may
             have had it first.
+        earlier: If the origin is a copy from another run, who introduced the sentence there.
     """
 
     sentence: str
@@ -57,6 +58,7 @@ class Blame:
     feedback: list[Verdict]
     citations: list[Citation]
     is_uncertain: bool
+    earlier: "Blame | None" = None
 
 
 class Blamer:
@@ -75,6 +77,18 @@ class Blamer:
         wanted = {version: list(self._sentences(version, bool)) for version in versions}
         self._seek({each.key for some in wanted.values() for each in some})
         return [each for version, some in wanted.items() for each in self._blamed(version, some)]
+
+    def followed(self, found: list[Blame]) -> list[Blame]:
+        """Add to each what the run that its origin was copied from says of it."""
+        earlier: dict[tuple[str, str], Blame] = {}
+        for ref, origin in {each.origin.ref: each.origin for each in found}.items():
+            for other in (each.version for each in origin.origins if each.is_copy):
+                if other and not (other.erased or other.hidden):
+                    with other._source.state() as state:
+                        blamer = Blamer(other._source, state, self._contents)
+                        own = blamer.followed(blamer.of([other._record]))
+                    earlier |= {(ref, each.sentence): each for each in own}
+        return [replace(e, earlier=earlier.get((e.origin.ref, e.sentence))) for e in found]
 
     def _seek(self, keys: Collection[_Key]) -> None:
         """From now on only paragraphs with all the words of one of these are split into sentences,
@@ -141,7 +155,7 @@ class Blamer:
     def _blamed(self, version: VersionRecord, wanted: list[_Sentence]) -> list[Blame]:
         """Goes back from newer to older, through the versions that have each sentence."""
         held = {version: {each.key for each in wanted}}
-        pending = [(-self._order[version], version)]
+        pending = [(0, version)]
         origin: dict[_Key, VersionRecord] = {}
         towards: dict[tuple[VersionRecord, _Key], VersionRecord] = {}
         way = Counter[tuple[VersionRecord, _Key]]()
@@ -198,7 +212,7 @@ def _parents(version: VersionRecord) -> list[VersionRecord]:
     job, slot = version.jobs[0], version.slot
     reports = filter(None, map(report_of, job.feedback))
     earlier = slot.versions[max(0, version.number - 2) : version.number - 1]
-    return [*job.needed(), *job.previous, *reports, *earlier]
+    return [*(e for e in job.needed() if not e.pin), *job.previous, *reports, *earlier]
 
 
 def _spaced(words: _Key) -> str:

@@ -17,8 +17,10 @@ from blackboard.audit.findings import Findings, Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed
 from blackboard.engine import chain
 from blackboard.engine.chain import BrokenLedgerError
-from blackboard.engine.events import Attachment, content_fields
+from blackboard.engine.events import Attachment, Forked, Opened, content_fields
 from blackboard.engine.ledger import Entry
+from blackboard.engine.records import ReferenceRecord
+from blackboard.engine.state import Listing
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.iterables import batched
 from blackboard.team.content import MAX_BYTES, Content
@@ -27,7 +29,7 @@ from blackboard.team.wiring import Wiring
 if TYPE_CHECKING:
     from blackboard.store.database import Database
 
-FORMAT = 1
+FORMAT = 2
 MAX_UNPACKED_BYTES = 10_000_000_000
 MAX_LEDGER_BYTES = 500_000_000
 
@@ -97,6 +99,7 @@ class Bundle:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._wirings = functools.lru_cache(maxsize=64)(self._read_wiring)
+        self._chains = functools.lru_cache(maxsize=1024)(self._read_chain)
         members = [each for each in archive.infolist() if each.orig_filename not in _FOLDERS]
         for member in members:
             if not _MEMBER.fullmatch(member.orig_filename):
@@ -116,7 +119,7 @@ class Bundle:
             manifest = _Manifest.model_validate_json(self._read(_MANIFEST))
         except ValidationError:
             raise StorageError("The bundle's manifest is damaged.") from None
-        if manifest.format != FORMAT:
+        if not 1 <= manifest.format <= FORMAT:
             raise StorageError(f"The bundle is in format {manifest.format}. Upgrade Blackboard.")
         self.ledgers = {each.id: (place, each) for place, each in enumerate(manifest.ledgers, 1)}
         if not self.ledgers or len(self.ledgers) < len(manifest.ledgers):
@@ -152,6 +155,9 @@ class Bundle:
 
     def bar_on(self, value: Content, run_ids: tuple[str, ...]) -> None:
         """Nothing is written to a bundle."""
+
+    def listing(self, pins: tuple[ReferenceRecord, ...]) -> Listing:
+        raise AssertionError("A replay asks for no library.")
 
     def wiring(self, sha256: bytes) -> Wiring:
         return self._wirings(sha256)
@@ -189,6 +195,18 @@ class Bundle:
             found.add(f"The bundle holds {min(strays)}, which no ledger names.")
         return found
 
+    def _head_of(self, reference: ReferenceRecord) -> str | None:
+        created_at, heads = self._chains(reference.run)
+        if created_at != reference.created_at:
+            return None
+        return "".join(each.hex() for each in heads[reference.entries - 1 : reference.entries])
+
+    def _read_chain(self, ledger_id: str) -> tuple[int | None, list[bytes]]:
+        """Return when a run began, unless it is pruned or absent, and the hash of each entry."""
+        entries = self.entries(ledger_id)
+        starts = (e.at for e in entries if any(isinstance(x, Opened | Forked) for x in e.read()[0]))
+        return next(reversed(list(starts)), None), [each.hash for each in entries]
+
     def _verify(self, ledger_id: str, named: set[str], found: Findings) -> None:
         entries = self.entries(ledger_id)
         found.entries += len(entries)
@@ -198,8 +216,8 @@ class Bundle:
         from blackboard.store.indexes import of_run  # SQLAlchemy is slow to import
 
         indexes = of_run(ledger_id, entries, self)
-        found.pruned += indexes.is_pruned
-        found.runs += not indexes.is_pruned
+        found.count(indexes.row.status)
+        found.check_references(ledger_id, indexes.references, self._head_of)
         found.add_erasures(ledger_id, indexes.erasures)
         files = {
             moment.content(getattr(part, field))

@@ -1,10 +1,12 @@
 """What a verification found."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from blackboard.engine.records import ActionRecord
+from blackboard.engine.events import LIBRARY, PRUNED
+from blackboard.engine.records import ActionRecord, ReferenceRecord
 from blackboard.engine.views.version import time_of
 
 MOST_PROBLEMS = 50
@@ -47,6 +49,7 @@ class Verification:
     Attributes:
         problems: Up to 50 alterations, and up to 50 faults of indexes.
         runs: How many runs were checked.
+        libraries: How many libraries were, those of folders included.
         pruned: How many more had been pruned.
         entries: How many ledger entries were checked.
         contents: How many pieces of content were checked.
@@ -61,6 +64,7 @@ class Verification:
     contents: int = 0
     erasures: list[PastErasure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    libraries: int = 0
 
     def __bool__(self) -> bool:
         return not self.problems
@@ -85,6 +89,26 @@ class Findings(Verification):
     def add_stale(self, message: str, run: str | None = None, entry: int | None = None) -> None:
         if not self.is_full("index"):
             self.problems.append(Problem(message, run, entry, "index"))
+
+    def count(self, status: str) -> None:
+        self.pruned += status == PRUNED
+        self.libraries += status == LIBRARY
+        self.runs += status not in (PRUNED, LIBRARY)
+
+    def check_references(
+        self,
+        run_id: str,
+        references: Iterable[ReferenceRecord],
+        head_of: Callable[[ReferenceRecord], str | None],
+    ) -> None:
+        """`head_of` gives the hash of that entry, or `None` if there is no such ledger."""
+        for each in references:
+            if (head := head_of(each)) is None and each.kind == "library":
+                said = f"The library {each.run} is not here. The sources that were read of it are."
+                self.notes += [said] * (said not in self.notes and len(self.notes) < MOST_PROBLEMS)
+            elif head != each.head and not (head is None and each.kind == "derived"):
+                said = f"Run {run_id} refers to entry {each.entries} of {each.run}"
+                self.add(f"{said}, which is missing or altered.", each.run, each.entries)
 
     def add_erasures(self, run_id: str, erasures: list[ActionRecord]) -> None:
         for each in erasures[: _MOST_ERASURES - len(self.erasures)]:

@@ -13,12 +13,14 @@ from pydantic_core import from_json
 from blackboard.documents import loader
 from blackboard.documents.errors import UnusableError
 from blackboard.engine import version_status
+from blackboard.engine.actions.people import marker
 from blackboard.engine.events import ERASED
+from blackboard.engine.holdings import Holdings
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.origin import Origin, origin
 from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.scheduler import RunStatus
-from blackboard.engine.state import State
+from blackboard.engine.state import Listing, State
 from blackboard.engine.taint import Grounds, Node, reads
 from blackboard.errors import BlackboardError, UsageError
 from blackboard.store.content_cache import ContentCache
@@ -30,7 +32,8 @@ from blackboard.text.citation import citations_in
 
 # It "holds" the content; "cites" it; was "derived" from it, citing nothing of it; is a "copy", in
 # another run, of something derived; or was only "judged" with it at hand, or comes from such.
-Relation = Literal["holds", "cites", "derived", "copy", "judged"]
+# Or it is the content itself, "unread" in a library that the run has pinned.
+Relation = Literal["holds", "cites", "derived", "copy", "judged", "unread"]
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,14 @@ class Affected:
 
     Attributes:
         run: The id of its run.
-        team: The name of that run's team.
-        run_status: That run's status.
+        team: The name of that run's team. For a library, `library:NAME`, or for a folder `library:`.
+        run_status: That run's status, or `library`.
         ref: The version's ref.
         author: Who wrote it.
         status: As `Version.status`.
         relation: It `holds` the content; `cites` it; was `derived` from it, citing nothing of it;
-            is a `copy`, in another run, of something derived; or was only `judged` with it at hand.
+            is a `copy`, in another run, of something derived; was only `judged` with it at hand;
+            or is that content, `unread` by any job, in a library that the run has pinned.
         is_head: Whether it is the head of its artifact and key.
         is_result: Whether it is the goal of a run that is done.
     """
@@ -119,15 +123,17 @@ class Impact:
         So too are the same files, as any other release has read them.
         """
         hashes = {*hashes, *self._other_readings(hashes)}
-        keys = {prose.text_key(text) for text in texts}.union(self._inspector.text_keys(hashes))
+        keys = {prose.text_key(text) for text in texts} | {
+            e for e, _ in self._inspector.keys(hashes).values()
+        }
         return {*hashes, *self._inspector.same_text([key for key in keys if key is not None])}
 
     def _other_readings(self, hashes: Collection[bytes]) -> Iterator[bytes]:
         def origin_of(sha256: bytes) -> Origin:
             return origin(sha256, lambda: self._contents.content(sha256))
 
-        for sha256, key in self._inspector.file_keys(hashes).items():
-            others = set(self._inspector.from_files([key])) - {sha256}
+        for sha256, (_, key) in self._inspector.keys(hashes).items():
+            others = set(self._inspector.from_files([key] if key else [])) - {sha256}
             yield from (e for e in others if origin_of(e).reader != origin_of(sha256).reader)
 
     def in_file(self, path: Path) -> set[bytes]:
@@ -152,11 +158,15 @@ class Impact:
         followed: set[bytes] = set()
         copied: set[bytes] = set()
         pending = self._inspector.holders(hashes)
+        pending |= self._inspector.holders([marker("library", each).sha256 for each in pending])
         while pending:
             fresh: set[bytes] = set()
             for ledger in self._ledgers(pending, at_hand):
                 reached = self._reached(ledger.state, hashes, copied)
-                found[ledger.run_id] = ledger.state.ordinal, list(_described(ledger, reached))
+                found[ledger.run_id] = (
+                    ledger.state.ordinal,
+                    list(_described(ledger, reached, hashes)),
+                )
                 made = (v for v, how in reached.items() if how in ("cites", "derived"))
                 fresh |= {v.sha256 for v in made if not self._hides(ledger.state, v)}
             # Someone may have carried a result into another run, as its input.
@@ -170,6 +180,7 @@ class Impact:
             key=lambda pair: (
                 not pair[1].is_result,
                 pair[1].relation != "cites",
+                pair[1].relation == "unread",
                 not pair[1].is_head,
                 -pair[0],
             )
@@ -215,15 +226,24 @@ class Impact:
         return found
 
 
-def _described(ledger: Ledger, reached: dict[VersionRecord, Relation]) -> Iterator[Affected]:
+def _described(
+    ledger: Ledger, reached: dict[VersionRecord, Relation], hashes: set[bytes]
+) -> Iterator[Affected]:
     state, run_status = ledger.state, ledger.schedule.status()
-    for version in state.versions.values():
+    team = f"library:{state.label}" if state.wiring.is_library else state.wiring.team
+    holdings = Holdings(state).open()
+    keys = (
+        key for key in _keys_with(holdings.listing, frozenset(hashes)) if key in holdings.members
+    )
+    unread = [holdings.record(key) for key in keys if not holdings.drawn(key)]
+    reached = reached | dict.fromkeys(unread, "unread")
+    for version in (*state.versions.values(), *unread):
         if relation := reached.get(version):
-            is_head = version.slot.head is version
+            is_head = version.slot.head is version or relation == "unread"
             is_goal = version.slot.live is version and version.slot.artifact == state.wiring.goal
             yield Affected(
                 ledger.run_id,
-                state.wiring.team,
+                team,
                 run_status,
                 version.ref,
                 version.jobs[0].author,
@@ -232,6 +252,11 @@ def _described(ledger: Ledger, reached: dict[VersionRecord, Relation]) -> Iterat
                 is_head,
                 is_goal and run_status == "done",
             )
+
+
+@functools.lru_cache(maxsize=4)  # the runs of a batch have one listing
+def _keys_with(listing: Listing, hashes: frozenset[bytes]) -> list[str]:
+    return [key for key, each in listing.sources.items() if each.sha256 in hashes]
 
 
 def texts_in(file: str) -> tuple[list[str], list[bytes]]:

@@ -25,7 +25,8 @@ class Trace:
             `inputs` are empty.
         calls: The model calls that led to it, with those of its job's earlier attempts.
         confirmations: The later jobs that gave the same value from other inputs.
-        inputs: A tree for each version that it was written from.
+        inputs: A tree for each version that it was written from. Of a library, those are its pin
+            and the sources that were read. For a copy, it is the tree in the run that it came from.
     """
 
     version: Version[Any]
@@ -59,13 +60,19 @@ def _trace(source: Source, version: VersionRecord, grounds: Grounds, seen: set[o
     unlisted = [job for job in grounds.of(version) if (job, "inputs") not in seen]
     seen.update((job, "inputs") for job in unlisted)
     inputs = {read: None for job in unlisted for read in job.needed()}
+    copied = (e.version for e in Version(source, version).origins if e.is_copy and e.version)
+    further = (
+        [_trace(e._source, e._record, _grounds_for([e._record]), seen) for e in copied]
+        if version.origins
+        else []
+    )
     return Trace(
         Version(source, version),
         False,
         Job.of(source, first) if is_new else None,
         Version(source, version).calls if is_new else [],
         [Job.of(source, job) for job in confirmations],
-        [_trace(source, read, grounds, seen) for read in inputs],
+        [_trace(source, read, grounds, seen) for read in inputs] + further,
     )
 
 
@@ -145,13 +152,13 @@ def _revised(job: JobRecord) -> list[VersionRecord]:
 def graph(state: State, roots: Collection[VersionRecord]) -> Graph:
     by_artifact: dict[str, list[VersionRecord]] = {}
     versions, grounds = ancestry(state, roots), _grounds_for(roots)
-    for version in versions:
+    for version in (each for each in versions if not each.pin):
         by_artifact.setdefault(version.slot.artifact, []).append(version)
     nodes: list[Node] = []
     places: dict[VersionRecord, int] = {}
     for version in versions:
         if version not in places:
-            alike = by_artifact[version.slot.artifact]
+            alike = [version] if version.pin else by_artifact[version.slot.artifact]
             alike = alike if len(alike) > _MOST_OF_A_KIND else [version]
             places |= dict.fromkeys(alike, len(nodes))
             nodes.append(_node(state, alike))
@@ -167,6 +174,10 @@ def _node(state: State, versions: list[VersionRecord]) -> Node:
     authors = sorted({version.jobs[0].author for version in versions})
     by = f"by {authors[0]}" + (" and others" if len(authors) > 1 else "")
     status = version_status.status(state, last)
+    if last.pin:
+        by = f"a library at hand, given {by}"
+    elif last.origins and len(versions) == 1:
+        by += f", from run {last.origins[0].run[:8]}"
     if len(versions) == 1:
         is_plain = status == "unverified" and last.slot.artifact not in state.wiring.judged
         return Node(last.ref, by if is_plain else f"{by}, {status}", status)

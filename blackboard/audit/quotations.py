@@ -15,6 +15,7 @@ from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.engine.state import State
 from blackboard.engine.taint import reads
 from blackboard.team.files import is_reference
+from blackboard.team.wiring import SOURCE
 from blackboard.text import prose
 
 _SHORTEST_QUOTE = 6  # letters and digits, of a text too short to have a whole phrase
@@ -134,6 +135,9 @@ def _said_by(state: State, entries: list[Entry], numbers: set[int]) -> Iterator[
 def _touches(job: JobRecord, versions: set[VersionRecord]) -> bool:
     if job.outcome != "done" and any(job.task is each.slot.task for each in versions):
         return True  # the ledger does not say what it had drafted, or whether it read its own
+    has_library = job.outcome != "done" and any(each.pin for each in job.needed())
+    if has_library and any(each.slot.artifact == SOURCE for each in versions):
+        return True  # nor which of its sources it had read
     return not (versions.isdisjoint(job.outputs) and reads(job).isdisjoint(versions))
 
 

@@ -9,9 +9,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from blackboard.audit.findings import Findings
-from blackboard.engine import snapshot
+from blackboard.engine import chain, snapshot
 from blackboard.engine.chain import BrokenLedgerError
+from blackboard.engine.events import PRUNED
 from blackboard.engine.ledger import Entry, Ledger
+from blackboard.engine.records import ReferenceRecord
 from blackboard.iterables import batched
 from blackboard.store import groups, indexes, tables
 from blackboard.store.content_cache import ContentCache
@@ -20,6 +22,7 @@ from blackboard.store.indexes import Row, RunIndexes, SharedIndexes
 from blackboard.store.inspector import Inspector, Rows, grouped
 from blackboard.store.ledgers import unpacked_snapshot
 from blackboard.store.rates import HORIZON_MS, TOKENS
+from blackboard.store.version_index import VersionIndex, VersionRow, rows_in
 from blackboard.team.budget import Meter
 from blackboard.text.prose import keys_of
 
@@ -37,16 +40,44 @@ class Verifier:
         self._shared = SharedIndexes()
         self._wirings: set[tuple[str, bytes]] = set()  # that runs have had, by team
         self._uses = 0
+        self._versions: dict[str, set[VersionRow]] = {}  # as the index has them, by run
+        self._heads: dict[tuple[str, int, int], str | None] = {}
 
     def run(self, run_id: str) -> Findings:
+        """With the runs that it has copies from, and the chains of its libraries."""
+        pending, chains = [run_id], set[str]()
         with self._database.snapshot():
-            if not (rows := self._inspector.of_runs(tables.runs, [run_id])):
-                self.found.add(f"Run {run_id} is missing.", run_id)
-            for expected in self._check_runs(rows):
-                self._check_no_more_uses([run_id])
-                for some in batched({sha256 for sha256, _ in expected.uses}, _CONTENTS_AT_ONCE):
-                    self._check_contents(self._inspector.contents(some), run_id)
+            for each in pending:
+                for reference in self._one(each):
+                    if self._head_of(reference) and reference.run not in pending:
+                        pending += [reference.run] * (reference.kind == "copy")
+                        chains.update([reference.run] * (reference.kind == "library"))
+            for library_id in sorted(chains):
+                try:
+                    chain.events_of(library_id, self._database.entries(library_id))
+                except BrokenLedgerError as error:
+                    self.found.add(str(error), library_id, error.entry)
         return self.found
+
+    def _one(self, run_id: str) -> Iterator[ReferenceRecord]:
+        if not (rows := self._inspector.of_runs(tables.runs, [run_id])):
+            self.found.add(f"Run {run_id} is missing.", run_id)
+        for expected in self._check_runs(rows):
+            self._check_no_more_uses([run_id])
+            for some in batched({sha256 for sha256, _ in expected.uses}, _CONTENTS_AT_ONCE):
+                self._check_contents(self._inspector.contents(some), run_id)
+            yield from expected.references
+
+    def _head_of(self, reference: ReferenceRecord) -> str | None:
+        place = reference.run, reference.created_at, reference.entries
+        if place not in self._heads:
+            row, self._heads[place] = self._database.run(reference.run), None
+            if row and row.status != PRUNED and row.created_at == reference.created_at:
+                entries = self._database.entries(row.id, reference.entries - 1, 1)
+                self._heads[place] = "".join(
+                    e.hash.hex() for e in entries if isinstance(e.hash, bytes)
+                )
+        return self._heads[place]
 
     def board(self) -> Findings:
         with self._database.snapshot():
@@ -93,6 +124,10 @@ class Verifier:
             return []
         inspector, ledgers = self._inspector, self._database.ledgers(ids)
         snapshots = inspector.by_run(tables.snapshots, ids)
+        findable = [str(row[0]) for row in rows if row.is_findable]
+        self._versions = {run_id: set() for run_id in findable}
+        for each in VersionIndex(self._database).rows_of(findable) if findable else ():
+            self._versions[each.run].add(each)
         replayed = (self._replay(each, ledgers.pop(each), snapshots.pop(each, ())) for each in ids)
         sound = [(row, found) for row, found in zip(rows, replayed, strict=True) if found]
         hashes = {sha256 for _, each in sound for sha256, _ in each.uses}
@@ -125,12 +160,16 @@ class Verifier:
     ) -> RunIndexes | None:
         unchecked = {row[2]: row[4] for row in snapshots if row[1] == snapshot.LAYOUT}
 
-        def check_snapshot(ledger: Ledger) -> None:
+        def check_caches(ledger: Ledger) -> None:
             if ledger.number in unchecked and _is_snapshot_of(unchecked[ledger.number], ledger):
                 del unchecked[ledger.number]
+            listed = self._versions.get(run_id) if ledger.number == len(entries) else None
+            if listed is not None and listed != {row for row, _ in rows_in(ledger)}:
+                said = f"The index of versions disagrees with the ledger of run {run_id}."
+                self.found.add_stale(said, run_id)
 
         try:
-            expected = indexes.of_run(run_id, entries, self._cache, check_snapshot)
+            expected = indexes.of_run(run_id, entries, self._cache, check_caches)
         except BrokenLedgerError as error:
             self.found.add(str(error), run_id, error.entry)
             return None
@@ -139,8 +178,8 @@ class Verifier:
         return expected
 
     def _count(self, expected: RunIndexes) -> None:
-        self.found.pruned += expected.is_pruned
-        self.found.runs += not expected.is_pruned
+        self.found.count(expected.row.status)
+        self.found.check_references(expected.row.id, expected.references, self._head_of)
         self.found.entries += expected.row.entries
         self.found.add_erasures(expected.row.id, expected.erasures)
         self._uses += len(expected.uses)
@@ -149,7 +188,8 @@ class Verifier:
 
     def _check_row(self, row: Row, expected: RunIndexes) -> None:
         for column, has, wants in zip(tables.runs.columns, row, expected.row, strict=True):
-            if has != wants and wants is not None:  # else its content is damaged, which is found
+            # With `None`, its content is damaged, which is found.
+            if has != wants and wants is not None and column is not tables.runs.c.is_findable:
                 said = (
                     f"Run {row[0]} has {column.name} {has!r:.60}, and its ledger gives {wants!r}."
                 )

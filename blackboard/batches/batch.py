@@ -4,13 +4,13 @@ import functools
 import itertools
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Unpack, cast
+from typing import Any, Literal, NamedTuple, Unpack, cast
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from blackboard import internal
 from blackboard.asyncio_bridge import awaitable
@@ -20,21 +20,24 @@ from blackboard.board import Board
 from blackboard.documents import loader
 from blackboard.documents.export import TAINTED, render
 from blackboard.engine.actions import run_inputs
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
+from blackboard.engine.holdings import FOLDER_KEY, NO_LISTING
 from blackboard.engine.origin import Origin, origin
+from blackboard.engine.state import Listing
 from blackboard.engine.views.version import Version
 from blackboard.errors import ConflictError, UsageError
 from blackboard.messages.phrases import counted, some
 from blackboard.run import Run
+from blackboard.sources.source import Folder, Source
 from blackboard.team import content
 from blackboard.team.artifact import check_label, join_key
 from blackboard.team.content import Content
 from blackboard.team.files import File
 from blackboard.team.team import Team
-from blackboard.team.wiring import Signer
+from blackboard.team.wiring import SOURCE, Signer
 from blackboard.text.citation import citations_in
 from blackboard.text.words import clipped, fold, slug
-from blackboard.worker.new_run import NewRun, StartOptions
+from blackboard.worker.new_run import NewRun, StartOptions, apart
 
 # "behind" is unchanged in the sheet, but its run was given other options or sources than these.
 Change = Literal["new", "changed", "behind", "unchanged"]
@@ -150,12 +153,21 @@ def result_of(run: Run, name: str) -> tuple[str, Any, list[File]] | None:
     return "-".join(filter(None, parts)), values.get("", values), files
 
 
+class _Pinned(NamedTuple):
+    """The folder that some runs have pinned."""
+
+    hashes: dict[str, str]
+    differing: set[str]  # from the folder that is given now
+    is_old: bool
+
+
 @dataclass(eq=False)
 class _Earlier:
     run: Run
     label: str
     subject: str
     given: dict[str, str]
+    folder: _Pinned
     cells: str
     signers: tuple[Signer, ...]
     is_old: bool  # an earlier release read its sources
@@ -172,7 +184,8 @@ class Batch:
         team: Who does the work.
         name: The batch's name, which is also that of the group.
         sheet: What `read_sheet` returned.
-        shared: Inputs for every row. A row's own replace them.
+        shared: Inputs for every row. A row's own replace them. Sources are stored once, as a
+            library that each run refers to.
 
     Attributes:
         entries: One for each row, in the sheet's order.
@@ -183,12 +196,17 @@ class Batch:
     def __init__(self, board: Board, team: Team, name: str, sheet: Sheet, *shared: Input) -> None:
         self.name = check_label(name, "A batch's name")
         self._board, self._team, self._sheet = board, team, sheet
-        self._shared = shared
-        self._common = _hashes(shared)
+        self._shared = _with_folder(shared)
+        folder, others = apart(self._shared)
+        self._common, self._folder = self._hashes(others), self._hashes([folder or {}])
+        self._shared_artifacts = _artifacts([*self._common, *self._folder])
+        self._pinned: dict[Listing, _Pinned] = {}
         # By name and hash, every input that is read from files: those of any row, and the shared.
-        own = (run_inputs.values(list(row.keyed.values())) for row in sheet.rows)
+        own = (run_inputs.values(team.wiring, list(row.keyed.values())) for row in sheet.rows)
         self._files: dict[str, dict[str, Content]] = defaultdict(dict)
-        for artifact, key, value in itertools.chain(run_inputs.values(shared), *own):
+        for artifact, key, value, _ in itertools.chain(
+            run_inputs.values(team.wiring, shared), *own
+        ):
             self._files[join_key(artifact, key)][value.sha256.hex()] = value
         runs = reversed(board.runs(team=team.name, group=name))
         self._earlier = sorted(map(self._recall, runs), key=lambda e: e.run.status == "cancelled")
@@ -211,10 +229,18 @@ class Batch:
         # An earlier release kept no places. A row, and most of its files, must be as they were.
         return any(
             earlier.cells == self._own_cells(entry.row)
-            and _has_most(earlier.given, _hashes(entry.inputs))
-            and _has_most(earlier.given, _hashes(list(entry.row.keyed.values())))
+            and _has_most(earlier.folder.hashes | earlier.given, self._wanted(entry.row))
+            and _has_most(earlier.given, self._hashes(list(entry.row.keyed.values())))
             for entry, earlier in pairs
         )
+
+    def _hashes(self, inputs: Collection[Input]) -> dict[str, str]:
+        values = run_inputs.values(self._team.wiring, inputs)
+        return {join_key(each.artifact, each.key): each.value.sha256.hex() for each in values}
+
+    def _wanted(self, row: Row) -> ChainMap[str, str]:
+        """The hashes of a row's inputs by name: its own, the shared, and the shared folder's."""
+        return ChainMap(self._hashes(row.over(())), self._common, self._folder)
 
     def _cells(self, values: dict[str, Any]) -> str:
         """Of the inputs, by artifact, just the fields that the sheet has columns for."""
@@ -223,9 +249,14 @@ class Batch:
 
     def _recall(self, run: Run) -> _Earlier:
         with run.steady():
-            given, names = run.given(), {each.artifact for each in self._sheet.fields if each.field}
+            given = internal.given_to(run)
+            names = {each.artifact for each in self._sheet.fields if each.field}
+            pin = given.pop(join_key(SOURCE, FOLDER_KEY), None)
+            folder = self._folder_of(run, internal.sources_of(run, pin) if pin else NO_LISTING)
             values = {n: v.data for n, v in given.items() if n in names and not v.erased}
-            hashes = {name: self._as_read_now(name, version) for name, version in given.items()}
+            hashes = {
+                name: self._as_read_now(run, name, each.sha256) for name, each in given.items()
+            }
             is_old = any(hashes[name] != version.sha256 for name, version in given.items())
             subject = self._team.wiring.subject_in(values)
             return _Earlier(
@@ -233,20 +264,30 @@ class Batch:
                 run.label,
                 subject,
                 hashes,
+                folder,
                 self._cells(values),
                 internal.signers_of(run),
-                is_old,
+                is_old or folder.is_old,
             )
 
-    def _as_read_now(self, name: str, given: Version[Any]) -> str:
+    def _folder_of(self, run: Run, listing: Listing) -> _Pinned:
+        if listing not in self._pinned:
+            stored = {join_key(SOURCE, k): each.sha256.hex() for k, each in listing.sources.items()}
+            hashes = {name: self._as_read_now(run, name, sha256) for name, sha256 in stored.items()}
+            differing = {name for name, _ in hashes.items() ^ self._folder.items()}
+            self._pinned[listing] = _Pinned(hashes, differing, hashes != stored)
+        return self._pinned[listing]
+
+    def _as_read_now(self, run: Run, name: str, given: str) -> str:
         """The hash that an input has today, if its file is the same and only the reader is not."""
         values = self._files.get(name, {})
-        if values and given.sha256 not in values and not (given.erased or given.hidden):
-            stored = origin(bytes.fromhex(given.sha256), lambda: to_json(given.data))
+        if values and given and given not in values:
+            read = internal.replica_of(run).content
+            stored = origin(bytes.fromhex(given), lambda: read(bytes.fromhex(given)))
             for sha256, value in values.items():
                 if _origin(value).is_reread_of(stored):
                     return sha256
-        return given.sha256
+        return given
 
     def _own_cells(self, row: Row) -> str:
         return self._cells({n: from_json(content.of_value(v).data) for n, v in row.singles.items()})
@@ -254,7 +295,7 @@ class Batch:
     def _match(self) -> dict[int, _Earlier]:
         """By row number. Rows may have been moved, renumbered or edited, so the surest go first."""
         cells = {row.number: self._own_cells(row) for row in self._sheet.rows}
-        files = {row.number: _hashes(list(row.keyed.values())) for row in self._sheet.rows}
+        files = {row.number: self._hashes(list(row.keyed.values())) for row in self._sheet.rows}
         # What a row and a run must share, with `None` for one that has no such thing.
         ways: list[tuple[Callable[[Row], Hashable], Callable[[_Earlier], Hashable]]] = [
             (lambda row: (row.id, cells[row.number]), lambda run: (run.label, run.cells)),
@@ -281,14 +322,15 @@ class Batch:
         inputs = row.over(self._shared)
         if earlier is None:
             return Entry(row, inputs, "new", None)
-        own = _hashes(row.over(()))
-        wanted = self._common | own
-        differing = {name for name, _ in wanted.items() ^ earlier.given.items()}
+        wanted, had = self._wanted(row), ChainMap(earlier.given, earlier.folder.hashes)
+        own = wanted.maps[0]
+        names = {*own, *self._common, *earlier.given, *earlier.folder.differing}
+        differing = {name for name in names if wanted.get(name) != had.get(name)}
         differing -= {name for name in differing if self._is_barred(name, wanted, earlier.run)}
         columns = {each.artifact for each in self._sheet.fields if not each.field}
-        shared = _artifacts(self._common)
+        shared = self._shared_artifacts
         # A folder may always have held files that the earlier release could not read.
-        added = differing - earlier.given.keys() if earlier.is_old else set()
+        added = {name for name in differing if earlier.is_old and name not in had}
         unread = {n for n in added if n in own and self._is_new_kind(n, own[n])}
         is_changed = earlier.cells != self._own_cells(row) or any(
             (kind := name.partition("/")[0]) in columns and (name in own or kind not in shared)
@@ -300,7 +342,7 @@ class Batch:
         change: Change = "changed" if is_changed else "behind" if is_behind else "unchanged"
         return Entry(row, inputs, change, earlier.run)
 
-    def _is_barred(self, name: str, hashes: dict[str, str], run: Run) -> bool:
+    def _is_barred(self, name: str, hashes: Mapping[str, str], run: Run) -> bool:
         value = self._files.get(name, {}).get(hashes.get(name, ""))
         return value is not None and internal.is_barred(self._board, value, run.id)
 
@@ -432,24 +474,32 @@ class Batch:
                 entry.run = None if run and run.id in taken else run
 
     def _check_inputs(self, refresh: bool) -> None:
-        newest = self._earlier[-1].given if self._earlier and not refresh else {}
+        last = self._earlier[-1:] * (not refresh)
+        had = _artifacts([name for each in last for name in (*each.given, *each.folder.hashes)])
         in_sheet = {each.artifact for each in self._sheet.fields}
         for entry in self.entries:
-            has = _artifacts(self._common) | entry.row.singles.keys() | entry.row.keyed.keys()
+            has = self._shared_artifacts | entry.row.singles.keys() | entry.row.keyed.keys()
             if missing := self._team.required - has:
                 raise UsageError(f"Row {entry.row.number} has no {min(missing)}, and needs one.")
-            if entry.change in ("new", "changed") and (lost := _artifacts(newest) - has - in_sheet):
+            if entry.change in ("new", "changed") and (lost := had - has - in_sheet):
                 raise UsageError(
                     f"The batch {self.name} was given {' and '.join(sorted(lost))} before, and is "
                     "not now. Give the same options again, or --refresh to take that from all rows."
                 )
 
 
-def _hashes(inputs: Collection[Input]) -> dict[str, str]:
-    return {join_key(*each[:2]): each.value.sha256.hex() for each in run_inputs.values(inputs)}
+def _with_folder(inputs: Collection[Input]) -> list[Input]:
+    """Return these with all their dicts of sources as one folder."""
+    folder, others = Folder(), []
+    for each in inputs:
+        if isinstance(each, dict) and all(type(value) is Source for value in each.values()):
+            folder.update(each)
+        else:
+            others.append(each)
+    return [*others, folder] if folder else others
 
 
-def _has_most(given: dict[str, str], inputs: dict[str, str]) -> bool:
+def _has_most(given: dict[str, str], inputs: Mapping[str, str]) -> bool:
     """Whether a run was given most of the files among these inputs, if there are any."""
     files = {name: sha256 for name, sha256 in inputs.items() if "/" in name}
     known = min(len(files), sum("/" in name for name in given))  # adding files changes none

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 
 from blackboard.batches.sheet import Sheet
 from blackboard.board import DEFAULT_CONCURRENCY, Board
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
 from blackboard.engine.usage import Usage
 from blackboard.engine.views.version import Version
 from blackboard.iterables import batched

@@ -16,9 +16,10 @@ from blackboard.batches.columns import ID, Columns, Target
 from blackboard.batches.grids import MAX_ROWS, Grid
 from blackboard.documents.download import UntrustedURL, is_url
 from blackboard.documents.workbook import UNCALCULATED
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
 from blackboard.errors import UsageError
 from blackboard.readers import read_paths
+from blackboard.sources.source import Folder
 from blackboard.team.artifact import Artifact, check_label
 from blackboard.team.content import read_plain
 from blackboard.team.files import File, is_file_field
@@ -60,12 +61,12 @@ class Row:
         """
         inputs: list[Input] = [*self.singles.values(), *self.keyed.values()]
         for given in shared:
-            if not isinstance(given, Artifact):
+            if isinstance(given, Folder):  # a run's own sources come before a folder's
+                inputs.append(given)
+            elif isinstance(given, Mapping):
                 own = self.keyed
-                inputs.append(
-                    {k: v for k, v in given.items() if k not in own.get(v.__artifact__, ())}
-                )
-            elif given.__artifact__ not in self.singles:
+                inputs.append({k: v for k, v in given.items() if k not in own.get(_name(v), ())})
+            elif _name(given) not in self.singles:
                 inputs.append(given)
         return inputs
 
@@ -312,3 +313,7 @@ class _Reader:
                 said = f"“{item['input']!s:.40}”: {item['msg']}"
                 problems.append(f"{header} is {'empty' if item['type'] == 'missing' else said}.")
             raise UsageError(" ".join(problems)) from None
+
+
+def _name(value: Any) -> str:
+    return str(value.__artifact__ if isinstance(value, Artifact) else value.artifact)

@@ -27,6 +27,11 @@ _SECTIONS = {
         "worker": "Work the runs of these teams, as they come.",
         "new": "Write NAME.py, a small working team to edit.",
     },
+    "Sources": {
+        "library": "Keep named sets of sources, read and indexed once: add, list, remove, sync.",
+        "search": "Show the passages that a writer would be given for a query.",
+        "find": "Find versions in any run, by a sentence, a file's name or filters.",
+    },
     "Look": {
         "runs": "List the runs, newest first.",
         "status": "Show a run's roles and artifacts, and what blocks it.",

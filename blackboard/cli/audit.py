@@ -7,7 +7,7 @@ from typing import BinaryIO, get_args
 
 import click
 
-from blackboard import Run, Seal, UsageError, verify_bundle
+from blackboard import Citation, Run, Seal, UsageError, verify_bundle
 from blackboard.audit.blame import Blame
 from blackboard.audit.export import Format
 from blackboard.audit.findings import Verification
@@ -84,11 +84,15 @@ def blame(run: Run, ref: str | None, text: str | None, as_json: bool) -> None:
             note(f"Found in {found[0].path[-1]}, which is not the run's result.\n")
         lines: list[str] = []
         for before, each in zip([None, *found], found, strict=False):
-            if before is None or (before.path, before.field) != (each.path, each.field):
+            if before is None or [*_credit(before)] != [*_credit(each)]:
                 lines += ["", *_credit(each)]
             lines.append(f"    {each.sentence}")
-            lines += [f"      ↳ {c.source}, {c.place}: “{c.one_line}”" for c in each.citations]
+            lines += [f"      ↳ {c.source}, {c.place}: “{c.one_line}”" for c in _cited(each)]
     result("\n".join(lines[1:])) if lines else note("It has no text.")
+
+
+def _cited(found: Blame) -> list[Citation]:
+    return found.citations or (_cited(found.earlier) if found.earlier else [])
 
 
 def _credit(found: Blame) -> Iterator[str]:
@@ -101,6 +105,12 @@ def _credit(found: Blame) -> Iterator[str]:
         yield f"  after {verdict.ref} was {display.verdict_line(display.of_verdict(verdict))}"
     if found.is_uncertain:
         yield "  or from an erased version before it"
+    if found.earlier:
+        first, *rest = _credit(found.earlier)
+        yield from (
+            f"  copied from run {found.earlier.origin.run[:8]}, where it is from {first}",
+            *rest,
+        )
 
 
 @click.command()
@@ -125,10 +135,14 @@ def impact(run_id: str | None, ref: str | None, file: BinaryIO | None, as_json: 
     else:
         result(affected_table(found))
         results = counted(sum(each.is_result for each in found), "finished result")
-        runs = counted(len({each.run for each in found}), "run")
+        unread = {each.run for each in found if each.relation == "unread"}
+        used = [e for e in found if e.relation != "unread" and not e.team.startswith("library:")]
+        runs = counted(len({each.run for each in used}), "run")
         citing = sum(each.is_result and each.relation == "cites" for each in found)
         results += f", {citing:,} citing it" if citing else ""
-        note(f"\n{counted(len(found), 'version')} in {runs}, with {results}.")
+        note(f"\n{counted(len(used), 'version')} in {runs}, with {results}.")
+        if unread:
+            note(f"In {counted(len(unread), 'run')} it was only at hand, and no job read it.")
 
 
 def affected_table(found: list[Affected]) -> str:
@@ -201,6 +215,9 @@ def _told(found: Verification) -> str:
     entries = f"{found.entries:,} {'entry' if found.entries == 1 else 'entries'}"
     pieces = counted(found.contents, "piece")
     lines = [f"Unaltered: {counted(found.runs, 'run')}, {entries} and {pieces} of content."]
+    lines += [f"Libraries and folders that were checked too: {found.libraries:,}."] * bool(
+        found.libraries
+    )
     lines += [f"{counted(found.pruned, 'run')} had been pruned."] if found.pruned else []
     lines += [
         f"In run {each.run}, {each.by} erased {counted(each.pieces, 'piece')} on {clock(each.at)}."
@@ -281,10 +298,18 @@ def retract(
     if everywhere and not dry_run:
         lift = command_line("lift", short(run), version.ref)
         note(f"No run will take it again, until:\n  $ {lift}")
-    if copies := [f"{each.run[:8]} {each.ref}" for each in affected if each.relation == "copy"]:
+    copies = [
+        f"{e.run[:8]} {e.ref}" for e in affected if e.relation == "copy" and not _is_referred(e)
+    ]
+    if copies:
         note(f"These are copies of what came from it, and stand: {some(copies)}")
     elif not (everywhere or version.erased):
         note(f"To see what else used it:\n  $ {command_line('impact', short(run), version.ref)}")
+
+
+def _is_referred(copy: Affected) -> bool:
+    """A copy that was given as a version is retracted with its origin."""
+    return bool(current_board().get(copy.run).version(copy.ref).origins)
 
 
 @click.command()
@@ -316,6 +341,10 @@ def erase(
         ("These versions still have words of it", erasure.quoting),
         ("These came from it, and may say the same in other words", erasure.derived),
         ("These runs still hold it", erasure.runs),
+        (
+            "These libraries still hold it. Name one as the RUN to erase it there",
+            [f"library:{each}" for each in erasure.libraries],
+        ),
     ]:
         lines += [f"{title}:\n  {some(names, _MOST_NAMED, ' ')}"] if names else []
     if "://" in current_board().name and not dry_run:

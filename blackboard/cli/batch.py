@@ -31,7 +31,7 @@ from blackboard.cli.options import (
 )
 from blackboard.cli.output import note, result, table, to_json
 from blackboard.documents.export import FORMATS
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
 from blackboard.llm.choice import Models
 from blackboard.messages.phrases import counted, duration
 from blackboard.team.budget import amount

@@ -10,14 +10,15 @@ from pydantic import ValidationError
 
 from blackboard import Artifact, Team, UsageError
 from blackboard.cli.options import open_board
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
 from blackboard.parsing import typed_value, without_twins
-from blackboard.readers import from_runs, read_paths, reader_of, takes_encoding
+from blackboard.readers import from_runs, libraries_among, read_paths, reader_of, takes_encoding
 from blackboard.service.start import by_input, known_fields
 from blackboard.team.artifact import T
 from blackboard.team.content import MAX_BYTES, read_plain
 from blackboard.team.files import File, is_file_field
 from blackboard.team.schemas import Schema, resolve
+from blackboard.team.wiring import SOURCE
 
 _READERS = {"from_paths": "PATH", "from_path": "FILE", "from_runs": "RUN|BATCH|TEAM"}
 _ENCODING = click.Option(
@@ -74,6 +75,8 @@ class Inputs:
             elif reader := reader_of(kind):
                 is_many = name in self._keyed
                 about = {"metavar": _READERS[reader], "help": schema.get("description")}
+                if name == SOURCE and reader == "from_paths":
+                    about["metavar"] = "PATH|library:NAME"
                 option = f"{name.removesuffix('s')}s" if is_many else name
                 self._add(name, "", option, about | {"multiple": is_many})
         is_wanted = any(map(takes_encoding, self._kinds.values())) and "encoding" not in uses
@@ -110,18 +113,24 @@ class Inputs:
             name: {key: self._value(name, value) for key, value in data.pop(name).items()}
             for name in self._keyed & data.keys()
         }
+        libraries: list[Input] = []
         for (artifact, field), value in self._given(given):
             self._filed.discard((artifact, field))
             if field:
                 data.setdefault(artifact, {})[field] = value
             elif artifact in self._keyed:
-                loaded = _loaded(self._kinds[artifact], value, given.get("encoding"))
-                whole[artifact] = whole.get(artifact, {}) | loaded
+                if artifact == SOURCE:
+                    names, value = libraries_among(value)
+                    libraries = list(map(open_board(create=False).library, names)) if names else []
+                if value:
+                    loaded = _loaded(self._kinds[artifact], tuple(value), given.get("encoding"))
+                    whole[artifact] = whole[artifact] | loaded if artifact in whole else loaded
             else:
                 whole[artifact] = _loaded(self._kinds[artifact], value, given.get("encoding"))
                 data.pop(artifact, None)
         self._whole = {name for name, value in whole.items() if value}
-        return data, list(whole.values())
+        self._whole.update([SOURCE] if libraries else [])
+        return data, [*libraries, *whole.values()]
 
     def build(self, given: dict[str, Any], file: BinaryIO | None) -> list[Input]:
         data, whole = self.shared(given, file)

@@ -1,13 +1,11 @@
 """The commands of the section Maintain."""
 
 import dataclasses
-import re
-from datetime import timedelta
 from pathlib import Path
 
 import click
 
-from blackboard import BlackboardError, Board, UsageError, Webhook, internal
+from blackboard import BlackboardError, Board, UsageError, Webhook, internal, parsing
 from blackboard.cli import teams
 from blackboard.cli.options import (
     by_option,
@@ -127,7 +125,9 @@ def import_(bundle: Path, as_json: bool) -> None:
     run_ids = board.import_bundle(bundle)
     if as_json:
         result(to_json(run_ids))
-    note(f"Imported {counted(len(run_ids), 'run')} that {board.name} did not have.")
+    note(
+        f"Imported {counted(len(run_ids), 'run')} that {board.name} did not have, or had in an earlier state."
+    )
 
 
 @click.command()
@@ -138,11 +138,9 @@ def import_(bundle: Path, as_json: bool) -> None:
 @db_option
 @json_option
 def prune(older_than: str, dry_run: bool, yes: bool, by: str | None, as_json: bool) -> None:
-    # No `m`: taken for minutes, by someone who meant months, it would remove nearly every run.
-    if not (given := re.fullmatch(r"(\d{1,6}) ?(h|d|w)(?:ours?|ays?|eeks?)?", older_than.lower())):
+    if (age := parsing.age_of(older_than)) is None:
         raise UsageError(f"{older_than!r} is no age. Write hours, days or weeks: 12h, 90d or 26w.")
     board = open_board(create=False)
-    age = timedelta(hours=int(given[1]) * {"h": 1, "d": 24, "w": 168}[given[2]])
     run_ids = board.prune(age, dry_run=True)
     if run_ids and not dry_run:
         if not yes:

@@ -1,7 +1,9 @@
 """Live progress on standard error, while this process works a run or a batch."""
 
+import functools
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
@@ -12,6 +14,7 @@ from blackboard.messages.phrases import phase_text
 
 _REFRESH_SECONDS = 0.2
 _GROUP_REFRESH_SECONDS = 0.5
+_QUIET_SECONDS = 10
 _TOLD = {"done", "failed", "superseded", "skipped", "parked", "rewired"}
 
 
@@ -119,3 +122,26 @@ def _repeating(report: Callable[[], None], seconds: float) -> Iterator[None]:
     finally:
         stop.set()
         thread.join()
+
+
+@contextmanager
+def of_stages() -> Iterator[Callable[[str, int, int], None]]:
+    """Give a function that shows how far a stage is: on a terminal as a bar, else now and then."""
+    if not sys.stderr.isatty():
+        told_at = time.monotonic()
+
+        def tell(stage: str, done: int, total: int) -> None:
+            nonlocal told_at
+            if time.monotonic() - told_at > _QUIET_SECONDS:
+                told_at = time.monotonic()
+                note(f"{stage}: {done:,} of {total:,}")
+
+        yield tell
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        task = functools.cache(bars.add_task)
+        yield lambda stage, done, total: bars.update(task(stage), completed=done, total=total)

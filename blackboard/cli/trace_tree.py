@@ -6,7 +6,7 @@ from typing import Any
 
 from blackboard.cli import display
 from blackboard.cli.output import to_json
-from blackboard.messages.phrases import because, some
+from blackboard.messages.phrases import because, counted, some
 from blackboard.text.words import clipped
 
 _MOST_INPUTS = 8
@@ -29,7 +29,12 @@ def draw(node: dict[str, Any], lead: str, indent: str, full: bool) -> Iterator[s
 
 
 def _details(node: dict[str, Any], full: bool) -> Iterator[str]:
-    yield from map(display.verdict_line, node["verdicts"])
+    if "at_hand" in node:
+        yield f"{counted(node['at_hand'], 'source')} at hand. Those that were read are listed apart"
+    if origins := [f"{each['ref'] or 'all'} of run {each['run'][:8]}" for each in node["origins"]]:
+        how = "a copy of" if node["origins"][0]["is_copy"] else "made from"
+        yield f"{how} {some(origins, 10**9 if full else 4)}"
+    yield from (display.verdict_line(e) for e in node["verdicts"] if e["run"] == node["run"])
     if node.get("job"):
         yield f"job {node['job']}, code {node['code']}"
     elif node.get("previous"):
@@ -39,6 +44,8 @@ def _details(node: dict[str, Any], full: bool) -> Iterator[str]:
     for each in node.get("answers", ()):
         answer = clipped(to_json(each["answer"]), 80)
         yield f"{each['by']} answered {answer} to{because(each['question'])}"
+    for query, hits in node.get("searches", {}).items() if full else ():
+        yield f"searched for “{query}”, and took {', '.join(hits) or 'nothing'}"
     for call in node.get("tools", ()):
         limit = 10**9 if full else 90
         end = "" if call["end"] == "complete" else f" ({call['end']})"
@@ -72,7 +79,9 @@ def _folded(nodes: list[dict[str, Any]]) -> list[Any]:
     """A long row of inputs with nothing more to say of them, such as sources, as one line."""
 
     def plain_kind(node: dict[str, Any]) -> str:
-        is_bare = not (node.get("inputs") or node.get("verdicts") or node.get("job"))
+        is_bare = not (
+            node.get("inputs") or node.get("verdicts") or node.get("job") or "at_hand" in node
+        )
         is_plain = is_bare and node.get("status", "unverified") == "unverified"
         return str(node["ref"].partition("/")[0]) if is_plain else ""
 

@@ -82,7 +82,7 @@ def run(
 
     if given["reread"] and resume and not inputs:
         raise UsageError("Files are not stored, so --reread needs them again, as in --sources.")
-    if not (resume or new) and (earlier := internal.unfinished(board, team, *inputs)):
+    if not (resume or new) and (earlier := internal.unfinished(board, team, by, *inputs)):
         go_on = session.resuming(spec, earlier, models, fallback, out)
         raise UsageError(
             f"Run {short(earlier)} has the same inputs and is unfinished. To go on with it:\n"

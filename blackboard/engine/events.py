@@ -23,7 +23,10 @@ Text = Annotated[str, "text"]  # a reason, an error or an answer, which the log 
 Code = Annotated[str, "code"]  # describes the team and not the work, so it is never erased
 
 Refs = tuple[str, ...]
-InputRefs = tuple[Refs, ...]  # for each need of a role, in order
+# For each need of a role, in order. A number stands for a set that is recorded already: the sets
+# of `SHARED_SET` refs or more are counted from 0, in the order in which jobs first started on them.
+InputRefs = tuple[Refs | int, ...]
+SHARED_SET = 8
 VerdictRefs = tuple[tuple[str, int], ...]  # a version's ref, and the verdict's index on it
 
 # Stands for the hash of content whose link is gone.
@@ -31,6 +34,10 @@ ERASED = b"erased"
 ERASED_TEXT = "(erased)"
 # The status of a run of which only a `Pruned` event is left.
 PRUNED = "pruned"
+# The status of a ledger that is a library.
+LIBRARY = "library"
+
+ReferenceKind = Literal["copy", "derived", "library"]
 
 
 def snake_case(name: str) -> str:
@@ -70,6 +77,25 @@ class Route(Part):
 class Attachment(Part):
     """The bytes of a `File` that a value or a prompt refers to."""
 
+    content: Value
+
+
+class Reference(Part):
+    """Another ledger as it stood after one entry, or one version in it."""
+
+    kind: ReferenceKind
+    run: str
+    created_at: int  # tells it from one that has the same id on another board
+    entries: int
+    head: str
+    marker: Code  # the kind and the run, so that the index of uses finds who refers to it
+    ref: str = ""
+
+
+class Member(Part):
+    """A source of a library, which becomes a version of the run."""
+
+    ref: str
     content: Value
 
 
@@ -133,6 +159,14 @@ class Done(Event):
     challenges: tuple[JobChallenge, ...] = ()
     # By job and number, the calls of unfinished jobs on other inputs whose results it took.
     tools: tuple[tuple[int, int], ...] = ()
+    read: Refs = ()  # the sources of a library that it read
+    searches: Text = ""  # what it searched the sources for, with the hits that it took
+
+
+class Drew(Event):
+    """These sources of the run's libraries are read, or acted on, for the first time."""
+
+    members: tuple[Member, ...]
 
 
 class Failed(Event):
@@ -252,6 +286,7 @@ class Wrote(Action):
     takers: Refs | None = None
     after: Refs | None = None
     files: tuple[Attachment, ...] = ()
+    origins: tuple[Reference, ...] = ()
 
 
 class Withdrew(Action):
@@ -307,6 +342,7 @@ class LeftOut(Event):
     name: str
     run: str
     ref: str
+    is_member: bool = False  # of a library, so that it is no longer at hand
 
 
 class Emptied(Event):

@@ -13,7 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from blackboard.engine.events import InputRefs, VerdictRefs
+from blackboard.engine.events import InputRefs, ReferenceKind, VerdictRefs
 from blackboard.team.artifact import join_key
 from blackboard.team.context import Decision
 from blackboard.team.wiring import RoleSpec, Wiring
@@ -43,6 +43,7 @@ class Slot(Record):
     versions: list[VersionRecord] = []
     withdrawn: bool = False
     held: bool = False  # by a person: no role may replace or withdraw it
+    is_drawn: bool = False  # from a library, whose pin stands for it in its set
     given: VersionRecord | None = None  # at the start or by an update, whatever was written since
     sent_back: dict[bytes, tuple[VersionRecord, Inputs]] = {}
 
@@ -109,6 +110,8 @@ class JobRecord(Record):
     code: str = ""
     feedback: tuple[VerdictRecord, ...] = ()
     previous: Versions = ()
+    read: Versions = ()  # of the libraries among its inputs
+    searches: bytes = b""
     outputs: Versions = ()
     calls: tuple[CallRecord, ...] = ()
     reservations: dict[int, Reservation] = {}  # of calls not yet recorded
@@ -129,6 +132,7 @@ class JobRecord(Record):
     def needed(self) -> Iterator[VersionRecord]:
         for versions in self.inputs:
             yield from versions
+        yield from self.read
 
 
 class VersionRecord(Record):
@@ -155,6 +159,13 @@ class VersionRecord(Record):
     unfit: bool = False  # for the schema that the run has gone over to
     wiring: Wiring | None = None  # under which it was replaced
     files: tuple[bytes, ...] = ()  # the hashes of those that its value refers to
+    origins: tuple[ReferenceRecord, ...] = ()
+
+    @property
+    def pin(self) -> ReferenceRecord | None:
+        """The library that it stands for, if it is no value of its artifact but a *pin*."""
+        first = self.origins[0] if self.origins else None
+        return first if first and first.kind == "library" and not first.ref else None
 
     @property
     def basis(self) -> JobRecord:
@@ -201,6 +212,18 @@ class ActionRecord:
     at: int
     event: int  # its place among the run's events
     refs: tuple[str, ...] = ()  # the versions that a note is on, or the links that were erased
+
+
+@dataclass(frozen=True, slots=True)
+class ReferenceRecord:
+    """As the event's `Reference`."""
+
+    kind: ReferenceKind
+    run: str
+    created_at: int
+    entries: int
+    head: str
+    ref: str = ""
 
 
 @dataclass(frozen=True, slots=True)

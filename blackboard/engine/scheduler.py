@@ -4,10 +4,10 @@ Work flows through the wiring's stages in order. `phases.py` evaluates the stage
 `offers.py` that of an artifact. A new `Schedule` on the same state gives the same answers.
 """
 
-from typing import Literal
+from typing import Literal, cast
 
 from blackboard.engine import offers, phases
-from blackboard.engine.events import Event, Skipped
+from blackboard.engine.events import LIBRARY, Event, Skipped
 from blackboard.engine.offers import Hold
 from blackboard.engine.records import Doubt, Slot, TaskState
 from blackboard.engine.review import Reviews
@@ -120,6 +120,8 @@ class Schedule:
         self.state.touched_tasks.clear()
 
     def status(self) -> RunStatus:
+        if self.wiring.is_library:
+            return cast("RunStatus", LIBRARY)
         if self.state.cancelled:
             return "cancelled"
         if self.state.running:

@@ -2,7 +2,7 @@
 
 A snapshot is only a cache. It is MessagePack, with a table for each class of record and a column
 for each field, in which a record names another by its row. A column leaves out the rows that have
-the field's default. The classes' annotations drive both directions, and loading can make nothing
+the field's default. A job names a large set of versions by its place among the shared sets. The classes' annotations drive both directions, and loading can make nothing
 but those classes.
 """
 
@@ -27,15 +27,17 @@ from blackboard.team.budget import Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 # Raise this when a reducer changes, so that older snapshots are ignored.
-_REDUCERS_VERSION = 1
+_REDUCERS_VERSION = 2
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [
     State, Meter, Usage, *records.Record.__subclasses__(), records.ActionRecord, records.BudgetStop,
-    records.Doubt, records.Reservation, records.CallRecord,
+    records.Doubt, records.Reservation, records.CallRecord, records.ReferenceRecord,
 ]  # fmt: skip
 # These describe the team, and are stored whole, once for each distinct value.
 _CODE: list[Any] = [Wiring, RoleSpec]
+
+_INPUTS = tuple[tuple[records.VersionRecord, ...], ...]
 
 _Convert = Callable[[Any], Any]
 _Column = tuple[list[int], list[Any]]  # rows, and their values
@@ -123,6 +125,11 @@ def dump(state: State) -> bytes:
         return row
 
     leaves: dict[Any, _Convert] = dict.fromkeys(rows, row_of) | {Signer: tuple}
+    shared = {id(versions): place for place, versions in enumerate(state.shared_sets)}
+    leaves[_INPUTS] = lambda inputs: [
+        shared[id(each)] if each and id(each) in shared else list(map(row_of, each))
+        for each in inputs
+    ]
     tables: list[list[_Column]] = [[([], []) for _ in _columns(kind)] for kind in _CLASSES]
     stored = dict.fromkeys(_CLASSES, 0)
     row_of(state)
@@ -154,13 +161,19 @@ def load(data: bytes, store: ContentStore) -> State:
     state = State(rows[Wiring][0], store)
     rows[State] = [state]
     leaves: dict[Any, _Convert] = {kind: found.__getitem__ for kind, found in rows.items()}
-    leaves[Signer] = Signer._make
+    leaves[Signer], version = Signer._make, leaves[records.VersionRecord]
+    sets = decode(tables[0][_fields(State).index("shared_sets")])[1][0]
+    shared = [tuple(map(version, each)) for each in sets]
+    leaves[_INPUTS] = lambda inputs: tuple(
+        [shared[each] if isinstance(each, int) else tuple(map(version, each)) for each in inputs]
+    )
     for kind, table in reversed(list(zip(_CLASSES, tables, strict=True))):
         put = setattr if issubclass(kind, records.Record) else object.__setattr__
         for (name, hint), column in zip(_columns(kind).items(), table, strict=True):
             (places, cells), convert = decode(column), _converter(hint, leaves, True)
             values = map(convert, cells) if convert else cells
             deque(map(put, map(leaves[kind], places), itertools.repeat(name), values), maxlen=0)
+    state.shared_sets = shared
     if state.retracted:
         state.taint = Taint(state.finished)
     return state

@@ -1,6 +1,7 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -10,6 +11,7 @@ from blackboard.engine.records import (
     Inputs,
     JobRecord,
     QuestionRecord,
+    ReferenceRecord,
     Slot,
     TaskState,
     VersionRecord,
@@ -31,6 +33,22 @@ class Bar(NamedTuple):
     ref: str
 
 
+class LibrarySource(NamedTuple):
+    key: str  # in its library
+    sha256: bytes
+    library: str  # the id of its ledger
+    ref: str
+
+
+@dataclass(eq=False)
+class Listing:
+    """The sources of some libraries, each as it was pinned, less those since retracted or erased."""
+
+    sources: Mapping[str, LibrarySource]
+    settings: dict[str, bytes]  # by library, the hash of its present ones, if it has any
+    missing: tuple[str, ...] = ()  # the libraries that are not on this board
+
+
 class ContentStore(Protocol):
     """Where content is kept."""
 
@@ -38,6 +56,8 @@ class ContentStore(Protocol):
     def wiring(self, sha256: bytes, /) -> Wiring: ...
     def bar_on(self, value: Content, run_ids: tuple[str, ...], /) -> Bar | None:
         """Return the retraction, if any, that keeps a value out of these runs."""
+
+    def listing(self, pins: tuple[ReferenceRecord, ...], /) -> Listing: ...
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -60,6 +80,10 @@ class State:
     retracted: dict[tuple[str, bytes], VersionRecord] = field(default_factory=dict)
     barred: dict[str, str] = field(default_factory=dict)  # refs, each with who barred it
     left_out: dict[str, str] = field(default_factory=dict)  # names, each with the retracted ref
+    withheld: set[str] = field(default_factory=set)  # keys of the pinned libraries, if left out
+    # The large sets that jobs have started on, and when each was ready.
+    shared_sets: list[tuple[VersionRecord, ...]] = field(default_factory=list)
+    sets_ready_at: list[int] = field(default_factory=list)
     emptied: dict[str, int] = field(default_factory=dict)  # inputs, each with its event's place
     taint: Taint | None = field(default=None, metadata=TRANSIENT)
     questions: dict[str, QuestionRecord] = field(default_factory=dict)
@@ -125,7 +149,7 @@ class State:
         return slot.live if slot else None
 
     def live_set(self, artifact: str) -> Versions:
-        """The heads of an artifact, in the order that their author gave."""
+        """The heads of an artifact, in the order that their author gave. A library is its pin."""
         if artifact not in self._sets:
             slots = self.slots[artifact]
             ordered: dict[Slot, None] = {}
@@ -138,8 +162,12 @@ class State:
                     if task := self.tasks[role.name].get(key):
                         ordered |= {slot: None for slot in task.slots if slot.artifact == artifact}
             ordered |= dict.fromkeys(slots.values())
-            self._sets[artifact] = tuple(filter(None, (slot.live for slot in ordered)))
+            self._sets[artifact] = tuple(filter(None, (e.live for e in ordered if not e.is_drawn)))
         return self._sets[artifact]
+
+    def given(self) -> Versions:
+        """The inputs as they were last given, before any edit."""
+        return tuple(e.given for slots in self.slots.values() for e in slots.values() if e.given)
 
     def keys(self, role: RoleSpec) -> list[str]:
         """The keys for which a role has work at present."""

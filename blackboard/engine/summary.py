@@ -31,6 +31,7 @@ class RunRow(NamedTuple):
     usage: str = ""
     subject: str | None = ""  # in a commit, `None` leaves it and the next as they are
     search_text: str | None = ""
+    is_findable: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def row_of(ledger: Ledger, status: RunStatus, now: int, subject: str | None) -> 
     state = ledger.state
     usage = "" if state.usage == NO_USAGE else json.dumps(list(vars(state.usage).values()))
     found_by = None if subject is None else fold(f"{subject} {state.label} {state.group}").strip()
+    if state.wiring.is_library:
+        found_by = state.label
     about = ledger.run_id, state.wiring.team, status, ledger.number, state.opened_at, now
     return RunRow(*about, state.ordinal, state.group, usage, subject, found_by)
 
@@ -85,6 +88,8 @@ def subject_place(state: State) -> tuple[bytes, str]:
 
 def subject_of(state: State, at_hand: bytes | None = None) -> str | None:
     """`None` if its content is damaged, which is for `verify` to report."""
+    if state.wiring.is_library:
+        return f"Library {state.label}" if state.label else "Files given to runs"
     sha256, field = subject_place(state)
     if sha256 in (b"", ERASED):
         return ""

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
-from blackboard.engine.actions.run_inputs import Given
+from blackboard.engine.actions.given import Given
 from blackboard.engine.review import revision_limit
 from blackboard.llm.asker import LONGEST_QUOTED_REPLY, MAX_REPAIRS
 from blackboard.llm.choice import Models
@@ -59,10 +59,11 @@ class Ceiling:
 
 def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, float]) -> Ceiling:
     wiring = team.wiring
-    keys: dict[str, float] = dict(Counter(artifact for artifact, _, _ in inputs))
+    keys: dict[str, float] = dict(Counter(each.artifact for each in inputs))
     sizes: dict[str, float] = {}  # of one version at most, in tokens
-    for artifact, _, value in inputs:
-        sizes[artifact] = max(sizes.get(artifact, 0), len(value.data))
+    for artifact, _, value, origins in inputs:
+        is_pin = origins and origins[0].kind == "library" and not origins[0].ref
+        sizes[artifact] = max(sizes.get(artifact, 0), math.inf if is_pin else len(value.data))
     shares: dict[str, Share] = {}
     tasks: dict[str, float] = {}
     for spec in wiring.order:

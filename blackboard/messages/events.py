@@ -60,7 +60,8 @@ def deed(event: LogEvent, task: str) -> str:
 
 
 def _started(event: LogEvent, task: str) -> str:
-    refs = [ref for need in event["inputs"] for ref in need]
+    shared = ["a set that an earlier job had"]
+    refs = [ref for need in event["inputs"] for ref in (shared if isinstance(need, int) else need)]
     feedback = ", with feedback" if "feedback" in event else ""
     return f"started on {some(refs)}{feedback}" if refs else f"started{feedback}"
 
@@ -164,6 +165,7 @@ _DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
     "invoked": lambda e, _: f"called {e['tool']} with {_brief(e['arguments'])}",
     "returned": _returned,
     "done": lambda e, _: "; ".join(_results(e)) or "wrote nothing",
+    "drew": lambda e, _: f"first read {some([each['ref'] for each in e['members']])}",
     "failed": _failed,
     "parked": _parked,
     "superseded": lambda e, _: f"was superseded: {_SUPERSEDED.get(e['cause'], e['cause'])}",

@@ -16,6 +16,7 @@ RELATIONS = {
     "derived": "derived, not citing it",
     "copy": "copied from a derived version",
     "judged": "approved with it at hand",
+    "unread": "had it at hand, unread",
 }
 _PHASES = {
     "blocked": "waiting",

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from blackboard import Board, Budget, Run, UsageError
+from blackboard import Board, Budget, Run, UsageError, internal
 from blackboard.engine.actions.people import split_ref
 from blackboard.engine.effect import Effect
 from blackboard.engine.scheduler import RunStatus
@@ -202,10 +202,10 @@ class Retract(Action):
             raise UsageError("A retraction needs a version and a reason.")
         if self.everywhere:
             return board.retract(run.impact(exact), reason=self.reason, by=by, dry_run=self.dry_run)
-        effect = run.preview(lambda trial: trial.retract(exact, by=by, reason=self.reason))
+        effects = internal.effects_of_retracting(run, exact, by)
         if not self.dry_run:
             run.retract(exact, by=by, reason=self.reason)
-        return [effect]
+        return effects
 
 
 class Note(Action):

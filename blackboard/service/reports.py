@@ -5,18 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from blackboard import Run, Team, internal
+from blackboard import Board, Run, Team, Version, internal
 from blackboard.audit.flow import Flow
 from blackboard.audit.lineage import Trace
 from blackboard.engine.records import JobRecord
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.summary import Summary
 from blackboard.engine.usage import Usage
+from blackboard.engine.version_status import Status
 from blackboard.engine.views.cost import Account
 from blackboard.messages.blockers import Blocker
 from blackboard.service.schemas import CallFacts, JobFacts, VersionFacts
+from blackboard.team.wiring import LIBRARY_TEAM, SOURCE
+from blackboard.text import matching
 
 MOST_ARTIFACTS = 500
+_MOST_FOUND = 60
 
 
 @dataclass
@@ -98,6 +102,8 @@ def trace_report(node: Trace, *, with_prompts: bool) -> dict[str, Any]:
     if node.repeated:
         return {"ref": node.version.ref, "repeated": True}
     found = VersionFacts.of(node.version).model_dump()
+    if node.version.is_library and not node.version.erased:
+        found["at_hand"] = node.version.data["sources"]
     found["models"] = sorted({call.model for call in node.calls})
     if not with_prompts:
         found["tools"] = [call.tool for call in node.job.tools] if node.job else []
@@ -113,12 +119,67 @@ def _details(node: Trace) -> dict[str, Any]:
     if job := node.job:
         found = {"job": job.number or None, "code": job.code or None}
         found |= JobFacts.of(job).model_dump(include={"previous", "feedback", "answers", "tools"})
+        found["searches"] = job.searches
     found["calls"] = [CallFacts.of(call).model_dump() for call in node.calls]
     found["confirmations"] = [
         {"job": job.number or None, "by": job.role, "code": job.code or None, "inputs": job.inputs}
         for job in node.confirmations
     ]
     return found
+
+
+@dataclass
+class FoundVersion:
+    """A version that a search has found, with the run or the library that it is in."""
+
+    run: str
+    ref: str
+    artifact: str
+    status: Status
+    author: str
+    created_at: datetime
+    sha256: str
+    team: str
+    group: str | None
+    subject: str  # its run's, or a source's own title
+    library: str  # as `library:NAME`, if it is in one that has a name
+
+
+def found_versions(board: Board, versions: list[Version[Any]]) -> list[FoundVersion]:
+    runs, found = internal.summaries(board, {each.run for each in versions}), []
+    for each in (each for each in versions if each.run in runs):
+        run, library = runs[each.run], ""
+        if run.team == LIBRARY_TEAM and (name := internal.label_of(each)):
+            library = f"library:{name}"
+        title = (
+            each.data.get("title")
+            if each.artifact == SOURCE and isinstance(each.data, dict)
+            else ""
+        )
+        about = each.run, each.ref, each.artifact, each.status, each.author, each.created_at
+        found.append(
+            FoundVersion(
+                *about, each.sha256, run.team, run.group, str(title or run.subject), library
+            )
+        )
+    return found
+
+
+def with_text(board: Board, text: str, **filters: Any) -> list[FoundVersion]:
+    """Return what a search box shows: each run's newest version that has the words, and sources.
+
+    A source is shown once, however many runs have it, and in its library if it is in one.
+    """
+    if not matching.readings(text):
+        return []
+    sources: list[Version[Any]] = board.find(SOURCE, text=text, limit=_MOST_FOUND, **filters)
+    every: list[Version[Any]] = board.find(text=text, limit=_MOST_FOUND, **filters)
+    newest = {each.run: each for each in reversed(every) if each.artifact != SOURCE}
+    found = found_versions(board, [*reversed(newest.values()), *sources])
+    shown: dict[object, FoundVersion] = {}
+    for each in sorted(found, key=lambda each: (each.artifact == SOURCE, not each.library)):
+        shown.setdefault(each.sha256 if each.artifact == SOURCE else each.run, each)
+    return list(shown.values())
 
 
 def team_report(team: Team) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class Facts(BaseModel):
 
 
 class VerdictFacts(Facts):
+    run: str
     ref: str
     judge: str
     decision: Decision
@@ -35,7 +36,14 @@ class VerdictFacts(Facts):
     created_at: datetime
 
 
+class OriginFacts(Facts):
+    run: str
+    ref: str
+    is_copy: bool
+
+
 class VersionSummary(Facts):
+    run: str
     ref: str
     author: str
     is_by_person: bool
@@ -55,6 +63,8 @@ class VersionFacts(VersionSummary):
     derived_confidence: float | None
     sha256: str
     verdicts: list[VerdictFacts]
+    origins: list[OriginFacts]
+    is_library: bool
 
 
 class WholeVersion(VersionFacts):
@@ -127,3 +137,5 @@ class BlameFacts(Facts):
     path: list[str]
     citations: list[Citation]
     is_uncertain: bool
+    run: str = Field(validation_alias=AliasPath("origin", "run"))
+    earlier: "BlameFacts | None"

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from blackboard import Artifact, Board, NotFoundError, Run, Team, UsageError
 from blackboard.engine.actions import run_inputs
-from blackboard.engine.actions.run_inputs import Input
+from blackboard.engine.actions.given import Input
 from blackboard.errors import invalid_fields
 from blackboard.readers import from_runs, reader_of
 from blackboard.service.actions import Limits, Request
@@ -23,6 +23,7 @@ class Start(Request):
     from_runs: dict[str, list[str]] = Field(
         default={}, description="By artifact, the runs to learn from."
     )
+    libraries: list[str] = Field(default=[], description="By name, those to take sources from.")
     approve_by: list[str] = []
     approve_outline: list[str] = []
     budget: Limits = Limits()
@@ -32,7 +33,9 @@ class Start(Request):
 
     def apply(self, board: Board, team: Team, by: str, files: Iterable[Input] = ()) -> Run:
         inputs = [*from_data(team, self.inputs), *files, *self.learnt(board, team)]
-        if missing := team.required - {each.artifact for each in run_inputs.values(inputs)}:
+        if missing := team.required - {
+            each.artifact for each in run_inputs.values(team.wiring, inputs)
+        }:
             raise UsageError(f"The input {min(missing)} is missing.")
         options = StartOptions(
             by=by, budget=self.budget.budget(), group=self.group or None, label=self.label
@@ -41,11 +44,12 @@ class Start(Request):
         return board.start(team, *inputs, idempotency_key=self.idempotency_key, **options)
 
     def learnt(self, board: Board, team: Team) -> list[Input]:
-        """Return the inputs that are made from earlier runs."""
+        """Return the inputs that come from the board: libraries, and what earlier runs taught."""
         for name in self.from_runs:
             if name not in team.inputs or reader_of(team.inputs[name]) != "from_runs":
                 raise UsageError(f"{name} is no input that is made from runs.")
-        return [from_runs(board, team.inputs[name], some) for name, some in self.from_runs.items()]
+        found = (from_runs(board, team.inputs[name], some) for name, some in self.from_runs.items())
+        return [*map(board.library, self.libraries), *found]
 
 
 def team_named(served: Mapping[str, Team], name: str) -> Team:

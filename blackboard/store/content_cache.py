@@ -13,6 +13,7 @@ from pydantic_core import from_json
 from blackboard.errors import StorageError
 from blackboard.iterables import batched
 from blackboard.store.database import Database
+from blackboard.store.libraries import Catalogs
 from blackboard.store.retractions import Retractions
 from blackboard.store.rows import Commit
 from blackboard.team.content import Content, is_immutable
@@ -39,6 +40,8 @@ class ContentCache:
         self.database = database
         self.retractions = Retractions(database)
         self.bar_on = self.retractions.bar_on
+        self.catalogs = Catalogs(database)
+        self.listing = self.catalogs.listing
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._frozen: LRUCache[tuple[bytes, type], tuple[BaseModel, int]]
         self._frozen = LRUCache(_FROZEN_BYTES, lambda item: item[1] + 3 * _BYTES_PER_ITEM)
@@ -66,6 +69,7 @@ class ContentCache:
         return row
 
     def forget(self) -> None:
+        self.catalogs.forget()
         with self._lock:
             self._cache.clear()
             self._frozen.clear()

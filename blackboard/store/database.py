@@ -17,6 +17,7 @@ from sqlalchemy import (
     Executable,
     Row,
     Table,
+    TextClause,
     bindparam,
     func,
     make_url,
@@ -131,7 +132,7 @@ def _dialect(location: str, create: bool) -> Dialect:
 
 class Database:
     def __init__(self, location: str, create: bool) -> None:
-        self._dialect = dialect = _dialect(location, create)
+        self.dialect = dialect = _dialect(location, create)
         self.name = dialect.name
         self.stall_limit = 20.0
         self.listen, self.stop_listening = dialect.listen, dialect.stop_listening
@@ -184,7 +185,7 @@ class Database:
         self._closed = True
         if self._writing:
             self._writing[0].close()
-        self._dialect.close()
+        self.dialect.close()
 
     def now(self) -> int:
         """Milliseconds since 1970, by the database's clock."""
@@ -200,16 +201,16 @@ class Database:
 
     def _explained(self, error: BaseException) -> BaseException:
         """A driver's error as one of ours."""
-        driver = self._dialect.engine.dialect.loaded_dbapi
+        driver = self.dialect.engine.dialect.loaded_dbapi
         cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
         if not isinstance(cause, driver.Error):
             return error
         if isinstance(cause, driver.IntegrityError):
             return WriteConflictError(f"The indexes of {self.name} disagree with a ledger.")
-        if self._dialect.is_foreign(cause):
-            return self._dialect.not_a_board()
+        if self.dialect.is_foreign(cause):
+            return self.dialect.not_a_board()
         detail = redact(str(cause).strip().partition("\n")[0], os.environ)
-        kind = UnavailableError if self._dialect.is_transient(cause) else StorageError
+        kind = UnavailableError if self.dialect.is_transient(cause) else StorageError
         return kind(f"Cannot use {self.name} as a board: {detail}")
 
     @contextmanager
@@ -217,7 +218,7 @@ class Database:
         self.check_open()
         try:
             pinned: Connection | None = getattr(self._pinned, "connection", None)
-            with nullcontext(pinned) if pinned else self._dialect.engine.connect() as connection:
+            with nullcontext(pinned) if pinned else self.dialect.engine.connect() as connection:
                 yield connection
         except Exception as error:
             raise self._explained(error) from None
@@ -240,7 +241,7 @@ class Database:
         if getattr(self._pinned, "connection", None):
             yield
             return
-        with self._within(self._dialect.begin_snapshot) as self._pinned.connection:
+        with self._within(self.dialect.begin_snapshot) as self._pinned.connection:
             try:
                 yield
             finally:
@@ -250,15 +251,15 @@ class Database:
     def apart(self) -> Iterator[Connection]:
         """A transaction that changes no run, for any thread."""
         with self._within(
-            lambda cursor: self._dialect.begin(cursor, self.stall_limit)
+            lambda cursor: self.dialect.begin(cursor, self.stall_limit)
         ) as connection:
             yield connection
-        self._dialect.after_write()
+        self.dialect.after_write()
 
     def scrub(self) -> None:
         """Leaves nothing of deleted rows in the files, as far as the database allows."""
         with self._connect() as connection:
-            self._dialect.scrub(connection)
+            self.dialect.scrub(connection)
 
     def rows(self, query: Executable, **parameters: object) -> Sequence[Row[*tuple[Any, ...]]]:
         def read() -> Sequence[Row[*tuple[Any, ...]]]:
@@ -278,13 +279,16 @@ class Database:
         with self._connect() as connection:
             result = connection.execute(statement)
             rows = result.all() if result.returns_rows else []
-        self._dialect.after_write()
+        self.dialect.after_write()
         return rows
 
     def insert_new(self, table: Table, connection: Connection | None = None, **row: Any) -> None:
-        values = ", ".join(f":{column.name}" for column in table.columns)
-        statement = text(Write(table, "insert_new").insert(f"VALUES ({values})")).bindparams(**row)
-        (connection.execute if connection else self.change)(statement)
+        (connection.execute if connection else self.change)(_insert_new(table).bindparams(**row))
+
+    def insert_all_new(
+        self, table: Table, connection: Connection, rows: list[dict[str, Any]]
+    ) -> None:
+        connection.execute(_insert_new(table), rows)
 
     def append(self, connection: Connection, ledger_id: str, event: Event) -> int:
         """Add an event to the ledger of a group, a rate or a team. Return its entry's number."""
@@ -301,10 +305,10 @@ class Database:
     @contextmanager
     def _writer(self, is_alone: bool = False) -> Iterator[tuple[Connection, DBAPICursor]]:
         try:
-            if self._writing and self._dialect.is_lost(self._writing[0]):
+            if self._writing and self.dialect.is_lost(self._writing[0]):
                 self._drop_writer()
             if self._writing is None:
-                connection = self._dialect.engine.connect()
+                connection = self.dialect.engine.connect()
                 self._writing = connection, connection.connection.cursor()
             yield self._writing
         except BaseException as error:
@@ -329,20 +333,20 @@ class Database:
         """Locks these runs, in id order, and gives the number of entries in each."""
         with self._writer() as (connection, cursor):
             # The limit is for a frozen process. One that is only slow gets longer at each try.
-            self._dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))
+            self.dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))
             self._unfinished += 1
             if also_lock == "content":
-                self._dialect.lock_content(cursor)
+                self.dialect.lock_content(cursor)
             elif also_lock == "board":
-                self._dialect.lock_board(cursor)
+                self.dialect.lock_board(cursor)
             counts: dict[str, int] = {}
             if run_ids:
-                locked = connection.execute(self._lock, {"ids": self._dialect.pack(run_ids)})
+                locked = connection.execute(self._lock, {"ids": self.dialect.pack(run_ids)})
                 counts = {row[0]: row[1] for row in locked.all()}
             yield counts
             cursor.execute("COMMIT")
             self._unfinished = 0
-        self._dialect.after_write()
+        self.dialect.after_write()
 
     @property
     def locked(self) -> Connection:
@@ -355,19 +359,19 @@ class Database:
         assert self._writing
         if any(commit):
             once = commit._replace(contents=list({row[0]: row for row in commit.contents}.values()))
-            self._dialect.write(self._writing[1], once)
+            self.dialect.write(self._writing[1], once)
 
     def write_alone(self, commit: Commit) -> None:
         """As a transaction of its own, which locks nothing beforehand."""
         if commit.entries:
-            is_alone = self._dialect.writes_in_one_statement
+            is_alone = self.dialect.writes_in_one_statement
             with self._writer(is_alone) if is_alone else self.transaction(()):
                 self.write(commit)
 
     def renew_leases(self, run_ids: Collection[str], workers: list[str], seconds: float) -> None:
-        pack = self._dialect.pack
+        pack = self.dialect.pack
         with self._connect() as connection:
-            self._clock_offset = self._dialect.clock_offset(connection)
+            self._clock_offset = self.dialect.clock_offset(connection)
             ends = self.now() + round(seconds * 1000)
             leases = {"ids": pack(run_ids), "workers": pack(workers)}
             connection.execute(self._renew, leases | {"ends": ends})
@@ -379,15 +383,15 @@ class Database:
         return [Entry(*row) for row in self.rows(query, run=run_id, after=after)]
 
     def ledgers(self, run_ids: Collection[str]) -> dict[str, list[Entry]]:
-        return _by_run(run_ids, self.rows(self._ledgers, ids=self._dialect.pack(run_ids)))
+        return _by_run(run_ids, self.rows(self._ledgers, ids=self.dialect.pack(run_ids)))
 
     def tails(self, run_ids: Collection[str], until: int | None) -> dict[str, list[Entry]]:
         """Return each run's entries up to a number, from that of its last snapshot before it."""
-        ids = self._dialect.pack(run_ids)
+        ids = self.dialect.pack(run_ids)
         return _by_run(run_ids, self.rows(self._tails, ids=ids, until=until or 2**31 - 1))
 
     def entry_counts(self, run_ids: Collection[str]) -> dict[str, int]:
-        return {row[0]: row[1] for row in self.rows(self._counts, ids=self._dialect.pack(run_ids))}
+        return {row[0]: row[1] for row in self.rows(self._counts, ids=self.dialect.pack(run_ids))}
 
     def contents(self, hashes: Sequence[bytes]) -> dict[bytes, bytes]:
         """Leaves out whatever is missing or no longer matches its hash."""
@@ -425,12 +429,17 @@ class Database:
             parts = batched(wanted, _ROLES_PER_QUERY)
             rows = [row for some in parts for row in self.rows(_queued(tuple(some)), **values)]
         else:
-            names, pack = {role for _, role in wanted}, self._dialect.pack
+            names, pack = {role for _, role in wanted}, self.dialect.pack
             values["limit"] = limit * len(names)
             rows = self.rows(self._queued_among, ids=pack(among), roles=pack(names), **values)
         return [
             (run, worker) for run, worker, _ in sorted(rows, key=lambda row: (not row[1], row[2]))
         ]
+
+
+def _insert_new(table: Table) -> TextClause:
+    values = ", ".join(f":{column.name}" for column in table.columns)
+    return text(Write(table, "insert_new").insert(f"VALUES ({values})"))
 
 
 def _by_run(run_ids: Collection[str], rows: Iterable[Sequence[Any]]) -> dict[str, list[Entry]]:

@@ -19,6 +19,10 @@ class Dialect(ABC):
 
     engine: Engine
     name: str  # for messages, so without a password
+    # The table of each text's words, with the columns `rowid` and `words`: how it is made, and
+    # the test that a row has all of `:words`.
+    words_schema: tuple[str, ...]
+    has_words: str
 
     @abstractmethod
     def begin(self, cursor: DBAPICursor, stall_limit: float) -> None:
@@ -45,6 +49,12 @@ class Dialect(ABC):
 
     @abstractmethod
     def pack(self, texts: Collection[str]) -> object: ...
+
+    @abstractmethod
+    def pack_words(self, words: Collection[int]) -> object: ...
+
+    def lock_words(self, connection: Connection) -> None:  # noqa: B027
+        """Keeps others from changing the index of versions, until this transaction ends."""
 
     @abstractmethod
     def write(self, cursor: DBAPICursor, commit: Commit) -> None: ...

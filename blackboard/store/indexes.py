@@ -13,7 +13,7 @@ from blackboard.engine.events import PRUNED
 from blackboard.engine.inbox import InboxTracker
 from blackboard.engine.ledger import Entry, Ledger, Use, first_wiring
 from blackboard.engine.queue import MAX_LEASE, Queue, queue_of
-from blackboard.engine.records import ActionRecord
+from blackboard.engine.records import ActionRecord, ReferenceRecord
 from blackboard.engine.state import ContentStore, State
 from blackboard.engine.summary import RunRow
 from blackboard.errors import StorageError, UnavailableError
@@ -41,6 +41,7 @@ class RunIndexes:
     erasures: list[ActionRecord] = field(default_factory=list)
     wirings: dict[bytes, int] = field(default_factory=dict)  # and when it took each
     barred: list[tuple[str, bytes, str]] = field(default_factory=list)  # ref, hash and by whom
+    references: list[ReferenceRecord] = field(default_factory=list)
 
     @property
     def is_pruned(self) -> bool:
@@ -123,6 +124,7 @@ def _replayed(
     row = summary.row_of(ledger, status, ledger.changed_at, summary.subject_of(state))
     found = RunIndexes(row, state.meter, uses, set(), queue_of(ledger), (min(times), max(times)))
     found.erasures, found.wirings = state.erasures, wirings
+    found.references = [each for version in state.versions.values() for each in version.origins]
     found.barred = [(ref, state.versions[ref].sha256, by) for ref, by in state.barred.items()]
     if (listed := InboxTracker().update(ledger, status)) and listed.added:
         since = _since(run_id, entries, store)

@@ -1,7 +1,7 @@
 """Queries that span the board, for the audit. Each reads a bounded page, or an index."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -47,13 +47,12 @@ class Inspector:
     def from_files(self, keys: Collection[int | None]) -> list[bytes]:
         return [row[0] for row in self._among(select(content.c.sha256), content.c.file_key, keys)]
 
-    def file_keys(self, hashes: Collection[bytes]) -> dict[bytes, int]:
-        """Of those of these values that were read from a file."""
-        rows = self._among(select(content.c.sha256, content.c.file_key), content.c.sha256, hashes)
-        return {sha256: key for sha256, key in rows if key is not None}
-
-    def text_keys(self, hashes: Collection[bytes]) -> list[int | None]:
-        return [row[0] for row in self._among(select(content.c.text_key), content.c.sha256, hashes)]
+    def keys(self, hashes: Iterable[bytes]) -> dict[bytes, tuple[int | None, int | None]]:
+        """Return the key of each one's text, and of its file."""
+        query = select(content.c.sha256, content.c.text_key, content.c.file_key)
+        return {
+            row[0]: (row[1], row[2]) for row in self._among(query, content.c.sha256, set(hashes))
+        }
 
     def missing(self, hashes: Collection[bytes]) -> set[bytes]:
         there = self._among(select(content.c.sha256), content.c.sha256, hashes)
@@ -61,6 +60,11 @@ class Inspector:
 
     def holders(self, hashes: Collection[bytes]) -> set[str]:
         return {row[0] for row in self._among(select(uses.c.run), uses.c.sha256, hashes)}
+
+    def holdings(self, hashes: Collection[bytes]) -> list[tuple[bytes, str]]:
+        """Return each of these with each run that holds it."""
+        rows = self._among(select(uses.c.sha256, uses.c.run), uses.c.sha256, hashes)
+        return [(row[0], row[1]) for row in rows]
 
     def copies(self, hashes: Collection[bytes]) -> list[tuple[bytes, str]]:
         """Where a person has written one of these, or the same text, into a run."""

@@ -84,6 +84,13 @@ def _statement(sizes: tuple[int, ...], notifies: bool) -> str:
 
 
 class Postgres(Dialect):
+    # A tsvector holds at most 1 MB, and so not the words of a long document.
+    words_schema = (
+        f"CREATE TABLE {tables.WORDS} (rowid bigint PRIMARY KEY, words integer[] NOT NULL)",
+        f"CREATE INDEX {tables.WORDS}_words ON {tables.WORDS} USING gin (words)",
+    )
+    has_words = "words @> CAST(:words AS integer[])"
+
     def __init__(self, url: URL) -> None:
         secrets = [name for name in url.query if name.endswith(("password", "secret", "_key"))]
         self.name = url.difference_update_query(secrets).render_as_string(hide_password=True)
@@ -147,7 +154,8 @@ class Postgres(Dialect):
 
     def scrub(self, connection: Connection) -> None:
         changed = tables.content, tables.ledger, tables.uses, tables.runs, tables.snapshots
-        connection.exec_driver_sql(f"VACUUM {', '.join(map(str, changed))}")
+        caches = tables.segments, tables.postings, tables.vectors, tables.texts, tables.WORDS
+        connection.exec_driver_sql(f"VACUUM {', '.join(map(str, changed + caches))}")
 
     @property
     def writes_in_one_statement(self) -> bool:
@@ -173,6 +181,12 @@ class Postgres(Dialect):
 
     def pack(self, texts: Collection[str]) -> object:
         return list(texts)
+
+    def pack_words(self, words: Collection[int]) -> object:
+        return f"{{{','.join(map(str, words))}}}"
+
+    def lock_words(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"LOCK TABLE {tables.texts} IN EXCLUSIVE MODE")
 
     def write(self, cursor: DBAPICursor, commit: Commit) -> None:
         # Commits that meet on the same runs or content must do so in one order, or they deadlock.

@@ -17,6 +17,7 @@ from blackboard.store.indexes import RunIndexes, SharedIndexes
 from blackboard.store.inspector import Inspector, grouped
 from blackboard.store.rates import RateTable
 from blackboard.store.rows import Commit
+from blackboard.store.search_tables import SearchTables
 from blackboard.store.tables import (
     UPGRADING,
     content,
@@ -30,6 +31,7 @@ from blackboard.store.tables import (
     uses,
     wirings,
 )
+from blackboard.store.version_index import VersionIndex
 from blackboard.text.prose import keys_of
 
 _RUNS_AT_ONCE = 50
@@ -84,6 +86,8 @@ def reindex(database: Database) -> Reindexed:
     """Within a transaction that has locked the board."""
     connection, cache, inspector = database.locked, ContentCache(database), Inspector(database)
     result, shared, use_counts = Reindexed(), SharedIndexes(), inspector.use_counts()
+    VersionIndex(database).clear()
+    SearchTables(database).drop_segments(connection, None)
     suspects = []  # runs that may be said to hold content which they do not
     for some in batched(inspector.all_run_ids(), _RUNS_AT_ONCE):
         commit, found = _rows_of(database, cache, some, result)

@@ -23,6 +23,7 @@ from blackboard.store.tables import (
     snapshots,
     uses,
 )
+from blackboard.store.version_index import VersionIndex
 
 _HASHES_AT_ONCE = 2000
 
@@ -55,19 +56,26 @@ class Remover:
             blanked = func.replace(notices.c.body, named, "0" * len(named))
             connection.execute(update(notices).where(own).values(body=blanked))
 
+    def clear(self, run_id: str, used: Collection[Use]) -> None:
+        """Delete a run's ledger and its rows in the indexes, but not its row among the runs."""
+        self._drop_uses(run_id, used)
+        for table in (ledger, inbox, queue, snapshots):
+            self._database.locked.execute(delete(table).where(table.c.run == run_id))
+
     def replace_with_tombstone(
         self, run_id: str, used: Collection[Use], tombstone: Entry, now: int
     ) -> None:
         connection = self._database.locked
-        self._drop_uses(run_id, used)
-        for table in (ledger, inbox, queue, snapshots):
-            connection.execute(delete(table).where(table.c.run == run_id))
+        self.clear(run_id, used)
+        VersionIndex(self._database).drop(run_id, None)
         own = retractions.c.run == run_id, ~retractions.c.is_everywhere
         connection.execute(delete(retractions).where(*own))
         connection.execute(ledger.insert().values(run=run_id, **tombstone._asdict()))
         row = update(runs).where(runs.c.id == run_id)
         blank = dict.fromkeys(["usage", "subject", "search_text"], "")
-        connection.execute(row.values(status=PRUNED, entries=1, updated_at=now, **blank))
+        connection.execute(
+            row.values(status=PRUNED, entries=1, updated_at=now, is_findable=True, **blank)
+        )
 
     def scrub(self) -> None:
         """Outside a transaction. Until it has worked, a setting says that it is still to do."""

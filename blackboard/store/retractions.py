@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 from sqlalchemy import Connection, delete, select, update
 
+from blackboard.engine.actions.given import Given
 from blackboard.engine.origin import origin
 from blackboard.engine.state import Bar
 from blackboard.engine.views.version import time_of
@@ -120,10 +121,10 @@ class Retractions:
                 return Bar(row.run, row.ref)
         return None
 
-    def warn_of(self, given: Iterable[tuple[str, str, Content]], run_id: str) -> None:
+    def warn_of(self, given: Iterable[Given], run_id: str) -> None:
         """Say once which of these inputs will be left out."""
         self.refresh()
-        for artifact, key, value in given if self._index.rows else ():
+        for artifact, key, value, _ in given if self._index.rows else ():
             name, bar = join_key(artifact, key), self.bar_on(value, (run_id,))
             if bar and (name, bar) not in self._told:
                 self._told.add((name, bar))

@@ -90,7 +90,7 @@ SUMS = ("tokens", "money", "calls", "jobs", "seconds", "in_flight")  # of a grou
 _REPLACE = "{0} = excluded.{0}"
 # A `CASE` with no `ELSE` gives a null, which fails the commit as a write conflict.
 _UPDATE_RUN = (
-    f"{_each(_REPLACE, 'entries', 'updated_at', 'usage')}, "
+    f"{_each(_REPLACE, 'entries', 'updated_at', 'usage', 'is_findable')}, "
     f"{_each('{0} = COALESCE(excluded.{0}, old.{0})', 'subject', 'search_text')}, "
     f"status = CASE WHEN old.status <> '{PRUNED}' THEN excluded.status END"
 )

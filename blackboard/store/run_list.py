@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, select, text
 
-from blackboard.engine.events import PRUNED
+from blackboard.engine.events import LIBRARY, PRUNED
 from blackboard.engine.summary import RunRow
 from blackboard.iterables import batched
 from blackboard.store.database import Database
@@ -53,6 +53,13 @@ class RunList:
         rows = (row for query in queries for row in self._rows(query))
         return [row for row in rows if pruned_too or row.status != PRUNED]
 
+    def libraries(self, holding: bytes | None = None) -> list[RunRow]:
+        """Newest first. One without a name has no `search_text`."""
+        query = select(runs).where(runs.c.status == LIBRARY).order_by(runs.c.ordinal.desc())
+        if holding:
+            query = query.where(runs.c.id.in_(select(uses.c.run).where(uses.c.sha256 == holding)))
+        return self._rows(query)
+
     def counts(self, **filters: str | None) -> Counter[str]:
         """By status."""
         query = select(runs.c.status, func.count()).where(*_tests(**filters))
@@ -84,7 +91,7 @@ def _tests(
     group: str | None = None,
     search: str | None = None,
 ) -> list[Any]:
-    tests: list[Any] = [runs.c.status != PRUNED]
+    tests: list[Any] = [runs.c.status.not_in([PRUNED, LIBRARY])]
     tests += [runs.c.team == team] if team else []
     tests += [runs.c.status == status] if status else []
     tests += [runs.c.group_name == group, _IS_GROUPED] if group else []

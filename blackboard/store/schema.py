@@ -33,6 +33,8 @@ def prepare(
         if found is None:
             # The same schema as the migrations give, without the second that loading Alembic takes.
             tables.metadata.create_all(connection, checkfirst=False)
+            for statement in dialect.words_schema:
+                connection.exec_driver_sql(statement)
             if tables.revision.name not in names:
                 tables.revision.create(connection)
             connection.execute(tables.revision.insert().values(version_num=tables.REVISION))

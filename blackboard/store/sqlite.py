@@ -20,6 +20,7 @@ from sqlalchemy.pool import NullPool
 from blackboard.errors import NotFoundError, StorageError, UsageError
 from blackboard.store.dialect import Dialect
 from blackboard.store.rows import WRITES, Commit
+from blackboard.store.tables import WORDS
 
 _BUSY_SECONDS = 30
 _MOST_ROWS = 512
@@ -57,6 +58,9 @@ def _read_only(path: Path) -> sqlite3.Connection:
 
 
 class SQLite(Dialect):
+    words_schema = (f"CREATE VIRTUAL TABLE {WORDS} USING fts5(words, detail=none, columnsize=0)",)
+    has_words = f"{WORDS} MATCH :words"
+
     def __init__(self, url: URL, create: bool) -> None:
         if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
             raise StorageError(
@@ -141,6 +145,8 @@ class SQLite(Dialect):
         return self._is_read_only
 
     def scrub(self, connection: Connection) -> None:
+        # FTS5 only marks a text's words as deleted, until its parts are merged.
+        connection.exec_driver_sql(f"INSERT INTO {WORDS} ({WORDS}) VALUES ('optimize')")
         # Pages keep stale copies of rows that were moved, so only writing the file anew will do.
         connection.exec_driver_sql("VACUUM")
         if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -177,6 +183,9 @@ class SQLite(Dialect):
 
     def pack(self, texts: Collection[str]) -> object:
         return json.dumps(list(texts))
+
+    def pack_words(self, words: Collection[int]) -> object:
+        return " ".join(map("{:x}".format, words))
 
     def write(self, cursor: DBAPICursor, commit: Commit) -> None:
         # Many rows a statement, because `executemany` takes the interpreter lock back for each row.

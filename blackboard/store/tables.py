@@ -16,6 +16,7 @@ from sqlalchemy import (
     PrimaryKeyConstraint,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -42,6 +43,14 @@ runs = Table(
     Column("usage", Text, nullable=False),
     Column("subject", Text),
     Column("search_text", Text),
+    # Whether `versions` is up to date for this run. Every commit clears it, and a search sets it.
+    Column("is_findable", Boolean(create_constraint=False), nullable=False, server_default=false()),
+    Index(
+        "blackboard_runs_unfindable",
+        "ordinal",
+        sqlite_where=text("NOT is_findable"),
+        postgresql_where=text("NOT is_findable"),
+    ),
     Index("blackboard_runs_ordinal", "ordinal"),
     Index(
         "blackboard_runs_group",
@@ -142,6 +151,68 @@ snapshots = Table(
     Column("hash", LargeBinary, nullable=False),
     Column("zstd", LargeBinary, nullable=False),
 )
+
+# A cache: the search index of each library, as `sources.segments` makes it.
+segments = Table(
+    "blackboard_segments",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("library", _RunId, nullable=False),
+    Column("layout", Text, nullable=False),
+    Column("manifest", LargeBinary, nullable=False),
+    Index("blackboard_segments_library", "library"),
+)
+postings = Table(
+    "blackboard_postings",
+    metadata,
+    Column("segment", BigInteger, primary_key=True),
+    Column("block", Integer, primary_key=True),
+    Column("zstd", LargeBinary, nullable=False),
+)
+
+# A cache: the vectors of a source's passages, for any library that has that source by that key.
+vectors = Table(
+    "blackboard_vectors",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+    Column("sha256", LargeBinary, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    Index("blackboard_vectors_content", "sha256"),
+)
+
+# A cache, by which `find` narrows its search: every version that is neither erased nor restricted.
+versions = Table(
+    "blackboard_versions",
+    metadata,
+    Column("run", _RunId, primary_key=True),
+    Column("ref", Text, primary_key=True),
+    Column("team", Text, nullable=False),
+    Column("group_name", Text, nullable=False),
+    Column("artifact", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("place", Integer, nullable=False),  # among its run's versions
+    Column("text", BigInteger, nullable=False),
+    Index("blackboard_versions_created", "created_at"),
+    Index("blackboard_versions_text", "text"),
+    *(
+        Index(f"blackboard_versions_{name}", name, "created_at")
+        for name in ("team", "group_name", "artifact", "status")
+    ),
+    sqlite_with_rowid=False,
+)
+
+# Each distinct key and value among those. Its words are in `WORDS`, which each dialect makes itself.
+texts = Table(
+    "blackboard_texts",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("digest", LargeBinary, nullable=False),
+    Index("blackboard_texts_digest", "digest", unique=True),
+    sqlite_with_rowid=False,
+)
+WORDS = "blackboard_words"
 
 # The outbox: what a webhook has yet to be told.
 notices = Table(

@@ -9,6 +9,7 @@ from blackboard.engine.events import Registered
 from blackboard.store.database import Database, WriteConflictError
 from blackboard.store.tables import content, wirings
 from blackboard.team.content import Content
+from blackboard.team.wiring import LIBRARY_TEAM
 from blackboard.text.prose import keys_of
 
 TEAM = "team:"  # begins the id of a team's ledger
@@ -27,7 +28,8 @@ class Wirings:
         return [row[0] for row in rows]
 
     def teams(self) -> list[str]:
-        return sorted(row[0] for row in self._database.rows(select(wirings.c.team).distinct()))
+        query = select(wirings.c.team).distinct().where(wirings.c.team != LIBRARY_TEAM)
+        return sorted(row[0] for row in self._database.rows(query))
 
     def register(self, team: str, wiring: Content) -> None:
         """One that the board has not seen before becomes the newest."""

@@ -108,11 +108,16 @@ class Meter:
         if self.group:
             self.group.add(tokens, money, calls, in_flight)
 
-    def absorb(self, other: Meter) -> None:
-        """Counts all that another has spent."""
-        self.add(other.tokens, other.money, int(other.calls), other.in_flight)
-        self.jobs += other.jobs
-        self.seconds += other.seconds
+    def absorb(self, other: Meter, times: int = 1) -> None:
+        """Counts all that another has spent, or with -1, takes that off."""
+        self.add(
+            times * other.tokens,
+            times * other.money,
+            times * int(other.calls),
+            times * other.in_flight,
+        )
+        self.jobs += times * other.jobs
+        self.seconds += times * other.seconds
         self.unpriced = self.unpriced or other.unpriced
 
     def note_unpriced(self, model: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, overload
 
@@ -13,6 +13,8 @@ from blackboard.team.tools import Tool, Tools
 
 if TYPE_CHECKING:
     from blackboard.engine.views.version import Verdict, Version
+    from blackboard.sources.corpus import Corpus
+    from blackboard.sources.passages import Passage
 
 Decision = Literal["approve", "reject", "escalate", "challenge"]
 DEFAULT_MAX_STEPS = 10
@@ -42,7 +44,9 @@ class Assignment(Protocol):
     run_id: str
 
     def idempotency_key(self) -> str: ...
-    def inputs(self) -> list[Version[Any]]: ...
+    def inputs(self, artifacts: Collection[str] | None) -> list[Version[Any]]: ...
+    def sources(self) -> Corpus: ...
+    async def search(self, query: str, limit: int) -> list[Passage]: ...
     def feedback(self) -> list[Verdict]: ...
     def previous(self, artifact: type[A], key: str) -> Version[A] | None: ...
     def changed(self) -> set[str]: ...
@@ -99,7 +103,42 @@ class Context:
     @property
     def inputs(self) -> Sequence[Version[Any]]:
         """The exact versions whose values this job was given."""
-        return self._job.inputs() if self._job else []
+        return self._job.inputs(None) if self._job else []
+
+    def inputs_of(self, *artifacts: type[Artifact]) -> Sequence[Version[Any]]:
+        """Return those of `inputs` that are of these artifacts, without listing a whole library.
+
+        Args:
+            artifacts: Their classes.
+        """
+        return self._job.inputs(set(map(name_of, artifacts))) if self._job else []
+
+    @property
+    def sources(self) -> Corpus:
+        """The job's `All[Source]` by ref, with their index, as the ready teams search them.
+
+        It raises `UsageError` if the context has no board, or the role takes no `All[Source]`.
+        """
+        if self._job is None:
+            raise UsageError("ctx.sources needs a board.")
+        return self._job.sources()
+
+    async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
+        """Return the passages of this job's `All[Source]` that best match, the best first.
+
+        The search is recorded with its hits, and their sources count as read. A passage that reads
+        like an instruction to a model is left out.
+
+        Args:
+            query: Words, or a question.
+            limit: At most so many.
+
+        Raises:
+            UsageError: The context has no board, or the role takes no `All[Source]`.
+        """
+        if self._job is None:
+            raise UsageError("ctx.search needs a board.")
+        return await self._job.search(query, limit)
 
     @property
     def changed(self) -> set[str]:

@@ -11,6 +11,10 @@ from blackboard.team import validation
 from blackboard.team.artifact import join_key
 from blackboard.team.schemas import fields_of, resolve
 
+SOURCE = "source"  # the artifact that libraries hold
+SETTINGS = "settings"  # the artifact that says where a library is read from
+LIBRARY_TEAM = "blackboard.library"  # has no roles, and each of its runs is a library
+
 # A point in the flow of work: a role, an artifact as written, or an artifact once verified.
 Stage = tuple[Literal["role", "written", "verified"], str]
 
@@ -141,7 +145,11 @@ class Wiring:
             self.gates[gate.judges].append(gate)
         self.judged = {name for name in self.schemas if self.judges[name] or self.gates[name]}
         self.keyed = {name for name in self.schemas if self._has_keys(name)}
-        validation.roles(self)
+        self.is_library = team == LIBRARY_TEAM
+        if self.is_library:
+            self.keyed.add(SOURCE)
+        else:
+            validation.roles(self)
         self._note_stages()
         self.upstream = self._trace_upstream()
         validation.flow(self)
@@ -221,6 +229,14 @@ class Wiring:
                     gates.setdefault(gate.name, gate)
             found[name] = list(gates.values())
         return found
+
+    @cached_property
+    def takes_pins(self) -> bool:
+        """Whether one reference can stand for a library: no rule looks at each of its sources."""
+        needs = [n for role in self.roles.values() for n in role.needs if n.artifact == SOURCE]
+        ruled = *self.judged, *self.restricted, *self.corroborated.values()
+        is_plain = all(need.mode == "all" and need.min_confidence is None for need in needs)
+        return bool(needs) and is_plain and not self.authors[SOURCE] and SOURCE not in ruled
 
     def subject_in(self, values: Mapping[str, Mapping[str, Any]]) -> str:
         """Of inputs by name, as their fields."""

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFil
 from blackboard import Seal, UsageError, internal, verify_bundle
 from blackboard.audit import picture
 from blackboard.audit.impact import Affected, leading
+from blackboard.service import reports
 from blackboard.service.actions import Retract
 from blackboard.web.app_state import RECORDED_RUNS, App, AppState, Found, TheRun
 from blackboard.web.pages import page
@@ -104,6 +105,11 @@ def verify_a_bundle(request: Request, app: App, sealed: Sealed, file: Upload = N
     with received(app) as uploads:
         found = verify_bundle(uploads.save(file), **sealed)
     return page(request, "verification", found=found, is_sealed=sealed["seals"])
+
+
+@pages.post("/audit/find")
+def find(request: Request, app: App, text: Text = "") -> Response:
+    return page(request, "found", texts=reports.with_text(app.board, text))
 
 
 @pages.post("/audit/impact")

@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from blackboard import InboxItem, NotFoundError, internal
+from blackboard import InboxItem, NotFoundError, Version, internal
 from blackboard.audit.findings import Verification
 from blackboard.audit.impact import Affected
 from blackboard.audit.lineage import Graph
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.summary import Summary
+from blackboard.engine.version_status import Status
 from blackboard.service import reports
 from blackboard.service.schemas import (
     BlameFacts,
@@ -67,6 +69,25 @@ def list_runs(
         limit=limit, before=before, search=search, team=team, status=status, group=group
     )
     return [run.summary for run in runs]
+
+
+@api.get("/versions")
+def find_versions(
+    app: App,
+    text: str | None = None,
+    artifact: str | None = None,
+    status: Status | None = None,
+    team: str | None = None,
+    group: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    limit: Limit = 50,
+) -> list[reports.FoundVersion]:
+    """In any run or library, newest first. Nothing erased or restricted is found."""
+    filters: dict[str, Any] = {"text": text, "status": status, "team": team, "group": group}
+    found: list[Version[Any]]
+    found = app.board.find(artifact, since=since, until=until, limit=limit, **filters)
+    return reports.found_versions(app.board, found)
 
 
 @api.get("/runs/{run}")

@@ -8,6 +8,7 @@ from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from blackboard import NotFoundError, internal
 from blackboard.board import RunFilters
 from blackboard.engine.scheduler import RunStatus
+from blackboard.service import reports
 from blackboard.web import forms
 from blackboard.web.app_state import App, At, Found, Number, Seen, TheRun
 from blackboard.web.feed import feed
@@ -55,6 +56,7 @@ def runs(
         spent=board.group(group).budget() if group else None,
         older=shown[-1].id if len(found) > _ROWS else None,
         startable=app.teams,
+        texts=[] if before or status else reports.with_text(board, search, team=team, group=group),
     )
 
 
@@ -62,7 +64,14 @@ def runs(
 def new(request: Request, app: App, team: str = "") -> Response:
     chosen = app.teams.get(team) or next(iter(app.teams.values()), None)
     sections = forms.sections_of(chosen) if chosen else []
-    return page(request, "new", teams=app.teams, team=chosen, sections=sections)
+    return page(
+        request,
+        "new",
+        teams=app.teams,
+        team=chosen,
+        sections=sections,
+        libraries=[each.name for each in app.board.libraries()],
+    )
 
 
 @pages.get("/runs/{run}")

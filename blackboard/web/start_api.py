@@ -11,7 +11,7 @@ from blackboard import Authenticated, Team, UsageError
 from blackboard.batches import Batch, Sheet, read_sheet
 from blackboard.batches.columns import renamings
 from blackboard.documents.download import UntrustedURL, is_url, shown
-from blackboard.engine.actions import run_inputs
+from blackboard.engine.actions.given import Input
 from blackboard.errors import invalid_fields
 from blackboard.readers import read_paths, reader_of
 from blackboard.service.start import Start, by_input, team_named
@@ -104,7 +104,7 @@ def _urls(team: Team, given: StartWithFiles) -> dict[str, list[UntrustedURL]]:
     return {name: list(map(UntrustedURL, urls)) for name, urls in given.urls.items() if urls}
 
 
-def _read(team: Team, given: StartWithFiles, uploads: Uploads) -> list[run_inputs.Input]:
+def _read(team: Team, given: StartWithFiles, uploads: Uploads) -> list[Input]:
     found, urls = [], _urls(team, given)
     uploaded = {each.name for each in uploads.folder.iterdir()} - {_SHEET_FOLDER}
     for name in sorted(uploaded | urls.keys()):
@@ -158,7 +158,7 @@ def _concerns(given: StartWithFiles, batch: Batch) -> list[str]:
 
 
 def _add(
-    app: AppState, by: Authenticated, run_id: str, inputs: list[run_inputs.Input], reread: bool
+    app: AppState, by: Authenticated, run_id: str, inputs: list[Input], reread: bool
 ) -> Started:
     run = app.board.get(run_id)
     if not run.update(*inputs, by=by, reread=reread):

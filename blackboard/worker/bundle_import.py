@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING
 
 from blackboard.audit.bundle import Bundle
 from blackboard.engine import chain
-from blackboard.engine.events import ERASED, Pruned
-from blackboard.engine.ledger import Entry
+from blackboard.engine.events import ERASED, LIBRARY, PRUNED, Pruned
+from blackboard.engine.identity import actor
+from blackboard.engine.ledger import Entry, Ledger
 from blackboard.engine.state import Bar
 from blackboard.errors import ConflictError, StorageError
 from blackboard.store import indexes, reindex
 from blackboard.store.groups import GROUP
 from blackboard.store.indexes import RunIndexes
 from blackboard.store.rates import RATE
+from blackboard.store.removal import Remover
 from blackboard.store.rows import Commit
 from blackboard.team.budget import Meter
 from blackboard.team.content import Content
+from blackboard.worker import erasure, references
 
 if TYPE_CHECKING:
     from blackboard.worker.runtime import Runtime
@@ -30,14 +33,19 @@ log = logging.getLogger("blackboard")
 
 
 def load(runtime: Runtime, path: str | os.PathLike[str]) -> list[str]:
-    """Returns the ids of the runs that the board did not have."""
+    """Returns the ids of the runs that the board did not have, or had in an earlier state."""
     with Bundle.opened(path) as bundle:
         if not (found := bundle.verify()):
             raise StorageError(f"{found.problems[0]} Nothing was imported.")
-        with runtime.committer.exclusive(()):
-            loaded = _Loader(runtime, bundle).load()
+        loader, known = _Loader(runtime, bundle), runtime.database.entry_counts(bundle.ledgers)
+        with runtime.committer.exclusive(known, "content" if known else None):
+            loaded = loader.load()
     if runtime.retractions.all():
         runtime.retractions.wait_until_all_know()
+    for run_id in loader.updated:
+        references.carry_retractions(runtime, run_id, actor(None))
+    if loader.has_erased:
+        erasure.scrub(runtime)
     return loaded
 
 
@@ -45,6 +53,8 @@ class _Loader:
     def __init__(self, runtime: Runtime, bundle: Bundle) -> None:
         self._runtime = runtime
         self._bundle = bundle
+        self.updated: list[str] = []
+        self.has_erased = False
         self._commit, self._size = Commit.merged(()), 0
         self._stored: set[bytes] = set()
         self._spent: dict[str, Meter] = {}
@@ -54,33 +64,67 @@ class _Loader:
         runtime, loaded, limits = self._runtime, [], {}
         for ledger_id in self._bundle.ledgers:
             entries = self._bundle.entries(ledger_id)
-            if self._is_known(ledger_id, entries):
+            if (stored := self._stored_entries(ledger_id, entries)) >= len(entries):
                 continue
             if ":" in ledger_id:
                 limits[ledger_id] = entries
-            elif not self._add(ledger_id, entries).is_pruned:
+                self._commit.entries.extend((ledger_id, *entry) for entry in entries[stored:])
+            elif (self._update if stored else self._add)(ledger_id, entries).row.status not in (
+                PRUNED,
+                LIBRARY,
+            ):
                 loaded.append(ledger_id)
         self._flush()
         self._add_limits(limits)
         runtime.wirings.add_older(sorted(self._wirings, key=self._wirings.__getitem__))
         return loaded
 
-    def _is_known(self, ledger_id: str, entries: list[Entry]) -> bool:
+    def _stored_entries(self, ledger_id: str, entries: list[Entry]) -> int:
+        """Return how many of these the board has. Raise if it has others in their place."""
         database = self._runtime.database
         if not database.entries(ledger_id, limit=1):
-            return False
+            return 0
         there = database.entries(ledger_id, after=len(entries) - 1, limit=1)
         if there and there[0].hash == entries[-1].hash:
-            return True
+            return len(entries)
         last = database.entries(ledger_id)[-1]
         if last.number < len(entries) and last.hash == entries[last.number - 1].hash:
-            how = "in an earlier state. Import the later one into another board"
-        elif isinstance(last.read()[0][0], Pruned):
+            return last.number
+        if isinstance(last.read()[0][0], Pruned):
             how = "and has pruned it"
         else:
             how = "with ANOTHER history: one of the two was altered, or went on separately"
         name = chain.name_of(ledger_id)
         raise ConflictError(f"The board has {name} already, {how}. Nothing was imported.")
+
+    def _update(self, run_id: str, entries: list[Entry]) -> RunIndexes:
+        """Replace the run, since its earlier entries may have lost links to erasure."""
+        runtime, stored = self._runtime, self._runtime.database.entries(run_id)
+        before, remover = Ledger.load(run_id, stored, runtime.contents), Remover(runtime.database)
+        after, locked = Ledger.load(run_id, entries, self._bundle).state, runtime.database.locked
+        for ref in before.state.barred.keys() - after.barred.keys():
+            runtime.retractions.remove(locked, Bar(run_id, ref))
+        for ref, old in before.state.versions.items():
+            if (said := after.versions[ref].retraction) and after.versions[
+                ref
+            ].sha256 == ERASED != old.sha256:
+                value = Content(old.sha256, runtime.contents.content(old.sha256))
+                runtime.retractions.add(
+                    locked, Bar(run_id, ref), value, said.by, is_everywhere=False
+                )
+        used = {use for entry in stored for use in entry.uses()}
+        remover.clear(run_id, used)
+        if group := before.state.group:
+            self._spent.setdefault(group, Meter()).absorb(before.state.meter, -1)
+        found = self._add(run_id, entries)
+        if erased := {sha256 for sha256, _ in used} - {sha256 for sha256, _ in found.uses}:
+            self._flush()
+            erasure.drop_from_indexes(runtime, before, erased)
+            remover.drop_if_unused(erased)
+            self._stored -= erased
+            self.has_erased = True
+        self.updated.append(run_id)
+        return found
 
     def _add(self, run_id: str, entries: list[Entry]) -> RunIndexes:
         own = Commit.merged()
@@ -141,7 +185,5 @@ class _Loader:
                 runtime.rates.table.replace(
                     runtime.database.locked, model, limits.get("per_minute")
                 )
-            self._commit.entries.extend((ledger_id, *entry) for entry in entries)
-        self._flush()
         for name, meter in groups.items():
             runtime.groups.replace(name, meter)

@@ -1,39 +1,41 @@
-"""Takes content out of a run, and whole runs off the board, for good."""
+"""Takes content out of a run or a library, for good."""
 
 from __future__ import annotations
 
 import functools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from blackboard.audit import quotations
 from blackboard.audit.impact import Impact, downstream
-from blackboard.engine.actions import people
-from blackboard.engine.events import ERASED, Erased, Pruned
-from blackboard.engine.identity import attributed
-from blackboard.engine.ledger import Entry, Ledger, entry_after
+from blackboard.engine.actions import libraries, people
+from blackboard.engine.events import ERASED, LIBRARY, Erased
+from blackboard.engine.holdings import Holdings
+from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.scheduler import CLOSED
-from blackboard.engine.state import Bar
+from blackboard.engine.state import Bar, State
 from blackboard.errors import BlackboardError, UnavailableError, UsageError
-from blackboard.iterables import batched
 from blackboard.store.inspector import Inspector
 from blackboard.store.removal import Remover
 from blackboard.store.rows import Commit
-from blackboard.store.tables import UNSCRUBBED
+from blackboard.store.version_index import VersionIndex
 from blackboard.team import content
 from blackboard.team.content import Content
+from blackboard.team.wiring import SOURCE
+from blackboard.worker import references
 from blackboard.worker.cache import OpenRun
+from blackboard.worker.libraries import change as change_run
 
 if TYPE_CHECKING:
+    from blackboard.store.libraries import Catalog
     from blackboard.worker.runtime import Runtime
 
 T = TypeVar("T")
 
-_RUNS_AT_ONCE = 100
 _TRIES = 10
 
 
@@ -46,7 +48,8 @@ class Erasure:
         pieces: How many pieces of content went: values, prompts, replies, reasons and errors.
         quoting: The refs of this run's remaining versions that have words of it.
         derived: The refs of the others that came from it.
-        runs: The ids of other runs that hold it.
+        runs: The ids of other runs that hold it, or have it at hand in a folder that they were given.
+        libraries: The names of the libraries that hold it.
         fingerprinted: The erased versions that are retracted. The board keeps a fingerprint of
             each, so that it cannot come back, until `Board.lift`.
     """
@@ -56,6 +59,7 @@ class Erasure:
     quoting: list[str]
     derived: list[str]
     runs: list[str]
+    libraries: list[str]
     fingerprinted: list[str]
 
 
@@ -65,7 +69,11 @@ class _Plan:
         self.entries = contents.database.entries(run_id)
         self.ledger = Ledger.load(run_id, self.entries, contents)
         state = self.ledger.state
+        if ref:  # only in a dry run is it still to be drawn
+            libraries.draw_named(self.ledger, ref)
         self.version = None if ref is None else people.find(state, ref)
+        if self.version and self.version.pin:
+            raise UsageError(f"{ref} stands for a whole library. Name one of its sources.")
         self.hashes: set[bytes] = set()
         self.quotes = None
         if self.version and self.version.sha256 != ERASED:
@@ -82,16 +90,17 @@ class _Plan:
             for v in state.versions.values()
             if not (v.sha256 == ERASED or v.sha256 in self.hashes)
         ]
-        quotes = self.quotes
+        # A library's sources come from nothing, and to read them all would take minutes.
+        quotes = None if state.wiring.is_library else self.quotes
         at_hand = runtime.contents.ahead(left if quotes else (), lambda each: [each.sha256])
         quoted = {each: None for each in at_hand if quotes and quotes.are_in(read(each.sha256))}
         below = downstream(state, dict.fromkeys([*gone, *filter(None, [self.version])], "holds"))
         derived = [each for each in left if below.get(each) == "derived" and each not in quoted]
         alike = Impact(runtime.contents).alike({each.sha256 for each in gone})
-        holders = Inspector(runtime.database).holders(alike) - {self.ledger.run_id}
+        holders, names = _holders(runtime, alike, self.ledger.run_id)
         erased, quoting_, others = ([each.ref for each in some] for some in (gone, quoted, derived))
         kept = [each.ref for each in self.retracted()]
-        return Erasure(erased, len(self.hashes), quoting_, others, sorted(holders), kept)
+        return Erasure(erased, len(self.hashes), quoting_, others, holders, names, kept)
 
     def retracted(self) -> list[VersionRecord]:
         versions = self.ledger.state.versions.values()
@@ -108,6 +117,9 @@ def erase(
     if dry_run:
         return outcome
 
+    if ref and plan.ledger.pending:
+        change_run(runtime, run_id, lambda ledger: libraries.draw_named(ledger, ref))
+
     def change() -> Erasure:
         with runtime.committer.exclusive([run_id], "content"):
             if runtime.database.entry_counts([run_id]).get(run_id) == plan.ledger.number:
@@ -118,11 +130,70 @@ def erase(
             _carry_out(runtime, newer, by, reason)
             return found
 
-    outcome = _patiently(change)
-    if outcome.fingerprinted:
+    outcome = patiently(change)
+    sweep(runtime, pinned_by(plan.ledger.state), by)
+    if outcome.fingerprinted or plan.ledger.state.wiring.is_library:
         runtime.retractions.wait_until_all_know()
-    _scrub(runtime)
+    scrub(runtime)
     return outcome
+
+
+def _holders(runtime: Runtime, hashes: set[bytes], but: str) -> tuple[list[str], list[str]]:
+    """Return the other runs, and the named libraries."""
+    found = Inspector(runtime.database).holders(hashes) - {but}
+    names, run_ids = [], set(found)
+    for row in runtime.run_list.with_ids(found):
+        if row.status == LIBRARY and (catalog := runtime.contents.catalogs.get(row.id)):
+            run_ids.remove(row.id)
+            if catalog.name:
+                names.append(catalog.name)
+            else:
+                held = _holds(runtime, catalog)
+                run_ids.update(
+                    run for run, own in held if run != but and not own.isdisjoint(hashes)
+                )
+    return sorted(run_ids), sorted(names)
+
+
+def pinned_by(state: State) -> set[str]:
+    return {each.pin.run for each in state.versions.values() if each.origins and each.pin}
+
+
+def _holds(runtime: Runtime, catalog: Catalog) -> Iterator[tuple[str, set[bytes]]]:
+    """Yield each run that was given a folder, with those of its sources that it has not erased."""
+    sources = [each for _, each in catalog.changes if each.sha256 != ERASED]
+    every = {each.sha256 for each in sources}
+    for run_id, ledger in runtime.ledgers.load_many(references.referrers(runtime, catalog.id)):
+        if isinstance(ledger, BlackboardError):
+            yield run_id, every
+            continue
+        state, versions = ledger.state, ledger.state.versions.values()
+        if any(e.pin and e.pin.run == catalog.id and e.sha256 != ERASED for e in versions):
+            erased = {
+                e.slot.key for e in versions if e.sha256 == ERASED and e.slot.artifact == SOURCE
+            }
+            erased |= state.withheld
+            kept = {e.sha256 for e in Holdings(state).open().members.values()} if erased else set()
+            lost = {e.sha256 for e in sources if e.key in erased} - kept if erased else None
+            yield run_id, every - lost if lost else every
+
+
+def sweep(runtime: Runtime, library_ids: Collection[str], by: str) -> None:
+    """A folder's library is only there for its runs, so erase from it what none of them holds."""
+    for catalog in filter(None, map(runtime.contents.catalogs.get, library_ids)):
+        unheld = {each.sha256 for _, each in catalog.changes if not catalog.name} - {ERASED}
+        for _, held in _holds(runtime, catalog) if unheld else ():
+            if not (unheld := unheld - held):
+                break
+        if unheld:
+            patiently(functools.partial(_erase_from_folder, runtime, catalog.id, unheld, by))
+
+
+def _erase_from_folder(runtime: Runtime, library_id: str, hashes: set[bytes], by: str) -> None:
+    with runtime.committer.exclusive([library_id], "content"):
+        plan = _Plan(runtime, library_id, None)
+        plan.hashes &= hashes
+        _carry_out(runtime, plan, by, "")
 
 
 def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
@@ -139,7 +210,7 @@ def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
     ledger.moment.at, group = runtime.database.now(), ledger.state.group
     if group:
         ledger.state.meter.group = runtime.groups.lock([group])[group][1]
-    if plan.version is None and ledger.schedule.status() not in CLOSED:
+    if plan.version is None and ledger.schedule.status() not in (*CLOSED, LIBRARY):
         people.cancel(ledger, by, "")
     people.record(
         ledger, Erased(tuple(links), plan.version.ref if plan.version else ""), by, reason
@@ -155,60 +226,19 @@ def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
     runtime.database.write(commit)
     if ledger.state.meter.group:
         runtime.groups.replace(group, ledger.state.meter.group)
+    drop_from_indexes(runtime, plan.ledger, plan.hashes)
     remover.drop_if_unused(plan.hashes)
 
 
-def prune(runtime: Runtime, seconds: float, by: str, dry_run: bool) -> list[str]:
-    remover, before = Remover(runtime.database), runtime.database.now() - round(seconds * 1000)
-    aged = remover.aged(before)
-    needed = _ancestors_of_open_runs(runtime) if aged else set()
-    aged = [run_id for run_id in aged if run_id not in needed]
-    if dry_run:
-        return aged
-    pruned: list[str] = []
-    for some in batched(aged, _RUNS_AT_ONCE):
-        pruned += _patiently(functools.partial(_prune_some, runtime, some, before, by))
-    if runtime.database.is_set(UNSCRUBBED):
-        _scrub(runtime)
-    return pruned
+def drop_from_indexes(runtime: Runtime, before: Ledger, hashes: Collection[bytes]) -> None:
+    """Within a transaction, once the run's uses of this content are gone."""
+    gone = [each for each in before.state.versions.values() if each.sha256 in hashes]
+    VersionIndex(runtime.database).drop(before.run_id, [each.ref for each in gone])
+    if before.state.wiring.is_library:
+        runtime.indexing.drop(before.run_id, [(each.slot.key, each.sha256) for each in gone])
 
 
-def _ancestors_of_open_runs(runtime: Runtime) -> set[str]:
-    """A fork has its own history, but while it works it takes replies from the runs before it."""
-    needed: set[str] = set()
-    for status in ("running", "waiting", "failed"):
-        run_ids = [row.id for row in runtime.run_list.runs(status=status)]
-        for _, ledger in runtime.ledgers.load_many(run_ids):
-            needed.update(() if isinstance(ledger, BlackboardError) else ledger.state.ancestors)
-    return needed
-
-
-def _prune_some(runtime: Runtime, run_ids: list[str], before: int, by: str) -> list[str]:
-    database, remover, buried, hashes = runtime.database, Remover(runtime.database), [], set()
-    with runtime.committer.exclusive(run_ids, "content"):
-        for run_id, entries in database.ledgers(run_ids).items():
-            events, moment = entries[-1].read()
-            if moment.at > before or isinstance(events[0], Pruned):  # it has changed meanwhile
-                continue
-            ledger, now = Ledger.load(run_id, entries, runtime.contents), database.now()
-            if ledger.schedule.status() not in CLOSED:
-                continue
-            used = {use for entry in entries for use in entry.uses()}
-            remover.replace_with_tombstone(run_id, used, _tombstone(ledger, now, by), now)
-            hashes |= {sha256 for sha256, _ in used}
-            buried.append(run_id)
-        remover.drop_if_unused(hashes)
-    return buried
-
-
-def _tombstone(ledger: Ledger, now: int, by: str) -> Entry:
-    state = ledger.state
-    about = state.wiring.team, state.group, state.opened_at, state.ordinal
-    event = Pruned(*about, ledger.number, ledger.hash.hex(), state.meter.to_json())
-    return entry_after(ledger.run_id, None, now, attributed(event, by))
-
-
-def _patiently(change: Callable[[], T]) -> T:
+def patiently(change: Callable[[], T]) -> T:
     """It gives way to workers' commits, and making it twice does no harm."""
     for _ in range(_TRIES - 1):
         try:
@@ -218,6 +248,6 @@ def _patiently(change: Callable[[], T]) -> T:
     return change()
 
 
-def _scrub(runtime: Runtime) -> None:
+def scrub(runtime: Runtime) -> None:
     runtime.contents.forget()
     Remover(runtime.database).scrub()

@@ -11,6 +11,7 @@ from blackboard.engine.records import CallRecord, JobRecord, QuestionRecord, Too
 from blackboard.errors import ModelError, UsageError, invalid_fields
 from blackboard.llm import asker, sdk_calls
 from blackboard.llm.caller import Caller
+from blackboard.llm.embedder import Embedder, Vector
 from blackboard.llm.server_errors import Response
 from blackboard.llm.tool_loop import ToolLoop
 from blackboard.team import content
@@ -84,6 +85,9 @@ class JobIO:
 
     async def http(self, request: sdk_calls.HttpRequest) -> Response:
         return await sdk_calls.answer(request, self._caller(), self._runtime.models)
+
+    async def embed(self, model: str, texts: list[str]) -> list[Vector]:
+        return await Embedder(model).in_job(texts, self._caller(), self._runtime.models)
 
     async def window(self) -> int | None:
         return await self._with_model(lambda model: model.window())

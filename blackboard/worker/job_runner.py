@@ -7,7 +7,7 @@ import logging
 import math
 import os
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from typing import Any
@@ -17,7 +17,8 @@ from pydantic_core import to_jsonable_python
 
 from blackboard.engine.actions import jobs, verdicts
 from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
-from blackboard.engine.records import JobRecord, VersionRecord, verdict_refs
+from blackboard.engine.events import ReferenceKind
+from blackboard.engine.records import JobRecord, ReferenceRecord, VersionRecord, verdict_refs
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
 from blackboard.engine.views.version import Verdict, Version, files_of, report_of, value_of
@@ -34,17 +35,23 @@ from blackboard.llm.cut_prompts import CutPromptError
 from blackboard.llm.replies import reply_type
 from blackboard.llm.sdk_calls import HttpRequest
 from blackboard.llm.server_errors import Response
+from blackboard.sources.collection import LazySources
+from blackboard.sources.corpus import Corpus
+from blackboard.sources.passages import Passage
 from blackboard.team import content
-from blackboard.team.artifact import A, T, join_key, name_of
+from blackboard.team.artifact import A, Artifact, T, join_key, name_of
 from blackboard.team.context import Context
 from blackboard.team.files import AtHand, as_reference, files_in
 from blackboard.team.team import Team
 from blackboard.team.tools import Tool, Tools
+from blackboard.team.wiring import SOURCE
 from blackboard.text.secrets import MissingSecretError, redact
 from blackboard.worker import retries
 from blackboard.worker.cache import OpenRun
 from blackboard.worker.call_recorder import CallRecorder, Parked, Report
 from blackboard.worker.job_io import JobIO, TaskHistory
+from blackboard.worker.job_sources import JobSources
+from blackboard.worker.replica import Replica
 from blackboard.worker.reply_cache import Scope
 from blackboard.worker.runtime import Runtime
 
@@ -57,6 +64,7 @@ class JobRunner:
     """Made while its run is locked, so that it keeps a consistent picture of its job."""
 
     _io: JobIO | None = None
+    _sources: JobSources | None = None
     _limit: asyncio.Timeout | None = None
     _excused_until = 0.0
     _has_given_http = False
@@ -86,6 +94,9 @@ class JobRunner:
         # A revision is handed its previous value. Other jobs read it only if they ask for it.
         self._previous_read = dict.fromkeys(self._previous.values() if job.feedback else ())
         state = run.ledger.state
+        for need, versions in zip(task.role.needs, job.inputs, strict=False):
+            if need.artifact == SOURCE and need.mode == "all":
+                self._sources = JobSources(runtime, state, versions)
         self._scope = None
         if (state.reuses_calls or state.ancestors) and not job.task.afresh:
             among = None if state.reuses_calls else state.ancestors
@@ -124,15 +135,21 @@ class JobRunner:
             return await self._try_in_time()
         finally:
             # Frees the loaded content without waiting for the collector.
-            self._context._job = self._io = None
+            self._context._job = self._io = self._sources = None
             for asked in self._asked:
                 asked.cancel()
 
     async def _try(self) -> Ending:
         try:
+            if (sources := self._sources) and sources.has_pins:
+                await self._runtime.threads.call(sources.open)
             if self._role.is_async:
-                return self._result(await self._call())
-            return await self._runtime.threads.call(lambda: self._result(self._call()))
+                outcome = self._result(await self._call())
+            else:
+                outcome = await self._runtime.threads.call(lambda: self._result(self._call()))
+            if sources and isinstance(outcome, Result):
+                await self._runtime.threads.call(functools.partial(sources.add_to, outcome))
+            return outcome
         except (Exception, SystemExit, asyncio.CancelledError, Parked, BaseExceptionGroup) as error:
             task = asyncio.current_task()
             if self._io and self._io.recorder.parking:
@@ -182,9 +199,10 @@ class JobRunner:
             arguments[signature.context] = self._context
         return self._role.function(**arguments)
 
-    def _value(self, read: VersionRecord) -> Any:
-        kind, contents = self.kinds[read.slot.artifact], self._runtime.contents
-        if read.slot.artifact not in self._frozen:
+    def _value(self, read: VersionRecord, kind: type[Artifact] | None = None) -> Any:
+        is_shared = kind or read.slot.artifact in self._frozen
+        kind, contents = kind or self.kinds[read.slot.artifact], self._runtime.contents
+        if not is_shared:
             return value_of(self, read, kind)
         if (value := contents.frozen(read.sha256, kind)) is None:
             value = value_of(self, read, kind)
@@ -196,7 +214,9 @@ class JobRunner:
         arguments: dict[str, Any] = {}
         needs = self._role.signature.needs.items()
         for (name, need), versions in zip(needs, self.job.inputs, strict=True):
-            if need.mode == "before" or (need.mode == "all" and (versions or not need.optional)):
+            if need.artifact == SOURCE and self._sources and self._sources.has_pins:
+                arguments[name] = self._sources.by_key(read)
+            elif need.mode == "before" or (need.mode == "all" and (versions or not need.optional)):
                 arguments[name] = {version.slot.key: read(version) for version in versions}
             else:
                 arguments[name] = read(versions[0]) if versions else None
@@ -224,7 +244,10 @@ class JobRunner:
             result.previous = tuple(version.ref for version in self._previous_read)
             result.answers = tuple(each.ref for each in io.answers_read) if io else ()
             result.tools = tuple(io.tool_caller.taken_over) if io and io.tool_caller else ()
-            result.challenges = verdicts.challenges(self.job, self._context.said)
+            said, sources = self._context.said, self._sources
+            keys = {e.key for e in said if (e.decision, e.send_to) == ("challenge", SOURCE)}
+            members = {e.ref: e for key in keys if sources for e in sources.named(key)}
+            result.challenges = verdicts.challenges(self.job, said, list(members.values()))
         return result
 
     def _failure(self, raised: BaseException) -> Failure:
@@ -268,7 +291,15 @@ class JobRunner:
     def state(self) -> AbstractContextManager[State]:
         return self._run.state()
 
+    def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
+        return Replica(self._runtime, self.run_id, {}, True).reference(kind, ref)
+
+    def follow(self, reference: ReferenceRecord) -> Replica | None:
+        return Replica(self._runtime, self.run_id, {}, True).follow(reference)
+
     def content(self, sha256: bytes) -> bytes:
+        if self._sources:
+            self._sources.note_content(sha256)
         return self.loaded.get(sha256) or self._runtime.contents.content(sha256)
 
     # What the context asks for
@@ -279,12 +310,34 @@ class JobRunner:
         job = self.run_id, self._role.name, self._context.key, self._context.round, work
         return hashlib.sha256(ascii(job).encode()).hexdigest()[:32]
 
-    def inputs(self) -> list[Version[Any]]:
-        return [Version(self, version) for version in self.job.needed()]
+    def inputs(self, artifacts: Collection[str] | None) -> list[Version[Any]]:
+        read = tuple(
+            e for e in self.job.needed() if artifacts is None or e.slot.artifact in artifacts
+        )
+        return [Version(self, e) for e in (self._sources.listed(read) if self._sources else read)]
+
+    def sources(self) -> Corpus:
+        if self._sources is None:
+            raise UsageError(f"{self._role.name} has no sources. Give it a parameter All[Source].")
+        return self._sources.corpus(self._value, self._embed)
+
+    async def search(self, query: str, limit: int) -> list[Passage]:
+        return await asyncio.to_thread(self.sources().best, query, limit)
+
+    def _embed(self, model: str, texts: list[str]) -> Sequence[Sequence[float]]:
+        if asyncio._get_running_loop() is self._loop:
+            raise UsageError("A search by meaning waits for a model. Use `await ctx.search(...)`.")
+
+        async def embed() -> Sequence[Sequence[float]]:
+            return await self._job_io().embed(model, texts)
+
+        return self._from_thread(embed()).result()
 
     def changed(self) -> set[str]:
         before = set(self._last.needed()) if self._last else set()
-        return {version.slot.name for version in before.symmetric_difference(self.job.needed())}
+        before.difference_update(self._last.read if self._last else ())
+        found = {e.slot.name for e in before.symmetric_difference(self.job.needed()) if not e.pin}
+        return found.union(self._sources.changed(self._last)) if self._sources else found
 
     def feedback(self) -> list[Verdict]:
         return [Verdict(self, verdict) for verdict in self.job.feedback]
@@ -381,16 +434,22 @@ class JobRunner:
         """All that the model is shown of the run. The files in `show` are put in `files`."""
         feedback = self.feedback()
         if show is not None:
-            plain_file = functools.partial(as_reference, files)
+
+            def plain(value: Any) -> Any:
+                return dict(value) if isinstance(value, LazySources) else as_reference(files, value)
+
             chosen = {
                 "inputs": to_jsonable_python(
-                    dict(show), by_alias=False, fallback=plain_file, context=files
+                    dict(show), by_alias=False, fallback=plain, context=files
                 )
             }
             if feedback and "feedback" not in show:
                 return chosen | {"feedback": [each.reason for each in feedback]}
             return chosen
-        material = {"inputs": self._arguments(lambda version: Version(self, version).data)}
+        inputs = self._arguments(lambda version: Version(self, version).data)
+        material = {
+            "inputs": {n: e.copy() if isinstance(e, LazySources) else e for n, e in inputs.items()}
+        }
         if not feedback:
             return material
         is_arbiter, items = self._wiring.roles[self._role.name].arbitrates, []

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, TypedDict
 
 from blackboard.engine import events
 from blackboard.engine.actions import run_inputs
-from blackboard.engine.actions.run_inputs import Given, Input, Names
+from blackboard.engine.actions.given import Given, Input
+from blackboard.engine.actions.run_inputs import Names
 from blackboard.engine.events import ERASED
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Entry
 from blackboard.engine.summary import RunRow
 from blackboard.errors import ConflictError, UsageError
+from blackboard.sources.source import Folder, Source
 from blackboard.team import budget
 from blackboard.team.artifact import check_label, join_key
 from blackboard.team.budget import Budget
 from blackboard.team.role import check_timeout
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
+from blackboard.worker import libraries, references
 
 if TYPE_CHECKING:
     from blackboard.worker.cache import Runs
@@ -61,13 +64,27 @@ def checked_team(team: object) -> Team:
 def checked_inputs(
     team: Team, inputs: Collection[Input], signers: Collection[Signer] = ()
 ) -> list[Given]:
-    wiring, values = checked_team(team).wiring, run_inputs.values(inputs)
+    wiring = checked_team(team).wiring
+    values = run_inputs.values(wiring, inputs)
     run_inputs.check(wiring, values, signers)
     return values
 
 
 def limits_of(team: Team, over: Budget | None) -> budget.Changes:
     return {**team.limits, **budget.changes(over)}
+
+
+def apart(inputs: Collection[Input]) -> tuple[Folder | None, list[Input]]:
+    """Return the folder among these inputs, if there is one, and the others."""
+    folder = next((each for each in inputs if isinstance(each, Folder)), None)
+    return folder, [each for each in inputs if each is not folder]
+
+
+def without_own(folder: Folder, others: list[Input]) -> dict[str, Source]:
+    """A source that is given apart replaces the folder's one of that key."""
+    own = (each for each in others if isinstance(each, Mapping))
+    keys = {key for each in own for key, value in each.items() if isinstance(value, Source)}
+    return {key: source for key, source in folder.items() if key not in keys}
 
 
 class NewRun:
@@ -80,7 +97,11 @@ class NewRun:
         self._signers = run_inputs.signers(
             options.get("approve_by"), options.get("approve_outline")
         )
-        self.inputs = checked_inputs(team, inputs, self._signers)
+        folder, others = apart(inputs)
+        self._folder = folder if checked_team(team).wiring.takes_pins else None
+        if folder and not self._folder:
+            others.append(without_own(folder, others))
+        self.inputs = checked_inputs(team, others, self._signers)
         self.team, self._by, self.has_key = team, actor(options.get("by")), key is not None
         named = ascii([team.name, key]).encode() if self.has_key else b""
         self.id = hashlib.sha256(named).hexdigest()[:16] if named else new_id()
@@ -91,6 +112,14 @@ class NewRun:
         self._timeout = check_timeout(options.get("timeout"), "a run") or team.timeout
         self._reuses_calls = bool(options.get("reuse_calls"))
 
+    def store_folder(self, runtime: Runtime) -> None:
+        """Put a library in the place of any folder. That may take long."""
+        if folder := self._folder:
+            self._folder, own = None, {each[:2] for each in self.inputs}
+            self.inputs += [
+                e for e in libraries.pinned(runtime, folder, self._by) if e[:2] not in own
+            ]
+
     def check_is(self, row: RunRow, first: Entry) -> None:
         """Refuse unless the run that has its key was started just as this one would be."""
         recorded, moment = first.read()
@@ -100,7 +129,7 @@ class NewRun:
             if isinstance(each, events.Wrote)
         }
         stored |= {each.name: ERASED for each in recorded if isinstance(each, events.LeftOut)}
-        own = {join_key(artifact, key): value.sha256 for artifact, key, value in self.inputs}
+        own = {join_key(artifact, key): value.sha256 for artifact, key, value, _ in self.inputs}
         gates = {each.gate for each in recorded if isinstance(each, events.Gated)}
         is_other = own.keys() != stored.keys() or any(
             stored[n] not in (own[n], ERASED) for n in own
@@ -123,10 +152,12 @@ class NewRun:
         from blackboard.worker.commit import Change
 
         team = self.team
+        self.store_folder(runtime)
         runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
         runtime.retractions.warn_of(self.inputs, self.id)
 
         def open_run(runs: Runs) -> RunRow:
+            references.check_copies(runs, self.inputs)
             run = runs[self.id]
             runs.join_group(run, self._group)
             ledger, wiring = run.ledger, run.ledger.link(team.stored_wiring)
@@ -140,7 +171,8 @@ class NewRun:
                 then(self.id, runs)
             return RunRow(self.id, team.name, "", 0, ledger.now, 0, 0, self._group)
 
-        return Change((), open_run, (self.id, team.wiring), self._group)
+        origins = references.copied_from(self.inputs)
+        return Change(origins, open_run, (self.id, team.wiring), self._group, bool(origins))
 
 
 def new_id() -> str:

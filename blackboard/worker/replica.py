@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+from blackboard.engine.events import PRUNED, ReferenceKind
 from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import ReferenceRecord
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
 from blackboard.errors import UsageError
@@ -24,14 +26,20 @@ class Replica:
     """As last read, and brought up to date whenever it is looked at."""
 
     def __init__(
-        self, runtime: Runtime, run_id: str, kinds: dict[str, type[Artifact]], is_redacted: bool
+        self,
+        runtime: Runtime,
+        run_id: str,
+        kinds: Mapping[str, type[Artifact]],
+        is_redacted: bool,
+        ledger: Ledger | None = None,
     ) -> None:
         self.runtime = runtime
         self.run_id = run_id
         self.kinds = dict(kinds)
         self.is_redacted = is_redacted
         self.is_open = False  # then it is not brought up to date
-        self._ledger: Ledger | None = None
+        self._ledger = ledger
+        self._followed: dict[str, Replica] = {}
         self._lock = threading.RLock()
 
     @property
@@ -64,6 +72,19 @@ class Replica:
         with self.ledger() as ledger:
             yield ledger.state
 
+    def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
+        with self.ledger() as ledger:
+            since, head = ledger.state.opened_at, ledger.hash.hex()
+            return ReferenceRecord(kind, self.run_id, since, ledger.number, head, ref)
+
+    def follow(self, reference: ReferenceRecord) -> Replica | None:
+        if reference.run not in self._followed:
+            row = self.runtime.database.run(reference.run)
+            if not row or row.status == PRUNED or row.created_at != reference.created_at:
+                return None
+            self._followed[row.id] = Replica(self.runtime, row.id, {}, self.is_redacted)
+        return self._followed[reference.run]
+
     def check_entry_number(self, at: int | None) -> None:
         count = self.runtime.database.entry_counts([self.run_id]).get(self.run_id, 0)
         if at is not None and not (isinstance(at, int) and 1 <= at <= count):
@@ -89,6 +110,11 @@ class DetachedReplica(Replica):
 
     def content(self, sha256: bytes) -> bytes:
         return self._unsaved.get(sha256) or super().content(sha256)
+
+    def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
+        if not self.is_past:
+            raise UsageError("A version of a trial is not stored, so no run can refer to it.")
+        return Replica(self.runtime, self.run_id, {}, False).reference(kind, ref)
 
     def change(self, action: Callable[[Ledger], T]) -> T:
         with self.ledger() as ledger:

@@ -1,8 +1,10 @@
 """What the workers and runs of one open board share."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from blackboard.llm.choice import Models
 from blackboard.store.content_cache import ContentCache
@@ -24,6 +26,9 @@ from blackboard.worker.reply_cache import ReplyCache
 from blackboard.worker.threads import RoleThreads
 from blackboard.worker.webhook import Webhook
 from blackboard.worker.webhook_sender import WebhookSender
+
+if TYPE_CHECKING:
+    from blackboard.worker.indexing import Indexing
 
 
 class Runtime:
@@ -48,6 +53,12 @@ class Runtime:
         self.sender = WebhookSender(self.database, webhook) if webhook else None
         self.threads = RoleThreads()
         self.models = models
+
+    @functools.cached_property
+    def indexing(self) -> "Indexing":
+        from blackboard.worker.indexing import Indexing  # NumPy is slow to import
+
+        return Indexing(self)
 
     def _announce(self, commit: Commit) -> None:
         self.heartbeat.announce(commit)

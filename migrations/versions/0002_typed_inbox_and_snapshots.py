@@ -1,4 +1,4 @@
-"""An inbox as data, snapshots, groups' sums, teams' ledgers, retractions and tokens' gates.
+"""An inbox as data, snapshots, groups' sums, teams' ledgers, retractions, gates and searches.
 
 It changes no ledger entry and no content. The inbox's rows are left blank and a setting is made,
 by which the next opening of the board rebuilds them with the wake rules.
@@ -46,6 +46,8 @@ def upgrade() -> None:
         sa.Column("until", sa.BigInteger, nullable=False),
     )
     op.add_column("blackboard_tokens", sa.Column("gates", sa.Text))
+    _search()
+    _find()
     _inbox()
     _groups()
     _team_ledgers()
@@ -58,6 +60,69 @@ def upgrade() -> None:
 
 def _execute(statement: str, values: dict[str, Any] | None = None) -> Any:
     return op.get_bind().execute(sa.text(statement), values)
+
+
+def _search() -> None:
+    op.create_table(
+        "blackboard_segments",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("library", _RunId, nullable=False),
+        sa.Column("layout", sa.Text, nullable=False),
+        sa.Column("manifest", sa.LargeBinary, nullable=False),
+        sa.Index("blackboard_segments_library", "library"),
+    )
+    op.create_table(
+        "blackboard_postings",
+        sa.Column("segment", sa.BigInteger, primary_key=True),
+        sa.Column("block", sa.Integer, primary_key=True),
+        sa.Column("zstd", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "blackboard_vectors",
+        sa.Column("model", sa.Text, primary_key=True),
+        sa.Column("digest", sa.LargeBinary, primary_key=True),
+        sa.Column("sha256", sa.LargeBinary, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.Index("blackboard_vectors_content", "sha256"),
+    )
+
+
+def _find() -> None:
+    findable = sa.Column("is_findable", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("blackboard_runs", findable)
+    _execute(
+        "CREATE INDEX blackboard_runs_unfindable ON blackboard_runs (ordinal) WHERE NOT is_findable"
+    )
+    filters = "team", "group_name", "artifact", "status"
+    op.create_table(
+        "blackboard_versions",
+        sa.Column("run", _RunId, primary_key=True),
+        sa.Column("ref", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False) for name in filters),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("place", sa.Integer, nullable=False),
+        sa.Column("text", sa.BigInteger, nullable=False),
+        sa.Index("blackboard_versions_created", "created_at"),
+        sa.Index("blackboard_versions_text", "text"),
+        *(sa.Index(f"blackboard_versions_{name}", name, "created_at") for name in filters),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "blackboard_texts",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("digest", sa.LargeBinary, nullable=False),
+        sa.Index("blackboard_texts_digest", "digest", unique=True),
+        sqlite_with_rowid=False,
+    )
+    if op.get_bind().dialect.name == "sqlite":
+        _execute(
+            "CREATE VIRTUAL TABLE blackboard_words USING fts5(words, detail=none, columnsize=0)"
+        )
+    else:
+        _execute(
+            "CREATE TABLE blackboard_words (rowid bigint PRIMARY KEY, words integer[] NOT NULL)"
+        )
+        _execute("CREATE INDEX blackboard_words_words ON blackboard_words USING gin (words)")
 
 
 def _inbox() -> None:

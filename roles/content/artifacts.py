@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from blackboard import Artifact, Citation
 from blackboard.roles import artifacts
-from blackboard.roles.passages import Passage
+from blackboard.sources.passages import Passage
 
 
 def digest(*values: object) -> str:

@@ -1,6 +1,6 @@
 """All that code can check of an article, and the publisher, which takes what has passed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from blackboard import All, BlackboardError, Context, Instruction, role
@@ -11,7 +11,6 @@ from blackboard.roles.content.artifacts import CitationReport, EditLog, FactShee
 from blackboard.roles.content.manuscript import fingerprint, followed, with_quotations
 from blackboard.roles.guidance import BannedWords, Publishing
 from blackboard.roles.publisher import Final, publish
-from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
 from blackboard.text import disputes, lengths
 
@@ -27,7 +26,7 @@ def length_range(brief: Brief, outline: Outline, sheet: FactSheet, log: EditLog)
 @dataclass
 class Rules:
     brief: Brief
-    sources: dict[str, Source]
+    sources: Mapping[str, Source]
     banned: BannedWords | None
     instructions: list[str]
     length: tuple[int, int] | None  # none once a person has decided it
@@ -103,8 +102,7 @@ def checker(
     length = None if is_theirs else length_range(brief, outline, sheet, log)
     as_given = citations.used(references.split(article.body)[0], article.citations)
     if any(each.source not in given for each in article.citations):  # a person has kept it
-        corpus = Corpus.of(given)
-        moved = [followed(each, corpus) or each for each in article.citations]
+        moved = [followed(each, given) or each for each in article.citations]
         article = article.model_copy(update={"citations": moved})
     problems = Rules(brief, given, banned, orders, length).problems(article)
     problems += _end_matter(article, given, log, bool(publishing and publishing.ai_label))
@@ -124,7 +122,7 @@ def checker(
 
 
 def _end_matter(
-    article: Article, sources: dict[str, Source], log: EditLog, ai_label: bool
+    article: Article, sources: Mapping[str, Source], log: EditLog, ai_label: bool
 ) -> Iterator[Problem]:
     """No other check reads it, so it must be what code would write. An unused entry may go."""
     body, found = references.split(article.body)
@@ -155,6 +153,6 @@ def publisher(article: Article, report: CitationReport, ctx: Context) -> Final:
         )
     final = publish(article)
     final.citations = report.widened or final.citations
-    if any(each.artifact == "article" and each.is_by_person for each in ctx.inputs):
+    if any(each.is_by_person for each in ctx.inputs_of(Article)):
         final.changes = []  # they were the editor's, to an earlier version
     return final

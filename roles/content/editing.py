@@ -1,7 +1,7 @@
 """The editor keeps the article. It joins the drafts, and makes every later change by patches."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +15,8 @@ from blackboard.roles.content.patching import Patcher, Task
 from blackboard.roles.content.research import Research
 from blackboard.roles.guidance import BannedWords, Publishing, StyleGuide
 from blackboard.roles.lines import Line
-from blackboard.roles.passages import quotation
-from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
+from blackboard.sources.passages import quotation
 
 _SOURCE_CHANGED = "Its source no longer says this. Say what the units say now, or delete it."
 _NEW_FACTS = "The sources now also have these units. Work in any that matter, at the same length."
@@ -38,7 +37,9 @@ async def editor(
     ctx: Context,
 ) -> tuple[Article, EditLog]:
     given, label = by_ref(sources, ctx), bool(publishing and publishing.ai_label)
-    inputs = [each for each in ctx.inputs if each.artifact != "source"]
+    inputs = ctx.inputs_of(
+        Brief, Outline, FactSheet, Draft, Blurb, Instruction, StyleGuide, BannedWords, Publishing
+    )
     previous, log = _last(inputs, ctx)
     if previous and digest(previous) != log.article and not _is_redo(ctx):
         return previous, log  # it is a person's, and they have not asked to have it revised
@@ -51,13 +52,12 @@ async def editor(
     script.update(dict(blurb) if ("blurb", "") in unseen else {})
     script.update({"title": outline.title} if outline.title != log.title else {})
 
-    corpus = await asyncio.to_thread(Corpus.of, given)
     orders = [each.text for each in (instructions or {}).values()]
     about = {"brief": brief.told(), **guidance.shown(guide, banned)}
-    patcher = Patcher(ctx, Research(ctx, brief, corpus), script, sheet, log, about, orders)
+    patcher = Patcher(ctx, Research(ctx, brief, given), script, sheet, log, about, orders)
     tasks = [
         *_instructions(instructions or {}, unseen, bool(fresh)),
-        *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(corpus, sheet)),
+        *(Task(_SOURCE_CHANGED, [line], is_forced=True) for line in script.follow(given, sheet)),
         *_new_facts(script, sheet, {k: v for k, v in drafts.items() if k not in fresh}, log),
     ]
     if len({drafts[key].part for key in fresh}) > 1 and not await window.is_small(ctx, brief):
@@ -96,7 +96,7 @@ def _is_redo(ctx: Context) -> bool:
     return {"brief", "outline", "fact_sheet"} <= ctx.changed
 
 
-def _last(inputs: list[Version[Any]], ctx: Context) -> tuple[Article | None, EditLog]:
+def _last(inputs: Sequence[Version[Any]], ctx: Context) -> tuple[Article | None, EditLog]:
     """Return the article to work on, or `None` to start again from the drafts."""
     previous, log = ctx.previous(Article), ctx.previous(EditLog)
     if previous is None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from blackboard import All, Citation, Context, Instruction, role
-from blackboard.documents.search import Index
 from blackboard.roles import checks, guidance, lines, places, references, window
 from blackboard.roles.artifacts import MAX_PROBLEMS, Article, Brief, Problem, reason
 from blackboard.roles.catalog import Catalog, as_unit
@@ -23,9 +22,11 @@ from blackboard.roles.content.artifacts import (
 )
 from blackboard.roles.guidance import StyleGuide
 from blackboard.roles.lines import Line
-from blackboard.roles.passages import Passage, units_of
-from blackboard.roles.retrieval import Corpus, Query
 from blackboard.roles.sources import Source, by_ref
+from blackboard.sources.corpus import Corpus
+from blackboard.sources.index import Index
+from blackboard.sources.passages import Passage, units_of
+from blackboard.sources.query import Query
 from blackboard.text import lengths
 from blackboard.text.markdown import escape
 
@@ -62,11 +63,10 @@ async def fact_checker(
     ctx: Context,
 ) -> SupportReport:
     """Reads every line, cited or not. One that stands as it did keeps its finding, good or bad."""
-    if not (given := by_ref(sources, ctx)):
+    if not (corpus := by_ref(sources, ctx)):
         ctx.approve("There are no sources, so no model was asked.")
         return SupportReport(findings=[])
-    corpus = await asyncio.to_thread(Corpus.of, given)
-    claims = await asyncio.to_thread(_claims, article, given, corpus)
+    claims = await asyncio.to_thread(_claims, article, corpus)
     read = "each fact is supported by what it cites, and the rest follows"
     if await window.is_small(ctx, brief):  # it would refuse even a quotation, at random
         quotes = {each.quote for each in article.citations}
@@ -97,13 +97,13 @@ async def fact_checker(
     return SupportReport(findings=findings)
 
 
-def _claims(article: Article, sources: dict[str, Source], corpus: Corpus) -> list[_Claim]:
-    cited = places.widened(article.citations, places.in_sources(sources))
+def _claims(article: Article, corpus: Corpus) -> list[_Claim]:
+    cited = places.widened(article.citations, places.in_sources(corpus))
     body = lines.parse(references.split(article.body)[0], cited)
     extras = [Line("heading", escape(article.title)), Line("paragraph", article.summary)]
     every = [line for line in (*extras, *body) if line.plain or line.kind == "code"]
     grounded = [line for line in every if line.citations]
-    index = Index((line.plain, "") for line in grounded)
+    index = Index.of_texts(line.plain for line in grounded)
     claims, header = [], None
     for last, line in itertools.pairwise([None, *every]):
         assert line
@@ -123,7 +123,8 @@ def _nearest(sentence: str, index: Index) -> list[int]:
     for words, most in [(sentence, _NEAREST), *((e, 2) for e in _CLAUSE_END.split(sentence)[:12])]:
         scores = Counter[int]()
         for term in Query(words).terms:
-            scores.update(index.scores(term))
+            rows, own, _ = index.matches(term)
+            scores.update(dict(zip(rows.tolist(), own.tolist(), strict=True)))
         found.update(n for n, _ in scores.most_common(most))
     return sorted(found)
 

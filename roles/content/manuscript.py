@@ -1,7 +1,7 @@
 """The article while the editor works on it: its lines, and what goes with them."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -12,9 +12,9 @@ from blackboard.roles.catalog import Catalog
 from blackboard.roles.content import replies
 from blackboard.roles.content.artifacts import Draft, EditLog, FactSheet, digest
 from blackboard.roles.lines import Line
-from blackboard.roles.passages import quotation
-from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, key_of
+from blackboard.sources.corpus import Corpus
+from blackboard.sources.passages import quotation
 from blackboard.text import disputes, lengths
 from blackboard.text.markdown import escape
 
@@ -53,7 +53,7 @@ class Manuscript:
     by_person: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, article: Article | None, log: EditLog, sources: dict[str, Source]) -> Self:
+    def of(cls, article: Article | None, log: EditLog, sources: Mapping[str, Source]) -> Self:
         """Return the editor's last article, with whatever a person has since made of it."""
         if article is None:
             return cls(Article(title="", body=""))
@@ -183,7 +183,7 @@ class Manuscript:
         made._apply({e: [] for e, below in pairs if e.rule and below.kind != "row"}, {})
         return made
 
-    def composed(self, sources: dict[str, Source], ai_label: bool) -> Article:
+    def composed(self, sources: Mapping[str, Source], ai_label: bool) -> Article:
         written = (line for section in self.sections if len(section) > 1 for line in section)
         body, cited = lines.compose(written, self.article.citations)
         body = references.appended(body, cited, sources, ai_label=ai_label, names=self.names)

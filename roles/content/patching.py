@@ -13,7 +13,7 @@ from blackboard.roles.content.artifacts import EditLog, FactSheet, Finding, Revi
 from blackboard.roles.content.manuscript import EXTRAS, Manuscript, Section, fingerprint
 from blackboard.roles.content.research import A_QUESTION, Research
 from blackboard.roles.lines import Line
-from blackboard.roles.passages import Passage, quotation
+from blackboard.sources.passages import Passage, quotation
 from blackboard.text import disputes, lengths
 
 _MOST_SHOWN = 6000  # tokens of the text in one call, unless an instruction needs the whole
@@ -95,16 +95,16 @@ class Patcher:
 
     async def follow_up(self) -> list[Task]:
         """Look again for what earlier revisions lacked, where a new source may have it."""
-        unanswered = (each for each in self.log.findings if each.gap)
-        again = [each for each in unanswered if not self.research.keeps(each.model_copy(), each)]
+        pairs = [(each.model_copy(), each) for each in self.log.findings if each.gap]
+        outdated = await self.research.outdated(pairs)
+        again = [each for copy, each in pairs if copy in outdated]
         self.log.findings = [each for each in self.log.findings if each not in again]
         return [task for task in await self._look_up(again) if task.facts]
 
     async def _look_up(self, questions: Iterable[Any]) -> list[Task]:
         asked = [Finding(question=each.question, keywords=each.keywords) for each in questions]
-        for each in asked if self.sheet.sources else ():
-            self.research.keeps(each, None)  # notes its hits
         if self.sheet.sources:
+            await self.research.outdated([(each, None) for each in asked])  # notes their hits
             await self.research.answer(asked, A_QUESTION * (len(asked) + 1))
         self.log.findings += asked
         lacking = "The sources have nothing on this, so do not fill it in"

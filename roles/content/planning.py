@@ -9,9 +9,9 @@ from blackboard.roles.artifacts import MAX_SECTIONS, Brief, Outline, Problem, Se
 from blackboard.roles.content import prompts, replies, writing
 from blackboard.roles.content.artifacts import Survey
 from blackboard.roles.guidance import BannedWords, Lesson, StyleGuide
-from blackboard.roles.passages import quotation
-from blackboard.roles.retrieval import Corpus, is_safe
 from blackboard.roles.sources import Source, by_ref
+from blackboard.sources.corpus import is_safe
+from blackboard.sources.passages import quotation
 from blackboard.text import lengths
 from blackboard.text.words import slug
 
@@ -25,7 +25,7 @@ _SHORTEST_SECTION = 90
 def surveyor(brief: Brief, sources: All[Source] | None, ctx: Context) -> Survey | None:
     if not sources:
         return None
-    corpus = Corpus.of(by_ref(sources, ctx))
+    corpus = by_ref(sources, ctx)
     excerpts: dict[str, list[str]] = {}
     for hit in itertools.islice(filter(is_safe, evidence.without_a_plan(brief, corpus)), _EXCERPTS):
         excerpts.setdefault(corpus.names[hit.source], []).append(quotation(hit))
@@ -47,9 +47,7 @@ async def planner(
     ctx: Context,
 ) -> Outline:
     # A new plan would have every section written again, for what may be one more source.
-    has_grown = ctx.changed == {"survey"} and any(
-        v.number > 1 for v in ctx.inputs if v.artifact == "survey"
-    )
+    has_grown = ctx.changed == {"survey"} and any(v.number > 1 for v in ctx.inputs_of(Survey))
     if has_grown and not ctx.feedback and (previous := ctx.previous(Outline)):
         return previous
     show = {"brief": brief.told(), **guidance.shown(guide, banned, lessons)}

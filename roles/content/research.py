@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from blackboard import All, BlackboardError, Context, role
@@ -11,9 +11,9 @@ from blackboard.roles import evidence, window
 from blackboard.roles.artifacts import Brief, Outline
 from blackboard.roles.content import prompts, replies
 from blackboard.roles.content.artifacts import FactSheet, Finding, digest
-from blackboard.roles.passages import Passage, quotation, units_of
-from blackboard.roles.retrieval import Corpus
 from blackboard.roles.sources import Source, by_ref
+from blackboard.sources.corpus import Corpus
+from blackboard.sources.passages import Passage, quotation, units_of
 from blackboard.text import lengths
 
 # In tokens.
@@ -34,11 +34,11 @@ async def researcher(
     findings = list(_questions(brief, outline))
     if not sources:
         return FactSheet(findings=findings, sources={}, withheld=[])
-    corpus = await asyncio.to_thread(Corpus.of, by_ref(sources, ctx))
+    corpus = by_ref(sources, ctx)
     research = Research(ctx, brief, corpus)
     previous = None if "brief" in ctx.changed else ctx.previous(FactSheet)
     earlier = {(e.question, e.keywords): e for e in previous.findings} if previous else {}
-    wanted = [e for e in findings if not research.keeps(e, earlier.get((e.question, e.keywords)))]
+    wanted = await research.outdated([(e, earlier.get((e.question, e.keywords))) for e in findings])
     tokens = window.evidence(brief.length) * len(wanted) // len(findings)
     await research.answer(wanted, max(tokens, A_QUESTION))
     known: set[str] = set()
@@ -68,6 +68,10 @@ def _questions(brief: Brief, outline: Outline) -> Iterator[Finding]:
             yield Finding(question=question, keywords=keywords, heading=section.heading)
 
 
+def _phrase(finding: Finding) -> str:
+    return f"{finding.keywords} {finding.question}"
+
+
 @dataclass
 class Research:
     """One job's searches of the sources, and its model's reading of the hits."""
@@ -77,8 +81,16 @@ class Research:
     corpus: Corpus
     withheld: list[str] = field(default_factory=list)
 
-    def keeps(self, finding: Finding, earlier: Finding | None) -> bool:
-        """Take over the earlier facts that still stand. Return whether they need no new search."""
+    async def outdated(self, pairs: Sequence[tuple[Finding, Finding | None]]) -> list[Finding]:
+        """Give each finding the earlier one's facts that still stand. Return those that need more."""
+
+        def look() -> list[Finding]:
+            self.corpus.prepare(_phrase(finding) for finding, _ in pairs)
+            return [finding for finding, earlier in pairs if not self._keeps(finding, earlier)]
+
+        return await asyncio.to_thread(look) if pairs else []
+
+    def _keeps(self, finding: Finding, earlier: Finding | None) -> bool:
         best = list(itertools.islice(self._hits([finding]), _BEST_HITS))
         finding.hits = [digest(quotation(hit)) for hit in best]
         if earlier is None:
@@ -122,8 +134,7 @@ class Research:
                     size += lengths.length(unit.text)
 
     def _hits(self, findings: list[Finding]) -> Iterator[Passage]:
-        phrases = (f"{each.keywords} {each.question}" for each in findings)
-        return self.corpus.search(self.brief.topic, phrases)
+        return self.corpus.search(self.brief.topic, map(_phrase, findings))
 
     async def _read(
         self, findings: list[Finding], tokens: int, read: set[str]

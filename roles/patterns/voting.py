@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from blackboard import All, Artifact, Context, Run, Team, WiringError, role, stats
+from blackboard import All, Artifact, Context, Derived, Run, Team, WiringError, role, stats
 from blackboard.roles.artifacts import Words
 from blackboard.roles.patterns.describing import Description, Material
 from blackboard.text.words import fold
@@ -42,13 +42,18 @@ class Weight(Artifact):
     weight: float = Field(ge=0, allow_inf_nan=False)
 
     @classmethod
-    def from_runs(cls, runs: Iterable[Run]) -> dict[str, Self]:
+    def from_runs(cls, runs: Iterable[Run]) -> dict[str, Derived]:
         """The rate of first-time passes, drawn towards a half while there are few."""
-        counts: dict[str, tuple[int, int]] = {}
-        for record in stats(runs):
-            passed, judged = counts.get(record.role, (0, 0))
-            counts[record.role] = passed + record.passed, judged + record.judged
-        return {n: cls(weight=(p + 1) / (j + 2)) for n, (p, j) in counts.items() if j}
+        by_role: dict[str, list[tuple[int, int, Run]]] = {}
+        for run in runs:
+            for each in (each for each in stats([run]) if each.judged):
+                by_role.setdefault(each.role, []).append((each.passed, each.judged, run))
+        found = {}
+        for name, records in by_role.items():
+            passed, judged, counted = zip(*records, strict=True)
+            weight = cls(weight=(sum(passed) + 1) / (sum(judged) + 2))
+            found[name] = Derived(weight, *dict.fromkeys(counted))
+        return found
 
 
 class Decision(Artifact):

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 from blackboard.engine import events, routing
 from blackboard.engine.actions import people
 from blackboard.engine.events import ERASED
+from blackboard.engine.holdings import pins_in
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import VersionRecord
 from blackboard.engine.rewiring import carries_over
@@ -17,7 +18,7 @@ from blackboard.engine.views.version import files_of
 from blackboard.errors import BlackboardError, ConflictError, UsageError, invalid_fields
 from blackboard.team import content
 from blackboard.team.team import Team
-from blackboard.team.wiring import Need, RoleSpec
+from blackboard.team.wiring import SOURCE, Need, RoleSpec
 
 _MOST_PROBLEMS = 10
 
@@ -51,6 +52,8 @@ def upgrade(ledger: Ledger, team: Team, by: str) -> bool:
     state = people.open_state(ledger)
     if state.wiring_hash == team.stored_wiring.sha256 and not state.outdated:
         return False
+    for problem in _of_pins(state, team):
+        raise ConflictError(problem)
     event = _rewired(ledger, team)
     people.record(ledger, event, by)
     for version in map(state.versions.__getitem__, event.unfit):
@@ -134,6 +137,7 @@ def _of_gates(state: State, team: Team) -> Iterator[str]:
 
 def _of_inputs(state: State, team: Team) -> Iterator[str]:
     old, new = state.wiring, team.wiring
+    yield from _of_pins(state, team)
     for name in new.schemas:
         if state.slots.get(name) and (name in old.keyed) != (name in new.keyed):
             yield f"There are now {'many' if name in new.keyed else 'no longer many'} of {name}."
@@ -145,12 +149,20 @@ def _of_inputs(state: State, team: Team) -> Iterator[str]:
                 yield f"{role.name} now needs the input {need.artifact}, which the run lacks."
 
 
+def _of_pins(state: State, team: Team) -> Iterator[str]:
+    if SOURCE in team.artifacts and not team.wiring.takes_pins and pins_in(state):
+        yield (
+            "The run has its sources as a library, and the new code takes, judges or restricts "
+            "each one apart. Start a new run."
+        )
+
+
 def _misfits(state: State, team: Team, are_new: bool = True) -> Iterator[tuple[VersionRecord, str]]:
     """Judged by the class itself, so a default or a validator that reads the old form will do."""
     for name, kind in team.artifacts.items():
         is_changed = state.wiring.schemas.get(name) != team.wiring.schemas[name]
         for version in state.live_set(name) if name in state.slots else ():
-            if version.sha256 == ERASED or not (is_changed or version.unfit):
+            if version.sha256 == ERASED or version.pin or not (is_changed or version.unfit):
                 continue
             if version.unfit and are_new:
                 continue

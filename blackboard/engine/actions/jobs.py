@@ -1,6 +1,6 @@
 """Starting and ending jobs: the checks, and the events that record them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from blackboard.engine import (
     routing,
     version_status,
 )
-from blackboard.engine.actions import calls, retracted
+from blackboard.engine.actions import calls, libraries, retracted
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.objection import Objection
@@ -23,9 +23,11 @@ from blackboard.engine.records import (
     SupersedeCause,
     TaskState,
     VersionRecord,
+    Versions,
     input_refs,
     verdict_refs,
 )
+from blackboard.engine.state import State
 from blackboard.engine.taint import reads
 from blackboard.errors import UsageError
 from blackboard.team import content
@@ -35,6 +37,7 @@ from blackboard.team.context import Decision
 from blackboard.team.wiring import RoleSpec
 
 MAX_DEATHS = 10
+_RECENT_SETS = 32
 
 
 @dataclass(slots=True)
@@ -59,6 +62,8 @@ class Result:
     answers: tuple[str, ...] = ()  # refs of the questions whose answers it read
     challenges: tuple[tuple[str, str], ...] = ()  # a ref and a reason
     tools: tuple[tuple[int, int], ...] = ()  # as `Done` has them
+    read: Sequence[libraries.Read] = ()
+    searches: Content | None = None
 
 
 @dataclass(slots=True)
@@ -119,7 +124,8 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
     state, schedule = ledger.state, ledger.settle()
     inputs = schedule.roles[role.name].inputs[key]
     assert inputs is not None
-    event = events.Started(len(state.jobs) + 1, role.name, input_refs(inputs), worker, code, key)
+    refs = tuple([_recorded(state, versions) for versions in inputs])
+    event = events.Started(len(state.jobs) + 1, role.name, refs, worker, code, key)
     if role.arbitrates and role.judges:
         event.feedback = verdict_refs(arbitration.all_feedback(state.slots[role.judges][key]))
     elif (task := state.tasks[role.name].get(key)) and task.feedback:
@@ -127,6 +133,15 @@ def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> J
     ledger.record(event, follows=False)
     schedule.started(role, key)
     return state.jobs[-1]
+
+
+def _recorded(state: State, versions: Versions) -> events.Refs | int:
+    """A large set is recorded once, however many jobs read it."""
+    if len(versions) >= events.SHARED_SET:
+        for place in range(len(state.shared_sets))[: -_RECENT_SETS - 1 : -1]:
+            if state.shared_sets[place] == versions:
+                return place
+    return tuple([version.ref for version in versions])
 
 
 def previous(task: TaskState) -> list[VersionRecord]:
@@ -221,7 +236,10 @@ def _why_late(ledger: Ledger, job: JobRecord, outcome: Ending) -> SupersedeCause
         own = outcome.previous if isinstance(outcome, Result) else ()
         if any(read.tainted for read in (*reads(job), *map(state.versions.__getitem__, own))):
             return "input_retracted"
-    return _changed_input(ledger, task.role, job)
+    cause = _changed_input(ledger, task.role, job)
+    if not cause and isinstance(outcome, Result) and outcome.read:
+        return libraries.why_late(ledger, outcome.read)
+    return cause
 
 
 def _changed_input(ledger: Ledger, role: RoleSpec, job: JobRecord) -> SupersedeCause | None:
@@ -229,6 +247,8 @@ def _changed_input(ledger: Ledger, role: RoleSpec, job: JobRecord) -> SupersedeC
     for (stage, artifact), versions in zip(
         state.wiring.sources[role.name], job.inputs, strict=True
     ):
+        if len(versions) >= events.SHARED_SET and _is_offered(ledger, stage, artifact, versions):
+            continue
         judged = None
         if versions and stage == "verified":
             judged = ledger.settle().written[artifact].judged
@@ -241,6 +261,12 @@ def _changed_input(ledger: Ledger, role: RoleSpec, job: JobRecord) -> SupersedeC
             if not offered and version_status.status(state, version) != "verified":
                 return "input_unverified"
     return None
+
+
+def _is_offered(ledger: Ledger, stage: str, artifact: str, versions: Versions) -> bool:
+    """Whether a job would start on this very set now, which spares a look at each version."""
+    feed = ledger.settle().written[artifact]
+    return (feed.judged if stage == "verified" and feed.judged else feed).whole == versions
 
 
 def _output_key(ledger: Ledger, task: TaskState, artifact: str, key: str) -> str:
@@ -286,6 +312,11 @@ def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
         copied = [_copies(ledger, verdict) for verdict in result.verdicts]
         pairs = zip(result.verdicts, copied, strict=True)
         event.verdicts = tuple([_verdict(ledger, job, *pair, result) for pair in pairs])
+    if result.read:
+        libraries.draw(ledger, result.read)
+        event.read = tuple([each.ref for each in result.read])
+    if result.searches:
+        event.searches = ledger.link(result.searches)
     if job.task and job.task.role.arbitrates:
         _amend(ledger, job.task, result, event)
     else:

@@ -1,10 +1,12 @@
 """What people do to a run. Each action is checked in full before it records anything."""
 
 from blackboard.engine import events, routing
-from blackboard.engine.actions import retracted
+from blackboard.engine.actions import libraries, retracted
+from blackboard.engine.events import ReferenceKind
+from blackboard.engine.holdings import undrawn
 from blackboard.engine.identity import attributed
 from blackboard.engine.ledger import Entry, Ledger
-from blackboard.engine.records import QuestionRecord, VersionRecord, input_refs
+from blackboard.engine.records import QuestionRecord, ReferenceRecord, VersionRecord, input_refs
 from blackboard.engine.state import State
 from blackboard.engine.views.calls import text_of
 from blackboard.errors import ConflictError, NotFoundError, UsageError
@@ -59,6 +61,7 @@ def write(
     base: str | None = None,
     *,
     is_given: bool = False,
+    origins: tuple[ReferenceRecord, ...] = (),
 ) -> str:
     """Returns the ref of the version that now holds the value."""
     state = open_state(ledger)
@@ -66,6 +69,10 @@ def write(
     name = join_key(artifact, key)
     slot = state.slots[artifact].get(key)
     newest = slot.versions[-1] if slot else None
+    if not is_given and newest and newest.pin:
+        raise UsageError(f"{name} stands for a whole library, and cannot be written.")
+    if not is_given and (member := undrawn(state, name)):
+        newest = member
     if base is not None and base != (newest.ref if newest else f"{name}@0"):
         now = f"{newest.ref}, by {newest.jobs[0].author}" if newest else "nothing"
         raise ConflictError(f"The head of {name} is {now}, not {base}. Nothing was written.")
@@ -73,8 +80,12 @@ def write(
         raise ConflictError(f"This content was retracted as {known.ref}, and cannot return.")
     if not is_given and (bar := retracted.bar_on(ledger, artifact, value)):
         raise ConflictError(retracted.refusal(bar))
+    if not is_given and newest:
+        libraries.draw_named(ledger, newest.ref)
+        slot = state.slots[artifact][key]
     head = slot.head if slot else None
-    if head and head.sha256 == value.sha256 and not head.unfit:
+    is_own = head and not (is_given and head.slot.is_drawn)
+    if head and is_own and head.sha256 == value.sha256 and not head.unfit:
         return head.ref
     if artifact in state.wiring.originals:
         return write(ledger, original_of(state, artifact, key), key, value, by)
@@ -85,6 +96,8 @@ def write(
         routing.check(state, artifact, {key: route}, ())
     event = events.Wrote(ref, ledger.link(value), is_given, bool(state.wiring.authors[artifact]))
     event.files = ledger.attach(value)
+    if origins:
+        event.origins = tuple(_reference(ledger, each) for each in origins)
     routing.add_route(state.wiring, artifact, value.data, event)
     if head and head.slot.task:
         event.inputs = input_refs(head.basis.inputs)
@@ -92,6 +105,16 @@ def write(
             event.previous = (head.ref,)
     record(ledger, event, by)
     return ref
+
+
+def marker(kind: ReferenceKind, run_id: str) -> Content:
+    """The content that every run holds which refers to another in this way."""
+    return content.of_text(f"{kind} {run_id}")
+
+
+def _reference(ledger: Ledger, to: ReferenceRecord) -> events.Reference:
+    link = ledger.link(marker(to.kind, to.run))
+    return events.Reference(to.kind, to.run, to.created_at, to.entries, to.head, link, to.ref)
 
 
 def original_of(state: State, copy: str, key: str) -> str:
@@ -104,11 +127,15 @@ def original_of(state: State, copy: str, key: str) -> str:
 
 
 def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+    libraries.draw_named(ledger, ref)
     if (version := find(ledger.state, ref)).retraction:
         return False
+    if version.pin:
+        raise UsageError(f"{ref} stands for a whole library. Name one of its sources.")
     was_live = version.slot.live is version
     record(ledger, events.Retracted(ref, reaches_kept=True), by, reason)
     if was_live:
+        libraries.stop_if_spent(ledger, by)
         retracted.stop_if_emptied(ledger, version.slot.artifact)
     return True
 
@@ -217,6 +244,7 @@ def fork(ledger: Ledger, parent: Ledger, inherited: list[Entry], ordinal: int, b
         salted for each in inherited for salted in each.lacking() if salted not in known
     ]:
         record(ledger, events.Erased(tuple(lacking), in_run=parent.run_id), by)
+    libraries.inherit(ledger, parent.state, parent.run_id)
     for ref, version in ledger.state.versions.items():
         if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
             reason = f"Retracted in run {parent.run_id} by {retraction.by}."

@@ -41,7 +41,7 @@ def stop_if_emptied(ledger: Ledger, artifact: str) -> None:
         is_material
         and any(need.optional for need in needs)
         and not (state.cancelled or artifact in state.emptied)
-        and not any(slot.live for slot in state.slots[artifact].values())
+        and not state.live_set(artifact)
     ):
         ledger.record(events.Emptied(artifact))
 

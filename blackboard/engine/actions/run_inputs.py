@@ -2,47 +2,45 @@
 
 import functools
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 from blackboard.engine import events, routing
-from blackboard.engine.actions import people, retracted
+from blackboard.engine.actions import libraries, people, retracted
+from blackboard.engine.actions.given import Given, Input, Reference
 from blackboard.engine.events import ERASED
+from blackboard.engine.holdings import listing_of, pins_in
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.origin import origin
 from blackboard.engine.records import VersionRecord
-from blackboard.engine.state import Bar, State
+from blackboard.engine.state import Bar, LibrarySource, State
 from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.artifact import Artifact, check_label, join_key
-from blackboard.team.content import Content
-from blackboard.team.wiring import Signer, Wiring
+from blackboard.team.wiring import SOURCE, Signer, Wiring
 
-Input = Artifact | Mapping[str, Artifact]
 Names = str | Collection[str] | None
 
 
-class Given(NamedTuple):
-    artifact: str
-    key: str
-    value: Content
-
-
-def values(inputs: Collection[Input]) -> list[Given]:
-    found: dict[tuple[str, str], Content] = {}
+def values(wiring: Wiring, inputs: Collection[Input]) -> list[Given]:
+    found: dict[tuple[str, str], Given] = {}
     for given in inputs:
-        for key, value in given.items() if isinstance(given, Mapping) else [("", given)]:
-            if not isinstance(value, Artifact):
+        for key, value in given.items() if isinstance(given, Mapping) else [(None, given)]:
+            if isinstance(value, Artifact):
+                own = [Given(value.__artifact__, key or "", content.of_shared(value))]
+            elif isinstance(value, Reference):
+                own = value._as_input(wiring, key)
+            else:
                 raise UsageError(
-                    f"An input is an artifact or a dict of them by key, not {type(value).__name__}."
+                    "An input is an artifact, a version, a dict of those by key, or a library, "
+                    f"not {type(value).__name__}."
                 )
-            if (value.__artifact__, key) in found:
-                raise UsageError(f"{join_key(value.__artifact__, key)} is given twice.")
-            found[value.__artifact__, key] = content.of_shared(value)
-    return [Given(artifact, key, value) for (artifact, key), value in found.items()]
+            for each in own:
+                if found.setdefault(each[:2], each) is not each:
+                    raise UsageError(f"{join_key(*each[:2])} is given twice.")
+    return list(found.values())
 
 
 def check(wiring: Wiring, given: list[Given], signers: Collection[Signer] = ()) -> None:
-    for artifact, key, _ in given:
+    for artifact, key, *_ in given:
         people.check_slot(wiring, artifact, key)
     for name, artifact in signers:
         if artifact and not wiring.authors.get(artifact):
@@ -70,8 +68,8 @@ def open_run(
     given, barred = _screened(ledger, given)
     _check_routes(ledger.state, given, [])
     people.record(ledger, opened, by)
-    for artifact, key, value in given:
-        people.write(ledger, artifact, key, value, by, is_given=True)
+    for artifact, key, value, origins in given:
+        people.write(ledger, artifact, key, value, by, is_given=True, origins=origins)
     for each, bar in barred:
         retracted.leave_out(ledger, each.artifact, each.key, bar)
     _add_signers(ledger, signers, by)
@@ -89,8 +87,11 @@ def update(
     """Returns the names of the inputs that it wrote or withdrew, and of any new signers."""
     state = people.open_state(ledger)
     check(state.wiring, given, signers)
-    fresh, barred = _screened(ledger, [each for each in given if _is_news(state, each, reread)])
-    kept = {(artifact, key) for artifact, key, _ in given}
+    before, withheld = listing_of(state, pins_in(state)), set(state.withheld)
+    members = {} if replace else before.sources
+    news = [each for each in given if is_news(state, each, reread, members)]
+    fresh, barred = _screened(ledger, news)
+    kept = {each[:2] for each in given}
     slots = (
         slot for some in state.slots.values() for slot in some.values() if replace and slot.given
     )
@@ -101,18 +102,23 @@ def update(
         and not state.wiring.authors[slot.artifact]
         and (slot.artifact, slot.key) not in kept
     ]
+    if before.missing and any(each.artifact == SOURCE for each in given):  # they take its place
+        lost = (e for e in pins_in(state) if e.origins[0].run in before.missing)
+        gone += [e for e in lost if e not in gone and (SOURCE, e.slot.key) not in kept]
     _check_routes(state, fresh, gone)
-    for artifact, key, value in fresh:
-        people.write(ledger, artifact, key, value, by, is_given=True)
+    refs = [people.write(ledger, *e[:3], by, is_given=True, origins=e.origins) for e in fresh]
     for version in gone:
         people.record(ledger, events.Withdrew(version.ref), by)
+    touched = [*map(state.versions.__getitem__, refs), *gone]
+    changed = [each.slot.name for each in touched if not each.pin]
+    if len(changed) < len(touched):
+        changed += libraries.follow_pins(ledger, before, withheld, by)
     for each, bar in barred:
         retracted.leave_out(ledger, each.artifact, each.key, bar)
     # Giving only what is retracted is no decision to do without.
     for artifact in {version.slot.artifact for version in gone} & {name for name, _ in kept}:
         retracted.stop_if_emptied(ledger, artifact)
-    changed = [join_key(artifact, key) for artifact, key, _ in fresh]
-    return changed + [each.slot.name for each in gone] + _add_signers(ledger, signers, by)
+    return list(dict.fromkeys(changed)) + _add_signers(ledger, signers, by)
 
 
 def _screened(ledger: Ledger, given: list[Given]) -> tuple[list[Given], list[tuple[Given, Bar]]]:
@@ -121,27 +127,33 @@ def _screened(ledger: Ledger, given: list[Given]) -> tuple[list[Given], list[tup
     return [each for each, bar in bars if not bar], [(each, bar) for each, bar in bars if bar]
 
 
-def _is_news(state: State, given: Given, reread: bool) -> bool:
+def is_news(state: State, given: Given, reread: bool, members: Mapping[str, LibrarySource]) -> bool:
     """What a person has since edited or retracted stays so, though it is given once more."""
     slot, sha256 = state.slots[given.artifact].get(given.key), given.value.sha256
-    known = list(filter(None, [slot.given, slot.head] if slot else []))
-    if any(each.sha256 == sha256 for each in known) or (given.artifact, sha256) in state.retracted:
+    known = [each.sha256 for each in ([slot.given, slot.head] if slot else []) if each]
+    if given.artifact == SOURCE and given.key in members and not (slot and slot.given):
+        known.append(members[given.key].sha256)
+    elif slot and slot.is_drawn:  # its library may be on the way out
+        known = []
+    if sha256 in known or (given.artifact, sha256) in state.retracted:
         return False
     # Nor is a file news because a later release reads it differently.
-    wrong = [each for (kind, _), each in state.retracted.items() if kind == given.artifact]
+    wrong = [each for kind, each in state.retracted if kind == given.artifact]
     return not any(
         origin(sha256, lambda: given.value.data).is_reread_of(
-            origin(each.sha256, functools.partial(state.store.content, each.sha256))
+            origin(each, functools.partial(state.store.content, each))
         )
         for each in (wrong if reread else wrong + known)
-        if each.sha256 != ERASED
+        if each != ERASED
     )
 
 
 def _check_routes(state: State, given: list[Given], gone: list[VersionRecord]) -> None:
     for artifact in state.wiring.routed:
         own = (each for each in given if each.artifact == artifact)
-        routes = {key: routing.route(state.wiring, artifact, value.data) for _, key, value in own}
+        routes = {
+            key: routing.route(state.wiring, artifact, value.data) for _, key, value, _ in own
+        }
         keys = (each.slot.key for each in gone if each.slot.artifact == artifact)
         routing.check(state, artifact, routes, keys)
 

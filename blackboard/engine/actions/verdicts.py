@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from blackboard.engine import evidence
 from blackboard.engine.actions.jobs import NewVerdict
-from blackboard.engine.records import JobRecord
+from blackboard.engine.records import JobRecord, VersionRecord
 from blackboard.errors import UsageError
 from blackboard.team.context import Said
 from blackboard.team.wiring import RoleSpec, Wiring
@@ -59,12 +59,15 @@ def _most_severe(
     return [verdict for verdict in verdicts if verdict.on]
 
 
-def challenges(job: JobRecord, said: list[Said]) -> tuple[tuple[str, str], ...]:
-    """The ref and the reason of each."""
+def challenges(
+    job: JobRecord, said: list[Said], members: list[VersionRecord]
+) -> tuple[tuple[str, str], ...]:
+    """The ref and the reason of each. `members` are what the job has read of libraries."""
     found = {}
     for each in said:
         if each.decision == "challenge":
-            read = [version for version in job.needed() if version.slot.artifact == each.send_to]
+            given = (version for version in (*job.needed(), *members) if not version.pin)
+            read = [version for version in given if version.slot.artifact == each.send_to]
             named = [version for version in read if each.key in (None, version.slot.key)]
             if len(named) != 1 or not each.reason.strip():
                 raise UsageError(

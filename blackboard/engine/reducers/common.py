@@ -72,8 +72,8 @@ def versions_of(state: State, refs: Refs) -> Versions:
 
 
 def inputs_of(state: State, inputs: InputRefs) -> Inputs:
-    find = state.versions.__getitem__
-    return tuple([tuple(map(find, refs)) for refs in inputs])
+    find, shared = state.versions.__getitem__, state.shared_sets
+    return tuple([shared[e] if isinstance(e, int) else tuple(map(find, e)) for e in inputs])
 
 
 def verdicts_of(state: State, verdicts: VerdictRefs) -> tuple[VerdictRecord, ...]:

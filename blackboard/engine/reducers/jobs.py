@@ -42,10 +42,18 @@ def started(state: State, event: events.Started, moment: Moment) -> None:
     if event.feedback:
         job.feedback = verdicts_of(state, event.feedback)
     due_at = max(task.since, state.opened_at)
-    for versions in job.inputs:
+    for refs, versions in zip(event.inputs, job.inputs, strict=True):
+        if isinstance(refs, int):
+            due_at = max(due_at, state.sets_ready_at[refs])
+            continue
+        ready_at = 0
         for read in versions:
             judged_at = read.verdicts[-1].created_at if read.verdicts else 0
-            due_at = max(due_at, read.jobs[-1].ended_at or read.jobs[-1].started_at, judged_at)
+            ready_at = max(ready_at, read.jobs[-1].ended_at or read.jobs[-1].started_at, judged_at)
+        due_at = max(due_at, ready_at)
+        if len(refs) >= events.SHARED_SET:
+            state.shared_sets.append(versions)
+            state.sets_ready_at.append(ready_at)
     job.due_at = due_at
     if state.gaps:
         job.gaps = state.gaps_above(task.role, task.key)
@@ -65,6 +73,8 @@ def done(state: State, event: events.Done, moment: Moment) -> None:
     job.confidence = event.confidence
     if event.previous:
         job.previous = versions_of(state, event.previous)
+    if event.read or event.searches:
+        job.read, job.searches = versions_of(state, event.read), moment.content(event.searches)
     if task.tools:
         taken = (each for each in task.tools if (each.job.number, each.number) in event.tools)
         job.tools = (*taken, *tools_for(job))

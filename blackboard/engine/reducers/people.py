@@ -1,7 +1,7 @@
 """Reducers for what people do to versions, questions and jobs."""
 
 from blackboard.engine import events
-from blackboard.engine.records import JobRecord, Slot, VerdictRecord, VersionRecord
+from blackboard.engine.records import JobRecord, ReferenceRecord, Slot, VerdictRecord, VersionRecord
 from blackboard.engine.reducers.common import (
     Moment,
     action_record,
@@ -21,6 +21,7 @@ from blackboard.engine.state import State
 from blackboard.engine.taint import Taint
 from blackboard.engine.version_status import origins
 from blackboard.team.context import Decision
+from blackboard.team.wiring import SOURCE
 
 
 def _step_in(state: State, slot: Slot) -> None:
@@ -57,6 +58,14 @@ def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
     _step_in(state, slot)
     job.outputs = (add_version(state, slot, event, job, moment),)
     slot.withdrawn, slot.held, job.outputs[0].is_edit = False, True, event.is_edit
+    slot.is_drawn = False
+    if event.origins:
+        job.outputs[0].origins = tuple(
+            ReferenceRecord(e.kind, e.run, e.created_at, e.entries, e.head, e.ref)
+            for e in event.origins
+        )
+        if job.outputs[0].pin:
+            state.withheld.clear()
     state.emptied.pop(slot.artifact, None)
     if event.given:
         slot.given = job.outputs[0]
@@ -68,6 +77,21 @@ def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
             slot.task.running.superseded_by = "person"
     _count_afresh_below(state, slot)
     take_effect(state, job, list(job.outputs))
+
+
+@reducer
+def drew(state: State, event: events.Drew, moment: Moment) -> None:
+    """They are taken as given by whoever gave the library."""
+    pin = next(each for each in reversed(state.live_set(SOURCE)) if each.pin)
+    for member in event.members:
+        slot = slot_named(state, member.ref.rpartition("@")[0])
+        job = JobRecord(0, pin.jobs[0].author, None, (), pin.created_at, outcome="done")
+        job.authenticated = pin.jobs[0].authenticated
+        output = events.Output(member.ref, member.content)
+        job.outputs = (add_version(state, slot, output, job, moment),)
+        job.outputs[0].created_at = pin.created_at
+        slot.withdrawn, slot.held, slot.is_drawn = False, True, True
+        take_effect(state, job, list(job.outputs))
 
 
 @reducer
@@ -207,6 +231,8 @@ def lifted(state: State, event: events.Lifted, moment: Moment) -> None:
 @reducer
 def left_out(state: State, event: events.LeftOut, moment: Moment) -> None:
     state.left_out[event.name] = event.ref
+    if event.is_member:
+        state.withheld.add(event.name.partition("/")[2])
 
 
 @reducer

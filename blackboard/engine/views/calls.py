@@ -8,8 +8,14 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
 
-from blackboard.engine.events import ERASED, ERASED_TEXT
-from blackboard.engine.records import CallRecord, JobRecord, QuestionRecord, ToolRecord
+from blackboard.engine.events import ERASED, ERASED_TEXT, ReferenceKind
+from blackboard.engine.records import (
+    CallRecord,
+    JobRecord,
+    QuestionRecord,
+    ReferenceRecord,
+    ToolRecord,
+)
 from blackboard.engine.redaction import WITHHELD, Redaction
 from blackboard.engine.state import State
 from blackboard.team.artifact import Artifact
@@ -22,11 +28,17 @@ class Store(Protocol):
 class Source(Store, Protocol):
     """Where a version finds its run, its content and its class."""
 
+    run_id: str
     kinds: dict[str, type[Artifact]]
 
     @property
     def redaction(self) -> Redaction: ...
     def state(self) -> AbstractContextManager[State]: ...
+    def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
+        """Return a reference to this run as it is now."""
+
+    def follow(self, reference: ReferenceRecord) -> Source | None:
+        """Return the other run, or `None` if it is pruned or not on this board."""
 
 
 def text_of(source: Store, sha256: bytes) -> str:

@@ -11,8 +11,15 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from blackboard.engine import confidence, version_status
-from blackboard.engine.events import ERASED
-from blackboard.engine.records import JobRecord, Outcome, VerdictRecord, VersionRecord
+from blackboard.engine.actions.given import Given
+from blackboard.engine.events import ERASED, ReferenceKind
+from blackboard.engine.records import (
+    JobRecord,
+    Outcome,
+    ReferenceRecord,
+    VerdictRecord,
+    VersionRecord,
+)
 from blackboard.engine.redaction import WITHHELD
 from blackboard.engine.views.calls import (
     Call,
@@ -23,11 +30,13 @@ from blackboard.engine.views.calls import (
     store_for,
     text_of,
 )
-from blackboard.errors import NotFoundError, UsageError, invalid_fields
+from blackboard.errors import ConflictError, NotFoundError, UsageError, invalid_fields
+from blackboard.team import schemas
 from blackboard.team.artifact import Artifact
-from blackboard.team.content import read_value
+from blackboard.team.content import Content, read_value, with_files
 from blackboard.team.context import Decision
 from blackboard.team.files import AtHand, File, files_in, references
+from blackboard.team.wiring import Wiring
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -37,7 +46,7 @@ def value_of(source: Source, version: VersionRecord, kind: type[Artifact] | None
         raise NotFoundError(f"{version.ref} was erased. Retract it, or write another version.")
     if version.slot.artifact in source.redaction.artifacts:
         raise UsageError(f"{version.ref} is restricted.")
-    data = source.content(version.sha256)
+    data, kind = source.content(version.sha256), None if version.pin else kind
     try:
         return read_value(kind, data, files_of(source, version)) if kind else from_json(data)
     except ValidationError as error:
@@ -86,16 +95,20 @@ class Retraction:
 class Version(Generic[T_co]):
     """One immutable value of an artifact. Get one from a `Run`.
 
+    It may be given to another run as an input, and keeps its lineage and verdicts there.
+
     `status`, `stale`, `verdicts` and the like are always current. So reading a property may query
     the database, and needs the board to be open. `Run.read` and `Run.aread` load `value` at once;
     in async code, read the other properties with `asyncio.to_thread`.
 
     Attributes:
+        run: The id of its run.
         ref: Names this exact version, such as `draft@2` or `section/intro@1`.
         artifact: The name of its artifact.
         key: Which one, where there are many. Otherwise empty.
         number: Counted from 1 for each artifact and key.
         is_by_person: Whether a person wrote it or gave it as an input.
+        is_library: Whether it stands for a whole library. Its value then names that, as plain data.
     """
 
     def __init__(
@@ -105,11 +118,13 @@ class Version(Generic[T_co]):
         self._record = record
         self._kind = kind or source.kinds.get(record.slot.artifact)
         self._value: T_co | None = None
+        self.run = source.run_id
         self.ref = record.ref
         self.artifact = record.slot.artifact
         self.key = record.slot.key
         self.number = record.number
         self.is_by_person = not record.jobs[0].number
+        self.is_library = bool(record.pin)
 
     def __repr__(self) -> str:
         return f"<Version {self.ref} by {self.author}>"
@@ -195,13 +210,49 @@ class Version(Generic[T_co]):
 
     @property
     def inputs(self) -> list[Version[Any]]:
-        """The versions that it was written from."""
+        """The versions that it was written from. Of a library, that and the sources that were read."""
         return [Version(self._source, read) for read in self._record.jobs[0].needed()]
 
     @property
     def input_refs(self) -> list[str]:
         """The refs of `inputs`."""
         return [read.ref for read in self._record.jobs[0].needed()]
+
+    @property
+    def origins(self) -> list[Origin]:
+        """For an input, the versions of other runs that it is a copy of, or was made from."""
+        return [
+            Origin(each.run, each.ref, each.kind != "derived", self._at(each))
+            for each in self._record.origins
+            if not self.is_library
+        ]
+
+    def _at(self, reference: ReferenceRecord) -> Version[Any] | None:
+        if not reference.ref or (other := self._source.follow(reference)) is None:
+            return None
+        with other.state() as state:
+            record = state.versions.get(reference.ref)
+            return Version(other, record) if record else None
+
+    def _as_input(self, wiring: Wiring, key: str | None) -> list[Given]:
+        if self.is_library:
+            raise UsageError(
+                f"{self.ref} stands for a library. Give `board.library(NAME)` instead."
+            )
+        if self.artifact in wiring.schemas:
+            schemas.check(self.data, wiring.schemas[self.artifact], f"the team's {self.artifact}")
+        with self._source.state() as state:
+            if self.tainted:
+                raise ConflictError(refusal_of_tainted(self.ref, self.run))
+            # A source that no job has read is no version of its run yet.
+            is_stored = self.ref in state.versions
+            kind: ReferenceKind = "library" if state.wiring.is_library else "copy"
+            origins = (self._source.reference(kind, self.ref),) if is_stored else ()
+        sha256 = self._record.sha256
+        value = Content(sha256, self._source.content(sha256))
+        own_key = self.key if self.artifact in wiring.keyed else ""
+        files = files_of(self._source, self._record)
+        return [Given(self.artifact, key or own_key, with_files(value, files), origins)]
 
     @property
     def status(self) -> version_status.Status:
@@ -259,14 +310,19 @@ class Version(Generic[T_co]):
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """Every verdict and ruling on it, oldest first."""
+        """Every verdict and ruling on it, oldest first.
+
+        A copy also has those that it got in its own `run`. They pass no judge or gate of this one.
+        """
+        copied = (each for each in self._record.origins if each.kind == "copy")
+        carried = [e for each in filter(None, map(self._at, copied)) for e in each.verdicts]
         with self._source.state() as state:
             stand = {*version_status.standing_verdicts(state, self._record), self._record.ruling}
             stand.update(() if self._record.tainted else self._record.approvals)
             stand.update(
                 (*self._record.challenges, version_status.arbitration(state, self._record))
             )
-            return [
+            return carried + [
                 Verdict(self._source, verdict, lapsed=verdict not in stand)
                 for verdict in self._record.verdicts
             ]
@@ -278,10 +334,32 @@ class Version(Generic[T_co]):
             return [Job.of(self._source, job) for job in self._record.jobs]
 
 
+def refusal_of_tainted(ref: str, run_id: str) -> str:
+    return f"{ref} of run {run_id} is retracted, or rests on something that is."
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What an input came from, in another run.
+
+    Attributes:
+        run: The id of that run.
+        ref: The version there. Empty if the input was made from the run as a whole.
+        is_copy: Whether the input has the same value. Otherwise it was made from it.
+        version: That version, or `None` if its run is pruned or not on this board.
+    """
+
+    run: str
+    ref: str
+    is_copy: bool
+    version: Version[Any] | None
+
+
 class Verdict:
     """A judge's or a person's decision on one exact version.
 
     Attributes:
+        run: The id of the run in which it was given.
         ref: The ref of that version.
         key: Its key.
         judge: The name of the role or the person that decided.
@@ -299,6 +377,7 @@ class Verdict:
     def __init__(self, source: Source, record: VerdictRecord, lapsed: bool = False) -> None:
         self._source = source
         self._record = record
+        self.run = source.run_id
         self.ref = record.version.ref
         self.key = record.version.slot.key
         self.judge = record.judge
@@ -371,7 +450,7 @@ class Job:
         key: Its key, for a role that takes an `Each`.
         outcome: `running`, `done`, `failed`, `parked` to wait, `superseded` by a change, `released`
             by its worker, or `cancelled`.
-        inputs: The refs of the versions that it was given.
+        inputs: The refs of the versions that it was given, and of a library's sources that it read.
         previous: The refs of its role's earlier work that it read.
         feedback: The verdicts that woke it.
         outputs: The refs of the versions that it wrote or confirmed.
@@ -442,6 +521,12 @@ class Job:
     def error(self) -> str:
         """Why it failed. Empty if it did not."""
         return text_of(self._source, self._record.error)
+
+    @property
+    def searches(self) -> dict[str, list[str]]:
+        """What it searched the sources for, each with the hits that it took, as `REF#POSITION`."""
+        is_shown = self._record.searches not in (b"", ERASED) and not self.hidden
+        return from_json(self._source.content(self._record.searches)) if is_shown else {}
 
     @property
     def traceback(self) -> str:

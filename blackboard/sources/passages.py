@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from blackboard.documents import loader
 from blackboard.documents.units import Unit, size, units, whole_sentences
-from blackboard.roles.sources import Source, key_of
+from blackboard.sources.source import Source, key_of
 from blackboard.text.words import clipped
 
 _PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
@@ -75,6 +75,11 @@ def pieces(ref: str, source: Source) -> list[Piece]:
         if (key := key_of(ref)) not in known:
             known[key] = list(_pieces(PurePosixPath(key), source))
         return known[key]
+
+
+def evidence(key: str, source: Source) -> list[Piece]:
+    """Return the passages that are searched. A passage's position is its place among these."""
+    return [piece for piece in pieces(f"source/{key}@", source) if piece.is_evidence]
 
 
 def _pieces(key: PurePosixPath, source: Source) -> Iterator[Piece]:

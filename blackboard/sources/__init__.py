@@ -1,0 +1,1 @@
+"""Sources: reading many, cutting them into passages, and searching those."""

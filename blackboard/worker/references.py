@@ -1,0 +1,154 @@
+"""Keeps the references between ledgers true: checks new ones, and carries retractions across."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, get_args
+
+from blackboard.engine.actions import libraries, people
+from blackboard.engine.actions.given import Given
+from blackboard.engine.effect import Effect, effect_of
+from blackboard.engine.events import ERASED, ReferenceKind
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import VersionRecord
+from blackboard.engine.state import State
+from blackboard.engine.views.calls import text_of
+from blackboard.engine.views.version import refusal_of_tainted
+from blackboard.errors import ConflictError, NotFoundError
+from blackboard.iterables import batched
+from blackboard.team.wiring import SOURCE
+
+if TYPE_CHECKING:
+    from blackboard.worker.cache import Runs
+    from blackboard.worker.runtime import Runtime
+
+_RUNS_AT_ONCE = 50
+
+
+def copied_from(given: Iterable[Given]) -> list[str]:
+    """Return the runs that a change must lock, so that none retracts or erases a copy meanwhile."""
+    origins = (origin for each in given for origin in each.origins)
+    return sorted({each.run for each in origins if each.ref and each.kind != "derived"})
+
+
+def check_copies(runs: Runs, given: Iterable[Given]) -> None:
+    for origin in (origin for each in given for origin in each.origins):
+        if origin.ref and origin.kind != "derived":
+            state = runs[origin.run].ledger.state
+            version = (
+                state.versions.get(origin.ref) if state.opened_at == origin.created_at else None
+            )
+            if version is None or version.sha256 == ERASED:
+                raise NotFoundError(
+                    f"{origin.ref} of run {origin.run} is erased, or not on this board."
+                )
+            if version.tainted or version.retraction:
+                raise ConflictError(refusal_of_tainted(origin.ref, origin.run))
+
+
+def referrers(
+    runtime: Runtime, run_id: str, kinds: Collection[ReferenceKind] = get_args(ReferenceKind)
+) -> list[str]:
+    """Return the runs that have ever referred to this run or library."""
+    from blackboard.store.inspector import Inspector
+
+    markers = [people.marker(kind, run_id).sha256 for kind in kinds]
+    return sorted(Inspector(runtime.database).holders(markers))
+
+
+def carry_retractions(runtime: Runtime, run_id: str, by: str) -> None:
+    """Retract the copies of what is retracted or tainted in one ledger, and so on from there.
+
+    It may be repeated, and then finishes what was cut short.
+    """
+    from blackboard.worker.commit import Change
+
+    def retract(wrong: _Wrong, run_ids: list[str]) -> Iterable[Ledger]:
+        runtime.committer.commit(Change(run_ids, functools.partial(wrong.retract_in_all, run_ids)))
+        return map(runtime.ledgers.load, run_ids)
+
+    runtime.contents.catalogs.forget(run_id)
+    if referrers(runtime, run_id):
+        origin = runtime.ledgers.load(run_id)
+        if origin.state.wiring.is_library:  # from then on, no job publishes what it read of it
+            runtime.retractions.wait_until_all_know()
+        _spread(runtime, origin, by, retract)
+
+
+def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
+    """Return what `carry_retractions` would do, from a ledger as it is in memory."""
+    effects, trials = [], {trial.run_id: trial}
+
+    def try_out(wrong: _Wrong, run_ids: list[str]) -> Iterator[Ledger]:
+        for run_id in run_ids:
+            ledger = trials.get(run_id) or runtime.ledgers.load(run_id)
+            ledger.moment.at = runtime.database.now()
+            if (effect := effect_of(ledger, functools.partial(wrong.retract_in, ledger))).retracted:
+                effects.append(effect)
+                yield trials.setdefault(run_id, ledger)
+
+    _spread(runtime, trial, by, try_out)
+    return effects
+
+
+def _spread(
+    runtime: Runtime,
+    origin: Ledger,
+    by: str,
+    retract: Callable[[_Wrong, list[str]], Iterable[Ledger]],
+) -> None:
+    pending, seen = [_Wrong(origin, by)], set[tuple[str, int]]()
+    for wrong in pending:
+        for some in batched(referrers(runtime, wrong.run_id), _RUNS_AT_ONCE):
+            for other in retract(wrong, some):
+                # Two runs may each have a version of the other, and that must come to an end.
+                count = sum(bool(each.retraction) for each in other.state.versions.values())
+                if count and (other.run_id, count) not in seen:
+                    seen.add((other.run_id, count))
+                    pending.append(_Wrong(other, by))
+
+
+class _Wrong:
+    """What is retracted or tainted in one ledger."""
+
+    def __init__(self, origin: Ledger, by: str) -> None:
+        state, self.run_id, self._by = origin.state, origin.run_id, by
+        self._created_at = state.opened_at
+        wrong = [each for each in state.versions.values() if each.retraction or each.tainted]
+        self._reasons = {each.ref: self._reason(state, each) for each in wrong}
+        self._retracted = {each.ref for each in wrong if each.retraction}
+        is_library = state.wiring.is_library
+        self._sources = {e.sha256: e.ref for e in wrong if is_library and e.sha256 != ERASED}
+
+    def _reason(self, state: State, version: VersionRecord) -> str:
+        place = f"run {self.run_id}"
+        if state.wiring.is_library:
+            place = f"the library {state.label}" if state.label else "the files that it was given"
+        if not (said := version.retraction):
+            return f"It is {version.ref} of {place}, which rests on something retracted."
+        reason = "" if state.wiring.restricted else text_of(state.store, said.reason)
+        return f"Retracted in {place} by {said.by}. {reason}".strip()
+
+    def retract_in_all(self, run_ids: list[str], runs: Runs) -> None:
+        for run_id in runs.keys() & run_ids:
+            self.retract_in(runs[run_id].ledger)
+
+    def retract_in(self, ledger: Ledger) -> None:
+        for ref, origin in dict(self._copies(ledger.state)).items():
+            people.retract(ledger, ref, self._by, self._reasons[origin])
+        if not ledger.state.cancelled:
+            libraries.stop_if_spent(ledger, self._by)
+
+    def _copies(self, state: State) -> Iterator[tuple[str, str]]:
+        """What was only made from a version goes with that one itself, and not with its grounds."""
+        for version in state.versions.values():
+            if version.slot.artifact == SOURCE and version.sha256 in self._sources:
+                yield version.ref, self._sources[version.sha256]
+            for each in version.origins:
+                wrong = self._retracted if each.kind == "derived" else self._reasons
+                if (each.run, each.created_at) == (
+                    self.run_id,
+                    self._created_at,
+                ) and each.ref in wrong:
+                    yield version.ref, each.ref
