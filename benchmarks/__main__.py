@@ -31,7 +31,9 @@ WORKLOADS = {
     "waiting": (10_000, ("inbox",)),
     "auditing": (1_000_000, ("audit",)),
     "big_board": (100_000, ("full", "empty")),
-    "week": (50, ("week",)),
+    "week": (50, ("from_library", "from_folder")),
+    "libraries": (20_000, ("small", "large")),
+    "finding": (1_000_000, ("find",)),
     "pages": (100_000, ("pages",)),
 }
 _ONLY_ON = {"hand_off": "postgresql", "import": "sqlite", "streaming": "sqlite"}

@@ -20,7 +20,7 @@ def ways(workload: str, contender: str, database: str) -> dict:
     """The ways in which a contender can do a workload, by name."""
     if workload in ("asking", "streaming"):
         return importlib.import_module("benchmarks.asking").ways(workload, contender)
-    if workload in ("waiting", "auditing", "big_board", "week", "pages"):
+    if workload in ("waiting", "auditing", "big_board", "week", "libraries", "finding", "pages"):
         return {"": getattr(importlib.import_module(f"benchmarks.{workload}"), contender)}
     return importlib.import_module(f"benchmarks.with_{contender}").ways(workload, database)
 

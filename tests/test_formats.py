@@ -11,7 +11,7 @@ from alembic import command
 from alembic.config import Config
 
 from blackboard import Board, Seal, verify_bundle
-from blackboard.store.tables import REVISION
+from blackboard.store.tables import REVISION, WORDS
 from tests import audited
 from tests.formats.make import shown
 
@@ -34,7 +34,7 @@ def restore(folder, url, tmp_path, revision=None):
         config = Config(attributes={"connection": target})
         config.set_main_option("script_location", str(resources.files("blackboard.migrations")))
         command.upgrade(config, revision or folder.name)
-        (tables := sa.MetaData()).reflect(source)
+        (tables := sa.MetaData()).reflect(source, only=lambda name, _: not name.startswith(WORDS))
         for table in tables.sorted_tables:
             rows = [row._asdict() for row in source.execute(table.select())]
             if rows and table.name != "blackboard_revision":

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _ROWS_A_PASSAGE = 5
 _SHORT_ITEM = 200
 _FEW_SOURCES = 30
+_BEST_OF_MANY = 10
 _LONGEST_QUERY = 10_000
 
 
@@ -85,18 +86,23 @@ class Corpus(_ByRef[Source]):
         """Whether each source is, with no repeats."""
         return self._index.languages
 
-    def contents(self, topic: str) -> Iterator[tuple[str, list[str]]]:
+    def contents(self, topic: str, first: Iterable[str] = ()) -> Iterator[tuple[str, list[str]]]:
         """Yield each source's ref and headings, first those that have most of the topic's words.
 
-        Of many sources, those with none of its words are left out, unless that is all of them.
+        Many sources may all have those words. Of many, it yields only a few: the refs in `first`,
+        and then those with the best passages on the topic.
         """
         from blackboard.sources import ranking
 
-        shares = ranking.coverage(self._index, Query(topic))
-        order = (-shares).argsort(kind="stable")
-        if len(shares) > _FEW_SOURCES and shares.any():
-            order = order[shares[order] > 0]
-        for key in map(self._index.keys.__getitem__, order):
+        index, query = self._index, Query(topic)
+        keys: list[str] = []
+        if len(index.keys) > _FEW_SOURCES:
+            (rows,) = ranking.by_words(index, query, [query])
+            keys = [*map(key_of, first), *(index.keys[index.source_of(row)] for row in rows)]
+            keys = list(dict.fromkeys(keys))[:_BEST_OF_MANY]
+        if not keys:
+            keys = [index.keys[n] for n in (-ranking.coverage(index, query)).argsort(kind="stable")]
+        for key in keys:
             headings = dict.fromkeys(piece.heading for piece in self._evidence(key))
             yield self._sources.ref(key), [e for e in headings if e and not steering.found_in(e)]
 

@@ -73,7 +73,7 @@ def carry_retractions(runtime: Runtime, run_id: str, by: str) -> None:
         origin = runtime.ledgers.load(run_id)
         if origin.state.wiring.is_library:  # from then on, no job publishes what it read of it
             runtime.retractions.wait_until_all_know()
-        _spread(runtime, origin, by, retract)
+        _spread(runtime, origin, functools.partial(_Wrong, by=by, is_stored=True), retract)
 
 
 def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
@@ -88,17 +88,17 @@ def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
                 effects.append(effect)
                 yield trials.setdefault(run_id, ledger)
 
-    _spread(runtime, trial, by, try_out)
+    _spread(runtime, trial, functools.partial(_Wrong, by=by, is_stored=False), try_out)
     return effects
 
 
 def _spread(
     runtime: Runtime,
     origin: Ledger,
-    by: str,
+    wrong_in: Callable[[Ledger], _Wrong],
     retract: Callable[[_Wrong, list[str]], Iterable[Ledger]],
 ) -> None:
-    pending, seen = [_Wrong(origin, by)], set[tuple[str, int]]()
+    pending, seen = [wrong_in(origin)], set[tuple[str, int]]()
     for wrong in pending:
         for some in batched(referrers(runtime, wrong.run_id), _RUNS_AT_ONCE):
             for other in retract(wrong, some):
@@ -106,17 +106,17 @@ def _spread(
                 count = sum(bool(each.retraction) for each in other.state.versions.values())
                 if count and (other.run_id, count) not in seen:
                     seen.add((other.run_id, count))
-                    pending.append(_Wrong(other, by))
+                    pending.append(wrong_in(other))
 
 
 class _Wrong:
     """What is retracted or tainted in one ledger."""
 
-    def __init__(self, origin: Ledger, by: str) -> None:
+    def __init__(self, origin: Ledger, by: str, is_stored: bool) -> None:
         state, self.run_id, self._by = origin.state, origin.run_id, by
         self._created_at = state.opened_at
         wrong = [each for each in state.versions.values() if each.retraction or each.tainted]
-        self._reasons = {each.ref: self._reason(state, each) for each in wrong}
+        self._reasons = {e.ref: self._reason(state, e) if is_stored else "" for e in wrong}
         self._retracted = {each.ref for each in wrong if each.retraction}
         is_library = state.wiring.is_library
         self._sources = {e.sha256: e.ref for e in wrong if is_library and e.sha256 != ERASED}

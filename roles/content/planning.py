@@ -27,9 +27,13 @@ def surveyor(brief: Brief, sources: All[Source] | None, ctx: Context) -> Survey 
         return None
     corpus = by_ref(sources, ctx)
     excerpts: dict[str, list[str]] = {}
-    for hit in itertools.islice(filter(is_safe, evidence.without_a_plan(brief, corpus)), _EXCERPTS):
+    hits = list(
+        itertools.islice(filter(is_safe, evidence.without_a_plan(brief, corpus)), _EXCERPTS)
+    )
+    for hit in hits:
         excerpts.setdefault(corpus.names[hit.source], []).append(quotation(hit))
-    contents = itertools.islice(corpus.contents(f"{brief.topic} {brief.points}"), _MOST_SOURCES)
+    every = corpus.contents(f"{brief.topic} {brief.points}", (hit.source for hit in hits))
+    contents = itertools.islice(every, _MOST_SOURCES)
     return Survey(
         languages=["Chinese" if is_so else "not Chinese" for is_so in sorted(corpus.is_chinese)],
         contents={corpus.names[ref]: headings[:400] for ref, headings in contents},
