@@ -91,9 +91,10 @@ def blocks(markdown: str) -> Iterator[CitedBlock]:
             yield CitedBlock(block.kind, [Claim(*each) for each in cited_sentences(block.text)])
 
 
-def claims(markdown: str) -> list[Claim]:
+@functools.lru_cache(maxsize=64)
+def claims(markdown: str) -> tuple[Claim, ...]:
     """The sentences that cite something."""
-    return [claim for block in blocks(markdown) for claim in block.sentences if claim.numbers]
+    return tuple(claim for block in blocks(markdown) for claim in block.sentences if claim.numbers)
 
 
 def check_claim(sentence: str, *quotations: str) -> list[Problem]:
@@ -117,6 +118,11 @@ def check_claim(sentence: str, *quotations: str) -> list[Problem]:
     for each in (sentence, *quotations):
         if not isinstance(each, str):
             raise TypeError(f"check_claim takes strings, and was given a {type(each).__name__}.")
+    return [problem.model_copy() for problem in _problems(sentence, quotations)]
+
+
+@functools.lru_cache(maxsize=4000)  # the editor checks an article, and then the checker does
+def _problems(sentence: str, quotations: tuple[str, ...]) -> list[Problem]:
     repeated = {one_line(part) for each in quotations for part in [each, *each.splitlines()]}
     if one_line(sentence) in repeated:
         return []

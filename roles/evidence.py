@@ -34,13 +34,19 @@ def gather(
         read: Quotations that were read before. A hit that has nothing else is passed over.
     """
     catalog, taken, withheld, misfits = Catalog(corpus.names, room), [], [], 0
+    added: set[tuple[str, int]] = set()
 
     def is_full() -> bool:
         return catalog.bytes >= tokens * _BYTES_A_TOKEN or misfits > _MOST_MISFITS
 
     def take(hit: Passage, reach: int) -> bool:
-        near = corpus.around(hit.source, hit.position, reach)
-        return catalog.add(unit for passage in near for unit in units_of(passage))
+        around = corpus.around(hit.source, hit.position, reach)
+        near = {
+            place: each for each in around if (place := (each.source, each.position)) not in added
+        }
+        if fits := catalog.add(unit for passage in near.values() for unit in units_of(passage)):
+            added.update(near)
+        return fits
 
     for hit in itertools.takewhile(lambda _: not is_full(), hits):
         if not is_safe(hit):

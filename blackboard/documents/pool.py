@@ -34,9 +34,7 @@ def read_all(files: Sequence[Path | str], encoding: str | None) -> Iterator[Resu
         io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except LookupError:
         raise UsageError(f"{encoding} is not an encoding of text.") from None
-    # A text file is stored as it is, so there is nothing to gain for it.
-    paths = ((number, file) for number, file in enumerate(files) if isinstance(file, Path))
-    slow = {number for number, path in paths if path.suffix.lower() in loader.CONVERTED}
+    slow = {number for number, file in enumerate(files) if isinstance(file, Path)}
     seconds: list[float] = []
     for number, file in enumerate(files):
         left = len(slow) - len(seconds)

@@ -72,6 +72,7 @@ class Corpus(_ByRef[Source]):
         self.names: Mapping[str, str] = _Names(sources)
         self.searches: dict[str, dict[str, None]] = {}  # by phrase, the hits that were taken
         self._nearest: dict[str, list[list[int]]] = {}
+        self._safe: dict[tuple[str, int], Passage | None] = {}
         self._pieces: dict[str, list[Piece]] = {}
 
     def __getitem__(self, ref: str) -> Source:
@@ -168,8 +169,7 @@ class Corpus(_ByRef[Source]):
             return own[n].heading == hit.heading and (is_sibling or abs(n - position) <= reach)
 
         near = range(max(0, position - farthest), min(len(own), position + farthest + 1))
-        found = (self._passage(key, n) for n in near if is_near(n))
-        return list(filter(is_safe, found))
+        return list(filter(None, (self._safe_passage(key, n) for n in near if is_near(n))))
 
     def find(self, ref: str, quote: str, place: str = "") -> Passage | None:
         """Return the unit that is this very quotation, in the source's present version."""
@@ -196,6 +196,13 @@ class Corpus(_ByRef[Source]):
         if key not in self._pieces:
             self._pieces[key] = evidence(self._sources.indexed_as(key), self._sources.load(key))
         return self._pieces[key]
+
+    def _safe_passage(self, key: str, position: int) -> Passage | None:
+        """Research asks for the same ones again and again, as it reaches further."""
+        if (key, position) not in self._safe:
+            passage = self._passage(key, position)
+            self._safe[key, position] = passage if is_safe(passage) else None
+        return self._safe[key, position]
 
     def _passage(self, key: str, position: int) -> Passage:
         piece, source = self._evidence(key)[position], self._sources.load(key)
