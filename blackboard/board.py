@@ -387,7 +387,7 @@ class Board:
             status: As `Version.status`.
             team: A team, or its name.
             group: A group's name, which is also a batch's.
-            since: Written at or after this time, or on or after this day. Without a time zone, local.
+            since: Written at or after this time, or on or after this day. By default in local time.
             until: Written before this time, or on or before this day.
             limit: At most so many.
 

@@ -90,6 +90,17 @@ def corpus_of(board: Board, libraries: list[Library], own: dict[str, Source]) ->
     return library.corpus_of(board._runtime, libraries, own)
 
 
+def index_for_finding(board: Board, seconds: float) -> bool:
+    """Index changed runs for about so long. Return whether `find` would now answer at once."""
+    from blackboard.audit.finder import Finder
+
+    try:
+        Finder(board._runtime.contents, seconds).catch_up()
+    except TimeoutError:
+        return False
+    return True
+
+
 def summaries(board: Board, run_ids: Collection[str]) -> dict[str, Summary]:
     """Return a summary of each run. Ids that are not on the board are left out."""
     return {row.id: Summary.of(row) for row in board._runtime.run_list.with_ids(run_ids)}

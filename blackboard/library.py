@@ -75,7 +75,7 @@ class Library:
             embedding_model: From now on, search by meaning too, with this model. `""` ends that.
             reread: Also replace an unchanged file that an earlier release read differently.
             by: Who adds them. By default the login name.
-            progress: Is called with a stage's name, how many sources are through it, and of how many.
+            progress: Is called with a stage's name, the count of sources through it, and the total.
 
         Raises:
             UsageError: A path is not there, or the library is new and no file has any text.

@@ -270,7 +270,7 @@ class Run:
             return self._raise_absent(ledger, artifact, key)
 
     def versions(self, artifact: type[A] | str | None = None) -> list[Version[Any]]:
-        """Return every version in the run, oldest first. Of a library, only the sources it has read.
+        """Return every version in the run, oldest first. Of a library, its pin and what was read.
 
         Args:
             artifact: Only the newest version of each key of this one, withdrawn or not.

@@ -11,7 +11,8 @@ import sys
 import zipfile
 
 FIELDS = ("wiring", "content", "reason", "error", "traceback", "prompt", "reply", "question")
-FIELDS += ("schema", "answer", "note", "arguments", "result")
+FIELDS += ("schema", "answer", "note", "arguments", "result", "searches", "marker")
+LISTS = ("outputs", "verdicts", "challenges", "files", "members", "origins")
 
 
 def sha256(data):
@@ -23,13 +24,12 @@ def require(condition, message):
         sys.exit(f"FAILED: {message}")
 
 
-def named_in(event):
-    lists = (event.get(name, []) for name in ("outputs", "verdicts", "challenges"))
-    parts = [event, *(part for some in lists for part in some)]
-    return {part[field] for part in parts for field in FIELDS if field in part}
+def named_in(part):
+    inner = (named_in(each) for name in LISTS for each in part.get(name, []))
+    return {part[field] for field in FIELDS if field in part}.union(*inner)
 
 
-def verify(bundle, place, listed):
+def verify(bundle, place, listed, hashes, copies):
     previous, named, linked, erased = listed["id"].encode(), set(), set(), set()
     entries = [json.loads(line) for line in bundle.read(f"ledgers/{place}.jsonl").splitlines()]
     for number, entry in enumerate(entries, 1):
@@ -37,8 +37,11 @@ def verify(bundle, place, listed):
         require(entry["number"] == number, f"{where} is missing")
         require(entry["hash"] == sha256(previous + entry["body"].encode()), f"{where} is altered")
         previous = bytes.fromhex(entry["hash"])
+        hashes.add((listed["id"], number, entry["hash"]))
         for event in json.loads(entry["body"])["events"]:
             named |= named_in(event)
+            origins = (each for each in event.get("origins", []) if each["kind"] == "copy")
+            copies.update((each["run"], each["entries"], each["head"]) for each in origins)
             erased |= set(event["links"] if event["event"] == "erased" else [])
         links = bytes.fromhex(entry["links"])
         for link in (links[start : start + 48] for start in range(0, len(links), 48)):
@@ -55,5 +58,7 @@ if __name__ == "__main__":
     with zipfile.ZipFile(sys.argv[1]) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
         require(manifest["format"] in (1, 2), "this script knows only formats 1 and 2")
+        hashes, copies = set(), set()
         for place, listed in enumerate(manifest["ledgers"], 1):
-            verify(bundle, place, listed)
+            verify(bundle, place, listed, hashes, copies)
+        require(copies <= hashes, "a run that another has a version of is missing or altered")

@@ -1,8 +1,11 @@
 """A board with a little of everything on it, and ways to get behind Blackboard's back."""
 
 import asyncio
+import subprocess
+import sys
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -55,3 +58,8 @@ def connect(url):
     with engine.connect() as connection:
         yield connection
     engine.dispose()
+
+
+def passes_the_example_verifier(bundle):
+    script = Path(__file__).parent.parent / "examples" / "verify_bundle.py"
+    return not subprocess.run([sys.executable, script, bundle], capture_output=True).returncode

@@ -81,7 +81,8 @@ INTERNAL = {
 HANDED_OUT = {"Group", "Library", "Question", "Run", "Tokens", "Verdict", "Version"}
 # An artifact's docstring is part of its schema, so adding one would change prompts and wirings.
 OUTSIDE_THE_SCHEMA = {
-    "Passage": "Some sentences, an item or a row of a source: its `text`, the ref of its `source`, its `place` there, "
+    "Passage": "Some sentences, an item or a row of a source: its `text`, the ref of its "
+    "`source`, its `place` there, "
     "and any `heading`, `lead_in` and `columns` that it stands under.",
     "Request": "The brief that a pattern's team is given.",
 }

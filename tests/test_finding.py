@@ -161,6 +161,15 @@ def test_the_command_and_the_dashboard_find_sentences_and_sources(board, url, tm
         assert [each["ref"] for each in found] == ["final@1"]
 
 
+def test_the_list_of_runs_does_not_wait_for_a_long_indexing(board, monkeypatch):
+    monkeypatch.setattr("blackboard.web.run_pages._INDEXING_SECONDS", 0)
+    monkeypatch.setattr("blackboard.audit.finder._RUNS_AT_ONCE", 1)
+    said(board, "One."), said(board, ARSENIC)
+    with dashboard(board) as client:
+        first, second = (client.get("/?search=knew").text for _ in range(2))
+    assert "being indexed" in first and "being indexed" not in second and "final@1" in second
+
+
 @given(
     st.lists(st.text(max_size=12) | st.sampled_from(["砷含量", "3.5", "[1]"]), max_size=6),
     st.data(),

@@ -75,6 +75,7 @@ ON_THE_LOWEST = (
     "chat_and_mail.py",  # apprise, requests
     "parsers.py",  # python-dateutil
     "pdf_sources.py",  # pypdfium2
+    "searching.py",  # numpy, pystemmer
     "sheets.py",  # openpyxl
     "slides_and_sheets.py",  # lxml
     "sources.py",  # cachetools, chardet, loky, markdown-it-py, python-docx, w3lib

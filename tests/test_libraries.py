@@ -30,7 +30,7 @@ from blackboard.store import tables
 from blackboard.testing import ScriptedModel
 from tests import desk as desks
 from tests import documents
-from tests.audited import connect
+from tests.audited import connect, passes_the_example_verifier
 from tests.commands import blackboard, data, suggested
 from tests.dashboards import crawl, dashboard
 from tests.folders import FILES, HEAT, TAX, TEAM, WORMS, count, folder, is_stored, look
@@ -424,11 +424,13 @@ def test_a_runs_bundle_has_what_it_read_and_a_boards_has_its_libraries(board, pa
     with zipfile.ZipFile("run.zip") as archive:
         everything = b"".join(map(archive.read, archive.namelist())).decode()
     assert WORMS in everything and TAX not in everything and "tax.md" not in everything
-    assert verify_bundle("run.zip", seals=[run.seal()])
+    assert verify_bundle("run.zip", seals=[run.seal()]) and passes_the_example_verifier("run.zip")
     with Board("other.db") as other:
         other.library("papers").add(folder("theirs", {"a.md": "Worms eat apples."}))
         (copy,) = map(other.get, other.import_bundle("run.zip"))
         assert "is not here" in other.verify().notes[0] and copy.trace()[0].inputs[2].version.value
+        assert list(copy.heads(Source)) == ["worms.txt"]
+        copy.export("report.html"), copy.export("run.json", "prov-json")
         copy.update(Brief(topic="what worms eat"))
         other.work(TEAM)
         assert "library is not on this board" in copy.jobs()[-1].error

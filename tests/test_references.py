@@ -22,8 +22,12 @@ from blackboard import (
     verify_bundle,
 )
 from blackboard.engine import snapshot
+from blackboard.roles import digest
+from blackboard.roles.artifacts import Topic
+from blackboard.roles.sources import SAMPLES
+from blackboard.roles.sources import Source as Document
 from blackboard.store import tables
-from tests.audited import connect
+from tests.audited import connect, passes_the_example_verifier
 from tests.commands import blackboard, data
 from tests.dashboards import crawl, dashboard
 from tests.folders import is_stored
@@ -97,6 +101,19 @@ def test_its_verdicts_are_shown_and_pass_no_gate(board, chain):
     with dashboard(board) as client:
         pages = crawl(client, f"/runs/{gated.id}/version?ref=draft@1")
     assert {address for address, each in pages.items() if each.status_code != 200} == set()
+
+
+def test_a_copys_citations_lead_to_the_sources_of_its_own_run(board):
+    @role
+    def poster(final: digest.Final) -> Copy:
+        return Copy(text=final.title)
+
+    first = board.run(digest.team, Topic(topic="composting"), Document.from_paths(SAMPLES))
+    later = board.run(Team("posting", [poster], goal=Copy), first["final"])
+    sentence = next(each.sentence for each in first.blame() if each.citations)
+    with dashboard(board) as client:
+        shown = client.post(f"/runs/{later.id}/blame", data={"text": sentence}).text
+    assert "<mark>" in shown and f"/runs/{first.id}/version?ref=source" in shown
 
 
 def test_a_retraction_reaches_across_runs(board, url, chain):
@@ -175,6 +192,7 @@ def test_a_bundle_brings_the_origins_and_a_later_one_brings_them_up_to_date(url,
         second, stones = origin.run(PRINTING, first[Draft]), first[Source].sha256
         second.export(path := tmp_path / "run.zip", "bundle")
         assert verify_bundle(path).runs == 2 and board.import_bundle(path) == [first.id, second.id]
+        assert passes_the_example_verifier(path)
         ours = board.run(BINDING, board.get(second.id)[Copy])
         assert board.find(Source, text="eat stones")
         first.retract("source@1")

@@ -2,9 +2,11 @@
 
 import itertools
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from time import monotonic
 from typing import Self, get_args
 
 from pydantic_core import from_json
@@ -88,14 +90,16 @@ def _fits(row: VersionRow, filters: Filters) -> bool:
 
 
 class Finder:
-    def __init__(self, contents: ContentCache) -> None:
+    def __init__(self, contents: ContentCache, seconds: float = math.inf) -> None:
+        """It gives up indexing after so many seconds, and keeps what it has done."""
+        self._until = monotonic() + seconds
         self._contents, self._index = contents, VersionIndex(contents.database)
         self._loader = Ledgers(contents)
         self._ledgers: dict[str, Ledger | None] = {}
         self._is_writable = True
 
     def find(self, search: Search) -> list[Found]:
-        behind = self._catch_up()
+        behind = self.catch_up()
         for lines in search.readings:
             found = self._indexed(search, lines, set(behind))
             for ledger in self._load(behind):
@@ -147,15 +151,24 @@ class Finder:
 
     # Indexing
 
-    def _catch_up(self) -> list[str]:
-        """Return the runs that could not be indexed: they changed, or the board is read-only."""
+    def catch_up(self) -> list[str]:
+        """Return the runs that could not be indexed: they changed, or the board is read-only.
+
+        Raises `TimeoutError` once its time is up.
+        """
         run_ids, behind = self._index.unindexed_runs(), []
-        if len(run_ids) > _RUNS_WORTH_A_NOTE:
+        if len(run_ids) > _RUNS_WORTH_A_NOTE and self._until == math.inf:
             log.info("Indexing %s runs. Later searches will be quick.", f"{len(run_ids):,}")
         for some in batched(run_ids, _RUNS_AT_ONCE):
             done = self._store(list(self._load(some))) if self._is_writable else ()
             behind += [run_id for run_id in some if run_id not in done]
+            if some[-1] != run_ids[-1]:
+                self._check_time()
         return behind
+
+    def _check_time(self) -> None:
+        if self._is_writable and monotonic() > self._until:
+            raise TimeoutError
 
     def _store(self, ledgers: list[Ledger]) -> set[str]:
         """In short transactions, since on SQLite each holds up the workers."""
@@ -186,6 +199,7 @@ class Finder:
                 if size >= _WORDS_AT_ONCE or len(rows) >= _ROWS_AT_ONCE:
                     size = 0
                     flush(set())
+                    self._check_time()
             flush(set(entries))
         except StorageError:
             self._is_writable = False

@@ -42,7 +42,7 @@ class Affected:
 
     Attributes:
         run: The id of its run.
-        team: The name of that run's team. For a library, `library:NAME`, or for a folder `library:`.
+        team: The name of that run's team. Of a library, `library:NAME`; of a folder's, `library:`.
         run_status: That run's status, or `library`.
         ref: The version's ref.
         author: Who wrote it.

@@ -125,9 +125,7 @@ def import_(bundle: Path, as_json: bool) -> None:
     run_ids = board.import_bundle(bundle)
     if as_json:
         result(to_json(run_ids))
-    note(
-        f"Imported {counted(len(run_ids), 'run')} that {board.name} did not have, or had in an earlier state."
-    )
+    note(f"Imported {counted(len(run_ids), 'run')} that {board.name} lacked, or had out of date.")
 
 
 @click.command()

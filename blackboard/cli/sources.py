@@ -121,9 +121,7 @@ def remove(name: str, names: tuple[str, ...], by: str | None, as_json: bool) -> 
 def _point_to_sync(own: Library) -> None:
     if count := len(own.outdated()):
         sync = command_line("library", "sync", own.name)
-        note(
-            f"Results that cite what it no longer has: {count:,}. To list and update them:\n  $ {sync}"
-        )
+        note(f"Results that cite what it no longer has: {count:,}. To list them:\n  $ {sync}")
 
 
 @library.command()
@@ -164,7 +162,8 @@ def sync(
         statuses = _work(board, found, members, concurrency)
     elif found:
         note(
-            f"\nNo run was changed. To update them:\n  $ {command_line('library', 'sync', name, '--yes')}"
+            "\nNo run was changed. To update them:\n"
+            f"  $ {command_line('library', 'sync', name, '--yes')}"
         )
     else:
         note("No result cites a source that has been changed, removed or retracted.")

@@ -81,7 +81,12 @@ class Holdings:
     def unfolded(self, versions: Versions) -> list[VersionRecord]:
         """Return these with the members in place of the pins."""
         own = [each for each in versions if not each.pin]
-        return own if len(own) == len(versions) else [*own, *map(self.record, self.members)]
+        if len(own) == len(versions):
+            return own
+        if self.listing.missing:  # then what was read of it is all that is known
+            heads = (head for key, (head, _) in self._heads.items() if key not in self.members)
+            own += [each for each in heads if each and each.slot.is_drawn and not each.retraction]
+        return [*own, *map(self.record, self.members)]
 
 
 def _hides_member(slot: Slot) -> bool:

@@ -2,8 +2,8 @@
 
 A snapshot is only a cache. It is MessagePack, with a table for each class of record and a column
 for each field, in which a record names another by its row. A column leaves out the rows that have
-the field's default. A job names a large set of versions by its place among the shared sets. The classes' annotations drive both directions, and loading can make nothing
-but those classes.
+the field's default. A job names a large set of versions by its place among the shared sets. The
+classes' annotations drive both directions, and loading can make nothing but those classes.
 """
 
 import dataclasses

@@ -42,7 +42,7 @@ class LibrarySource(NamedTuple):
 
 @dataclass(eq=False)
 class Listing:
-    """The sources of some libraries, each as it was pinned, less those since retracted or erased."""
+    """The sources of some libraries, as they were pinned, less those since retracted or erased."""
 
     sources: Mapping[str, LibrarySource]
     settings: dict[str, bytes]  # by library, the hash of its present ones, if it has any

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from blackboard.documents.units import size
 from blackboard.errors import StorageError, UsageError
 from blackboard.sources.collection import Collection
-from blackboard.sources.passages import Passage, Piece, evidence, quotation, units_of
+from blackboard.sources.passages import (
+    LONGEST_EMBEDDED,
+    Passage,
+    Piece,
+    evidence,
+    quotation,
+    units_of,
+)
 from blackboard.sources.query import Query
 from blackboard.sources.source import Source, key_of
 from blackboard.text import steering
@@ -130,10 +137,10 @@ class Corpus(_ByRef[Source]):
 
     def prepare(self, phrases: Iterable[str]) -> None:
         """Look these up by meaning, all in one call to each embedding model."""
-        from blackboard.sources import ranking, vectors
+        from blackboard.sources import ranking
 
         if new := [each for each in dict.fromkeys(phrases) if each not in self._nearest]:
-            texts = [each[: vectors.LONGEST_TEXT] for each in new]
+            texts = [each[:LONGEST_EMBEDDED] for each in new]
             found = [
                 each.nearest(self._sources.embed(each.model, texts), ranking.MOST_CANDIDATES)
                 for each in self._index.vectors

@@ -70,6 +70,7 @@ class Index:
         sources = [known[digest] for digest in self._digests]
         self.starts = np.cumsum([0, *(each.passages for each in sources)])  # of each source's rows
         self.names = np.array([each.name for each in sources], np.int64)
+        self.texts = [each.texts for each in sources]
         self.languages = {each.is_chinese for each in sources}
         unplaced = dict(zip(self._digests, self.starts.tolist(), strict=False))
         lengths = np.zeros(self.starts[-1], np.float32)

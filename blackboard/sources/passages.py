@@ -14,6 +14,7 @@ from blackboard.documents.units import Unit, size, units, whole_sentences
 from blackboard.sources.source import Source, key_of
 from blackboard.text.words import clipped
 
+LONGEST_EMBEDDED = 1000  # characters of a passage or a query
 _PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
 _LONGEST_TITLE = 80
 _PLACE = operator.attrgetter("block", "page", "last_page", "context")
@@ -80,6 +81,11 @@ def pieces(ref: str, source: Source) -> list[Piece]:
 def evidence(key: str, source: Source) -> list[Piece]:
     """Return the passages that are searched. A passage's position is its place among these."""
     return [piece for piece in pieces(f"source/{key}@", source) if piece.is_evidence]
+
+
+def to_embed(passages: list[Piece]) -> list[str]:
+    """Return the text of each that an embedding model is sent."""
+    return [f"{each.heading}\n{quotation(each)}".strip()[:LONGEST_EMBEDDED] for each in passages]
 
 
 def _pieces(key: PurePosixPath, source: Source) -> Iterator[Piece]:

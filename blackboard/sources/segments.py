@@ -16,7 +16,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from blackboard.documents import loader
-from blackboard.sources.passages import evidence
+from blackboard.sources.passages import evidence, to_embed
 from blackboard.sources.source import Source, title_of
 from blackboard.sources.terms import terms
 from blackboard.team.content import read_value
@@ -38,6 +38,7 @@ class Indexed(NamedTuple):
     passages: int
     name: int  # a hash, which tells the sources that are called alike
     is_chinese: bool
+    texts: bytes = b""  # a hash of what is embedded of it, under which its vectors are stored
 
 
 class Postings(NamedTuple):
@@ -85,7 +86,10 @@ def of_sources(sources: Iterable[tuple[bytes, str, Source]]) -> Postings:
         own = evidence(key, source)
         texts += [(p.text, f"{p.title} {p.heading} {p.lead_in} {p.columns}") for p in own]
         name = hashlib.sha256(name_of(key, source).encode()).digest()[:7]
-        indexed.append(Indexed(digest, len(own), int.from_bytes(name), is_chinese(source.text)))
+        embedded = hashlib.sha256(msgspec.json.encode(to_embed(own))).digest()[:16]
+        indexed.append(
+            Indexed(digest, len(own), int.from_bytes(name), is_chinese(source.text), embedded)
+        )
     return of_texts(indexed, texts)
 
 

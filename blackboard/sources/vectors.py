@@ -5,19 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from blackboard.errors import ModelError
-from blackboard.sources.passages import evidence, quotation
 from blackboard.sources.segments import Array
-from blackboard.sources.source import Source
 
-LONGEST_TEXT = 1000  # characters that are sent of a passage or a query
 _ROWS_AT_ONCE = 10_000
 _ADVICE = "Give each model a name of its own, and `library sync` with that."
-
-
-def texts_of(key: str, source: Source) -> list[str]:
-    """Return what is embedded of each passage."""
-    own = (f"{piece.heading}\n{quotation(piece)}" for piece in evidence(key, source))
-    return [text.strip()[:LONGEST_TEXT] for text in own]
 
 
 def packed(vectors: Sequence[Sequence[float]]) -> bytes:

@@ -79,7 +79,7 @@ class SearchTables:
     def add_vectors(
         self, library_id: str, model: str, rows: list[tuple[bytes, bytes, bytes]]
     ) -> None:
-        """Each is a source's digest, hash and vectors. One that was erased meanwhile is left out."""
+        """Each is a source's digest, hash and vectors. One that is erased by now is left out."""
         with self._database.apart() as connection:
             _is_at(connection, library_id, 0)  # for its lock
             own = uses.c.run == library_id, uses.c.sha256.in_([row[1] for row in rows])

@@ -170,7 +170,7 @@ postings = Table(
     Column("zstd", LargeBinary, nullable=False),
 )
 
-# A cache: the vectors of a source's passages, for any library that has that source by that key.
+# A cache: the vectors of a source's passages, by a hash of their texts, for any library.
 vectors = Table(
     "blackboard_vectors",
     metadata,
@@ -203,7 +203,7 @@ versions = Table(
     sqlite_with_rowid=False,
 )
 
-# Each distinct key and value among those. Its words are in `WORDS`, which each dialect makes itself.
+# Each distinct key and value among those. Its words are in `WORDS`, which each dialect makes.
 texts = Table(
     "blackboard_texts",
     metadata,

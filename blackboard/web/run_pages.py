@@ -19,6 +19,7 @@ pages = APIRouter()
 _ROWS = 60
 _FEED_LINES = 16
 _MOST_BLOCKERS = 5
+_INDEXING_SECONDS = 1.0
 
 
 @pages.get("/")
@@ -36,7 +37,9 @@ def runs(
     found = board.runs(
         limit=_ROWS + 1, before=before, **(filters | RunFilters(status=status or None))
     )
-    shown = found[:_ROWS]
+    shown, finds = found[:_ROWS], bool(search.strip()) and not (before or status)
+    # The page asks again by itself, and so goes on with a long indexing.
+    is_indexed = finds and internal.index_for_finding(board, _INDEXING_SECONDS)
     afterwards.add_task(app.prepare, [run.summary for run in shown])
     batches: dict[str | None, list[object]] = {}
     for run in shown:
@@ -56,7 +59,8 @@ def runs(
         spent=board.group(group).budget() if group else None,
         older=shown[-1].id if len(found) > _ROWS else None,
         startable=app.teams,
-        texts=[] if before or status else reports.with_text(board, search, team=team, group=group),
+        texts=reports.with_text(board, search, team=team, group=group) if is_indexed else [],
+        is_indexing=finds and not is_indexed,
     )
 
 

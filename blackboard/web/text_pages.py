@@ -118,16 +118,23 @@ def sentence(
 
 
 def sentences_page(request: Request, run: Run, found: list[Blame]) -> Response:
-    passages = {
-        (c.source, c.quote): internal.passage_of(run, c) for each in found for c in each.citations
-    }
+    board, passages = request.app.state.shared.board, {}
+    for each in found:
+        for cited in each.citations:
+            # A citation that came with a copy names a source of the run that it was copied from.
+            home, first = run, each
+            while first.earlier and cited in first.earlier.citations:
+                first = first.earlier
+                home = board.get(first.origin.run)
+            is_retracted = any(e.ref == cited.source for e in internal.retractions_of(home))
+            passage = internal.passage_of(home, cited)
+            passages[cited.source, cited.quote] = home.id, passage, is_retracted
     return page(
         request,
         "sentences",
         run=run,
         found=found,
         passages=passages,
-        retracted={each.ref for each in internal.retractions_of(run)},
     )
 
 

@@ -48,7 +48,7 @@ class Erasure:
         pieces: How many pieces of content went: values, prompts, replies, reasons and errors.
         quoting: The refs of this run's remaining versions that have words of it.
         derived: The refs of the others that came from it.
-        runs: The ids of other runs that hold it, or have it at hand in a folder that they were given.
+        runs: The ids of other runs that hold it, or have it at hand in a folder.
         libraries: The names of the libraries that hold it.
         fingerprinted: The erased versions that are retracted. The board keeps a fingerprint of
             each, so that it cannot come back, until `Board.lift`.

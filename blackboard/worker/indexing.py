@@ -19,6 +19,7 @@ from blackboard.iterables import batched
 from blackboard.llm.embedder import Embedder
 from blackboard.sources import segments, vectors
 from blackboard.sources.index import Index
+from blackboard.sources.passages import evidence, to_embed
 from blackboard.sources.segments import LAYOUT, Postings, Segment, digest_of
 from blackboard.sources.source import Source
 from blackboard.sources.vectors import Vectors
@@ -91,13 +92,14 @@ class Indexing:
             return [*in_memory, *(e for some in by_library.items() for e in self._segments(*some))]
 
         def find_vectors() -> Iterator[Vectors]:
-            by_model: dict[str, set[bytes]] = {}
-            for library, sources in by_library.items():
-                if model := settings_of(self._runtime, listing.settings[library]).embedding_model:
-                    by_model.setdefault(model, set()).update(sources)
-            rows = dict(zip(digests.values(), itertools.pairwise(index.starts), strict=True))
-            found = (self._vectors(model, some, rows) for model, some in by_model.items())
-            return filter(None, found)
+            settings = {
+                each: settings_of(self._runtime, listing.settings[each]) for each in by_library
+            }
+            by_model: dict[str, list[int]] = {}
+            for key, source in members.items():
+                if model := settings[source.library].embedding_model:
+                    by_model.setdefault(model, []).append(index.places[key])
+            return filter(None, (self._vectors(index, *each) for each in by_model.items()))
 
         index = Index(digests, find_segments, self._tables.blocks, find_vectors)
         return index
@@ -122,7 +124,7 @@ class Indexing:
     def _segments(
         self, library_id: str, wanted: dict[bytes, LibrarySource], progress: Progress = None
     ) -> list[Segment]:
-        """Return segments that hold all of these. New ones are stored, if the board can be written."""
+        """Return segments that hold all of these. New ones are stored, if the board allows."""
         catalog, found = self._runtime.contents.catalogs.get(library_id), self._stored(library_id)
         known = {each.digest for segment in found for each in segment.manifest.sources}
         if not (missing := [each for digest, each in wanted.items() if digest not in known]):
@@ -183,20 +185,26 @@ class Indexing:
     def embed(self, library_id: str, embedder: Embedder, progress: Progress) -> None:
         """Store the vectors that a library's present sources lack."""
         catalog, model = self._runtime.contents.catalogs.get(library_id), embedder.spent.model
+        sources = {_digest(each): each for each in (catalog.sources().values() if catalog else ())}
+        indexed = (
+            e for segment in self._segments(library_id, sources) for e in segment.manifest.sources
+        )
         known = self._tables.embedded(model)
-        missing = [
-            e for e in (catalog.sources().values() if catalog else ()) if _digest(e) not in known
-        ]
+        missing = {
+            sources[e.digest]: e.texts
+            for e in indexed
+            if e.digest in sources and e.texts not in known
+        }
         waiting: dict[LibrarySource, list[str]] = {}
         for done, (source, data) in enumerate(self._loaded(missing), 1):
-            waiting[source] = vectors.texts_of(source.key, read_value(Source, data))
+            waiting[source] = to_embed(evidence(source.key, read_value(Source, data)))
             if done < len(missing) and sum(map(len, waiting.values())) < _TEXTS_AT_ONCE:
                 continue
             texts = list(itertools.chain(*waiting.values()))
             found = iter(block(embedder.embed(texts, self._runtime.models.prices)))
             rows = [
                 (
-                    _digest(each),
+                    missing[each],
                     each.sha256,
                     vectors.packed(list(itertools.islice(found, len(own)))),
                 )
@@ -207,16 +215,14 @@ class Indexing:
             if progress:
                 progress("Embedding", done, len(missing))
 
-    def _vectors(
-        self, model: str, digests: set[bytes], rows: dict[bytes, tuple[int, int]]
-    ) -> Vectors | None:
-        found = sorted(self._tables.vectors(model, digests), key=lambda each: rows[each[0]])
-        if lacking := len(digests) - len(found):
+    def _vectors(self, index: Index, model: str, places: list[int]) -> Vectors | None:
+        stored = dict(self._tables.vectors(model, {index.texts[place] for place in places}))
+        if lacking := sum(index.texts[place] not in stored for place in places):
             said = (
                 "%s sources have no vectors, and are found by their words alone. To mend that: %s"
             )
             log.warning(said, f"{lacking:,}", "blackboard library sync NAME")
-        ranges = [np.arange(*rows[digest]) for digest, data in found if data]
-        return (
-            Vectors(model, np.concatenate(ranges), [e for _, e in found if e]) if ranges else None
-        )
+        if not (places := [place for place in places if stored.get(index.texts[place])]):
+            return None
+        rows = np.concatenate([np.arange(*index.starts[place : place + 2]) for place in places])
+        return Vectors(model, rows, (stored[index.texts[place]] for place in places))

@@ -53,7 +53,7 @@ class Update:
         unchanged: How many files are as the library has them.
         files: Those that were left out or have remarks, each with `key`, `state` and `remark`. If
             the library had such a file already, it keeps that version.
-        embedding: The `calls`, `texts`, `tokens` and `money` of its embedding `model`, if it has one.
+        embedding: The `calls`, `texts`, `tokens` and `money` of its embedding `model`, if any.
     """
 
     added: list[str] = field(default_factory=list)

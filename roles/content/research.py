@@ -82,7 +82,7 @@ class Research:
     withheld: list[str] = field(default_factory=list)
 
     async def outdated(self, pairs: Sequence[tuple[Finding, Finding | None]]) -> list[Finding]:
-        """Give each finding the earlier one's facts that still stand. Return those that need more."""
+        """Give each finding the earlier one's facts that stand. Return those that need more."""
 
         def look() -> list[Finding]:
             self.corpus.prepare(_phrase(finding) for finding, _ in pairs)

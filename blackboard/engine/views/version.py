@@ -210,7 +210,7 @@ class Version(Generic[T_co]):
 
     @property
     def inputs(self) -> list[Version[Any]]:
-        """The versions that it was written from. Of a library, that and the sources that were read."""
+        """The versions that it was written from. Of a library, its pin and what was read."""
         return [Version(self._source, read) for read in self._record.jobs[0].needed()]
 
     @property
