@@ -67,7 +67,8 @@ class Library:
         """Read files, folders and URLs into it, index them, and return what was done.
 
         A file that it has already is read only if it has changed, and then becomes that source's
-        next version. If it is interrupted, call it again.
+        next version. One that was removed or erased stays out, unless `paths` names that very file.
+        If it is interrupted, call it again.
 
         Args:
             paths: Files, folders or URLs. They are remembered for `sync`.
@@ -96,7 +97,7 @@ class Library:
     ) -> Update:
         """Add all its places again, remove the sources whose files are gone, and say what was done.
 
-        What was removed by name, or erased, stays out. No run changes: see `outdated`.
+        No run changes: see `outdated`.
 
         Args:
             encoding: As for `add`.

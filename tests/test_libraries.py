@@ -89,12 +89,13 @@ def test_sync_follows_the_folder_but_not_over_a_removal(papers):
     Path("papers/worms.txt").rename("papers/animals.txt")
     Path("papers/heat.md").write_text("")
     done = papers.sync()
-    assert (done.added, done.removed, done.files[0].key) == (
+    assert (done.added, done.removed, done.files[-1].key) == (
         ["animals.txt"],
         ["worms.txt"],
         "heat.md",
     )
     assert sorted(papers.sources()) == ["animals.txt", "heat.md"]
+    assert "tax.md  (it was removed" in str(papers.add("papers"))
     assert papers.add("papers/tax.md").added == ["tax.md"] and len(papers.places) == 1
 
 
@@ -303,7 +304,7 @@ def test_retracting_in_a_library_reaches_every_run(board, papers, everywhere):
     assert other.status == "done" and papers.search("heap") == []
     board.work(TEAM)
     assert reader[Final].value.text == later[Final].value.text == "Nothing."
-    assert [each.state for each in papers.add("papers").files] == ["retracted"]
+    assert [each.remark for each in papers.add("papers").files] == ["it is retracted"]
 
 
 def test_a_job_does_not_publish_what_was_retracted_while_it_read(url, board, papers):
@@ -400,7 +401,10 @@ def test_a_run_and_its_library_each_let_go_of_a_source(board, url, papers):
     assert papers.record.erase("source/tax.md@1").runs == []
     assert not is_stored(url, sha256) and count(url, tables.postings) == 0
     assert papers.search("tax return") == [] and papers.search("worms")[0].text == WORMS
-    assert papers.sync().added == [] and count(url, tables.segments) == 1
+    assert (
+        papers.sync().added == papers.add("papers").added == [] and count(url, tables.segments) == 1
+    )
+    assert papers.add("papers/tax.md").added == ["tax.md"]
 
 
 def test_a_folder_is_kept_for_just_as_long_as_a_run_holds_it(url, board):
@@ -408,7 +412,9 @@ def test_a_folder_is_kept_for_just_as_long_as_a_run_holds_it(url, board):
     one, two = (board.get(data(f"{line} {topic}")["id"]) for topic in ("heap", "worms"))
     assert board.libraries() == [] and board.verify().libraries == 1
     hashes = {key: each.sha256 for key, each in one.heads(Source).items()}
-    assert one.erase("source/tax.md@1").runs == [two.id] and is_stored(url, hashes["tax.md"])
+    erased = one.erase("source/tax.md@1")
+    assert (erased.runs, erased.quoting) == ([two.id], []) and is_stored(url, hashes["tax.md"])
+    assert "tax.md@1 was at hand, unread" in blackboard(f"log {one.id} --db {url}").stdout
     assert two.erase("source/tax.md@1").runs == [] and not is_stored(url, hashes["tax.md"])
     two.erase()
     assert is_stored(url, hashes["worms.txt"]) and one.read(Source, "worms.txt").value.text == WORMS

@@ -123,7 +123,7 @@ def test_a_retraction_reaches_across_runs(board, url, chain):
         (second.id, ["draft@1"]),
         (third.id, ["copy@1"]),
     ]
-    assert third.status == "done"
+    assert (third.status, effects[2]["status"]) == ("done", "waiting")
     draft = first[Draft]
     first.retract("source@1", reason="Wrong.")
     assert third[Final].tainted and third.status == "waiting"

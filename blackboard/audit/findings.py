@@ -104,7 +104,7 @@ class Findings(Verification):
         """`head_of` gives the hash of that entry, or `None` if there is no such ledger."""
         for each in references:
             if (head := head_of(each)) is None and each.kind == "library":
-                said = f"The library {each.run} is not here. The sources that were read of it are."
+                said = f"The library or folder {each.run} is not here, but what was read of it is."
                 self.notes += [said] * (said not in self.notes and len(self.notes) < MOST_PROBLEMS)
             elif head != each.head and not (head is None and each.kind == "derived"):
                 said = f"Run {run_id} refers to entry {each.entries} of {each.run}"

@@ -79,8 +79,13 @@ def _texts(data: Any) -> Iterator[str]:
     """Yield its strings, and its long whole numbers."""
     if isinstance(data, dict) and is_reference(data):  # a media type tells of no one
         yield from _texts([data["name"], data["sha256"]])
-    elif isinstance(data, dict | list):
-        for part in data.values() if isinstance(data, dict) else data:
+    elif isinstance(data, dict):
+        is_source = "text" in data and "file_sha256" in data  # its `reader` is that of many others
+        yield from _texts(
+            [each for name, each in data.items() if not is_source or name != "reader"]
+        )
+    elif isinstance(data, list):
+        for part in data:
             yield from _texts(part)
     elif isinstance(data, str) or (isinstance(data, int | float) and abs(data) >= 10**5):
         yield str(data)

@@ -347,6 +347,8 @@ def erase(
         ),
     ]:
         lines += [f"{title}:\n  {some(names, _MOST_NAMED, ' ')}"] if names else []
+    if any(ref.startswith("source/") for ref in erasure.versions):
+        lines.append("A source's own file is not touched. Delete it, or it may be read again.")
     if "://" in current_board().name and not dry_run:
         lines.append("PostgreSQL keeps deleted bytes until VACUUM FULL, and in its log.")
     if erasure.fingerprinted:
@@ -358,11 +360,15 @@ def erase(
     result("\n".join(lines))
 
 
+def _place(run: Run) -> str:
+    return short(run) if ":" in short(run) else f"run {short(run)}"
+
+
 def _erased(erasure: Erasure, run: Run, verb: str) -> str:
     if not erasure.pieces:
-        return f"That is already erased from run {short(run)}."
+        return f"That is already erased from {_place(run)}."
     others = counted(erasure.pieces, "piece")
-    return f"{verb} {some(erasure.versions)} from run {short(run)}: {others} of content in all."
+    return f"{verb} {some(erasure.versions)} from {_place(run)}: {others} of content in all."
 
 
 @click.command()

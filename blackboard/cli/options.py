@@ -12,6 +12,7 @@ from blackboard import Board, UsageError, parsing
 from blackboard.cli.output import note
 from blackboard.llm.choice import Choice
 from blackboard.run import Run
+from blackboard.team.wiring import LIBRARY_TEAM
 from blackboard.text.secrets import redact
 
 MODEL_OPTIONS = "model_options"  # in the context's `meta`
@@ -75,7 +76,7 @@ def on_run(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def short(run: Run) -> str:
-    return run.id[:8]
+    return f"library:{run.label}" if run.team == LIBRARY_TEAM and run.label else run.id[:8]
 
 
 def command_line(*words: str) -> str:

@@ -24,6 +24,7 @@ from blackboard.readers import libraries_among
 from blackboard.service import reports
 from blackboard.sources.passages import quotation
 from blackboard.sources.source import Source
+from blackboard.team.wiring import LIBRARY_TEAM
 from blackboard.text.words import clipped
 from blackboard.worker.libraries import PREFIX
 
@@ -273,7 +274,7 @@ def find(words: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> N
     elif hits:
         rows = [
             [
-                e.library or e.run[:8],
+                e.library or e.run[:8] + " (a folder)" * (e.team == LIBRARY_TEAM),
                 e.ref,
                 e.status,
                 clock(e.created_at, "%Y-%m-%d %H:%M"),

@@ -167,6 +167,7 @@ class Drew(Event):
     """These sources of the run's libraries are read, or acted on, for the first time."""
 
     members: tuple[Member, ...]
+    is_unread: bool = False  # it is only for a person's action on them
 
 
 class Failed(Event):

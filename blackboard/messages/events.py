@@ -66,6 +66,11 @@ def _started(event: LogEvent, task: str) -> str:
     return f"started on {some(refs)}{feedback}" if refs else f"started{feedback}"
 
 
+def _drew(event: LogEvent, task: str) -> str:
+    refs = some([each["ref"] for each in event["members"]])
+    return f"{refs} was at hand, unread" if "is_unread" in event else f"first read {refs}"
+
+
 def _failed(event: LogEvent, task: str) -> str:
     again = ", and will try again" if "retry_at" in event else ""
     if again and (seconds := event["retry_at"] / 1000 - event["at"].timestamp()) >= 1:
@@ -165,7 +170,7 @@ _DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
     "invoked": lambda e, _: f"called {e['tool']} with {_brief(e['arguments'])}",
     "returned": _returned,
     "done": lambda e, _: "; ".join(_results(e)) or "wrote nothing",
-    "drew": lambda e, _: f"first read {some([each['ref'] for each in e['members']])}",
+    "drew": _drew,
     "failed": _failed,
     "parked": _parked,
     "superseded": lambda e, _: f"was superseded: {_SUPERSEDED.get(e['cause'], e['cause'])}",

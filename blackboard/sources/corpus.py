@@ -187,8 +187,10 @@ class Corpus(_ByRef[Source]):
         return max(found, key=lambda unit: unit.place == place, default=None)
 
     def _hits(self, phrase: str, rows: list[int]) -> Iterator[Passage]:
-        taken = self.searches.setdefault(phrase, {})
-        for passage in _distinct(map(self._at_row, rows)):
+        taken, firsts = self.searches.setdefault(phrase, {}), dict[int, int]()
+        for mark, row in zip(self._index.marks[rows].tolist(), rows, strict=True):
+            firsts.setdefault(mark, row)
+        for passage in map(self._at_row, firsts.values()):
             taken[f"{passage.source}#{passage.position}"] = None
             yield passage
 

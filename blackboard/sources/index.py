@@ -74,6 +74,7 @@ class Index:
         self.languages = {each.is_chinese for each in sources}
         unplaced = dict(zip(self._digests, self.starts.tolist(), strict=False))
         lengths = np.zeros(self.starts[-1], np.float32)
+        self.marks = np.zeros(self.starts[-1], np.uint32)
         self._segments: list[tuple[Segment, Array]] = []
         for segment in found:
             own = segment.manifest.sources
@@ -82,8 +83,9 @@ class Index:
             # For each of its passages, the row. That is negative if its source is not wanted.
             rows = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
             if (is_wanted := rows >= 0).any():
-                own_lengths = np.frombuffer(segment.manifest.lengths, np.uint32)
-                lengths[rows[is_wanted]] = own_lengths[is_wanted]
+                wanted, manifest = rows[is_wanted], segment.manifest
+                lengths[wanted] = np.frombuffer(manifest.lengths, np.uint32)[is_wanted]
+                self.marks[wanted] = np.frombuffer(manifest.marks, np.uint32)[is_wanted]
                 self._segments.append((segment, rows.clip(min=-1).astype(np.int32)))
         mean = lengths.sum(dtype=np.float64) / max(1, len(lengths))
         self._damping = _K1 * (1 - _B + _B * lengths / np.float32(mean or 1))

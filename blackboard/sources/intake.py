@@ -24,7 +24,7 @@ Given = str | os.PathLike[str]
 
 class File(NamedTuple):
     key: str
-    state: State | Literal["retracted"]
+    state: State | Literal["kept out"]
     remark: str
 
     def __str__(self) -> str:

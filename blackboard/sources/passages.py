@@ -2,11 +2,11 @@
 
 import operator
 import threading
-import weakref
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+import cachetools
 from pydantic import BaseModel, Field
 
 from blackboard.documents import loader
@@ -16,11 +16,9 @@ from blackboard.text.words import clipped
 
 LONGEST_EMBEDDED = 1000  # characters of a passage or a query
 _PASSAGE_SIZE = 400  # some 65 words, or 80 Chinese characters
+_PIECES_KEPT = 60_000  # about 40 MB
 _LONGEST_TITLE = 80
 _PLACE = operator.attrgetter("block", "page", "last_page", "context")
-
-_cut: weakref.WeakKeyDictionary[Source, dict[str, list["Piece"]]] = weakref.WeakKeyDictionary()
-_lock = threading.Lock()
 
 
 class Piece(NamedTuple):
@@ -70,17 +68,21 @@ def units_of(passage: Passage) -> list[Passage]:
 
 
 def pieces(ref: str, source: Source) -> list[Piece]:
-    """Return all the passages of a source. It is cut once, for as long as any run holds it."""
-    with _lock:
-        known = _cut.setdefault(source, {})
-        if (key := key_of(ref)) not in known:
-            known[key] = list(_pieces(PurePosixPath(key), source))
-        return known[key]
+    """Return all the passages of a source."""
+    return _cut(key_of(ref), source)
+
+
+@cachetools.cached(
+    cachetools.LRUCache(_PIECES_KEPT, lambda found: min(len(found) + 1, _PIECES_KEPT // 4)),
+    lock=threading.Lock(),
+)
+def _cut(key: str, source: Source) -> list[Piece]:
+    return list(_pieces(PurePosixPath(key), source))
 
 
 def evidence(key: str, source: Source) -> list[Piece]:
     """Return the passages that are searched. A passage's position is its place among these."""
-    return [piece for piece in pieces(f"source/{key}@", source) if piece.is_evidence]
+    return [piece for piece in _cut(key, source) if piece.is_evidence]
 
 
 def to_embed(passages: list[Piece]) -> list[str]:

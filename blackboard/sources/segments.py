@@ -7,6 +7,7 @@ into blocks, so that a search reads only the blocks of its own terms.
 import functools
 import hashlib
 import itertools
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,12 +17,12 @@ import zstandard
 from numpy.typing import NDArray
 
 from blackboard.documents import loader
-from blackboard.sources.passages import evidence, to_embed
+from blackboard.sources.passages import evidence, quotation, to_embed
 from blackboard.sources.source import Source, title_of
 from blackboard.sources.terms import terms
 from blackboard.team.content import read_value
 from blackboard.text import steering
-from blackboard.text.words import is_chinese
+from blackboard.text.words import fold, is_chinese
 
 # Raise this when passages or terms come out differently. Older segments are then made anew.
 LAYOUT = f"1.{loader.VERSION}"
@@ -46,6 +47,7 @@ class Postings(NamedTuple):
 
     sources: list[Indexed]
     lengths: Array  # of each passage
+    marks: Array  # a hash of each, by which a search passes over repeats without reading them
     terms: Array
     rows: Array
     weights: Array  # 2 for each time that the term is in the text, and 1 in its context
@@ -54,6 +56,7 @@ class Postings(NamedTuple):
 class Manifest(msgspec.Struct, array_like=True):
     sources: list[Indexed]
     lengths: bytes
+    marks: bytes
     last_terms: bytes  # of each block
 
 
@@ -81,16 +84,17 @@ def of_stored(sources: list[tuple[bytes, str, bytes]]) -> Postings:
 
 def of_sources(sources: Iterable[tuple[bytes, str, Source]]) -> Postings:
     """Each comes with its digest and its key."""
-    indexed, texts = [], []
+    indexed, texts, marks = [], [], []
     for digest, key, source in sources:
         own = evidence(key, source)
         texts += [(p.text, f"{p.title} {p.heading} {p.lead_in} {p.columns}") for p in own]
+        marks += [zlib.crc32(fold(quotation(p)).encode(errors="replace")) for p in own]
         name = hashlib.sha256(name_of(key, source).encode()).digest()[:7]
         embedded = hashlib.sha256(msgspec.json.encode(to_embed(own))).digest()[:16]
         indexed.append(
             Indexed(digest, len(own), int.from_bytes(name), is_chinese(source.text), embedded)
         )
-    return of_texts(indexed, texts)
+    return of_texts(indexed, texts)._replace(marks=np.array(marks, np.uint32))
 
 
 def of_texts(sources: list[Indexed], texts: list[tuple[str, str]]) -> Postings:
@@ -109,7 +113,8 @@ def of_texts(sources: list[Indexed], texts: list[tuple[str, str]]) -> Postings:
     numbers, rows = numbers[order], parts // 2
     firsts = np.flatnonzero(_differs(numbers) | _differs(rows))
     weights = np.add.reduceat(2 - parts % 2, firsts).clip(max=255).astype(np.uint8)
-    return Postings(sources, np.array(lengths, np.uint32), numbers[firsts], rows[firsts], weights)
+    sizes, marks = np.array(lengths, np.uint32), np.arange(len(texts), dtype=np.uint32)
+    return Postings(sources, sizes, marks, numbers[firsts], rows[firsts], weights)
 
 
 def _differs(values: Array) -> Array:
@@ -150,9 +155,10 @@ def _joined(parts: list[Postings]) -> Segment:
         gaps = np.diff(rows[own], prepend=np.uint32(0)).view(np.uint8).reshape(-1, 4).T
         columns = distinct[first:end], counts[first:end], gaps, weights[own]
         blocks.append(compress(msgspec.msgpack.encode([each.tobytes() for each in columns])))
-    lengths = np.concatenate([part.lengths for part in parts])
+    lengths = np.concatenate([part.lengths for part in parts]).tobytes()
+    marks = np.concatenate([part.marks for part in parts]).tobytes()
     sources = [source for part in parts for source in part.sources]
-    return Segment(Manifest(sources, lengths.tobytes(), distinct[cuts[1:] - 1].tobytes()), blocks)
+    return Segment(Manifest(sources, lengths, marks, distinct[cuts[1:] - 1].tobytes()), blocks)
 
 
 def block_with(segment: Segment, term: int) -> int | None:

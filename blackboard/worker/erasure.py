@@ -96,7 +96,7 @@ class _Plan:
         quoted = {each: None for each in at_hand if quotes and quotes.are_in(read(each.sha256))}
         below = downstream(state, dict.fromkeys([*gone, *filter(None, [self.version])], "holds"))
         derived = [each for each in left if below.get(each) == "derived" and each not in quoted]
-        alike = Impact(runtime.contents).alike({each.sha256 for each in gone})
+        alike = Impact(runtime.contents).alike({each.sha256 for each in gone if not each.pin})
         holders, names = _holders(runtime, alike, self.ledger.run_id)
         erased, quoting_, others = ([each.ref for each in some] for some in (gone, quoted, derived))
         kept = [each.ref for each in self.retracted()]

@@ -123,7 +123,10 @@ def given_as(folder: Folder) -> list[Given]:
 def pinned(runtime: Runtime, folder: Folder, by: str) -> list[Given]:
     """Return what stands for a folder in a new run. All the runs of a batch get the same."""
     if not (folder.pinned and folder.pinned[0] is runtime):
-        folder.pinned = runtime, stored(runtime, given_as(folder), by)
+        given = given_as(folder)
+        folder.pinned = runtime, stored(runtime, given, by)
+        for each in given:  # so that jobs in this process load no second copy
+            runtime.contents.share(each.value.sha256, folder[each.key], len(each.value.data))
     return list(folder.pinned[1])
 
 

@@ -65,7 +65,8 @@ class Update:
 
     def __str__(self) -> str:
         lines = [str(each) for each in sorted(self.files, key=lambda each: each.state != "loaded")]
-        for verb, keys in ("Changed", self.changed), ("Removed", self.removed):
+        added = self.added if self.unchanged or self.changed else []  # else it is all of them
+        for verb, keys in ("Added", added), ("Changed", self.changed), ("Removed", self.removed):
             lines += [f"{verb}: {some(keys, 20)}"] if keys else []
         counts = {name: len(getattr(self, name)) for name in ("added", "changed", "removed")}
         counts |= {
@@ -125,8 +126,10 @@ class Updater:
         wanted = set(_absolute(dict(enumerate(named))).values())
         files = {key: file for key, file in files.items() if file in wanted}
         self._settings.places = places
-        self._settings.removed = [key for key in self._settings.removed if key not in files]
-        self._read(files, encoding, reread)
+        # What was taken out comes back only if its own file is named.
+        back = {key for key, file in files.items() if _place(file) in given}
+        self._settings.removed = [key for key in self._settings.removed if key not in back]
+        self._read(self._without_those_out(files, back), encoding, reread)
         if self._catalog is None:
             raise UsageError(f"There is no text to read in {', '.join(given)}.\n{self._done}")
         return self._finish(embedder)
@@ -134,10 +137,7 @@ class Updater:
     def sync(self, encoding: str | None, reread: bool, model: str | None) -> Update:
         embedder, files = self._embedder(model), self._files(self._settings.places)
         self._withdraw([key for key in self._sources if key not in files])
-        assert self._catalog
-        newest = {each.key: each.sha256 for _, each in self._catalog.changes if each.sha256}
-        out = {*self._settings.removed, *(key for key in newest if newest[key] == ERASED)}
-        self._read({key: file for key, file in files.items() if key not in out}, encoding, reread)
+        self._read(self._without_those_out(files, ()), encoding, reread)
         return self._finish(embedder)
 
     def remove(self, names: Collection[intake.Given]) -> Update:
@@ -169,9 +169,20 @@ class Updater:
         for place in (each for each in places if _is_folder(each) and not _is_there(each)):
             raise UsageError(
                 f"The library {self._name} is read from {place}, which is not there. If it has "
-                "moved, remove that path from the library, and add the new one."
+                "moved, add the new path first, and then remove this one."
             )
         return _absolute(intake.files_in((e for e in places if _is_there(e)), MAX_SOURCES))
+
+    def _without_those_out(self, files: Files, back: Collection[str]) -> Files:
+        changes = self._catalog.changes if self._catalog else ()
+        newest = {each.key: each.sha256 for _, each in changes if each.sha256}
+        out = dict.fromkeys(self._settings.removed, "removed")
+        out |= {key: "erased" for key in newest if newest[key] == ERASED and key not in back}
+        for key in (key for key in files if key in out):
+            self._done.files.append(
+                File(key, "kept out", f"it was {out[key]}; to undo, add this file")
+            )
+        return {key: file for key, file in files.items() if key not in out}
 
     def _embedder(self, model: str | None) -> Embedder | None:
         """Made first, so that a missing key is reported before any file is read."""
@@ -253,7 +264,7 @@ class Updater:
             elif key in live:
                 self._done.unchanged += 1
             else:
-                self._done.files.append(File(key, "retracted", ""))
+                self._done.files.append(File(key, "kept out", "it is retracted"))
 
     def _withdraw(self, keys: list[str]) -> None:
         def withdraw(ledger: Ledger) -> None:

@@ -139,6 +139,7 @@ class _Wrong:
             people.retract(ledger, ref, self._by, self._reasons[origin])
         if not ledger.state.cancelled:
             libraries.stop_if_spent(ledger, self._by)
+        ledger.settle()
 
     def _copies(self, state: State) -> Iterator[tuple[str, str]]:
         """What was only made from a version goes with that one itself, and not with its grounds."""

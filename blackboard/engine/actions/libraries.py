@@ -43,17 +43,17 @@ def why_late(ledger: Ledger, reads: Sequence[Read]) -> SupersedeCause | None:
     return "input_retracted" if bars else None
 
 
-def draw(ledger: Ledger, reads: Sequence[Read]) -> None:
+def draw(ledger: Ledger, reads: Sequence[Read], is_unread: bool = False) -> None:
     if fresh := [each for each in reads if each.ref not in ledger.state.versions]:
         members = (events.Member(each.ref, ledger.link(each.value)) for each in fresh)
-        ledger.record(events.Drew(tuple(members)))
+        ledger.record(events.Drew(tuple(members), is_unread))
 
 
 def draw_named(ledger: Ledger, ref: str) -> None:
     """So that a person can act on a source that no job has read."""
     if (version := undrawn(ledger.state, ref)) and version.ref == ref:
         value = Content(version.sha256, ledger.state.store.content(version.sha256))
-        draw(ledger, [Read(version.slot.key, ref, value)])
+        draw(ledger, [Read(version.slot.key, ref, value)], is_unread=True)
 
 
 def follow_pins(ledger: Ledger, before: Listing, withheld: set[str], by: str) -> list[str]:
