@@ -164,8 +164,7 @@ class VersionRecord(Record):
     @property
     def pin(self) -> ReferenceRecord | None:
         """The library that it stands for, if it is no value of its artifact but a *pin*."""
-        first = self.origins[0] if self.origins else None
-        return first if first and first.kind == "library" and not first.ref else None
+        return pin_among(self.origins)
 
     @property
     def basis(self) -> JobRecord:
@@ -224,6 +223,12 @@ class ReferenceRecord:
     entries: int
     head: str
     ref: str = ""
+
+
+def pin_among(origins: tuple[ReferenceRecord, ...]) -> ReferenceRecord | None:
+    """Return the library that a value with these origins stands for as a whole, if any."""
+    first = origins[0] if origins else None
+    return first if first and first.kind == "library" and not first.ref else None
 
 
 @dataclass(frozen=True, slots=True)

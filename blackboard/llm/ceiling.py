@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from blackboard.engine.actions.given import Given
+from blackboard.engine.records import pin_among
 from blackboard.engine.review import revision_limit
 from blackboard.llm.asker import LONGEST_QUOTED_REPLY, MAX_REPAIRS
 from blackboard.llm.choice import Models
@@ -62,8 +63,8 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
     keys: dict[str, float] = dict(Counter(each.artifact for each in inputs))
     sizes: dict[str, float] = {}  # of one version at most, in tokens
     for artifact, _, value, origins in inputs:
-        is_pin = origins and origins[0].kind == "library" and not origins[0].ref
-        sizes[artifact] = max(sizes.get(artifact, 0), math.inf if is_pin else len(value.data))
+        size = math.inf if pin_among(origins) else len(value.data)
+        sizes[artifact] = max(sizes.get(artifact, 0), size)
     shares: dict[str, Share] = {}
     tasks: dict[str, float] = {}
     for spec in wiring.order:

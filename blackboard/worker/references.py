@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, get_args
 
 from blackboard.engine.actions import libraries, people
@@ -47,13 +47,11 @@ def check_copies(runs: Runs, given: Iterable[Given]) -> None:
                 raise ConflictError(refusal_of_tainted(origin.ref, origin.run))
 
 
-def referrers(
-    runtime: Runtime, run_id: str, kinds: Collection[ReferenceKind] = get_args(ReferenceKind)
-) -> list[str]:
+def referrers(runtime: Runtime, run_id: str) -> list[str]:
     """Return the runs that have ever referred to this run or library."""
     from blackboard.store.inspector import Inspector
 
-    markers = [people.marker(kind, run_id).sha256 for kind in kinds]
+    markers = [people.marker(kind, run_id).sha256 for kind in get_args(ReferenceKind)]
     return sorted(Inspector(runtime.database).holders(markers))
 
 
