@@ -88,12 +88,14 @@ class RunFilters(TypedDict, total=False):
         status: Such as `waiting`.
         group: A group's name.
         search: Words in a run's subject, label or group, or the start of its id.
+        top_level: Leave out the runs that are children of others.
     """
 
     team: Team | str | None
     status: RunStatus | None
     group: str | None
     search: str | None
+    top_level: bool
 
 
 class Board:
@@ -319,7 +321,7 @@ class Board:
         """Return one run.
 
         Args:
-            run_id: Its id, a unique prefix of that, or `"last"` for the one started last.
+            run_id: Its id, a unique prefix of that, or `"last"` for the newest top-level run.
                 `library:NAME` gives that library's `record`.
 
         Raises:
@@ -332,7 +334,7 @@ class Board:
             return self.library(run_id.removeprefix(PREFIX)).record
         run_list, rows = self._runtime.run_list, []
         if run_id == "last":
-            rows = run_list.runs(1)
+            rows = run_list.runs(1, top_level=True)
         elif re.fullmatch("[0-9a-f]+", run_id.lower()):
             rows = run_list.starting_with(run_id.lower())
         if not rows:
@@ -871,6 +873,7 @@ def _checked(filters: RunFilters) -> dict[str, Any]:
         is_text = (
             isinstance(value, str) and len(value) <= _LONGEST_FILTER and not _ODD.search(value)
         )
-        if name not in RunFilters.__annotations__ or not (is_text or value is None):
+        fits = isinstance(value, bool) if name == "top_level" else is_text or value is None
+        if name not in RunFilters.__annotations__ or not fits:
             raise UsageError(f"Runs cannot be found by {name}={value!r:.60}.")
     return found

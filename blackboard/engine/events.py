@@ -36,6 +36,8 @@ ERASED_TEXT = "(erased)"
 PRUNED = "pruned"
 # The status of a ledger that is a library.
 LIBRARY = "library"
+# The status of a ledger that holds what a schedule starts its runs with.
+SCHEDULE = "schedule"
 
 ReferenceKind = Literal["copy", "derived", "library"]
 

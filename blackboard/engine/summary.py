@@ -32,6 +32,7 @@ class RunRow(NamedTuple):
     subject: str | None = ""  # in a commit, `None` leaves it and the next as they are
     search_text: str | None = ""
     is_findable: bool = False
+    parent: str = ""
 
 
 @dataclass(frozen=True)

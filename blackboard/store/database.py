@@ -164,7 +164,8 @@ class Database:
         self._tails = tails.where(dialect.among(runs.c.id, "ids")).order_by(
             runs.c.id, ledger.c.number
         )
-        self._lock = self._counts.order_by(runs.c.id).with_for_update()
+        # Children come last, so that whoever has locked a top-level run can go on to its children.
+        self._lock = self._counts.order_by(runs.c.parent != "", runs.c.id).with_for_update()
         chosen = dialect.among(queue.c.run, "ids"), dialect.among(queue.c.role, "roles")
         in_order = _DUE.join(runs, runs.c.id == queue.c.run).where(*chosen)
         in_order = in_order.order_by(queue.c.worker == "", queue.c.due_at, runs.c.ordinal)
@@ -330,7 +331,7 @@ class Database:
     def transaction(
         self, run_ids: Collection[str], also_lock: Literal["content", "board"] | None = None
     ) -> Iterator[dict[str, int]]:
-        """Locks these runs, in id order, and gives the number of entries in each."""
+        """Locks these runs, in one order, and gives the number of entries in each."""
         with self._writer() as (connection, cursor):
             # The limit is for a frozen process. One that is only slow gets longer at each try.
             self.dialect.begin(cursor, self.stall_limit * 2 ** min(self._unfinished, 10))

@@ -190,7 +190,7 @@ class Postgres(Dialect):
 
     def write(self, cursor: DBAPICursor, commit: Commit) -> None:
         # Commits that meet on the same runs or content must do so in one order, or they deadlock.
-        commit.runs.sort()
+        commit.runs.sort(key=lambda row: (bool(row[-1]), row[0]))  # as `Database` locks them
         commit.contents.sort()
         commit.spending.sort()
         values: list[object] = []

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, select, text
 
-from blackboard.engine.events import LIBRARY, PRUNED
+from blackboard.engine.events import LIBRARY, PRUNED, SCHEDULE
 from blackboard.engine.summary import RunRow
 from blackboard.iterables import batched
 from blackboard.store.database import Database
@@ -16,6 +16,7 @@ from blackboard.text.words import fold
 _MOST_WORDS = 20
 _IDS_AT_ONCE = 2000
 _IS_GROUPED = text("group_name <> ''")  # in these words, so that SQLite uses the partial index
+_IS_CHILD = text("parent <> ''")
 
 
 class RunList:
@@ -32,12 +33,12 @@ class RunList:
         *,
         before: RunRow | None = None,
         holding: bytes | None = None,
-        **filters: str | None,
+        **filters: Any,
     ) -> list[RunRow]:
         """Newest first."""
         tests = _tests(**filters)
         # Few runs may fit, and then one pass through the table beats a look-up for each by age.
-        is_sparse = not filters.get("group") and any(filters.values())
+        is_sparse = not filters.get("group") and any(isinstance(e, str) for e in filters.values())
         age = runs.c.ordinal + 0 if is_sparse else runs.c.ordinal
         if before:
             tests += [age <= before.ordinal, (age < before.ordinal) | (runs.c.id < before.id)]
@@ -53,6 +54,19 @@ class RunList:
         rows = (row for query in queries for row in self._rows(query))
         return [row for row in rows if pruned_too or row.status != PRUNED]
 
+    def children(self, run_ids: Collection[str]) -> list[RunRow]:
+        """Oldest first."""
+        query = select(runs).where(_IS_CHILD, runs.c.status != PRUNED).order_by(runs.c.ordinal)
+        queries = (query.where(runs.c.parent.in_(e)) for e in batched(run_ids, _IDS_AT_ONCE))
+        return [row for each in queries for row in self._rows(each)]
+
+    def descendants(self, run_ids: Collection[str]) -> list[RunRow]:
+        """Parents come before their children."""
+        found: list[RunRow] = []
+        while rows := self.children(run_ids):
+            found, run_ids = found + rows, [row.id for row in rows]
+        return found
+
     def libraries(self, holding: bytes | None = None) -> list[RunRow]:
         """Newest first. One without a name has no `search_text`."""
         query = select(runs).where(runs.c.status == LIBRARY).order_by(runs.c.ordinal.desc())
@@ -60,7 +74,7 @@ class RunList:
             query = query.where(runs.c.id.in_(select(uses.c.run).where(uses.c.sha256 == holding)))
         return self._rows(query)
 
-    def counts(self, **filters: str | None) -> Counter[str]:
+    def counts(self, **filters: Any) -> Counter[str]:
         """By status."""
         query = select(runs.c.status, func.count()).where(*_tests(**filters))
         return Counter(
@@ -70,7 +84,7 @@ class RunList:
     def counts_by_group(self, groups: Collection[str]) -> dict[str, Counter[str]]:
         found: dict[str, Counter[str]] = {name: Counter() for name in groups}
         query = select(runs.c.group_name, runs.c.status, func.count())
-        query = query.where(runs.c.group_name.in_(groups), _IS_GROUPED, *_tests())
+        query = query.where(runs.c.group_name.in_(groups), _IS_GROUPED, *_tests(top_level=True))
         for name, status, count in self._database.rows(
             query.group_by(runs.c.group_name, runs.c.status)
         ):
@@ -90,9 +104,11 @@ def _tests(
     status: str | None = None,
     group: str | None = None,
     search: str | None = None,
+    top_level: bool = False,
 ) -> list[Any]:
-    tests: list[Any] = [runs.c.status.not_in([PRUNED, LIBRARY])]
+    tests: list[Any] = [runs.c.status.not_in([PRUNED, LIBRARY, SCHEDULE])]
     tests += [runs.c.team == team] if team else []
+    tests += [runs.c.parent == ""] if top_level else []
     tests += [runs.c.status == status] if status else []
     tests += [runs.c.group_name == group, _IS_GROUPED] if group else []
     if words := fold(search or "").split()[:_MOST_WORDS]:

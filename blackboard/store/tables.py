@@ -45,6 +45,13 @@ runs = Table(
     Column("search_text", Text),
     # Whether `versions` is up to date for this run. Every commit clears it, and a search sets it.
     Column("is_findable", Boolean(create_constraint=False), nullable=False, server_default=false()),
+    Column("parent", _RunId, nullable=False, server_default=""),
+    Index(
+        "blackboard_runs_parent",
+        "parent",
+        sqlite_where=text("parent <> ''"),
+        postgresql_where=text("parent <> ''"),
+    ),
     Index(
         "blackboard_runs_unfindable",
         "ordinal",
@@ -296,6 +303,7 @@ tokens = Table(
     Column("ends_at", BigInteger, nullable=False),
     Column("revoked", Boolean(create_constraint=False), nullable=False),
     Column("gates", Text),  # as JSON. Null is the one of its own name
+    Column("groups", Text),  # as JSON: those whose runs it sees. Null is the whole board
 )
 
 # Retracted content that must not come back, into any run or into the one that has erased it.

@@ -46,8 +46,11 @@ def upgrade() -> None:
         sa.Column("until", sa.BigInteger, nullable=False),
     )
     op.add_column("blackboard_tokens", sa.Column("gates", sa.Text))
+    op.add_column("blackboard_tokens", sa.Column("groups", sa.Text))
     _search()
     _find()
+    op.add_column("blackboard_runs", sa.Column("parent", _RunId, nullable=False, server_default=""))
+    _execute("CREATE INDEX blackboard_runs_parent ON blackboard_runs (parent) WHERE parent <> ''")
     _inbox()
     _groups()
     _team_ledgers()
