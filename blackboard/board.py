@@ -20,8 +20,9 @@ from blackboard.audit.findings import Verification
 from blackboard.audit.seals import Seal, check_seals, note_unsealed, seals_of
 from blackboard.engine.actions.given import Input, Reference
 from blackboard.engine.effect import Effect
-from blackboard.engine.events import PRUNED
+from blackboard.engine.events import PRUNED, SCHEDULE, UNSCHEDULED
 from blackboard.engine.identity import actor
+from blackboard.engine.redaction import COMMAND_ONLY
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.state import Bar
 from blackboard.engine.summary import RunRow
@@ -34,12 +35,12 @@ from blackboard.llm.ceiling import Ceiling, reckon
 from blackboard.llm.choice import Choice, Models, Options
 from blackboard.llm.prices import Figures
 from blackboard.messages.blockers import InboxItem
-from blackboard.run import COMMAND_ONLY, Run
+from blackboard.run import Run
 from blackboard.team.artifact import A, Artifact, check_label, check_name, is_number, name_of
-from blackboard.team.budget import Budget
+from blackboard.team.budget import Budget, Changes
 from blackboard.team.model import Model
 from blackboard.team.team import Team
-from blackboard.team.wiring import LIBRARY_TEAM
+from blackboard.team.wiring import LIBRARY_TEAM, SOURCE
 from blackboard.worker.libraries import PREFIX
 from blackboard.worker.new_run import NewRun, StartOptions, checked_inputs, checked_team, limits_of
 from blackboard.worker.replica import Replica
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from blackboard.store.tokens import Tokens
     from blackboard.store.workers import Health
     from blackboard.worker.commit import Change
+    from blackboard.worker.schedules import Schedule
     from blackboard.worker.worker import Worker
 
 DEFAULT_CONCURRENCY = 16
@@ -71,7 +73,7 @@ class WorkOptions(TypedDict, total=False):
         concurrency: Jobs at once; 16.
         lease: Seconds after this worker's death until others take its jobs over; 20.
         roles: Serve only the roles of these names.
-        run: Work only this run, or these.
+        run: Work only this run, or these, with their children.
     """
 
     concurrency: int
@@ -144,7 +146,7 @@ class Board:
         webhook = webhook or Webhook.from_environment()
         self._runtime = Runtime(os.fspath(location), create, models, webhook)
         self._starting_once = threading.Lock()
-        self._teams: dict[str, Team] = {}
+        self._teams = self._runtime.teams
         self._is_redacted = False
         self.name = self._runtime.database.name
         self.formats = self._runtime.database.formats
@@ -177,7 +179,7 @@ class Board:
         concurrency: int = DEFAULT_CONCURRENCY,
         **options: Unpack[StartOptions],
     ) -> Run:
-        """Start one run, and work it until it is done, has failed or waits for a person.
+        """Start one run, and work it until it is done, has failed, waits for a person or sleeps.
 
         Args:
             team: Who does the work.
@@ -250,7 +252,7 @@ class Board:
             )
         await self._runtime.refresh_retractions()
         change = NewRun(team, inputs, options).change(self._runtime)
-        self._teams[team.name] = team
+        self._know(team)
         return self._handle(await self._runtime.committer.acommit(change))
 
     def start_many(
@@ -276,13 +278,61 @@ class Board:
             map(self._handle, self._start([NewRun(team, own, options) for own in each_run]))
         )
 
+    def schedule(
+        self,
+        name: str,
+        team: Team,
+        *inputs: Input,
+        cron: str,
+        timezone: str = "UTC",
+        **options: Unpack[StartOptions],
+    ) -> Schedule:
+        """Have a run started at each tick of a cron expression, by any worker for the team.
+
+        Calling it again replaces the schedule of this name, unless nothing differs. So a program
+        may call it each time that it starts. If ticks pass with no worker, only the last starts a
+        run, when one comes.
+
+        Args:
+            name: Up to 100 letters, digits, `_`, `-` and `.`.
+            team: Who does the work.
+            inputs: As for `start`. A library is taken as it stands at each tick.
+            cron: Minute, hour, day, month and weekday, such as `0 9 * * 1` for Mondays at nine.
+            timezone: Such as `Asia/Shanghai`.
+            options: For each run. See `StartOptions`.
+
+        Raises:
+            UsageError: The name, the expression, the time zone or an input is invalid.
+        """
+        return self._schedule(name, [NewRun(team, inputs, options)], cron, timezone, None)
+
+    def schedules(self) -> list[Schedule]:
+        """Return the schedules, by name."""
+        from blackboard.worker import schedules
+
+        return schedules.listed(self._runtime)
+
+    def unschedule(self, name: str, *, by: str | None = None) -> None:
+        """Remove a schedule. The runs that it has started go on.
+
+        Args:
+            name: As given to `schedule`.
+            by: Who removes it. By default the login name.
+
+        Raises:
+            NotFoundError: There is none of this name.
+        """
+        from blackboard.worker import schedules
+
+        schedules.remove(self._runtime, name, actor(by))
+
     def work(self, *teams: Team, until_idle: bool = True, **options: Unpack[WorkOptions]) -> None:
         """Be a worker: run the due jobs of these teams' runs, whoever started them.
 
         Args:
-            teams: Whose runs to work.
+            teams: Whose runs to work, with their children and their schedules.
             until_idle: Return once nothing of theirs is due or running, here or in any other
-                worker. If false, go on until `drain`.
+                worker. It does not wait for a run that sleeps. If false, go on until `drain`.
             options: See `WorkOptions`.
 
         Raises:
@@ -533,11 +583,12 @@ class Board:
         """Return, by id, the open runs that new code cannot go on with, each with its problems.
 
         Args:
-            team: The new code.
+            team: The new code. The teams that it runs as children are checked too.
         """
         from blackboard.worker import upgrades
 
-        return upgrades.check(self._runtime, checked_team(team))
+        found = (upgrades.check(self._runtime, e) for e in checked_team(team).family.values())
+        return {run_id: problems for some in found for run_id, problems in some.items()}
 
     def upgrade(
         self, team: Team, runs: Collection[Run | str] | None = None, *, by: str | None = None
@@ -548,7 +599,7 @@ class Board:
 
         Args:
             team: The new code.
-            runs: By default all the team's open ones.
+            runs: By default all the open ones of the team, and of those that it runs as children.
             by: Who moves them. By default the login name.
 
         Raises:
@@ -556,9 +607,14 @@ class Board:
         """
         from blackboard.worker import upgrades
 
-        self._teams[checked_team(team).name] = team
-        run_ids = None if runs is None else self._ids_of(runs, [team])
-        return list(map(self._handle, upgrades.upgrade(self._runtime, team, run_ids, actor(by))))
+        self._know(team)
+        rows = None if runs is None else self._runtime.run_list.with_ids(self._ids_of(runs, [team]))
+        moved = []
+        for each in team.family.values():
+            run_ids = None if rows is None else [row.id for row in rows if row.team == each.name]
+            if run_ids != [] or each is team:
+                moved += upgrades.upgrade(self._runtime, each, run_ids, actor(by))
+        return list(map(self._handle, moved))
 
     def prune(
         self, older_than: timedelta, *, by: str | None = None, dry_run: bool = False
@@ -746,6 +802,9 @@ class Board:
 
     aclose = awaitable(close)
     astart_many = awaitable(start_many)
+    aschedule = awaitable(schedule)
+    aschedules = awaitable(schedules)
+    aunschedule = awaitable(unschedule)
     aceiling = awaitable(ceiling)
     aget = awaitable(get)
     aruns = awaitable(runs)
@@ -775,7 +834,29 @@ class Board:
 
     def _sealed_ids(self) -> list[str]:
         run_list = self._runtime.run_list
-        return [row.id for row in reversed(run_list.runs() + run_list.libraries())]
+        others = run_list.libraries() + run_list.with_status(SCHEDULE, UNSCHEDULED)
+        return [row.id for row in reversed(run_list.runs() + others)]
+
+    def _schedule(
+        self, name: str, runs: list[NewRun], cron: str, timezone: str, group_limits: Changes | None
+    ) -> Schedule:
+        from blackboard.worker import schedules
+        from blackboard.worker.cron import Cron
+
+        when = Cron.checked(cron, timezone, self._runtime.database.now())
+        for new in runs:
+            if missing := new.team.required - {each.artifact for each in new.inputs} - {SOURCE}:
+                raise UsageError(f"Each run of {new.team.name} needs the input {min(missing)}.")
+        if (runs[0].limits | (group_limits or {})).get("money") is not None:
+            self._runtime.models.check_prices(runs[0].team)
+        self._know(runs[0].team)
+        return schedules.store(
+            self._runtime, check_name(name, "a schedule"), runs, when, group_limits
+        )
+
+    def _know(self, team: Team) -> None:
+        """So that its runs' values, and its children's, are read as their classes."""
+        self._teams |= checked_team(team).family
 
     def _run(self, run: Run | str) -> Run:
         return run if isinstance(run, Run) else self.get(run)
@@ -783,7 +864,7 @@ class Board:
     def _ids_of(self, runs: Iterable[Run | str], teams: Collection[Team]) -> list[str]:
         found = list(map(self._run, runs))
         for run in found:
-            if all(team.name != run.team for team in teams):
+            if all(run.team not in team.family for team in teams):
                 raise UsageError(f"Run {run.id} belongs to the team {run.team}.")
         return [run.id for run in found]
 
@@ -793,7 +874,7 @@ class Board:
 
     def _open_with(self, worker: Worker, new: NewRun) -> Change[RunRow]:
         if new.limits.get("money") is not None:
-            self._runtime.models.check(new.team, new.team.roles, must_be_priced=True)
+            self._runtime.models.check(new.team, new.team.role_names, must_be_priced=True)
         return new.change(self._runtime, then=worker.open_with)
 
     def _start(self, runs: list[NewRun], spent: Collection[str] = ()) -> list[RunRow]:
@@ -801,7 +882,8 @@ class Board:
 
         One that it has must be the same, unless the caller knows that its key is `spent`.
         """
-        self._teams |= {new.team.name: new.team for new in runs}
+        for team in {new.team for new in runs}:
+            self._know(team)
         for team in {new.team for new in runs if new.limits.get("money") is not None}:
             self._runtime.models.check_prices(team)
         rows, group, size = [], [], 0
@@ -852,7 +934,8 @@ class Board:
 
         if not teams:
             raise UsageError("Name at least one team to work for.")
-        self._teams |= {checked_team(team).name: team for team in teams}
+        for team in teams:
+            self._know(team)
         scope = WorkerScope(self._runtime, teams, roles)
         worker = Worker(self._runtime, scope, concurrency, lease, owns_loop)
         if isinstance(run, Run | str):

@@ -38,6 +38,19 @@ class UnavailableError(StorageError):
     """The database cannot be reached at present, or is locked."""
 
 
+class ChildError(BlackboardError):
+    """A child run has failed or was cancelled. A role may catch it.
+
+    Args:
+        message: What went wrong.
+        run: The child's id. It is kept as an attribute.
+    """
+
+    def __init__(self, message: str, run: str = "") -> None:
+        super().__init__(message)
+        self.run = run
+
+
 class ModelError(BlackboardError):
     """A model gave no usable reply.
 

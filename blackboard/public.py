@@ -9,6 +9,7 @@ from blackboard.engine.identity import Authenticated
 from blackboard.engine.views.version import Verdict, Version
 from blackboard.errors import (
     BlackboardError,
+    ChildError,
     ConflictError,
     ModelError,
     NotFoundError,
@@ -41,6 +42,7 @@ __all__ = [
     "BlackboardError",
     "Board",
     "Budget",
+    "ChildError",
     "Citation",
     "CitationIndex",
     "ConflictError",

@@ -28,21 +28,29 @@ from blackboard.engine.actions.revisions import Instruction
 from blackboard.engine.actions.run_inputs import Names
 from blackboard.engine.diagnosis import Diagnosis, check_kind, waiting_item
 from blackboard.engine.effect import Effect, effect_of
-from blackboard.engine.events import ERASED, PRUNED
+from blackboard.engine.events import ERASED, PRUNED, SCHEDULE, UNSCHEDULED
 from blackboard.engine.holdings import undrawn, unfolded
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Ledger, first_wiring, rechained
 from blackboard.engine.records import Slot, VersionRecord
-from blackboard.engine.redaction import WITHHELD
+from blackboard.engine.redaction import COMMAND_ONLY, WITHHELD
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.state import State
 from blackboard.engine.summary import RunRow, Summary
+from blackboard.engine.usage import NO_USAGE
 from blackboard.engine.views.calls import Question, text_of
 from blackboard.engine.views.cost import Account, Cost
 from blackboard.engine.views.log import EntryReader, LogEvent
 from blackboard.engine.views.version import Job, Verdict, Version, files_of, retractions_in, time_of
 from blackboard.errors import ConflictError, NotFoundError, UsageError
-from blackboard.messages.blockers import Blocker, InboxItem, absence_text, content_of, described
+from blackboard.messages.blockers import (
+    Blocker,
+    InboxItem,
+    absence_text,
+    content_of,
+    described,
+    through_child,
+)
 from blackboard.team import budget, content, schemas
 from blackboard.team.artifact import A, Artifact, join_key, name_of, schema_of
 from blackboard.team.budget import Budget
@@ -62,7 +70,6 @@ T = TypeVar("T")
 Ref = Version[Any] | str
 Item = Blocker | str | None
 
-COMMAND_ONLY = "That takes the command, and access to the database."
 _FOLLOW_SECONDS = 0.1
 _ENTRIES_AT_ONCE = 1000
 
@@ -140,6 +147,21 @@ class Run:
         with self._replica.ledger() as ledger:
             return ledger.number
 
+    @property
+    def parent(self) -> Run | None:
+        """The run that started this one with `ctx.run`, if any."""
+        row = self._runtime.database.run(self._row.parent) if self._row.parent else None
+        return self._relative(row) if row and row.status != PRUNED else None
+
+    def children(self) -> list[Run]:
+        """Return the runs that its roles have started with `ctx.run`, oldest first.
+
+        Each one's `label` has its role and keys. Those that no role calls any more are among them.
+        """
+        with self._replica.state() as state:
+            rows = self._runtime.run_list.children([self.id]) if state.children else []
+            return [self._relative(row) for row in rows if row.id in state.children]
+
     @contextmanager
     def steady(self) -> Iterator[None]:
         """Return a context manager within which the run is read as of one moment."""
@@ -147,7 +169,10 @@ class Run:
             yield
 
     def why(self) -> list[Blocker]:
-        """Return what stands between this run and `done`, each with what would answer it."""
+        """Return what stands between this run and `done`, each with what would answer it.
+
+        For a child that is open, it gives what holds that one up.
+        """
         with self._replica.ledger() as ledger:
             found = Diagnosis(ledger, self._lost_workers(ledger)).all()
             is_withheld = bool(self._replica.redaction.artifacts)
@@ -155,7 +180,10 @@ class Run:
         texts = {
             h: self._replica.content(h) for h in self._runtime.contents.ahead(wanted, lambda h: [h])
         }
-        return [described(self.id, each, texts, is_withheld) for each in found]
+        blockers = [described(self.id, each, texts, is_withheld) for each in found]
+        if isinstance(self._replica, DetachedReplica):
+            return blockers
+        return [self._through_child(each) if each.kind == "child" else each for each in blockers]
 
     def inbox(self, subject: str | None = None) -> list[InboxItem]:
         """Return what in this run waits for a person, oldest first.
@@ -171,15 +199,17 @@ class Run:
             return flow.phases(ledger, self._lost_workers(ledger))
 
     def cost(self) -> Cost:
-        """Return what it has spent, by role and model. A fork leaves out what it took over."""
-        with self._replica.state() as state:
-            asked = (job for job in state.jobs[state.inherited :] if job.calls or job.reservations)
-            return Cost.of(Job.of(self._replica, job) for job in asked)
+        """Return what it and its children have spent, by role and model.
+
+        A child's role is named with its team, as `content.writer`. A fork leaves out what it took
+        over.
+        """
+        return Cost.of(_jobs_that_asked(self._replica, ""))
 
     def budget(self) -> Account:
-        """Return its limits, and what counts against them."""
+        """Return its limits, and what it and its children have spent against them."""
         with self._replica.state() as state:
-            return Account.of(state.meter)
+            return Account.of(state.whole_meter())
 
     # Versions
 
@@ -526,8 +556,8 @@ class Run:
         Args:
             path: It is replaced only once the export is whole.
             format: `html`, a report for people; `bundle`, which verifies offline and holds
-                everything, with the sources that it read and the runs that it took versions of;
-                or `prov-json`, W3C PROV.
+                everything, with the sources that it read, the runs that it took versions of, and
+                its whole tree of parents and children; or `prov-json`, W3C PROV.
 
         Raises:
             UsageError: The file cannot be written.
@@ -538,9 +568,9 @@ class Run:
         if self._replica.redaction.artifacts:
             raise UsageError(f"Run {self.id} has restricted artifacts. {COMMAND_ONLY}")
         with database.snapshot(), replacing(path, database.name) as file:
+            fresh = Run(self._row, self._replica.of_other(self._row))
             if format == "bundle":
-                return bundle.write(database, self._with_origins(), file)
-            fresh = Run(self._row, Replica(self._runtime, self.id, {}, False))
+                return bundle.write(database, references.with_origins(fresh._replica), file)
             with fresh._replica.ledger() as ledger:
                 if format == "html":
                     facts = (
@@ -890,7 +920,7 @@ class Run:
     # The run as a whole
 
     def retry(self, *, by: str | None = None, item: Item = None) -> int:
-        """Make all the jobs that failed due again, and return how many there were.
+        """Make all the jobs that failed due again, in its children too. Return how many there were.
 
         A job that waits for its next attempt is due at once.
 
@@ -902,7 +932,9 @@ class Run:
         return self._change(lambda ledger: people.retry(ledger, author), item)
 
     def pause(self, *, by: str | None = None, reason: str = "") -> bool:
-        """Let no job or model call start until `resume`. Those under way end, and are kept.
+        """Let no job or model call start until `resume`, here or in a child.
+
+        Those under way end, and are kept.
 
         Args:
             by: Who pauses it. By default the login name.
@@ -936,7 +968,7 @@ class Run:
         return self._change(resume)
 
     def cancel(self, *, by: str | None = None, reason: str = "") -> bool:
-        """Stop the run for good, and any jobs under way. Return `False` if it was so already.
+        """Stop the run and its open children for good. Return `False` if it was so already.
 
         Args:
             by: Who cancels it. By default the login name.
@@ -965,7 +997,8 @@ class Run:
     def fork(self, at: int | None = None, *, by: str | None = None, paused: bool = False) -> Run:
         """Start a new run with this one's history, and return it.
 
-        Where it comes to send a prompt that this run has sent, it takes the reply from here.
+        Where it comes to send a prompt that this run has sent, it takes the reply from here. Where
+        it comes to run a child, it starts its own.
 
         Args:
             at: The last entry of the log to take over. By default all.
@@ -992,11 +1025,11 @@ class Run:
             if len(runs[self.id].ledger.state.erasures) != len(parent.state.erasures):
                 raise ConflictError(f"Content of run {self.id} was erased just now. Try again.")
             runs[run_id].inherit(inherited)
-            runs.join_group(runs[run_id], ledger.state.group)
+            runs.join(runs[run_id], ledger.state.group)
             people.fork(ledger, parent, inherited, runtime.database.ordinal(ledger.now), author)
             if paused:
                 people.pause(ledger, author, "")
-            return self._row._replace(id=run_id, entries=0, created_at=ledger.now)
+            return self._row._replace(id=run_id, entries=0, created_at=ledger.now, parent="")
 
         new = run_id, first_wiring(self.id, entries, runtime.contents)
         # The lock keeps this run's content from being deleted meanwhile.
@@ -1011,7 +1044,9 @@ class Run:
         reason: str = "",
         dry_run: bool = False,
     ) -> Erasure:
-        """Remove content for good, with the texts that quote it. The run still verifies.
+        """Remove content for good, with the texts that quote it, from its children too.
+
+        The run still verifies.
 
         Args:
             ref: One exact version. By default all the run's content, which cancels an open run.
@@ -1055,6 +1090,7 @@ class Run:
         return await asyncio.to_thread(lambda: self.status)
 
     awhy = awaitable(why)
+    achildren = awaitable(children)
     ainbox = awaitable(inbox)
     aroles = awaitable(roles)
     acost = awaitable(cost)
@@ -1110,6 +1146,13 @@ class Run:
             raise NotFoundError(f"Run {self.id} has been pruned, or is gone.")
         return row
 
+    def _relative(self, row: RunRow) -> Run:
+        return Run(row, self._replica.of_other(row))
+
+    def _through_child(self, blocker: Blocker) -> Blocker:
+        row = self._runtime.database.run(blocker.parameters["run"])
+        return through_child(blocker, self._relative(row).why() if row else [])
+
     def _lost_workers(self, ledger: Ledger) -> dict[str, int]:
         if not ledger.state.running or isinstance(self._replica, DetachedReplica):
             return {}
@@ -1158,19 +1201,8 @@ class Run:
     def _check_not_library(self) -> None:
         if self.team == LIBRARY_TEAM:
             raise UsageError(f"{self.id} is a library. Its sources can be retracted or erased.")
-
-    def _with_origins(self) -> list[str]:
-        """Return its id, after those of the runs that it has copies from, however far back."""
-        found = {self.id: Replica(self._runtime, self.id, {}, self._replica.is_redacted)}
-        for replica in (pending := list(found.values())):
-            if replica.redaction.artifacts:
-                raise UsageError(f"Run {replica.run_id} has restricted artifacts. {COMMAND_ONLY}")
-            with replica.state() as state:
-                origins = [each for version in state.versions.values() for each in version.origins]
-            for each in (each for each in origins if each.kind == "copy"):
-                if each.run not in found and (other := replica.follow(each)):
-                    pending.append(found.setdefault(each.run, other))
-        return list(reversed(found))
+        if self._row.status in (SCHEDULE, UNSCHEDULED):
+            raise UsageError(f"{self.id} is a schedule. Its inputs can be retracted or erased.")
 
     def _check_not_past(self) -> None:
         if isinstance(self._replica, DetachedReplica) and self._replica.is_past:
@@ -1253,3 +1285,15 @@ class Run:
 
 def _id_of(item: Blocker | str) -> str:
     return item.id if isinstance(item, Blocker) else item
+
+
+def _jobs_that_asked(replica: Replica, prefix: str) -> Iterator[tuple[str, Job]]:
+    """Yield those of a run and its descendants, each with the name to show for its role."""
+    with replica.state() as state:
+        own = [job for job in state.jobs[state.inherited :] if job.calls or job.reservations]
+        found = [(prefix + job.author, Job.of(replica, job)) for job in own]
+        children = [(e.team, e.reference()) for e in state.children.values() if e.usage != NO_USAGE]
+    yield from found
+    for team, reference in children:
+        if other := replica.follow(reference):
+            yield from _jobs_that_asked(other, f"{team}.")

@@ -1,17 +1,19 @@
-"""A scripted model, for testing a team without a server."""
+"""For testing a team: a scripted model in place of a server, and a clock that can be moved."""
 
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel
 
-from blackboard.errors import ModelError
+from blackboard.board import Board
+from blackboard.errors import ModelError, UsageError
 from blackboard.team.artifact import join_key
 from blackboard.team.model import Model, Prompt, Reply
 
-__all__ = ["Prompt", "Reply", "ScriptedModel"]
+__all__ = ["Prompt", "Reply", "ScriptedModel", "move_clock"]
 
 Line = BaseModel | dict[str, Any] | str | Reply | Exception
 Script = list[Line] | Callable[[Prompt], Any]
@@ -71,3 +73,21 @@ class ScriptedModel(Model):
         if isinstance(line, BaseModel):
             return Reply(line.model_dump_json(by_alias=False))
         return Reply(line if isinstance(line, str) else json.dumps(line, ensure_ascii=False))
+
+
+def move_clock(board: Board, by: timedelta) -> None:
+    """Put a board's clock forward, so that sleeps end, schedules tick and deadlines pass.
+
+    It holds for this `Board` object alone. Call `Board.work` next. What is then recorded has the
+    later time, so use it only on a board that is thrown away.
+
+    Args:
+        board: An open board.
+        by: How far.
+
+    Raises:
+        UsageError: `by` is no timedelta, or is negative.
+    """
+    if not isinstance(by, timedelta) or by < timedelta(0):
+        raise UsageError(f"The clock moves forward, by a timedelta, and not by {by!r:.60}.")
+    board._runtime.database.clock_shift += by.total_seconds()

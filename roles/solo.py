@@ -12,7 +12,7 @@ from blackboard.roles.publisher import Final
 from blackboard.roles.sources import Source, by_ref
 
 
-@role(asks=True)
+@role(asks=True, instructions=prompts.SOLO)
 async def author(
     brief: Brief,
     sources: All[Source] | None,

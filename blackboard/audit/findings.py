@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from blackboard.engine.events import LIBRARY, PRUNED
+from blackboard.engine.events import LIBRARY, NOT_RUNS, PRUNED
 from blackboard.engine.records import ActionRecord, ReferenceRecord
 from blackboard.engine.views.version import time_of
 
@@ -93,7 +93,7 @@ class Findings(Verification):
     def count(self, status: str) -> None:
         self.pruned += status == PRUNED
         self.libraries += status == LIBRARY
-        self.runs += status not in (PRUNED, LIBRARY)
+        self.runs += status not in NOT_RUNS
 
     def check_references(
         self,

@@ -13,7 +13,18 @@ from blackboard.team.wiring import RoleSpec
 
 MOST_NAMED = 6  # keys; a larger fan-out is only counted
 
-Activity = Literal["stuck", "failed", "working", "asking", "due", "waiting", "done", "skipped"]
+Activity = Literal[
+    "stuck",
+    "failed",
+    "working",
+    "asking",
+    "due",
+    "sleeping",
+    "delegating",
+    "waiting",
+    "done",
+    "skipped",
+]
 
 # The first that any of a role's keys is in stands for the role.
 _ACTIVITIES: dict[str, Activity] = {
@@ -24,6 +35,8 @@ _ACTIVITIES: dict[str, Activity] = {
     "asked": "asking",
     "doubting": "asking",
     "due": "due",
+    "sleeping": "sleeping",
+    "awaiting children": "delegating",
     "blocked": "waiting",
     "settled": "done",
     "held": "done",
@@ -78,6 +91,14 @@ def phases(ledger: Ledger, lost: Collection[str]) -> dict[str, Counter[str]]:
     found = {}
     for name, role_schedule in ledger.schedule.roles.items():
         found[name] = Counter[str](role_schedule.phases.values())
+        if found[name].pop("parked", 0):
+            tasks = ledger.state.tasks[name]
+            parked = (
+                tasks[key] for key, phase in role_schedule.phases.items() if phase == "parked"
+            )
+            found[name].update(
+                "awaiting children" if e.open_children else "sleeping" for e in parked
+            )
         gaps = ledger.state.gaps.get(name, ())
         if skipped := sum(role_schedule.phases.get(key) == "settled" for key in gaps):
             found[name] += Counter({"failed and skipped": skipped, "settled": -skipped})
@@ -119,6 +140,8 @@ class _Builder:
                 earlier = self._judges[name][:]  # people are asked last
                 for gate in wiring.gates[name]:
                     self._add_judge(self._member(gate.label, None), name, earlier)
+            elif name in wiring.results:
+                continue
             elif not wiring.authors[name] and (name in required or self._state.slots[name]):
                 self._writers[name].append(self._add(name, None, [self._output(name, None)], []))
         self._lower_inputs()

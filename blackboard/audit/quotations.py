@@ -118,9 +118,14 @@ def with_version(
     hashes.update(_said_by(state, entries, {j.number for j in state.jobs if _touches(j, same)}))
     hashes.update(file for each in same for file in each.files)
     hashes -= kept - {version.sha256, *version.files}  # such as the files of a job's outputs
-    others = everything(entries) - hashes - kept
-    hashes.update(sha256 for sha256 in others if quotes.are_in(state.store.content(sha256)))
-    return hashes - {ERASED, b""}
+    return (hashes | quoting(state, entries, quotes, hashes)) - {ERASED, b""}
+
+
+def quoting(state: State, entries: list[Entry], quotes: Quotes, but: set[bytes]) -> set[bytes]:
+    """Return the texts that quote it, and are no version's."""
+    kept = {sha256 for each in state.versions.values() for sha256 in (each.sha256, *each.files)}
+    others = everything(entries) - but - kept
+    return {sha256 for sha256 in others if quotes.are_in(state.store.content(sha256))}
 
 
 def _said_by(state: State, entries: list[Entry], numbers: set[int]) -> Iterator[bytes]:

@@ -44,12 +44,13 @@ class Verifier:
         self._heads: dict[tuple[str, int, int], str | None] = {}
 
     def run(self, run_id: str) -> Findings:
-        """With the runs that it has copies from, and the chains of its libraries."""
-        pending, chains = [run_id], set[str]()
+        """With its relatives, the runs that it has copies from, and its libraries' chains."""
+        pending, seen, chains = [run_id], {run_id}, set[str]()
         with self._database.snapshot():
             for each in pending:
                 for reference in self._one(each):
-                    if self._head_of(reference) and reference.run not in pending:
+                    if self._head_of(reference) and reference.run not in seen:
+                        seen.update([reference.run] * (reference.kind == "copy"))
                         pending += [reference.run] * (reference.kind == "copy")
                         chains.update([reference.run] * (reference.kind == "library"))
             for library_id in sorted(chains):

@@ -13,6 +13,7 @@ Kind = (
     Literal["cancelled", "running", "due", "failed", "skipped", "input", "unjudged", "absent"]
     | Literal["approval", "question", "paused", "budget", "outdated"]
     | Literal["low_confidence", "uncorroborated", "emptied", "stuck"]
+    | Literal["sleeping", "child", "parent"]
     | Hold
     | Escalation
 )
@@ -56,6 +57,18 @@ class Work(Parameters, frozen=True):
 class Retry(Parameters, frozen=True):
     at: int  # in milliseconds since 1970
     attempts: int  # so far
+
+
+class Sleep(Parameters, frozen=True):
+    until: int  # in milliseconds since 1970
+    jobs: int  # of its role that sleep. This one wakes first
+
+
+class Child(Parameters, frozen=True):
+    run: str
+    team: str
+    status: str
+    more: int = 0  # open children that are not listed
 
 
 class OverBudget(Parameters, frozen=True):
@@ -119,7 +132,7 @@ class Review(Parameters, frozen=True):
 
 AnyParameters = (
     Work | OverBudget | MissingInput | MissingGoal | SilentJudge | OpenQuestion | OpenGate
-    | LowConfidence | Related | Stale | Rejection | Review | Retry
+    | LowConfidence | Related | Stale | Rejection | Review | Retry | Sleep | Child
 )  # fmt: skip
 
 

@@ -20,6 +20,8 @@ from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.stages import RoleSchedule
 from blackboard.errors import ConflictError
 
+_MOST_CHILDREN = 20
+
 
 class _Details(TypedDict, total=False):
     parameters: AnyParameters | None
@@ -81,6 +83,7 @@ class Diagnosis:
             return [self._blocker("cancelled", "", ())]
         found = [each for stage in schedule.roles.values() for each in self._work(stage)]
         found += [each for task in schedule.stuck for each in self.of_task(*task)]
+        found += [*self._sleeps(), *self._tree()]
         slots = [(slot.artifact, slot.key) for slot in schedule.holds]
         slots += sorted(schedule.reviews.objected()) + sorted(schedule.gated)
         slots += sorted(slot for slot, tasks in schedule.doubted.items() if tasks)
@@ -129,6 +132,7 @@ class Diagnosis:
         """Nothing is due, so either a judge will not speak or no role wrote the goal."""
         schedule, goal = self._schedule, self._state.wiring.goal
         is_explained = bool(lacks_input or schedule.stuck or schedule.holds or schedule.gated)
+        is_explained = is_explained or bool(schedule.timers or self._state.open_children)
         is_explained = is_explained or any(
             any(self.of_slot(*slot)) for slot in schedule.reviews.objected()
         )
@@ -190,6 +194,25 @@ class Diagnosis:
             yield self._blocker(
                 "due", task.name, (), failed.number, quotes=quotes, parameters=retry
             )
+
+    def _sleeps(self) -> Iterator[BlockerRecord]:
+        by_role: dict[str, list[TaskState]] = {}
+        for role, key in sorted(self._schedule.timers, key=self._schedule.timers.__getitem__):
+            if not (task := self._state.tasks[role][key]).has_news:
+                by_role.setdefault(role, []).append(task)
+        for tasks in by_role.values():
+            sleep = blockers.Sleep(tasks[0].wakes_at, len(tasks))
+            yield self._blocker("sleeping", tasks[0].name, (), sleep.until, parameters=sleep)
+
+    def _tree(self) -> Iterator[BlockerRecord]:
+        """None of these is an inbox item: the run that needs a person has that."""
+        if self._state.is_parent_stopped:
+            yield self._blocker("parent", self._state.parent, ())
+        children = sorted(self._state.open_children, key=lambda each: each.status != "waiting")
+        for place, child in enumerate(children[:_MOST_CHILDREN], 1):
+            more = len(children) - place if place == _MOST_CHILDREN else 0
+            about = blockers.Child(child.run, child.team, child.status, more)
+            yield self._blocker("child", child.name, (), child.run, parameters=about)
 
     def of_task(self, role: str, key: str) -> Iterator[BlockerRecord]:
         task = self._state.tasks.get(role, {}).get(key)

@@ -36,10 +36,13 @@ ERASED_TEXT = "(erased)"
 PRUNED = "pruned"
 # The status of a ledger that is a library.
 LIBRARY = "library"
-# The status of a ledger that holds what a schedule starts its runs with.
-SCHEDULE = "schedule"
+# The status of a ledger that holds what a schedule starts its runs with, and of one that did.
+SCHEDULE, UNSCHEDULED = "schedule", "unscheduled"
+NOT_RUNS = (PRUNED, LIBRARY, SCHEDULE, UNSCHEDULED)
 
 ReferenceKind = Literal["copy", "derived", "library"]
+# A run's status as its parent has it. One that is `sleeping` shows as `running`.
+ChildStatus = Literal["running", "sleeping", "waiting", "done", "failed", "cancelled"]
 
 
 def snake_case(name: str) -> str:
@@ -132,6 +135,28 @@ class JobChallenge(Part):
     reason: Text
 
 
+class Timer(Part):
+    """A duration that a job sleeps for, and when it ends."""
+
+    after: str  # what that branch of the job had last waited for
+    seconds: float
+    until: int
+
+
+class ChildInput(Part):
+    name: str
+    content: Value
+
+
+class ChildResult(Part):
+    """A head of a child's goal, as a version of its parent. Only a new one has `content`."""
+
+    ref: str
+    origin: str = ""  # its ref in the child
+    content: Value = ""
+    files: tuple[Attachment, ...] = ()
+
+
 class Shortfall(Part):
     ref: str
     confidence: float | None
@@ -149,6 +174,7 @@ class Started(Event):
     code: str  # the fingerprint of the role's source
     key: str = ""
     feedback: VerdictRefs = ()
+    cleans_up: bool = False  # its role has something to do if the run is cancelled meanwhile
 
 
 class Done(Event):
@@ -161,7 +187,7 @@ class Done(Event):
     challenges: tuple[JobChallenge, ...] = ()
     # By job and number, the calls of unfinished jobs on other inputs whose results it took.
     tools: tuple[tuple[int, int], ...] = ()
-    read: Refs = ()  # the sources of a library that it read
+    read: Refs = ()  # the sources of a library, and the results of children, that it read
     searches: Text = ""  # what it searched the sources for, with the hits that it took
 
 
@@ -182,7 +208,7 @@ class Failed(Event):
 
 
 class Parked(Event):
-    """The job waits for the answer to its question, or with none, for the run to go on."""
+    """The job waits for an answer, a time or its children. With none, for the run to go on."""
 
     job: int
     question: Text = ""
@@ -192,6 +218,24 @@ class Parked(Event):
     escalate_to: str | None = None
     replaces: str = ""  # an earlier question, whose answer could not be used
     error: Text = ""  # why not
+    until: int | None = None
+    awaits_children: bool = False
+    timers: tuple[Timer, ...] = ()  # those that it was the first to reach
+
+
+class Woke(Event):
+    """The time that a parked job waited for has come."""
+
+    role: str
+    key: str
+
+
+class CleanedUp(Event):
+    """A role has called off what its unfinished job had begun elsewhere, or has failed to."""
+
+    role: str
+    key: str
+    error: Text = ""
 
 
 class Superseded(Event):
@@ -221,6 +265,55 @@ class SentBack(Action):
     key: str
     versions: Refs
     feedback: VerdictRefs
+
+
+# Child runs
+
+
+class ChildCalled(Event):
+    """A job starts a child, gives it other inputs, or takes it up again."""
+
+    job: int
+    key: str
+    run: str
+    team: str
+    inputs: tuple[ChildInput, ...]
+    signers: tuple[tuple[str, str], ...] = ()
+    marker: Code = ""  # as in a `Reference`, for a new child
+
+
+class ChildDropped(Event):
+    """Its role no longer calls it."""
+
+    run: str
+
+
+class ChildProgressed(Event):
+    """A child has a new entry. Both are stored in one commit, so a parent always knows."""
+
+    run: str
+    entries: int
+    head: str
+    spent: tuple[float, ...] = ()  # as `Meter.figures`, with its own children, if that changed
+    unpriced: str = ""
+    usage: tuple[int | float, ...] = ()  # likewise, as the fields of `Usage`
+
+
+class ChildChanged(Event):
+    """With that entry, the child has another status or result."""
+
+    run: str
+    status: ChildStatus
+    results: tuple[ChildResult, ...] = ()
+    lost_input: bool = False  # one is retracted, and may be given again once it is clean
+
+
+class ParentStopped(Event):
+    """A run further up is paused or out of budget."""
+
+
+class ParentResumed(Event):
+    pass
 
 
 # Calls to models and tools
@@ -327,6 +420,7 @@ class Trusted(Action):
 class Retracted(Action):
     ref: str
     reaches_kept: bool = False  # also what people had kept before they could know of this
+    may_return: bool = False  # it is a copy, whose original only rests on something retracted
 
 
 class Barred(Action):
@@ -384,11 +478,39 @@ class Opened(Action):
     group: str = ""
     label: str = ""
     reuses_calls: bool = False
+    parents: tuple[Reference, ...] = ()  # one, for a child
+    schedule: str = ""  # the name of the one that started it
+
+
+class Scheduled(Action):
+    """This ledger does no work. At each tick, a new run starts with its inputs and terms."""
+
+    name: str
+    cron: str
+    timezone: str
+    next_at: int
+    is_batch: bool = False  # then each tick's runs are a new group, with these limits
+    group_limits: Changes = {}
+
+
+class Ticked(Event):
+    tick: int
+    run: str
+    next_at: int
+    missed: int = 0  # earlier ticks that passed with no worker
 
 
 class Gated(Action):
     gate: str
     judges: str = ""  # the artifact, if it is not the team's sign-off
+
+
+class Instructed(Action):
+    """In this run, a role tells its model this as well, or instead."""
+
+    role: str
+    text: Text
+    replaces: bool = False
 
 
 class Noted(Action):
@@ -455,6 +577,7 @@ class Pruned(Action):
     entries: int
     head: str
     spent: dict[str, object]
+    parent: str = ""
 
 
 class Registered(Event):

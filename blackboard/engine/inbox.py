@@ -30,6 +30,8 @@ class InboxTracker:
     def update(self, ledger: Ledger, status: RunStatus) -> InboxChanges | None:
         """Return what has changed since the last call."""
         schedule = ledger.schedule
+        if schedule.state.cron:
+            return None
         is_new, self._schedule = schedule is not self._schedule, schedule
         if schedule.changed_slots and not self._items and not schedule.holds_any_version():
             schedule.changed_slots.clear()  # such as a rejection that went back to its author

@@ -10,18 +10,22 @@ import operator
 import os
 from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from blackboard.engine import events, reducers
 from blackboard.engine.events import Event, content_fields
+from blackboard.engine.records import ReferenceRecord
 from blackboard.engine.reducers import Moment
 from blackboard.engine.scheduler import Schedule
 from blackboard.engine.state import ContentStore, State
 from blackboard.errors import NotFoundError, StorageError
 from blackboard.team.content import Content
 from blackboard.team.wiring import Wiring
+
+if TYPE_CHECKING:
+    from blackboard.engine.tree import Tree
 
 _SALT = 16
 LINK_BYTES = _SALT + 32
@@ -102,6 +106,7 @@ class Ledger:
         self.snapshot_size = 0  # the state's size at its last snapshot
         self.moment = Moment(0, {})  # of the entry being made
         self.pending: list[Event] = []  # its events
+        self.tree: Tree | None = None  # while a change is applied, if it has or may get relatives
         self._links: list[bytes] = []
         self._contents: list[Content] = []
         self._schedule: Schedule | None = None
@@ -149,6 +154,11 @@ class Ledger:
             self._schedule = Schedule(self.state)
         self._is_evaluated = True
         return self._schedule.evaluate()
+
+    def reference(self, kind: events.ReferenceKind, ref: str) -> ReferenceRecord:
+        """Return a reference to it as of its last entry, or to one of its versions."""
+        place = self.run_id, self.state.opened_at, self.number, self.hash.hex()
+        return ReferenceRecord(kind, *place, ref)
 
     def link(self, content: Content) -> str:
         """Add content to the entry, and return the salted hash by which an event names it."""

@@ -109,18 +109,21 @@ def _phase(
 def _phase_of_task(
     schedule: Schedule, task: TaskState, absent: Phase | None, inputs: Inputs | None
 ) -> Phase:
-    if task.slots and _is_held(task):
+    if task.slots and task.is_held:
         return "held"
     if absent:
-        if task.last or task.feedback or task.redo:  # what it wrote must be withdrawn first
+        calls_children = any(each.is_called for each in task.children.values())
+        # What it wrote must be withdrawn first, and its children cancelled.
+        if task.last or task.feedback or task.redo or calls_children:
             schedule.skips[task.role.name, task.key] = None
             return "blocked"
         return absent
     if inputs is None:
         return "blocked"
     last = task.last
-    if last and last.inputs == inputs and not (last.tainted or task.redo or task.awaiting):
-        return "settled"
+    is_behind = task.redo or task.is_outdated or (task.children and task.resumes is not last)
+    if last and last.inputs == inputs and not (last.tainted or is_behind or task.awaiting):
+        return "parked" if task.open_children else "settled"
     return _unsettled_phase(task, inputs)
 
 
@@ -131,24 +134,14 @@ def _unsettled_phase(task: TaskState | None, inputs: Inputs) -> Phase:
         return "running"
     if task.doubt and task.doubt.inputs == inputs:
         return "doubting"
-    asked = task.question and task.question.job
+    parked = task.question.job if task.question else task.wait
     if (
-        asked
-        and asked.inputs == inputs
-        and (task.role.arbitrates or asked.feedback == task.awaiting)
+        parked
+        and parked.inputs == inputs
+        and (task.role.arbitrates or parked.feedback == task.awaiting)
     ):
-        return "asking"
+        return "asking" if task.question else "parked"
     return "failed" if task.failure and task.failure.inputs == inputs else "due"
-
-
-def _is_held(task: TaskState) -> bool:
-    """Whether people have written everything that this role would."""
-    role = task.role
-    for slot in task.slots:
-        if not slot.held:
-            return False
-    is_whole = len(task.slots) == len(role.writes) and not any(out.many for out in role.writes)
-    return is_whole and not role.judges
 
 
 def _set_phase(
@@ -169,11 +162,15 @@ def _set_phase(
         stage.open.pop(key, None)
     else:
         stage.open[key] = None
-    if stage.role.judges and phase in ("due", "running"):
+    if stage.role.judges and phase in ("due", "running", "parked"):
         stage.active[key] = None
     elif stage.active:
         stage.active.pop(key, None)
     _set_due(stage, key, before, phase, task.not_before if task else 0)
+    if task and task.wait and task.wakes_at and phase in ("parked", "asking"):
+        schedule.timers[stage.role.name, key] = task.wakes_at
+    elif schedule.timers:
+        schedule.timers.pop((stage.role.name, key), None)
     if task and (task.failures or task.question or task.doubt or before in STUCK):
         _note_if_stuck(schedule, task, phase)
     elif stage.role.name in schedule.state.gaps:

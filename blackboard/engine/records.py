@@ -13,14 +13,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from blackboard.engine.events import InputRefs, ReferenceKind, VerdictRefs
+from blackboard.engine.events import ChildStatus, InputRefs, ReferenceKind, VerdictRefs
+from blackboard.engine.usage import NO_USAGE, Usage
 from blackboard.team.artifact import join_key
 from blackboard.team.context import Decision
-from blackboard.team.wiring import RoleSpec, Wiring
+from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 SupersedeCause = Literal[
     "input_changed", "input_rejected", "input_unverified", "input_retracted", "feedback_changed",
-    "case_closed", "person", "rewired", "erased",
+    "child_changed", "case_closed", "person", "rewired", "erased",
 ]  # fmt: skip
 Outcome = Literal["running", "done", "failed", "parked", "superseded", "released", "cancelled"]
 
@@ -86,10 +87,28 @@ class TaskState(Record):
     answers: tuple[QuestionRecord, ...] = ()
     doubt: Doubt | None = None
     retired: bool = False  # its role is not in the run's present wiring
+    wait: JobRecord | None = None  # that is parked, until a time or its children wake it
+    wakes_at: int = 0
+    has_news: bool = False  # of some children, for which it is to wake a little later
+    resumes: JobRecord | None = None  # the last that parked or was done, which the next replays
+    timers: tuple[tuple[str, float, int], ...] = ()  # as the fields of `Timer`
+    children: dict[str, ChildRecord] = {}  # by their keys
+    open_children: dict[ChildRecord, None] = {}  # of those that it calls
+    is_outdated: bool = False  # a child has come out otherwise since its last job
+    cleans_up: bool = False
 
     @property
     def name(self) -> str:
         return join_key(self.role.name, self.key)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether people have written everything that this role would."""
+        for slot in self.slots:
+            if not slot.held:
+                return False
+        is_whole = len(self.slots) == len(self.role.writes) and not self.role.writes_many
+        return is_whole and not self.role.judges
 
     @property
     def awaiting(self) -> tuple[VerdictRecord, ...]:
@@ -110,7 +129,7 @@ class JobRecord(Record):
     code: str = ""
     feedback: tuple[VerdictRecord, ...] = ()
     previous: Versions = ()
-    read: Versions = ()  # of the libraries among its inputs
+    read: Versions = ()  # of the libraries among its inputs, and its children's results
     searches: bytes = b""
     outputs: Versions = ()
     calls: tuple[CallRecord, ...] = ()
@@ -160,6 +179,7 @@ class VersionRecord(Record):
     wiring: Wiring | None = None  # under which it was replaced
     files: tuple[bytes, ...] = ()  # the hashes of those that its value refers to
     origins: tuple[ReferenceRecord, ...] = ()
+    is_result: bool = False  # of a child run
 
     @property
     def pin(self) -> ReferenceRecord | None:
@@ -170,6 +190,50 @@ class VersionRecord(Record):
     def basis(self) -> JobRecord:
         """The job on whose inputs it stands. An amendment stands where its original did."""
         return self.amends.basis if self.amends and len(self.jobs) == 1 else self.jobs[-1]
+
+
+class ChildRecord(Record):
+    """A child run, as its parent knows it."""
+
+    run: str
+    team: str
+    key: str
+    task: TaskState
+    created_at: int
+    given: dict[str, bytes] = {}  # by name. It is emptied when they must be given again
+    signers: tuple[Signer, ...] = ()
+    is_called: bool = True
+    status: ChildStatus = "running"
+    result: Versions | None = None  # when it last ended; none if it failed or was cancelled
+    entries: int = 0
+    head: str = ""
+    spent: tuple[float, ...] = ()
+    usage: Usage = NO_USAGE
+
+    @property
+    def name(self) -> str:
+        return join_key(self.task.name, self.key)
+
+    def reference(self, ref: str = "") -> ReferenceRecord:
+        return ReferenceRecord("copy", self.run, self.created_at, self.entries, self.head, ref)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ("done", "failed", "cancelled")
+
+
+class ScheduleRecord(Record):
+    """As the event `Scheduled`, with the ticks since."""
+
+    name: str
+    cron: str
+    timezone: str
+    next_at: int
+    by: str
+    is_batch: bool = False
+    group_limits: dict[str, int | float | None] = {}
+    last_run: str = ""
+    missed: int = 0
 
 
 class VerdictRecord(Record):
@@ -313,6 +377,12 @@ def tools_for(job: JobRecord) -> tuple[ToolRecord, ...]:
     return tuple(each for each in job.task.tools if (each.job.inputs, each.job.feedback) == work)
 
 
+def is_replay(job: JobRecord) -> bool:
+    """Whether it goes on with the very work of the job that last parked, or was last done."""
+    earlier = job.task and job.task.resumes
+    return bool(earlier and (earlier.inputs, earlier.feedback) == (job.inputs, job.feedback))
+
+
 def input_refs(inputs: Inputs) -> InputRefs:
     return tuple([tuple([version.ref for version in versions]) for versions in inputs])
 
@@ -337,3 +407,6 @@ def unlink(slots: Iterable[Slot], tasks: Iterable[TaskState], jobs: Iterable[Job
     for task in tasks:
         task.last = task.running = task.failure = task.question = task.doubt = None
         task.feedback = task.tools = task.answers = ()
+        task.wait = task.resumes = None
+        if task.children:
+            task.children, task.open_children = {}, {}

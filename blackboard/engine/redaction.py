@@ -5,6 +5,7 @@ from typing import NamedTuple
 from blackboard.engine.records import JobRecord, VerdictRecord
 from blackboard.team.wiring import Wiring
 
+COMMAND_ONLY = "That takes the command, and access to the database."
 WITHHELD = "(withheld, because it may tell of a restricted artifact)"
 
 

@@ -46,6 +46,7 @@ def rewire(state: State, wiring: Wiring) -> None:
     for name in state.tasks.keys() - kept:
         for task in state.tasks[name].values():
             _retire(task)
+            state.drop(task.children.values())
             state.retired.append(task)
     _reorder_inputs(state, old, new, kept)
     state.wiring = new

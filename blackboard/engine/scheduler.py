@@ -7,7 +7,7 @@ Work flows through the wiring's stages in order. `phases.py` evaluates the stage
 from typing import Literal, cast
 
 from blackboard.engine import offers, phases
-from blackboard.engine.events import LIBRARY, Event, Skipped
+from blackboard.engine.events import LIBRARY, SCHEDULE, UNSCHEDULED, ChildStatus, Event, Skipped
 from blackboard.engine.offers import Hold
 from blackboard.engine.records import Doubt, Slot, TaskState
 from blackboard.engine.review import Reviews
@@ -35,6 +35,7 @@ class Schedule:
         self.gated: dict[Key, None] = {}  # versions that lack only people's approval
         self.holds: dict[Slot, Hold] = {}
         self.stuck: dict[Key, Phase] = {}  # tasks that have failed, or wait for a person
+        self.timers: dict[Key, int] = {}  # tasks that are parked until this time at the latest
         self.doubted: dict[Key, dict[TaskState, None]] = {}  # by the artifact that they doubt
         self.doubts: dict[TaskState, Doubt] = {}
         self.skips: dict[Key, None] = {}  # found by the evaluation under way
@@ -122,22 +123,40 @@ class Schedule:
     def status(self) -> RunStatus:
         if self.wiring.is_library:
             return cast("RunStatus", LIBRARY)
-        if self.state.cancelled:
+        state = self.state
+        if state.cron:
+            return cast("RunStatus", UNSCHEDULED if state.cancelled else SCHEDULE)
+        if state.cancelled:
             return "cancelled"
-        if self.state.running:
+        if state.running or (state.open_children and self._has_child("running")):
             return "running"
         if self.has_due():
-            return "waiting" if self.state.is_stopped or self.state.outdated else "running"
+            return "waiting" if state.is_stopped or state.outdated else "running"
+        if self.timers or (state.open_children and self._has_child("sleeping")):
+            return "waiting" if state.is_stopped else "running"
         if self.stuck:
             return "failed" if "failed" in self.stuck.values() else "waiting"
-        return "done" if self._goal_is_met() else "waiting"
+        return "done" if not state.open_children and self._goal_is_met() else "waiting"
+
+    def is_asleep(self) -> bool:
+        """Whether it is `running`, and only time will give it or its children anything to do."""
+        is_busy = self.state.running or self.has_due() or self._has_child("running")
+        return not is_busy and self.status() == "running"
+
+    def _has_child(self, status: ChildStatus) -> bool:
+        return any(each.status == status for each in self.state.open_children)
 
     def has_due(self) -> bool:
         return any(role.due or role.later for role in self.roles.values())
 
+    def is_at_work(self) -> bool:
+        """Whether any job is due, running, asleep or waiting for its children."""
+        return bool(self.state.running or self.has_due() or self.timers or self.state.open_children)
+
     def is_with_arbiter(self, artifact: str, key: str) -> bool:
         arbiters = (role for role in self.wiring.arbiters if role.judges == artifact)
-        return any(self.roles[r.name].phases.get(key) in ("due", "running") for r in arbiters)
+        at_work = "due", "running", "parked"
+        return any(self.roles[role.name].phases.get(key) in at_work for role in arbiters)
 
     def holds_any_version(self) -> bool:
         return bool(self.holds or self.gated or self.doubts or self.reviews)

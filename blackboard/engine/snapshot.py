@@ -27,7 +27,7 @@ from blackboard.team.budget import Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 # Raise this when a reducer changes, so that older snapshots are ignored.
-_REDUCERS_VERSION = 2
+_REDUCERS_VERSION = 3
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [
@@ -174,7 +174,7 @@ def load(data: bytes, store: ContentStore) -> State:
             values = map(convert, cells) if convert else cells
             deque(map(put, map(leaves[kind], places), itertools.repeat(name), values), maxlen=0)
     state.shared_sets = shared
-    if state.retracted:
+    if any(version.retraction for version in state.versions.values()):
         state.taint = Taint(state.finished)
     return state
 

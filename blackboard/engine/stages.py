@@ -15,10 +15,11 @@ from msgspec import Struct
 from blackboard.engine.records import Inputs, Versions
 from blackboard.team.wiring import Need, RoleSpec
 
-# "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output.
+# "skipped" lacks a required input; "gone" no longer has its key; "held" has a person's output;
+# "parked" waits for a time, or for child runs.
 Phase = Literal[
     "blocked", "due", "running", "failed", "asking", "doubting", "settled", "held", "skipped",
-    "gone",
+    "gone", "parked",
 ]  # fmt: skip
 AT_REST = frozenset({"settled", "held", "skipped", "gone"})
 STUCK = frozenset({"failed", "asking", "doubting"})

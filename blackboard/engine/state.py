@@ -1,17 +1,19 @@
 """The state of a run: its facts, and look-ups of what is present."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from blackboard.engine.records import (
     ActionRecord,
     BudgetStop,
+    ChildRecord,
     Inputs,
     JobRecord,
     QuestionRecord,
     ReferenceRecord,
+    ScheduleRecord,
     Slot,
     TaskState,
     VersionRecord,
@@ -97,6 +99,7 @@ class State:
     group: str = ""
     label: str = ""
     signers: tuple[Signer, ...] = ()  # gates of this run alone
+    instructions: tuple[tuple[str, bytes, bool], ...] = ()  # as the event `Instructed`
     notes: list[ActionRecord] = field(default_factory=list)
     reuses_calls: bool = False  # of any run
     ancestors: tuple[str, ...] = ()  # the runs that it was forked from, nearest first
@@ -110,6 +113,15 @@ class State:
     clock_started: int | None = None  # at the first job since a person last stepped in
     # By role, the keys that were skipped on failure.
     gaps: dict[str, set[str]] = field(default_factory=dict)
+    parent: str = ""
+    parent_reference: ReferenceRecord | None = None
+    is_parent_stopped: bool = False
+    children: dict[str, ChildRecord] = field(default_factory=dict)  # all that it ever had, by id
+    open_children: dict[ChildRecord, None] = field(default_factory=dict)  # of those that it calls
+    abandoned: dict[ChildRecord, None] = field(default_factory=dict)  # until they are cancelled
+    children_meter: Meter | None = None  # what its children have spent, with theirs
+    children_usage: Usage = NO_USAGE
+    cron: ScheduleRecord | None = None
     # What events have touched since the wake rules last looked.
     touched_tasks: dict[TaskState, None] = field(default_factory=dict, metadata=TRANSIENT)
     touched_slots: dict[Slot, None] = field(default_factory=dict, metadata=TRANSIENT)
@@ -131,7 +143,34 @@ class State:
     @property
     def is_stopped(self) -> bool:
         """Whether no job may start."""
-        return bool(self.cancelled or self.paused or self.exhausted or self.emptied)
+        is_waiting = self.paused or self.exhausted or self.emptied or self.is_parent_stopped
+        return bool(self.cancelled or is_waiting or self.cron)
+
+    def whole_meter(self) -> Meter:
+        """Return what it has spent with its children, which is what counts against its limits."""
+        whole = Meter(self.meter.limits)
+        whole.absorb(self.meter)
+        whole.absorb(self.children_meter or Meter())
+        return whole
+
+    @property
+    def whole_usage(self) -> Usage:
+        return self.usage if self.children_usage == NO_USAGE else self.usage + self.children_usage
+
+    def drop(self, children: Iterable[ChildRecord]) -> None:
+        """Note that no role calls these any more. Those that have not ended are to be cancelled."""
+        for child in [each for each in children if each.is_called]:
+            child.is_called = False
+            self.open_children.pop(child, None)
+            child.task.open_children.pop(child, None)
+            if child.status not in ("done", "cancelled"):
+                self.abandoned[child] = None
+
+    def references(self) -> list[ReferenceRecord]:
+        """Return all that it refers to in other ledgers: origins, its parent and its children."""
+        found = [each for version in self.versions.values() for each in version.origins]
+        found += [child.reference() for child in self.children.values()]
+        return [*found, self.parent_reference] if self.parent_reference else found
 
     def task(self, role: RoleSpec, key: str) -> TaskState:
         tasks = self.tasks[role.name]

@@ -46,9 +46,10 @@ class Summary:
         subject: The start of the first required text among its inputs.
         group: The name of its group, if it has one.
         entries: The number of entries in its ledger.
-        usage: Of its model calls.
+        usage: Of its model calls, and its children's.
         created_at: When it was started.
         changed_at: When it last changed.
+        parent: The id of the run that it is a child of, if any.
     """
 
     id: str
@@ -60,23 +61,27 @@ class Summary:
     usage: Usage
     created_at: datetime
     changed_at: datetime
+    parent: str | None = None
 
     @classmethod
     def of(cls, row: RunRow) -> "Summary":
         usage = Usage(*from_json(row.usage)) if row.usage else NO_USAGE
         about = row.id, row.team, cast("RunStatus", row.status), row.subject or ""
         times = time_of(row.created_at), time_of(row.updated_at)
-        return cls(*about, row.group_name or None, row.entries, usage, *times)
+        return cls(*about, row.group_name or None, row.entries, usage, *times, row.parent or None)
 
 
 def row_of(ledger: Ledger, status: RunStatus, now: int, subject: str | None) -> RunRow:
     state = ledger.state
-    usage = "" if state.usage == NO_USAGE else json.dumps(list(vars(state.usage).values()))
+    used = state.whole_usage
+    usage = "" if used == NO_USAGE else json.dumps(list(vars(used).values()))
     found_by = None if subject is None else fold(f"{subject} {state.label} {state.group}").strip()
     if state.wiring.is_library:
         found_by = state.label
+    elif state.cron:
+        found_by = state.cron.name
     about = ledger.run_id, state.wiring.team, status, ledger.number, state.opened_at, now
-    return RunRow(*about, state.ordinal, state.group, usage, subject, found_by)
+    return RunRow(*about, state.ordinal, state.group, usage, subject, found_by, False, state.parent)
 
 
 def subject_place(state: State) -> tuple[bytes, str]:

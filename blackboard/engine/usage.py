@@ -61,6 +61,9 @@ class Usage:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Usage(*(round(mine + theirs, 9) for mine, theirs in pairs))
 
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self + Usage(*(-each for each in vars(other).values()))
+
     @property
     def tokens(self) -> int | None:
         """Input and output tokens together, or `None` if any call's count is unknown."""

@@ -175,6 +175,7 @@ def stale(state: State, version: VersionRecord) -> bool:
     if job not in state.stale:
         task = job.task if job.number and job.task else task
         moved = job.inputs and job.inputs != state.present(task.role, task.key)
+        moved = moved or (job is task.last and bool(task.is_outdated or task.open_children))
         state.stale[job] = bool(
             moved or job.tainted or any(stale(state, read) for read in job.needed())
         )
@@ -184,7 +185,9 @@ def stale(state: State, version: VersionRecord) -> bool:
 def _is_current(state: State, job: JobRecord) -> bool:
     task = job.task
     assert task
-    return task.last is job and not job.tainted and job.inputs == state.present(task.role, task.key)
+    if job.tainted or task.is_outdated:
+        return False
+    return task.last is job and job.inputs == state.present(task.role, task.key)
 
 
 def gaps(state: State, version: VersionRecord) -> tuple[str, ...]:

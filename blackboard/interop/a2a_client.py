@@ -13,7 +13,7 @@ import jwt
 from a2a import types
 from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientError
-from a2a.utils.errors import A2AError, TaskNotFoundError
+from a2a.utils.errors import A2AError, TaskNotCancelableError, TaskNotFoundError
 from a2a.utils.signing import SignatureVerificationError, create_signature_verifier
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from google.protobuf.json_format import MessageToDict, ParseDict
@@ -130,6 +130,10 @@ class Session:
                 self.has_news = True
                 return found
             await asyncio.sleep(pause := min(1.5 * pause, _LONGEST_PAUSE))
+
+    async def cancel_task(self, task: str) -> None:
+        with self._agent.explaining(), suppress(TaskNotFoundError, TaskNotCancelableError):
+            await self._client.cancel_task(types.CancelTaskRequest(id=task))
 
 
 def _state(task: types.Task) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from blackboard.team.content import read_value
 from blackboard.text.prose import main_field
 
 _MOST_QUESTIONS = 20
+_OPEN = ("submitted", "working", "input_required", "auth_required")
 
 
 def remote(
@@ -30,7 +31,7 @@ def remote(
     """Make a role of a remote A2A agent.
 
     Each job is one task of the agent, which is sent the job's inputs and feedback. If the agent
-    needs more input, a person is asked.
+    needs more input, a person is asked. If the run is cancelled, a worker cancels the task.
 
     Args:
         name: The role's name.
@@ -70,7 +71,16 @@ def remote(
                         f"Its remote task is {task['state']}. {task['text']}".strip()
                     )
 
-    return role(delegate, name=name, inputs=inputs, output=output, **options)
+    async def cancel(results: list[Any]) -> None:
+        cards = [each["card"] for each in results if "card" in each]
+        states = {each["id"]: each["state"] for each in results if each.get("id")}
+        for task in (task for task, state in states.items() if cards and state in _OPEN):
+            async with agent.session(cards[-1]) as session:
+                await session.cancel_task(task)
+
+    member = role(delegate, name=name, inputs=inputs, output=output, **options)
+    member.clean_up = cancel
+    return member
 
 
 async def _see_through(ctx: Context, session: Any, message: Any, attempt: int) -> dict[str, Any]:

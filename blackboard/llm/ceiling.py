@@ -14,7 +14,7 @@ from blackboard.team.budget import Budget
 from blackboard.team.team import Team
 from blackboard.team.wiring import RoleSpec, Wiring
 
-OWN_SDK = "(ctx.http)"
+OWN_SDK, CHILDREN = "(ctx.http)", "(ctx.run)"
 
 _INSTRUCTION_TOKENS = 2000
 _REPLY_TOKENS = 8192  # for a model that was given no `max_tokens`
@@ -28,7 +28,8 @@ class Share:
     what an SDK sends.
 
     Attributes:
-        model: The name of its model, `(ctx.http)` if it uses that, or `None` if it asks none.
+        model: The name of its model, `(ctx.http)` or `(ctx.run)` if it uses that, or `None` if it
+            asks none.
         jobs: Its jobs, with every revision.
         calls: Its requests to the model, with every repair.
         tokens_a_call: For one request, prompt and reply together.
@@ -77,6 +78,9 @@ def reckon(team: Team, inputs: list[Given], models: Models, limits: dict[str, fl
             written = math.inf if output.many else tasks[spec.name]
             keys[output.artifact] = keys.get(output.artifact, 0) + written
             sizes[output.artifact] = max(sizes.get(output.artifact, 0), reply)
+        if jobs and role.runs:  # only the budget bounds them
+            shares[spec.name] = Share(CHILDREN, math.inf, math.inf, math.inf, math.inf)
+            continue
         if jobs and "http" in role._names:
             shares[spec.name] = Share(OWN_SDK, jobs, math.inf, math.inf, math.inf)
             continue

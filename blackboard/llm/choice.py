@@ -96,8 +96,7 @@ class Models:
                 f"A model is set for {min(unknown)!r}, which is no role. "
                 f"Those of {team.name} are: {', '.join(team.roles)}."
             )
-        for spec in team.wiring.order:
-            role = team.roles[spec.name]
+        for role in (e.roles[spec.name] for e in team.family.values() for spec in e.wiring.order):
             if role.name in roles and (role.may_ask if must_be_priced else role.asks or role.model):
                 for model in self.all_for(role):
                     if must_be_priced:
@@ -105,7 +104,7 @@ class Models:
 
     def check_prices(self, team: Team) -> None:
         """For a run that a worker will do, which may have models that are not set here."""
-        for role in (each for each in team.roles.values() if each.may_ask):
+        for role in (e for t in team.family.values() for e in t.roles.values() if e.may_ask):
             try:
                 models = self.all_for(role)
             except UsageError:

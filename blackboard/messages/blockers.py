@@ -1,5 +1,6 @@
 """Blockers and inbox items in words, with the commands that answer them."""
 
+import dataclasses
 import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ _AT_MOST = " The next call, and any of unknown cost, are counted at their most, 
 _MESSAGES: dict[Kind, str] = {
     "cancelled": "The run was cancelled.",
     "paused": "The run was paused by {by}. {text}",
+    "parent": "It has stopped with its parent, run {subject}.",
     "outdated": "The new code cannot go on with it. {text}",
     "failed": "{subject} failed: {text}",
     "skipped": "{subject} failed, and was skipped.",
@@ -177,6 +179,25 @@ def described(
     )
 
 
+def through_child(blocker: Blocker, theirs: list[Blocker]) -> Blocker:
+    """Add to a `child` blocker what holds that child up, first what a person can answer."""
+    theirs = sorted((e for e in theirs if e.kind != "parent"), key=lambda each: not each.commands)
+    said = [blocker.message, *(each.message for each in theirs[:1])]
+    said += [f"It has {counted(len(theirs) - 1, 'more cause')}."] if theirs[1:] else []
+    if more := blocker.parameters["more"]:
+        said.append(f"Another {more:,} children are open.")
+    return dataclasses.replace(
+        blocker,
+        message=" ".join(said),
+        commands=theirs[0].commands if theirs else (),
+        parameters=blocker.parameters | {"blockers": theirs},
+    )
+
+
+def sleep_text(who: str, until: int) -> str:
+    return f"{who} sleeps until {time_of(until):%Y-%m-%d %H:%M:%S} UTC."
+
+
 def due_text(role: str, share: str = "") -> str:
     return f"{role} is due{share}, and needs a worker."
 
@@ -230,6 +251,10 @@ def _from_parameters(record: BlockerRecord) -> str:
             if workers:
                 return f"{subject} is running{share}, on {', '.join(workers)}."
             return due_text(subject, share)
+        case blockers.Sleep(until, jobs):
+            return sleep_text(subject, until) + f" So do {jobs - 1:,} more, or longer." * (jobs > 1)
+        case blockers.Child(run, team, status):
+            return f"{subject} waits for its child, run {run[:8]} of {team}, which is {status}."
         case blockers.OverBudget(of, spent, needs, group):
             owner = f"the group {group}" if group else "the run"
             hint = _AT_MOST if subject in ("tokens", "money") else ""

@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 from pydantic_core import to_json
 
 from blackboard.engine.views.log import LogEvent
+from blackboard.engine.views.version import time_of
 from blackboard.messages.phrases import PAST, because, duration, some
 from blackboard.team.artifact import join_key
 from blackboard.team.budget import amount
 from blackboard.text.words import clipped
 
 # Told only in JSON: the call that follows says it all.
-UNTOLD = ("reserved", "unreserved")
+UNTOLD = ("reserved", "unreserved", "child_progressed")
 _SUPERSEDED = {
     "input_changed": "an input changed",
     "input_rejected": "an input was rejected",
     "input_unverified": "an input is no longer verified",
     "input_retracted": "something that it read was retracted",
     "feedback_changed": "its feedback changed",
+    "child_changed": "a child run changed",
     "case_closed": "the case is no longer open",
     "person": "a person stepped in",
     "rewired": "the run was upgraded to new code",
@@ -82,7 +84,45 @@ def _failed(event: LogEvent, task: str) -> str:
 def _parked(event: LogEvent, task: str) -> str:
     if "question" in event:
         return f"asked a person q{event['job']}{because(event['question'])}"
+    if "awaits_children" in event:
+        return "waits for its children"
+    if "until" in event:
+        return f"sleeps until {_time(event['until'])}"
     return "was parked until the run goes on"
+
+
+def _time(milliseconds: int) -> str:
+    return f"{time_of(milliseconds):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _opened(event: LogEvent, task: str) -> str:
+    how = "".join(f", as a child of run {each['run'][:8]}" for each in event.get("parents", ()))
+    how += f", on the schedule {event['schedule']}" if "schedule" in event else ""
+    return f"started a run of {event['team']}{how}"
+
+
+def _child_called(event: LogEvent, task: str) -> str:
+    verb = "started" if "marker" in event else "updated"
+    key = f" for {event['key']}" if event["key"] else ""
+    return f"{verb} its child{key}, run {event['run'][:8]} of {event['team']}"
+
+
+def _child_changed(event: LogEvent, task: str) -> str:
+    results = some([each["ref"] for each in event.get("results", ())])
+    return f"the child run {event['run'][:8]} is {event['status']}" + f", with {results}" * bool(
+        results
+    )
+
+
+def _instructed(event: LogEvent, task: str) -> str:
+    which = "other" if "replaces" in event else "more"
+    return f"gave {task} {which} instructions{because(event['text'])}"
+
+
+def _cleaned_up(event: LogEvent, task: str) -> str:
+    if "error" in event:
+        return f"could not call off its work elsewhere{because(event['error'], 300)}"
+    return "called off its work elsewhere"
 
 
 def _sent_back(event: LogEvent, task: str) -> str:
@@ -164,7 +204,17 @@ def _brief(value: object) -> str:
 
 
 _DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
-    "opened": "started a run of {team}",
+    "opened": _opened,
+    "scheduled": "made this the schedule {name}: {cron}, in {timezone}",
+    "ticked": lambda e, _: f"started run {e['run'][:8]} for {_time(e['tick'])}",
+    "instructed": _instructed,
+    "woke": "woke",
+    "cleaned_up": _cleaned_up,
+    "child_called": _child_called,
+    "child_changed": _child_changed,
+    "child_dropped": lambda e, _: f"the child run {e['run'][:8]} is no longer called",
+    "parent_stopped": "the run stopped with its parent",
+    "parent_resumed": "the run goes on with its parent",
     "started": _started,
     "called": _call,
     "invoked": lambda e, _: f"called {e['tool']} with {_brief(e['arguments'])}",

@@ -136,6 +136,7 @@ class Database:
         self.name = dialect.name
         self.stall_limit = 20.0
         self.listen, self.stop_listening = dialect.listen, dialect.stop_listening
+        self.clock_shift = 0.0  # seconds, for tests
         self._ordinal = 0
         self._writing: tuple[Connection, DBAPICursor] | None = None
         self._unfinished = 0  # transactions in a row
@@ -190,7 +191,7 @@ class Database:
 
     def now(self) -> int:
         """Milliseconds since 1970, by the database's clock."""
-        return int((time.time() + self._clock_offset) * 1000)
+        return int((time.time() + self._clock_offset + self.clock_shift) * 1000)
 
     def ordinal(self, now: int) -> int:
         self._ordinal = max(self._ordinal + 1, now * 1000)

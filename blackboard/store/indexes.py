@@ -101,7 +101,8 @@ def _of_tombstone(run_id: str, entries: list[Entry], event: events.Pruned) -> Ru
     (tombstone,) = entries
     times = event.created_at, tombstone.at, event.ordinal
     spent: dict[str, Any] = event.spent
-    return RunIndexes(RunRow(run_id, event.team, PRUNED, 1, *times, event.group), Meter(**spent))
+    row = RunRow(run_id, event.team, PRUNED, 1, *times, event.group, parent=event.parent)
+    return RunIndexes(row, Meter(**spent))
 
 
 def _replayed(
@@ -124,7 +125,7 @@ def _replayed(
     row = summary.row_of(ledger, status, ledger.changed_at, summary.subject_of(state))
     found = RunIndexes(row, state.meter, uses, set(), queue_of(ledger), (min(times), max(times)))
     found.erasures, found.wirings = state.erasures, wirings
-    found.references = [each for version in state.versions.values() for each in version.origins]
+    found.references = state.references()
     found.barred = [(ref, state.versions[ref].sha256, by) for ref, by in state.barred.items()]
     if (listed := InboxTracker().update(ledger, status)) and listed.added:
         since = _since(run_id, entries, store)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, func, select, update
 
-from blackboard.engine.events import PRUNED
+from blackboard.engine.events import PRUNED, UNSCHEDULED
 from blackboard.engine.ledger import Entry, Use
 from blackboard.engine.scheduler import CLOSED
 from blackboard.iterables import batched
@@ -34,7 +34,7 @@ class Remover:
 
     def aged(self, before: int) -> list[str]:
         """The runs that ended, and have not changed since this time."""
-        query = select(runs.c.id).where(runs.c.status.in_(CLOSED))
+        query = select(runs.c.id).where(runs.c.status.in_([*CLOSED, UNSCHEDULED]))
         rows = self._database.rows(
             query.where(runs.c.updated_at <= before).order_by(runs.c.ordinal)
         )

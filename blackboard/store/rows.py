@@ -45,6 +45,8 @@ class Write(NamedTuple):
         }.get(self.action, "")
 
 
+_UPDATED_AT = list(runs.columns).index(runs.c.updated_at)
+
 Rows = list[tuple[Any, ...]]
 
 
@@ -79,7 +81,9 @@ class Commit(NamedTuple):
 
     def due(self) -> list[Due]:
         """Return the jobs that it leaves for any worker to take."""
-        return [Due(team, role, run_id) for run_id, role, _, team, _ in self.queued if role]
+        now = max(row[_UPDATED_AT] for row in self.runs) if self.queued and self.runs else 0
+        queued = (row for row in self.queued if row[4] <= now)
+        return [Due(team, role, run_id) for run_id, role, _, team, _ in queued if role]
 
 
 def _each(template: str, *names: str) -> str:

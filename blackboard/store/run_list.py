@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, select, text
 
-from blackboard.engine.events import LIBRARY, PRUNED, SCHEDULE
+from blackboard.engine.events import LIBRARY, NOT_RUNS, PRUNED
 from blackboard.engine.summary import RunRow
 from blackboard.iterables import batched
 from blackboard.store.database import Database
@@ -60,6 +60,24 @@ class RunList:
         queries = (query.where(runs.c.parent.in_(e)) for e in batched(run_ids, _IDS_AT_ONCE))
         return [row for each in queries for row in self._rows(each)]
 
+    def active_below(self, run_ids: Collection[str]) -> set[str]:
+        """Return the ids of those descendants that may have something for a worker to do."""
+        query = select(runs.c.id).where(_IS_CHILD, runs.c.status.in_(["running", "cancelled"]))
+        found: set[str] = set()
+        while run_ids:
+            queries = (query.where(runs.c.parent.in_(e)) for e in batched(run_ids, _IDS_AT_ONCE))
+            run_ids = [row[0] for each in queries for row in self._database.rows(each)]
+            found.update(run_ids)
+        return found
+
+    def ancestors(self, run_id: str) -> list[str]:
+        row = self._database.run(run_id)
+        return [row.parent, *self.ancestors(row.parent)] if row and row.parent else []
+
+    def with_status(self, *statuses: str) -> list[RunRow]:
+        """Oldest first. It is for ledgers that are no runs."""
+        return self._rows(select(runs).where(runs.c.status.in_(statuses)).order_by(runs.c.ordinal))
+
     def descendants(self, run_ids: Collection[str]) -> list[RunRow]:
         """Parents come before their children."""
         found: list[RunRow] = []
@@ -106,7 +124,7 @@ def _tests(
     search: str | None = None,
     top_level: bool = False,
 ) -> list[Any]:
-    tests: list[Any] = [runs.c.status.not_in([PRUNED, LIBRARY, SCHEDULE])]
+    tests: list[Any] = [runs.c.status.not_in(NOT_RUNS)]
     tests += [runs.c.team == team] if team else []
     tests += [runs.c.parent == ""] if top_level else []
     tests += [runs.c.status == status] if status else []

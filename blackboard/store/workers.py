@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, case, delete, func, select, update
 
-from blackboard.engine.queue import CLOCK_SLACK_MS
+from blackboard.engine.queue import CLOCK_SLACK_MS, TIMERS
 from blackboard.engine.views.version import time_of
 from blackboard.store.database import Database
 from blackboard.store.tables import queue, runs, workers
@@ -106,13 +106,16 @@ class WorkerRegistry:
         if gone:
             database.change(delete(workers).where(workers.c.name.in_(gone)))
 
-    def undo_clock_jumps(self, teams: Collection[str]) -> None:
+    def undo_clock_jumps(self, places: Roles) -> None:
         """Bring forward what was queued or leased by a clock that has since been set back."""
         now = self._database.now()
         written = select(runs.c.updated_at).where(runs.c.id == queue.c.run).scalar_subquery()
         # A lease that ends before its run's last entry was renewed by the right clock.
         shifted = case((queue.c.worker == "", now), else_=queue.c.due_at - written + now)
-        chosen = queue.c.team.in_(teams), queue.c.due_at > now, written > now + CLOCK_SLACK_MS
+        # A timer is set for a time of day, and there may be very many.
+        roles = {"", *(role for some in places.values() for role in some)} - {TIMERS}
+        own = queue.c.team.in_(places), queue.c.role.in_(roles)
+        chosen = *own, queue.c.due_at > now, written > now + CLOCK_SLACK_MS
         late = *chosen, queue.c.due_at >= written, shifted < written
         if self._database.rows(select(queue.c.run).where(*late).limit(1)):
             self._database.change(update(queue).where(*late).values(due_at=shifted))
@@ -124,9 +127,17 @@ class WorkerRegistry:
 
     def unstarted(self, run_ids: Collection[str]) -> dict[str, str]:
         """Of these runs, those that no worker is in, each with a role that is due."""
-        query = select(queue.c.run, func.min(queue.c.role)).where(queue.c.run.in_(run_ids))
+        query = select(queue.c.run, func.min(queue.c.role))
+        query = query.where(queue.c.run.in_(run_ids), queue.c.role != TIMERS)
         query = query.group_by(queue.c.run).having(func.min(queue.c.due_at) <= self._database.now())
         return {run_id: role for run_id, role in self._database.rows(query) if role}
+
+    def sleeping(self, run_ids: Collection[str]) -> dict[str, int]:
+        """Of these runs, those that have a timer, each with when that ends."""
+        query = select(queue.c.run, queue.c.due_at).where(queue.c.role == TIMERS)
+        return {
+            row[0]: row[1] for row in self._database.rows(query.where(queue.c.run.in_(run_ids)))
+        }
 
     def lost(self, run_ids: Collection[str]) -> dict[tuple[str, str], int]:
         """Return by run and worker when a lease ended, where no one has taken its jobs over."""

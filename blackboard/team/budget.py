@@ -80,11 +80,26 @@ class Meter:
     seconds: float = 0
     in_flight: int = 0  # calls that may yet turn out cheaper
     unpriced: str = ""  # a model whose calls are missing from `money`
-    # Set only while a change is applied, so that replaying a ledger adds nothing to the group.
+    # The next meter that counts the same: its tree's, its parent's, or its group's. It is set only
+    # while a change is applied, so that replaying a ledger adds nothing there.
     group: Meter | None = field(default=None, metadata=TRANSIENT)
 
+    @classmethod
+    def of(cls, figures: tuple[float, ...], unpriced: str = "") -> Meter:
+        *spent, in_flight = figures or (0,) * 6
+        return cls({}, *spent, in_flight=int(in_flight), unpriced=unpriced)  # type: ignore[misc]
+
     def limit(self, changes: Changes) -> None:
-        self.limits = {k: v for k, v in (self.limits | changes).items() if v is not None}
+        for name, limit in changes.items():  # in place: the meter of its whole tree shares them
+            if limit is None:
+                self.limits.pop(name, None)
+            else:
+                self.limits[name] = limit
+
+    def figures(self) -> tuple[float, ...]:
+        """Return what it has spent, in the order of its fields."""
+        seconds = round(self.seconds, 3)
+        return self.tokens, self.money, self.calls, self.jobs, seconds, self.in_flight
 
     def left(self, name: str) -> float:
         spent: float = getattr(self, name)

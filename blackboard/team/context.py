@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, overload
 
 from blackboard.errors import UsageError
-from blackboard.team.artifact import A, Artifact, T, name_of
+from blackboard.team.artifact import A, Artifact, T, is_number, name_of
 from blackboard.team.gate import check_deadline
 from blackboard.team.tools import Tool, Tools
 
@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from blackboard.engine.views.version import Verdict, Version
     from blackboard.sources.corpus import Corpus
     from blackboard.sources.passages import Passage
+    from blackboard.team.budget import Budget
+    from blackboard.team.team import Team
 
 Decision = Literal["approve", "reject", "escalate", "challenge"]
 DEFAULT_MAX_STEPS = 10
+LONGEST_SLEEP = timedelta(days=36_525)
 
 
 class Said(NamedTuple):
@@ -65,9 +68,15 @@ class Assignment(Protocol):
         self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
     ) -> T: ...
 
+    async def sleep(self, until: datetime | timedelta) -> None: ...
+
+    async def run_child(
+        self, team: Team, inputs: Sequence[Any], key: str, terms: dict[str, Any]
+    ) -> Any: ...
+
 
 class Context:
-    """What a role knows of its job, and how it gives verdicts and asks models, tools and people.
+    """What a role knows of its job, and how it judges, waits, and asks models, tools and people.
 
     A role gets one by having a parameter of this type. To call a role as a plain function in a
     test, pass `Context()` and look at its `said`. Verdicts are stored only when the job ends well,
@@ -352,6 +361,69 @@ class Context:
         if self._job is None:
             raise UsageError("ctx.ask_person needs a board.")
         return await self._job.ask_person(kind, question, seconds, escalate_to)
+
+    async def sleep(self, until: datetime | timedelta | float) -> None:
+        """Wait for a time. Meanwhile the job is parked, and needs no worker.
+
+        It then runs again from its start, and gets its earlier replies and results back. If one of
+        its inputs changes meanwhile, it starts afresh at once.
+
+        Args:
+            until: A datetime with a time zone; or a duration, in seconds if a number, which counts
+                from when the job first comes to it. At most 100 years.
+
+        Raises:
+            UsageError: The context has no board, or the time is invalid.
+        """
+        if is_number(until) and isinstance(until, int | float) and abs(until) < 1e10:
+            until = timedelta(seconds=until)
+        if isinstance(until, datetime) and until.utcoffset() is None:
+            raise UsageError(f"ctx.sleep needs a time zone, and {until} has none. Set its tzinfo.")
+        length = until - datetime.now(UTC) if isinstance(until, datetime) else until
+        if not isinstance(length, timedelta) or length > LONGEST_SLEEP:
+            raise UsageError(
+                "ctx.sleep takes a datetime, a timedelta or seconds, of at most 100 years, "
+                f"not {until!r:.60}."
+            )
+        if self._job is None:
+            raise UsageError("ctx.sleep needs a board.")
+        await self._job.sleep(until if isinstance(until, datetime) else length)
+
+    async def run(
+        self,
+        team: Team,
+        *inputs: Any,
+        key: str = "",
+        approve_by: str | Collection[str] | None = None,
+        approve_outline: str | Collection[str] | None = None,
+        budget: Budget | None = None,
+    ) -> Any:
+        """Have another team do some work, as a child run, and return the value of its goal.
+
+        Until the child is done the job is parked, and needs no worker. It then runs again from its
+        start, and gets its earlier replies and results back. Called later with other inputs, it
+        updates the same child, which redoes only what they affect.
+
+        Args:
+            team: One that the role names in `@role(runs=[...])`.
+            inputs: As for `Board.start`. `None` is left out.
+            key: Tells this child from the job's others. Each is used once in a job.
+            approve_by: People who must sign the child off.
+            approve_outline: People who must approve its `outline`.
+            budget: A new child's own limits, over its team's. It spends its parent's budget too.
+
+        Returns:
+            The goal's value, or for a goal with keys, a dict of them.
+
+        Raises:
+            ChildError: The child has failed, or a person has cancelled it.
+            UsageError: The context has no board, the team is not in `runs`, the key was used
+                before, an input is not the team's, or the job has over 10,000 children.
+        """
+        if self._job is None:
+            raise UsageError("ctx.run needs a board.")
+        terms = {"approve_by": approve_by, "approve_outline": approve_outline, "budget": budget}
+        return await self._job.run_child(team, inputs, key, terms)
 
     def _say(self, said: Said) -> None:
         if not isinstance(said.reason, str):

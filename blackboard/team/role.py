@@ -1,24 +1,30 @@
 """The `role` decorator."""
 
+from __future__ import annotations
+
 import dis
 import functools
 import hashlib
 import inspect
 import itertools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from types import CodeType
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from pydantic_core import to_jsonable_python
 
 from blackboard.errors import WiringError
 from blackboard.team.artifact import Artifact, check_name, is_artifact, is_number
+from blackboard.team.instructions import Amendment
 from blackboard.team.model import Model
 from blackboard.team.signature import Signature
 from blackboard.team.wiring import RoleSpec
+
+if TYPE_CHECKING:
+    from blackboard.team.team import Team
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,6 +54,8 @@ class Options(TypedDict, total=False):
     leaves_gap: bool
     stronger: str | Model | None
     stronger_after: int
+    runs: Sequence[Team]
+    instructions: str
     inputs: Sequence[Any]
     output: Any
 
@@ -76,6 +84,11 @@ class Role(Generic[P, R]):
     stronger_after: int = 2
     inputs: Sequence[Any] | None = None
     output: Any = ...
+    runs: Sequence[Team] = ()
+    instructions: str = field(default="", repr=False)
+    amendments: tuple[Amendment, ...] = field(default=(), repr=False)
+    # After a cancel, it is given what the tools of an unfinished job had returned.
+    clean_up: Callable[[list[Any]], Awaitable[None]] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not inspect.isroutine(self.function):
@@ -178,6 +191,7 @@ class Role(Generic[P, R]):
         with suppress(ValueError):  # a name that is not bound yet
             named += [cell.cell_contents for cell in function.__closure__ or ()]
         texts = [text for text in named if isinstance(text, str)]
+        texts += [each.text for each in self.amendments]
         return hashlib.sha256(ascii([source, texts]).encode()).hexdigest()[:16]
 
 
@@ -216,6 +230,9 @@ def role(function: Callable[..., Any] | None = None, /, **options: Unpack[Option
         leaves_gap: For an arbiter: what it rejects for good is left out, and the run goes on.
         stronger: The model to ask once its work has been sent back `stronger_after` times.
         stronger_after: See `stronger`; 2.
+        runs: The teams that it may start as children, with `ctx.run`.
+        instructions: The part of what it tells `ctx.ask` that other instructions for this role
+            replace. The rest, such as the rules of a format, then stays. By default all.
         inputs: For a role that a program makes, the types that its `**parameters` take.
         output: For such a role, the type of its result.
 

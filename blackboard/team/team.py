@@ -1,5 +1,9 @@
 """A team: roles and a goal, checked when it is made."""
 
+from __future__ import annotations
+
+import dataclasses
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,9 +13,11 @@ from blackboard.team import content
 from blackboard.team.artifact import Artifact, check_name, is_artifact, name_of, schema_of
 from blackboard.team.budget import DEFAULT_LIMITS, Budget, changes
 from blackboard.team.gate import Person
+from blackboard.team.instructions import amendments
 from blackboard.team.role import Role, check_timeout
-from blackboard.team.wiring import Wiring
+from blackboard.team.wiring import RESULT_OF, Wiring, result_artifact
 
+MAX_DEPTH = 10
 _ROLE_NAMES: set[str] = set()
 
 
@@ -46,6 +52,7 @@ class Team:
         inputs: Those that no role writes.
         required: The names of the inputs that some role cannot do without.
         limits: Each run's limits, by the names of `Budget`.
+        family: By name, this team and all that its roles may run as children, at any depth.
     """
 
     def __init__(
@@ -75,6 +82,15 @@ class Team:
         arbiters = list(arbiter) if isinstance(arbiter, Iterable) else [arbiter] if arbiter else []
         for member in (*roles, *arbiters):
             self._add_role(member)
+        self._arbiters, self._corroborate, self._sign_off = arbiters, corroborate, sign_off
+        self._budget = budget
+        self._children = self._children_of_roles()
+        self._depth: int = max((child._depth + 1 for child in self._children), default=0)
+        if self._depth > MAX_DEPTH:
+            raise WiringError(f"{name} has teams within teams more than {MAX_DEPTH} deep.")
+        self.family: dict[str, Team] = by_name(
+            [self, *(t for e in self._children for t in e.family.values())]
+        )
         self.wiring = self._wire(arbiters, corroborate or {}, sign_off or goal)
         self.inputs = {n: kind for n, kind in self.artifacts.items() if not self.wiring.authors[n]}
         needs = (need for spec in self.wiring.roles.values() for need in spec.needs)
@@ -83,6 +99,84 @@ class Team:
 
     def __repr__(self) -> str:
         return f"<Team {self.name}: {', '.join(self.roles)}>"
+
+    def extend(
+        self,
+        name: str,
+        *,
+        add: Iterable[Role[..., Any] | Person] = (),
+        replace: Iterable[Role[..., Any] | Person] = (),
+        instructions: Mapping[str, str] | None = None,
+        more_instructions: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Team:
+        """Return a new team that is like this one, with its goal, sign-off, arbiter and budget.
+
+        Args:
+            name: The new team's name.
+            add: More roles and gates.
+            replace: Roles and gates that take the place of others: each of the one with its name,
+                or else of the only role that writes and judges the same.
+            instructions: By role, what it tells its model in place of its own instructions.
+            more_instructions: By role, what it tells its model as well.
+            options: Those of `Team` that are to differ, such as `goal`. A `budget` goes over this
+                team's.
+
+        Raises:
+            WiringError: The roles do not make a team, or one in `replace` replaces none.
+            UsageError: Instructions are empty, or for no role that asks a model.
+        """
+        members: dict[str, Any] = {**self.roles, **self.people}
+        replaced = [(self._replaced_by(each), each) for each in replace]
+        if len(dict(replaced)) < len(replaced):
+            raise WiringError("Two roles in replace= take the place of the same one.")
+        members.update(replaced)
+        everyone = [*members.values(), *add]
+        asking = {e.name for e in everyone if isinstance(e, Role) and e.may_ask}
+        changed = amendments(instructions, more_instructions, asking)
+
+        def instructed(member: Any) -> Any:
+            own = tuple(each for each in changed if each.role == getattr(member, "name", None))
+            return (
+                dataclasses.replace(member, amendments=member.amendments + own) if own else member
+            )
+
+        arbiters = [members[each.name] for each in self._arbiters]
+        kept: dict[str, Any] = {
+            "goal": self.goal,
+            "arbiter": list(map(instructed, arbiters)),
+            "description": self.description,
+            "timeout": self.timeout,
+            "corroborate": self._corroborate,
+            "sign_off": self._sign_off,
+        }
+        limits = changes(self._budget) | changes(options.pop("budget", None))
+        budget = Budget(**{name: math.inf if e is None else e for name, e in limits.items()})
+        roles = [instructed(each) for each in everyone if each not in arbiters]
+        return Team(name, roles, budget=budget, **kept | options)
+
+    def _replaced_by(self, new: Role[..., Any] | Person) -> str:
+        if not isinstance(new, Role | Person) or new.name in self.roles or new.name in self.people:
+            return _name_of_member(new)
+        work = isinstance(new, Role) and (new.spec.writes, new.spec.judges)
+        alike = [n for n, old in self.roles.items() if (old.spec.writes, old.spec.judges) == work]
+        if len(alike) != 1:
+            raise WiringError(
+                f"It is not clear which role {new.name} replaces. Give it the name of one of "
+                f"these, with @role(name=...): {', '.join(alike or self.roles)}."
+            )
+        return alike[0]
+
+    @cached_property
+    def role_names(self) -> set[str]:
+        """Those of its roles, and of the roles of the teams that it runs."""
+        return {name for team in self.family.values() for name in team.roles}
+
+    @cached_property
+    def askers(self) -> set[str]:
+        """Those of `role_names` that may ask a model."""
+        roles = (role for team in self.family.values() for role in team.roles.values())
+        return {role.name for role in roles if role.may_ask}
 
     @cached_property
     def stored_wiring(self) -> content.Content:
@@ -100,6 +194,9 @@ class Team:
                 judged = gate.judges.__artifact__
                 raise WiringError(f"{gate.name} judges {judged}, which no role writes or needs.")
         schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
+        for child in self._children:
+            result = result_artifact(child.name, child.wiring.goal)
+            schemas[result] = {"type": "object", RESULT_OF: child.name}
         specs = [m.as_arbiter() if m in arbiters else m.spec for m in self.roles.values()]
         if stray := [spec.name for spec in specs if spec.leaves_gap and not spec.arbitrates]:
             raise WiringError(f"{stray[0]} is not the arbiter, so it cannot leave a gap.")
@@ -109,11 +206,19 @@ class Team:
         goal, signed = self.goal.__artifact__, name_of(sign_off)
         return Wiring(self.name, specs, gates, goal, schemas, pairs, signed, only)
 
+    def _children_of_roles(self) -> list[Team]:
+        for member in self.roles.values():
+            teams = member.runs
+            if not isinstance(teams, list | tuple) or not all(isinstance(e, Team) for e in teams):
+                raise WiringError(f"runs= of {member.name} must be a list of teams.")
+            if hidden := [each for each in teams if each.goal.__only__ is not None]:
+                raise WiringError(
+                    f"The goal of {hidden[0].name} is restricted, so {member.name} cannot run it."
+                )
+        return [team for member in self.roles.values() for team in member.runs]
+
     def _add_role(self, member: Role[..., Any] | Person) -> None:
-        if not isinstance(member, Role | Person):
-            name = getattr(member, "__name__", repr(member))
-            raise WiringError(f"{name} is not a role. Put @role above it.")
-        if member.name in self.roles or member.name in self.people:
+        if _name_of_member(member) in self.roles or member.name in self.people:
             raise WiringError(f"Two roles are named {member.name}. Give one @role(name=...).")
         if isinstance(member, Person):
             self.people[member.name] = member
@@ -132,3 +237,18 @@ class Team:
                 f"Two classes are named {name} on the board: {known.__module__}.{known.__name__} "
                 f"and {kind.__module__}.{kind.__name__}, which {user} uses. Use one, or rename one."
             )
+
+
+def _name_of_member(member: object) -> str:
+    if not isinstance(member, Role | Person):
+        name = getattr(member, "__name__", repr(member))
+        raise WiringError(f"{name} is not a role. Put @role above it.")
+    return member.name
+
+
+def by_name(teams: Iterable[Team]) -> dict[str, Team]:
+    found: dict[str, Team] = {}
+    for team in teams:
+        if found.setdefault(team.name, team) is not team:
+            raise WiringError(f"Two teams have the same name, {team.name}.")
+    return found

@@ -13,6 +13,7 @@ from blackboard.team.schemas import fields_of, resolve
 
 SOURCE = "source"  # the artifact that libraries hold
 SETTINGS = "settings"  # the artifact that says where a library is read from
+RESULT_OF = "result_of"  # in the schema of an artifact that holds a child team's results
 LIBRARY_TEAM = "blackboard.library"  # has no roles, and each of its runs is a library
 
 # A point in the flow of work: a role, an artifact as written, or an artifact once verified.
@@ -109,6 +110,11 @@ class Signer(NamedTuple):
     artifact: str = ""  # if it is not the team's sign-off
 
 
+def result_artifact(team: str, goal: str) -> str:
+    """Return the name under which a parent has the results of this team."""
+    return f"{team}.{goal}"
+
+
 class Wiring:
     """Roles, goal and schemas, checked, with the look-ups that the wake rules need."""
 
@@ -145,6 +151,9 @@ class Wiring:
             self.gates[gate.judges].append(gate)
         self.judged = {name for name in self.schemas if self.judges[name] or self.gates[name]}
         self.keyed = {name for name in self.schemas if self._has_keys(name)}
+        # The artifacts whose versions are the results of child runs.
+        self.results = {name for name, schema in self.schemas.items() if RESULT_OF in schema}
+        self.keyed |= self.results
         self.is_library = team == LIBRARY_TEAM
         if self.is_library:
             self.keyed.add(SOURCE)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from blackboard.audit.bundle import Bundle
 from blackboard.engine import chain
-from blackboard.engine.events import ERASED, LIBRARY, PRUNED, Pruned
+from blackboard.engine.events import ERASED, NOT_RUNS, Pruned
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Entry, Ledger
 from blackboard.engine.state import Bar
@@ -69,10 +69,9 @@ class _Loader:
             if ":" in ledger_id:
                 limits[ledger_id] = entries
                 self._commit.entries.extend((ledger_id, *entry) for entry in entries[stored:])
-            elif (self._update if stored else self._add)(ledger_id, entries).row.status not in (
-                PRUNED,
-                LIBRARY,
-            ):
+            elif (self._update if stored else self._add)(
+                ledger_id, entries
+            ).row.status not in NOT_RUNS:
                 loaded.append(ledger_id)
         self._flush()
         self._add_limits(limits)

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from blackboard.engine.actions import calls
 from blackboard.engine.actions.calls import Answer, CallEstimate, CallReport, Grant, ToolReport
-from blackboard.engine.actions.jobs import Parking, Question
+from blackboard.engine.actions.jobs import Parking
 from blackboard.engine.events import Called
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import JobRecord
@@ -56,13 +56,17 @@ class CallRecorder:
             int, Called
         ] = {}  # of the calls that a rate in tokens has yet to hear of
 
-    async def park(self, question: Question | None = None) -> NoReturn:
-        """Lets the job's other calls arrive first, so that none of them is paid for twice."""
-        self.parking = self.parking or Parking(question)
+    async def park(self) -> NoReturn:
+        """Until the run goes on."""
+        self.parking = self.parking or Parking()
+        await self.quiet()
+        raise Parked
+
+    async def quiet(self) -> None:
+        """Let the job's calls arrive before it is parked, so that none is paid for twice."""
         while self._in_flight:
             self._quiet.clear()
             await self._quiet.wait()
-        raise Parked
 
     @asynccontextmanager
     async def reserved(self, model: Model, estimate: CallEstimate) -> AsyncIterator[int | None]:

@@ -7,11 +7,12 @@ transaction share the next.
 That is safe because the database refuses the rows if another process got there first: an entry's
 number can be stored only once, and a group's row has a version. After such a write conflict, the
 change is applied again with its runs locked. For a few seconds, so are later changes to them.
+A change to a child run takes in its ancestors, as `engine/tree.py` describes.
 """
 
 import asyncio
 import threading
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -21,19 +22,16 @@ from weakref import WeakValueDictionary
 from cachetools import TTLCache
 
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.state import State
 from blackboard.errors import BlackboardError, UnavailableError
 from blackboard.store.content_cache import ContentCache
 from blackboard.store.database import WriteConflictError
 from blackboard.store.groups import GROUP, Groups, sums
-from blackboard.store.ledgers import Ledgers
 from blackboard.store.rows import Commit
 from blackboard.team.wiring import Wiring
-from blackboard.worker.cache import OpenGroup, OpenRun, Runs
+from blackboard.worker.cache import OpenGroup, RunCache, Runs
 
 T = TypeVar("T")
 
-_RECENT_RUNS = 1024
 _CONTENDED_SECONDS = 5
 _PATIENCE_SECONDS = 0.1
 
@@ -87,7 +85,7 @@ class _Applied:
     def __init__(self, runs: Runs) -> None:
         self.runs = runs
         self.rows = Commit.merged()
-        self.entries = {run_id: run.ledger.number for run_id, run in runs.items()}  # before
+        self.entries = runs.entries
         self.spent: dict[str, list[Any]] = {}  # by group
 
     def unchanged(self) -> list[str]:
@@ -102,7 +100,6 @@ _Batch = list[Change[Any]]
 class Committer:
     def __init__(self, contents: ContentCache, announce: Callable[[Commit], None]) -> None:
         self._contents = contents
-        self._ledgers = Ledgers(contents)
         self._database = contents.database
         self._group_table = Groups(contents.database)
         self._announce = announce
@@ -111,9 +108,8 @@ class Committer:
         self._pending: deque[Change[Any]] = deque()
         self._thread = ThreadPoolExecutor(1, "blackboard-commit")
         self._is_called = self._is_in_transaction = False
-        # A run stays in memory while a worker holds it, or it was among the last written to.
-        self._runs: WeakValueDictionary[str, OpenRun] = WeakValueDictionary()
-        self._recent: OrderedDict[str, OpenRun] = OrderedDict()
+        self._runs = RunCache(contents, self._memory)
+        self.keep, self.let_go = self._runs.keep, self._runs.let_go
         self._groups: WeakValueDictionary[str, OpenGroup] = WeakValueDictionary()
         # The runs and groups that another process has lately written to.
         self._contended: TTLCache[str, None] = TTLCache(100_000, _CONTENDED_SECONDS)
@@ -173,18 +169,9 @@ class Committer:
             finally:
                 self._drop(run_ids, list(self._groups))
 
-    def keep(self, run: OpenRun) -> None:
-        """Hold on to a run that is likely to be used again. Call it from a change."""
-        self._recent[run.ledger.run_id] = run
-        if len(self._recent) > _RECENT_RUNS:
-            self._recent.popitem(last=False)
-
-    def let_go(self, run_id: str) -> None:
-        self._recent.pop(run_id, None)
-
     def close(self) -> None:
         self._thread.shutdown()
-        self._recent.clear()
+        self._runs.clear()
 
     @contextmanager
     def _holding_memory(self) -> Iterator[None]:
@@ -238,37 +225,27 @@ class Committer:
     def _load_for(self, changes: _Batch) -> object:
         """Bring their runs and groups into memory, where they stay while the result is held."""
         with suppress(Exception):  # the retry under lock meets it again, and reports it
-            runs = self._load(run_id for change in changes for run_id in change.run_ids)
+            runs = self._runs.load(run_id for change in changes for run_id in change.run_ids)
             names = _groups_of(changes, runs).difference(self._groups)
             for name, found in self._group_table.read(names).items():
                 runs.groups[name] = self._groups.setdefault(name, OpenGroup(*found))
             return runs
         return None
 
-    def _load(self, run_ids: Iterable[str]) -> Runs:
-        runs, missing = Runs(), dict[str, None]()
-        for run_id in run_ids:
-            if run := self._runs.get(run_id):
-                runs[run_id] = run
-            else:
-                missing[run_id] = None
-        for run_id, loaded in self._ledgers.load_many(list(missing)):
-            if isinstance(loaded, Ledger):
-                runs[run_id] = self._runs[run_id] = OpenRun(loaded, self._memory)
-            else:
-                runs.errors[run_id] = loaded
-        return runs
-
     def _try_to_apply(self, change: Change[Any]) -> bool:
         """Apply a change without a lock, if all that it needs is in memory and likely current."""
         if change.needs_lock or change.is_done:
             return False
-        runs, contended = Runs(), self._contended or ()
+        runs, contended = Runs(self._runs), self._contended or ()
         for run_id in change.run_ids:
-            run = self._runs.get(run_id)
-            if run is None or run.is_unsaved or run_id in contended:
-                return False
-            runs[run_id] = run
+            child = None
+            while run_id:  # and then its ancestors
+                run = self._runs.get(run_id)
+                if run is None or run.is_unsaved or run_id in contended:
+                    return False
+                if child and not _is_in_step(child.ledger, run.ledger):
+                    return False
+                runs[run_id], child, run_id = run, run, run.ledger.state.parent
         for name in _groups_of([change], runs):
             group = self._groups.get(name)
             if group is None or GROUP + name in contended:
@@ -287,15 +264,11 @@ class Committer:
         applied, now = _Applied(runs), self._database.now()
         before = {name: sums(group.meter) for name, group in runs.groups.items()}
         try:
-            for run in runs.values():
-                run.ledger.moment.at = now
-                runs.join_group(run, run.ledger.state.group)
+            runs.begin(now)
             for change in changes:
-                self._apply_one(change, runs, now)
-            for run in runs.values():
-                if run.ledger.pending:
-                    run.close_entry(self._contents, applied.rows)
-                run.ledger.state.meter.group = None
+                self._apply_one(change, runs)
+                runs.spread()
+            runs.close(self._contents, applied.rows)
         except BaseException:
             self._drop(runs, runs.groups)
             raise
@@ -305,12 +278,9 @@ class Committer:
             ]
         return applied
 
-    def _apply_one(self, change: Change[Any], runs: Runs, now: int) -> None:
+    def _apply_one(self, change: Change[Any], runs: Runs) -> None:
         if change.new:
-            run_id, wiring = change.new
-            run = OpenRun(Ledger(run_id, State(wiring, self._contents)), self._memory)
-            run.ledger.moment.at = now
-            runs[run_id] = self._runs[run_id] = run
+            runs.create(*change.new)
         try:
             change.result, change.error = change.apply(runs), None
         except BlackboardError as error:
@@ -321,9 +291,7 @@ class Committer:
 
     def _drop(self, run_ids: Iterable[str], groups: Iterable[str]) -> None:
         """Forget what may differ from the database."""
-        for run_id in run_ids:
-            self._runs.pop(run_id, None)
-            self._recent.pop(run_id, None)
+        self._runs.drop(run_ids)
         for name in groups:
             if group := self._groups.pop(name, None):
                 group.is_dropped = True
@@ -423,10 +391,10 @@ class Committer:
             change.is_done = True
 
     def _commit_locked(self, changes: _Batch) -> None:
-        run_ids = {run_id: None for change in changes for run_id in change.run_ids}
-        runs = self._load(run_ids)  # a long ledger takes time, so nothing is locked yet
+        run_ids = {run_id for change in changes for run_id in change.run_ids}
+        runs = self._runs.load(run_ids)  # a long ledger takes time, so nothing is locked yet
         try:
-            with self._database.transaction(run_ids) as counts:
+            with self._database.transaction(run_ids | runs.keys()) as counts:
                 for run_id in list(runs):
                     self._catch_up(runs, run_id, counts.get(run_id, 0))
                 for name, found in self._group_table.lock(_groups_of(changes, runs)).items():
@@ -443,10 +411,10 @@ class Committer:
         try:
             if runs[run_id].ledger.number < entries:
                 self._contended[run_id] = None
-                runs[run_id].catch_up(self._ledgers)
+                runs[run_id].catch_up(self._runs.ledgers)
             elif runs[run_id].ledger.number > entries:
                 self._drop([run_id], ())
-                self._ledgers.load(run_id)  # says so if it was pruned
+                self._runs.ledgers.load(run_id)  # says so if it was pruned
                 raise UnavailableError(f"{self._database.name} has gone back to an earlier state")
         except UnavailableError:
             raise
@@ -454,6 +422,12 @@ class Committer:
             self._drop([run_id], ())
             del runs[run_id]
             runs.errors[run_id] = error
+
+
+def _is_in_step(child: Ledger, parent: Ledger) -> bool:
+    """If not, another process has changed one of them since it was loaded."""
+    known = parent.state.children.get(child.run_id)
+    return known is not None and known.entries == child.number
 
 
 def _unfinished(changes: _Batch) -> _Batch:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from blackboard.audit import quotations
 from blackboard.audit.impact import Impact, downstream
@@ -27,7 +27,7 @@ from blackboard.team import content
 from blackboard.team.content import Content
 from blackboard.team.wiring import SOURCE
 from blackboard.worker import references
-from blackboard.worker.cache import OpenRun
+from blackboard.worker.cache import OpenGroup, OpenRun, RunCache
 from blackboard.worker.libraries import change as change_run
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ _TRIES = 10
 @dataclass(frozen=True)
 class Erasure:
     """What was erased, and where that content or its words are still to be found.
+
+    A version of a child run is named as `draft@1 of run ID`.
 
     Attributes:
         versions: The refs of the versions whose content is gone.
@@ -64,23 +66,34 @@ class Erasure:
 
 
 class _Plan:
-    def __init__(self, runtime: Runtime, run_id: str, ref: str | None) -> None:
+    version: VersionRecord | None
+
+    def __init__(
+        self, runtime: Runtime, run_id: str, ref: str | None, above: _Plan | None = None
+    ) -> None:
+        """With `above`, it is for a child, from which the same content goes under any name."""
         contents = runtime.contents
         self.entries = contents.database.entries(run_id)
         self.ledger = Ledger.load(run_id, self.entries, contents)
         state = self.ledger.state
+        self.is_whole, self.above = ref is None, above
+        if above and above.version:
+            ref = _twin(state, above.version)
         if ref:  # only in a dry run is it still to be drawn
             libraries.draw_named(self.ledger, ref)
         self.version = None if ref is None else people.find(state, ref)
         if self.version and self.version.pin:
             raise UsageError(f"{ref} stands for a whole library. Name one of its sources.")
         self.hashes: set[bytes] = set()
-        self.quotes = None
+        self.quotes: quotations.Quotes | None = above.quotes if above else None
         if self.version and self.version.sha256 != ERASED:
             self.quotes = quotations.Quotes(contents.content(self.version.sha256))
             self.hashes = quotations.with_version(state, self.entries, self.version, self.quotes)
-        elif not self.version:
+        elif self.is_whole:
             self.hashes = quotations.everything(self.entries)
+        elif self.quotes:
+            self.hashes = quotations.quoting(state, self.entries, self.quotes, set())
+        self.to_draw = ref if self.ledger.pending else None
 
     def outcome(self, runtime: Runtime) -> Erasure:
         state, read = self.ledger.state, runtime.contents.content
@@ -100,6 +113,11 @@ class _Plan:
         holders, names = _holders(runtime, alike, self.ledger.run_id)
         erased, quoting_, others = ([each.ref for each in some] for some in (gone, quoted, derived))
         kept = [each.ref for each in self.retracted()]
+        if self.above:
+            erased, quoting_, others, kept = (
+                [f"{ref} of run {self.ledger.run_id}" for ref in some]
+                for some in (erased, quoting_, others, kept)
+            )
         return Erasure(erased, len(self.hashes), quoting_, others, holders, names, kept)
 
     def retracted(self) -> list[VersionRecord]:
@@ -107,31 +125,52 @@ class _Plan:
         return [each for each in versions if each.retraction and each.sha256 in self.hashes]
 
 
+def _twin(state: State, version: VersionRecord) -> str | None:
+    """Return the ref under which a run has the same content, read or only at hand."""
+    same = (e.ref for e in state.versions.values() if e.sha256 == version.sha256 != ERASED)
+    holdings = Holdings(state).open()
+    unread = (
+        holdings.ref(k) for k, each in holdings.members.items() if each.sha256 == version.sha256
+    )
+    return next(same, None) or next(unread, None)
+
+
+def _plans(runtime: Runtime, run_id: str, ref: str | None) -> tuple[list[_Plan], Erasure]:
+    """For a run and all its descendants."""
+    plan, below = _Plan(runtime, run_id, ref), runtime.run_list.descendants([run_id])
+    plans = [plan, *(_Plan(runtime, row.id, ref, plan) for row in below)]
+    parts = [vars(each.outcome(runtime)) for each in plans]
+    whole: dict[str, Any] = {"pieces": sum(each.pop("pieces") for each in parts)}
+    whole |= {name: list({e: None for part in parts for e in part[name]}) for name in parts[0]}
+    whole["runs"] = sorted(set(whole["runs"]) - {each.ledger.run_id for each in plans})
+    return plans, Erasure(**whole)
+
+
 def erase(
     runtime: Runtime, run_id: str, ref: str | None, by: str, reason: str, dry_run: bool
 ) -> Erasure:
-    plan = _Plan(runtime, run_id, ref)  # before any lock, since it reads all the run's content
-    outcome = plan.outcome(runtime)
+    plans, outcome = _plans(runtime, run_id, ref)  # before any lock: it reads all the content
+    plan = plans[0]
     if plan.quotes and plan.quotes.are_in(content.of_text(reason).data):
         raise UsageError("The reason quotes what is to be erased, and would keep it on record.")
     if dry_run:
         return outcome
-
-    if ref and plan.ledger.pending:
-        change_run(runtime, run_id, lambda ledger: libraries.draw_named(ledger, ref))
+    for each in plans:
+        if each.to_draw:
+            draw = functools.partial(libraries.draw_named, ref=each.to_draw)
+            change_run(runtime, each.ledger.run_id, draw)
 
     def change() -> Erasure:
-        with runtime.committer.exclusive([run_id], "content"):
-            if runtime.database.entry_counts([run_id]).get(run_id) == plan.ledger.number:
-                _carry_out(runtime, plan, by, reason)
-                return outcome
-            newer = _Plan(runtime, run_id, ref)
-            found = newer.outcome(runtime)
-            _carry_out(runtime, newer, by, reason)
+        locked = [*runtime.run_list.ancestors(run_id), *(each.ledger.run_id for each in plans)]
+        with runtime.committer.exclusive(locked, "content"):
+            # A change to any child shows in this count too.
+            is_same = runtime.database.entry_counts([run_id]).get(run_id) == plan.ledger.number
+            current, found = (plans, outcome) if is_same else _plans(runtime, run_id, ref)
+            _carry_out(runtime, current, by, reason)
             return found
 
     outcome = patiently(change)
-    sweep(runtime, pinned_by(plan.ledger.state), by)
+    sweep(runtime, {pin for each in plans for pin in pinned_by(each.ledger.state)}, by)
     if outcome.fingerprinted or plan.ledger.state.wiring.is_library:
         runtime.retractions.wait_until_all_know()
     scrub(runtime)
@@ -193,41 +232,48 @@ def _erase_from_folder(runtime: Runtime, library_id: str, hashes: set[bytes], by
     with runtime.committer.exclusive([library_id], "content"):
         plan = _Plan(runtime, library_id, None)
         plan.hashes &= hashes
-        _carry_out(runtime, plan, by, "")
+        _carry_out(runtime, [plan], by, "")
 
 
-def _carry_out(runtime: Runtime, plan: _Plan, by: str, reason: str) -> None:
-    if not plan.hashes:
+def _carry_out(runtime: Runtime, plans: list[_Plan], by: str, reason: str) -> None:
+    if not (plans := [each for each in plans if each.hashes]):
         return
-    ledger = Ledger.load(plan.ledger.run_id, plan.entries, runtime.contents)
-    run, commit = OpenRun(ledger, threading.RLock()), Commit.merged(())
-    kept = [entry.without(plan.hashes) for entry in plan.entries]
-    changed = [(old, new) for old, new in zip(plan.entries, kept, strict=True) if old != new]
-    links = [
-        salted for old, new in changed for salted in sorted({*new.lacking()} - {*old.lacking()})
-    ]
-    ledger.reload(kept)
-    ledger.moment.at, group = runtime.database.now(), ledger.state.group
-    if group:
-        ledger.state.meter.group = runtime.groups.lock([group])[group][1]
-    if plan.version is None and ledger.schedule.status() not in (*CLOSED, LIBRARY):
-        people.cancel(ledger, by, "")
-    people.record(
-        ledger, Erased(tuple(links), plan.version.ref if plan.version else ""), by, reason
-    )
-    run.close_entry(runtime.contents, commit)
+    runs = RunCache(runtime.contents, threading.RLock()).load(e.ledger.run_id for e in plans)
+    links = [_unlink(runtime, plan, runs[plan.ledger.run_id]) for plan in plans]
+    names = {run.ledger.state.group for run in runs.values()} - {""}
+    runs.groups = {name: OpenGroup(*found) for name, found in runtime.groups.lock(names).items()}
+    runs.begin(runtime.database.now())
+    for plan, lost in zip(plans, links, strict=True):
+        ledger, event = runs[plan.ledger.run_id].ledger, Erased(lost)
+        if plan.is_whole and ledger.schedule.status() not in (*CLOSED, LIBRARY):
+            people.cancel(ledger, by, "")
+        if plan.version:
+            event.ref = plan.version.ref
+        elif plan.above and not plan.is_whole:
+            event.in_run = plan.above.ledger.run_id
+        people.record(ledger, event, by, reason)
+    runs.spread()
+    runs.close(runtime.contents, commit := Commit.merged(()))
+    runtime.database.write(commit)
+    for name, group in runs.groups.items():
+        runtime.groups.replace(name, group.meter)
+    for plan in plans:
+        drop_from_indexes(runtime, plan.ledger, plan.hashes)
+    Remover(runtime.database).drop_if_unused({sha256 for each in plans for sha256 in each.hashes})
+
+
+def _unlink(runtime: Runtime, plan: _Plan, run: OpenRun) -> tuple[str, ...]:
+    """Take the links out of a run's entries, and return their salted hashes."""
     for version in plan.retracted():  # or erasing it would lift the retraction
         assert version.retraction
         value = Content(version.sha256, runtime.contents.content(version.sha256))
-        terms = Bar(ledger.run_id, version.ref), value, version.retraction.by
+        terms = Bar(plan.ledger.run_id, version.ref), value, version.retraction.by
         runtime.retractions.add(runtime.database.locked, *terms, is_everywhere=False)
-    remover = Remover(runtime.database)
-    remover.unlink(ledger.run_id, [new for _, new in changed], plan.hashes)
-    runtime.database.write(commit)
-    if ledger.state.meter.group:
-        runtime.groups.replace(group, ledger.state.meter.group)
-    drop_from_indexes(runtime, plan.ledger, plan.hashes)
-    remover.drop_if_unused(plan.hashes)
+    kept = [entry.without(plan.hashes) for entry in plan.entries]
+    changed = [(old, new) for old, new in zip(plan.entries, kept, strict=True) if old != new]
+    run.ledger.reload(kept)
+    Remover(runtime.database).unlink(plan.ledger.run_id, [new for _, new in changed], plan.hashes)
+    return tuple(e for old, new in changed for e in sorted({*new.lacking()} - {*old.lacking()}))
 
 
 def drop_from_indexes(runtime: Runtime, before: Ledger, hashes: Collection[bytes]) -> None:

@@ -23,6 +23,7 @@ from blackboard.team.tools import Tool, Tools, tool
 from blackboard.worker import retries, tool_calls
 from blackboard.worker.call_recorder import CallRecorder
 from blackboard.worker.runtime import Runtime
+from blackboard.worker.waits import Wait, Waits
 
 
 class TaskHistory(NamedTuple):
@@ -34,6 +35,7 @@ class TaskHistory(NamedTuple):
     calls: tuple[CallRecord, ...]
     tools: tuple[ToolRecord, ...]
     answers: tuple[QuestionRecord, ...]
+    timers: tuple[tuple[str, float, int], ...]
 
 
 class Running(Protocol):
@@ -53,6 +55,7 @@ class JobIO:
         runtime: Runtime,
     ) -> None:
         self.recorder = recorder
+        self.waits = Waits(recorder, history.timers, runtime.database.now, role.is_async)
         self.answers_read: list[QuestionRecord] = []
         self.idempotency_key, self.content = attempt.idempotency_key, attempt.content
         self.job, self._role, self._history, self._runtime = attempt.job, role, history, runtime
@@ -139,4 +142,4 @@ class JobIO:
                 break
             self.answers_read.append(given)
             return answer
-        await self.recorder.park(question)
+        await self.waits.park(Wait(question))

@@ -10,12 +10,13 @@ import traceback
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from blackboard.engine.actions import jobs, verdicts
+from blackboard.engine.actions import jobs, run_inputs, verdicts
 from blackboard.engine.actions.jobs import Ending, Failure, Parking, Result
 from blackboard.engine.events import ReferenceKind
 from blackboard.engine.records import JobRecord, ReferenceRecord, VersionRecord, verdict_refs
@@ -24,6 +25,7 @@ from blackboard.engine.state import State
 from blackboard.engine.views.version import Verdict, Version, files_of, report_of, value_of
 from blackboard.errors import (
     BlackboardError,
+    ChildError,
     ModelError,
     UnavailableError,
     UsageError,
@@ -42,6 +44,7 @@ from blackboard.team import content
 from blackboard.team.artifact import A, Artifact, T, join_key, name_of
 from blackboard.team.context import Context
 from blackboard.team.files import AtHand, as_reference, files_in
+from blackboard.team.instructions import amended
 from blackboard.team.team import Team
 from blackboard.team.tools import Tool, Tools
 from blackboard.team.wiring import SOURCE
@@ -49,11 +52,13 @@ from blackboard.text.secrets import MissingSecretError, redact
 from blackboard.worker import retries
 from blackboard.worker.cache import OpenRun
 from blackboard.worker.call_recorder import CallRecorder, Parked, Report
+from blackboard.worker.job_children import JobChildren, KnownChild, known_children
 from blackboard.worker.job_io import JobIO, TaskHistory
 from blackboard.worker.job_sources import JobSources
 from blackboard.worker.replica import Replica
 from blackboard.worker.reply_cache import Scope
 from blackboard.worker.runtime import Runtime
+from blackboard.worker.waits import last_wait
 
 _LONGEST_ERROR = 20_000
 
@@ -65,6 +70,9 @@ class JobRunner:
 
     _io: JobIO | None = None
     _sources: JobSources | None = None
+    _children: JobChildren | None = None
+    _known: dict[str, KnownChild] = {}
+    _instructions: run_inputs.Instructions = ()
     _limit: asyncio.Timeout | None = None
     _excused_until = 0.0
     _has_given_http = False
@@ -87,7 +95,7 @@ class JobRunner:
         )
         task = job.task
         counts = task.rounds + 1, task.attempts, task.revisions
-        self._history = TaskHistory(*counts, task.calls, task.tools, task.answers)
+        self._history = TaskHistory(*counts, task.calls, task.tools, task.answers, task.timers)
         self._last = None if job.task.redo else job.task.last
         self._frozen = team.frozen
         self._previous = {(v.slot.artifact, v.slot.key): v for v in jobs.previous(job.task)}
@@ -97,6 +105,10 @@ class JobRunner:
         for need, versions in zip(task.role.needs, job.inputs, strict=False):
             if need.artifact == SOURCE and need.mode == "all":
                 self._sources = JobSources(runtime, state, versions)
+        if state.instructions:
+            self._instructions = tuple(e for e in state.instructions if e[0] == job.author)
+        if task.children:
+            self._known = known_children(task, state)
         self._scope = None
         if (state.reuses_calls or state.ancestors) and not job.task.afresh:
             among = None if state.reuses_calls else state.ancestors
@@ -114,8 +126,11 @@ class JobRunner:
             read = [
                 each for each in read if has(each.sha256, self.kinds[each.slot.artifact]) is None
             ]
+        if self._known:
+            read += [version for child in self._known.values() for version in child.result]
         hashes = [version.sha256 for version in read]
         hashes += [each for version in read for each in version.files]
+        hashes += [text for _, text, _ in self._instructions]
         for verdict in self.job.feedback:
             report = report_of(verdict)
             hashes += [verdict.reason, report.sha256] if report else [verdict.reason]
@@ -135,7 +150,9 @@ class JobRunner:
             return await self._try_in_time()
         finally:
             # Frees the loaded content without waiting for the collector.
-            self._context._job = self._io = self._sources = None
+            if self._io:
+                self._io.waits.close()
+            self._context._job = self._io = self._sources = self._children = None
             for asked in self._asked:
                 asked.cancel()
 
@@ -152,8 +169,8 @@ class JobRunner:
             return outcome
         except (Exception, SystemExit, asyncio.CancelledError, Parked, BaseExceptionGroup) as error:
             task = asyncio.current_task()
-            if self._io and self._io.recorder.parking:
-                return self._io.recorder.parking
+            if parking := self._parking():
+                return parking
             if task and task.cancelling():
                 raise asyncio.CancelledError from None
             failure = self._failure(error)
@@ -222,9 +239,16 @@ class JobRunner:
                 arguments[name] = read(versions[0]) if versions else None
         return arguments
 
+    def _parking(self) -> Parking | None:
+        if self._io is None or (parking := self._io.recorder.parking) is None:
+            return None
+        parking.timers = tuple(self._io.waits.new_timers)
+        parking.children = self._children.calls if self._children else None
+        return parking
+
     def _result(self, returned: object) -> Result | Parking:
-        if self._io and self._io.recorder.parking:  # the role has swallowed `Parked`
-            return self._io.recorder.parking
+        if parking := self._parking():  # the role has swallowed `Parked`
+            return parking
         outputs = [
             (value.__artifact__, key, content.of_value(value))
             for key, value in self._role.signature.outputs(returned)
@@ -241,6 +265,7 @@ class JobRunner:
                     verdict.opinion = True
             if spec.arbitrates and outputs and words[0].decision != "approve":
                 raise UsageError(f"{spec.name} gave an amendment, and so must approve.")
+            result.children = self._children.calls if self._children else None
             result.previous = tuple(version.ref for version in self._previous_read)
             result.answers = tuple(each.ref for each in io.answers_read) if io else ()
             result.tools = tuple(io.tool_caller.taken_over) if io and io.tool_caller else ()
@@ -267,7 +292,7 @@ class JobRunner:
             error, ConnectionError | TimeoutError | UnavailableError
         )
         is_outside = isinstance(
-            error, ModelError | MissingSecretError | ConnectionError | TimeoutError
+            error, ModelError | ChildError | MissingSecretError | ConnectionError | TimeoutError
         )
         return Failure(
             redact(message, os.environ)[:_LONGEST_ERROR],
@@ -322,7 +347,7 @@ class JobRunner:
         return self._sources.corpus(self._value, self._embed)
 
     async def search(self, query: str, limit: int) -> list[Passage]:
-        return await asyncio.to_thread(self.sources().best, query, limit)
+        return await self._on_own_loop(asyncio.to_thread(self.sources().best, query, limit))
 
     def _embed(self, model: str, texts: list[str]) -> Sequence[Sequence[float]]:
         if asyncio._get_running_loop() is self._loop:
@@ -359,11 +384,14 @@ class JobRunner:
 
     def _on_own_loop(self, coroutine: Coroutine[Any, Any, T]) -> Awaitable[T]:
         if asyncio.get_running_loop() is self._loop:
-            return coroutine
+            return self._job_io().waits.counted(coroutine)
         return asyncio.wrap_future(self._from_thread(coroutine))  # by a `def` role's loop
 
     def _from_thread(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
-        asked = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        async def counted() -> T:
+            return await self._job_io().waits.counted(coroutine)
+
+        asked = asyncio.run_coroutine_threadsafe(counted(), self._loop)
         self._asked += (asked,)
         return asked
 
@@ -378,9 +406,27 @@ class JobRunner:
     async def ask_person(
         self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
     ) -> T:
-        return await self._on_own_loop(
-            self._job_io().ask_person(kind, question, deadline, escalate_to)
-        )
+        io = self._job_io()
+        answer = await self._on_own_loop(io.ask_person(kind, question, deadline, escalate_to))
+        last_wait.set(io.answers_read[-1].ref)
+        return answer
+
+    async def sleep(self, until: datetime | timedelta) -> None:
+        last_wait.set(await self._on_own_loop(self._job_io().waits.sleep(until, last_wait.get())))
+
+    async def run_child(
+        self, team: Team, inputs: Sequence[Any], key: str, terms: dict[str, Any]
+    ) -> Any:
+        waits = self._job_io().waits
+        if waits.is_parked:
+            raise Parked
+        if self._children is None:
+            given = self._role, self._known, self._sources, self._value
+            self._children = JobChildren(self._runtime, *given)
+        try:
+            return await self._on_own_loop(self._children.run(team, inputs, key, terms, waits))
+        finally:
+            last_wait.set(f"child {key}")
 
     async def ask(
         self,
@@ -390,6 +436,9 @@ class JobRunner:
         tools: Sequence[Tools],
         max_steps: int,
     ) -> Any:
+        if self._role.amendments or self._instructions:
+            changes = *self._role.amendments, *run_inputs.instructions_of(self._instructions, self)
+            instructions = amended(instructions, self._role.instructions, changes)
         given = AtHand()
         shown = self._material(show, given)
         judged = (verdict.version for verdict in self.job.feedback)

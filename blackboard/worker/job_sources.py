@@ -1,9 +1,11 @@
 """The sources that one job has at hand, and which of them it reads."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
 
+from blackboard.engine.actions.given import Given
 from blackboard.engine.actions.jobs import Result
 from blackboard.engine.actions.libraries import Read, changes
 from blackboard.engine.holdings import Holdings, listing_of
@@ -62,6 +64,31 @@ class JobSources:
     def by_key(self, read: Callable[[VersionRecord], Any]) -> LazySources:
         value = functools.cache(lambda key: read(self._record(key)))
         return LazySources(self._keys, value)
+
+    def is_whole(self, value: object) -> bool:
+        """Whether this is what `by_key` gave, unchanged."""
+        return isinstance(value, LazySources) and value._keys is self._keys
+
+    def as_input(self) -> list[Given]:
+        """Return them all for a child run, with each library as its pin."""
+        read = self._runtime.contents.content
+        return [
+            Given(
+                SOURCE,
+                each.slot.key,
+                Content(each.sha256, read(each.sha256)),
+                each.origins if each.pin else (),
+            )
+            for each in (*self._holdings.pins, *self._own.values())
+        ]
+
+    def traced(self, given: Given) -> Given:
+        """So that a source which a child is given apart is still retracted with its library's."""
+        member = self._holdings.members.get(given.key)
+        if given.origins or not member or member.sha256 != given.value.sha256:
+            return given
+        pin = next(e.pin for e in self._holdings.pins if e.pin and e.pin.run == member.library)
+        return given._replace(origins=(dataclasses.replace(pin, ref=member.ref),))
 
     def corpus(self, load: Load, embed: Embed) -> Corpus:
         if self._corpus is None:

@@ -14,12 +14,14 @@ from blackboard.engine.actions.run_inputs import Names
 from blackboard.engine.events import ERASED
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Entry
+from blackboard.engine.state import State
 from blackboard.engine.summary import RunRow
 from blackboard.errors import ConflictError, UsageError
 from blackboard.sources.source import Folder, Source
 from blackboard.team import budget
 from blackboard.team.artifact import check_label, join_key
 from blackboard.team.budget import Budget
+from blackboard.team.instructions import amendments
 from blackboard.team.role import check_timeout
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
@@ -43,6 +45,8 @@ class StartOptions(TypedDict, total=False):
         approve_by: People who must sign it off.
         approve_outline: People who must approve its `outline` before anything else is written.
         label: Your own name for it, such as a row's id.
+        instructions: By role, what it tells its model in place of its own instructions.
+        more_instructions: By role, what it tells its model as well. Both hold in its children too.
     """
 
     by: str | None
@@ -53,6 +57,8 @@ class StartOptions(TypedDict, total=False):
     approve_by: Names
     approve_outline: Names
     label: str | None
+    instructions: Mapping[str, str] | None
+    more_instructions: Mapping[str, str] | None
 
 
 def checked_team(team: object) -> Team:
@@ -102,22 +108,24 @@ class NewRun:
         if folder and not self._folder:
             others.append(without_own(folder, others))
         self.inputs = checked_inputs(team, others, self._signers)
-        self.team, self._by, self.has_key = team, actor(options.get("by")), key is not None
+        self.team, self.by, self.has_key = team, actor(options.get("by")), key is not None
         named = ascii([team.name, key]).encode() if self.has_key else b""
         self.id = hashlib.sha256(named).hexdigest()[:16] if named else new_id()
         group, label = options.get("group"), options.get("label")
-        self._group = "" if group is None else check_label(group, "A group's name")
+        self.group = "" if group is None else check_label(group, "A group's name")
         self._label = check_label(label, "A label") if label else ""
         self.limits = limits_of(team, options.get("budget"))
         self._timeout = check_timeout(options.get("timeout"), "a run") or team.timeout
         self._reuses_calls = bool(options.get("reuse_calls"))
+        told = options.get("instructions"), options.get("more_instructions")
+        self._amendments = amendments(*told, team.askers) if any(told) else []
 
     def store_folder(self, runtime: Runtime) -> None:
         """Put a library in the place of any folder. That may take long."""
         if folder := self._folder:
             self._folder, own = None, {each[:2] for each in self.inputs}
             self.inputs += [
-                e for e in libraries.pinned(runtime, folder, self._by) if e[:2] not in own
+                e for e in libraries.pinned(runtime, folder, self.by) if e[:2] not in own
             ]
 
     def check_is(self, row: RunRow, first: Entry) -> None:
@@ -135,7 +143,7 @@ class NewRun:
             stored[n] not in (own[n], ERASED) for n in own
         )
         for differs, what in (
-            (row.group_name != self._group, "in another group"),
+            (row.group_name != self.group, "in another group"),
             (is_other, "with other inputs"),
             (
                 {name for name, _ in self._signers} - gates - self.team.people.keys(),
@@ -151,28 +159,55 @@ class NewRun:
         """`then` may record more in the same entry."""
         from blackboard.worker.commit import Change
 
-        team = self.team
-        self.store_folder(runtime)
-        runtime.wirings.register(team.name, team.stored_wiring)  # blocks, but only the first time
-        runtime.retractions.warn_of(self.inputs, self.id)
+        self.prepare(runtime)
 
         def open_run(runs: Runs) -> RunRow:
-            references.check_copies(runs, self.inputs)
             run = runs[self.id]
-            runs.join_group(run, self._group)
-            ledger, wiring = run.ledger, run.ledger.link(team.stored_wiring)
-            terms = self._timeout, self._group, self._label, self._reuses_calls
-            opened = events.Opened(
-                team.name, wiring, self.limits, runtime.database.ordinal(ledger.now), *terms
-            )
-            run_inputs.open_run(ledger, opened, self.inputs, self._by, self._signers)
+            self.open(runtime, runs)
             runtime.committer.keep(run)
             if then:
                 then(self.id, runs)
-            return RunRow(self.id, team.name, "", 0, ledger.now, 0, 0, self._group)
+            return RunRow(self.id, self.team.name, "", 0, run.ledger.now, 0, 0, self.group)
 
         origins = references.copied_from(self.inputs)
-        return Change(origins, open_run, (self.id, team.wiring), self._group, bool(origins))
+        return Change(origins, open_run, (self.id, self.team.wiring), self.group, bool(origins))
+
+    def prepare(self, runtime: Runtime) -> None:
+        self.store_folder(runtime)
+        # That blocks, but only the first time.
+        runtime.wirings.register(self.team.name, self.team.stored_wiring)
+        runtime.retractions.warn_of(self.inputs, self.id)
+
+    def open(self, runtime: Runtime, runs: Runs) -> None:
+        """Within a change that has created its ledger."""
+        references.check_copies(runs, self.inputs)
+        runs.join(run := runs[self.id], self.group)
+        team, ledger = self.team, run.ledger
+        wiring, ordinal = ledger.link(team.stored_wiring), runtime.database.ordinal(ledger.now)
+        terms = self._timeout, self.group, self._label, self._reuses_calls
+        opened = events.Opened(team.name, wiring, self.limits, ordinal, *terms)
+        run_inputs.open_run(ledger, opened, self.inputs, self.by, self._signers)
+        run_inputs.instruct(ledger, self._amendments, self.by)
+
+    def is_like(self, state: State) -> bool:
+        """Whether that run was started with just these inputs and terms."""
+        limits = {name: limit for name, limit in self.limits.items() if limit is not None}
+        terms = self._timeout, self.group, self._label, self._reuses_calls, limits, self._amendments
+        told = run_inputs.instructions_of(state.instructions, state.store)
+        theirs = (
+            state.timeout,
+            state.group,
+            state.label,
+            state.reuses_calls,
+            state.meter.limits,
+            told,
+        )
+        given = {(e.slot.artifact, e.slot.key): e.sha256 for e in state.given()}
+        return (
+            (terms, self.team.stored_wiring.sha256) == (theirs, state.wiring_hash)
+            and set(self._signers) == set(state.signers)
+            and given == {each[:2]: each.value.sha256 for each in self.inputs}
+        )
 
 
 def new_id() -> str:

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from blackboard.engine.actions.people import marker
-from blackboard.engine.events import LIBRARY, Pruned
+from blackboard.engine.events import LIBRARY, UNSCHEDULED, Pruned
 from blackboard.engine.identity import attributed
 from blackboard.engine.ledger import Entry, Ledger, entry_after
 from blackboard.engine.scheduler import CLOSED
@@ -79,7 +79,7 @@ def _prune_some(
             if moment.at > before or isinstance(events[0], Pruned):  # it has changed meanwhile
                 continue
             ledger, now = Ledger.load(run_id, entries, runtime.contents), database.now()
-            if ledger.schedule.status() not in (*CLOSED, LIBRARY):
+            if ledger.schedule.status() not in (*CLOSED, LIBRARY, UNSCHEDULED):
                 continue
             used = {use for entry in entries for use in entry.uses()}
             remover.replace_with_tombstone(run_id, used, _tombstone(ledger, now, by), now)
@@ -96,4 +96,5 @@ def _tombstone(ledger: Ledger, now: int, by: str) -> Entry:
     state = ledger.state
     about = state.wiring.team, state.group, state.opened_at, state.ordinal
     event = Pruned(*about, ledger.number, ledger.hash.hex(), state.meter.to_json())
+    event.parent = state.parent
     return entry_after(ledger.run_id, None, now, attributed(event, by))

@@ -6,21 +6,20 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, get_args
 
-from blackboard.engine.actions import libraries, people
+from blackboard.engine.actions import people
+from blackboard.engine.actions.copies import Wrong
 from blackboard.engine.actions.given import Given
 from blackboard.engine.effect import Effect, effect_of
 from blackboard.engine.events import ERASED, ReferenceKind
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import VersionRecord
-from blackboard.engine.state import State
-from blackboard.engine.views.calls import text_of
+from blackboard.engine.redaction import COMMAND_ONLY
 from blackboard.engine.views.version import refusal_of_tainted
-from blackboard.errors import ConflictError, NotFoundError
+from blackboard.errors import ConflictError, NotFoundError, UsageError
 from blackboard.iterables import batched
-from blackboard.team.wiring import SOURCE
 
 if TYPE_CHECKING:
     from blackboard.worker.cache import Runs
+    from blackboard.worker.replica import Replica
     from blackboard.worker.runtime import Runtime
 
 _RUNS_AT_ONCE = 50
@@ -62,8 +61,12 @@ def carry_retractions(runtime: Runtime, run_id: str, by: str) -> None:
     """
     from blackboard.worker.commit import Change
 
-    def retract(wrong: _Wrong, run_ids: list[str]) -> Iterable[Ledger]:
-        runtime.committer.commit(Change(run_ids, functools.partial(wrong.retract_in_all, run_ids)))
+    def retract(wrong: Wrong, run_ids: list[str]) -> Iterable[Ledger]:
+        def change(runs: Runs) -> None:
+            for run_id in runs.keys() & run_ids:
+                wrong.retract_in(runs[run_id].ledger)
+
+        runtime.committer.commit(Change(run_ids, change))
         return map(runtime.ledgers.load, run_ids)
 
     runtime.contents.catalogs.forget(run_id)
@@ -71,14 +74,14 @@ def carry_retractions(runtime: Runtime, run_id: str, by: str) -> None:
         origin = runtime.ledgers.load(run_id)
         if origin.state.wiring.is_library:  # from then on, no job publishes what it read of it
             runtime.retractions.wait_until_all_know()
-        _spread(runtime, origin, functools.partial(_Wrong, by=by, is_stored=True), retract)
+        _spread(runtime, origin, functools.partial(Wrong, by=by, is_stored=True), retract)
 
 
 def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
     """Return what `carry_retractions` would do, from a ledger as it is in memory."""
     effects, trials = [], {trial.run_id: trial}
 
-    def try_out(wrong: _Wrong, run_ids: list[str]) -> Iterator[Ledger]:
+    def try_out(wrong: Wrong, run_ids: list[str]) -> Iterator[Ledger]:
         for run_id in run_ids:
             ledger = trials.get(run_id) or runtime.ledgers.load(run_id)
             ledger.moment.at = runtime.database.now()
@@ -86,15 +89,15 @@ def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
                 effects.append(effect)
                 yield trials.setdefault(run_id, ledger)
 
-    _spread(runtime, trial, functools.partial(_Wrong, by=by, is_stored=False), try_out)
+    _spread(runtime, trial, functools.partial(Wrong, by=by, is_stored=False), try_out)
     return effects
 
 
 def _spread(
     runtime: Runtime,
     origin: Ledger,
-    wrong_in: Callable[[Ledger], _Wrong],
-    retract: Callable[[_Wrong, list[str]], Iterable[Ledger]],
+    wrong_in: Callable[[Ledger], Wrong],
+    retract: Callable[[Wrong, list[str]], Iterable[Ledger]],
 ) -> None:
     pending, seen = [wrong_in(origin)], set[tuple[str, int]]()
     for wrong in pending:
@@ -107,47 +110,15 @@ def _spread(
                     pending.append(wrong_in(other))
 
 
-class _Wrong:
-    """What is retracted or tainted in one ledger."""
-
-    def __init__(self, origin: Ledger, by: str, is_stored: bool) -> None:
-        state, self.run_id, self._by = origin.state, origin.run_id, by
-        self._created_at = state.opened_at
-        wrong = [each for each in state.versions.values() if each.retraction or each.tainted]
-        self._reasons = {e.ref: self._reason(state, e) if is_stored else "" for e in wrong}
-        self._retracted = {each.ref for each in wrong if each.retraction}
-        is_library = state.wiring.is_library
-        self._sources = {e.sha256: e.ref for e in wrong if is_library and e.sha256 != ERASED}
-
-    def _reason(self, state: State, version: VersionRecord) -> str:
-        place = f"run {self.run_id}"
-        if state.wiring.is_library:
-            place = f"the library {state.label}" if state.label else "the files that it was given"
-        if not (said := version.retraction):
-            return f"It is {version.ref} of {place}, which rests on something retracted."
-        reason = "" if state.wiring.restricted else text_of(state.store, said.reason)
-        return f"Retracted in {place} by {said.by}. {reason}".strip()
-
-    def retract_in_all(self, run_ids: list[str], runs: Runs) -> None:
-        for run_id in runs.keys() & run_ids:
-            self.retract_in(runs[run_id].ledger)
-
-    def retract_in(self, ledger: Ledger) -> None:
-        for ref, origin in dict(self._copies(ledger.state)).items():
-            people.retract(ledger, ref, self._by, self._reasons[origin])
-        if not ledger.state.cancelled:
-            libraries.stop_if_spent(ledger, self._by)
-        ledger.settle()
-
-    def _copies(self, state: State) -> Iterator[tuple[str, str]]:
-        """What was only made from a version goes with that one itself, and not with its grounds."""
-        for version in state.versions.values():
-            if version.slot.artifact == SOURCE and version.sha256 in self._sources:
-                yield version.ref, self._sources[version.sha256]
-            for each in version.origins:
-                wrong = self._retracted if each.kind == "derived" else self._reasons
-                if (each.run, each.created_at) == (
-                    self.run_id,
-                    self._created_at,
-                ) and each.ref in wrong:
-                    yield version.ref, each.ref
+def with_origins(first: Replica) -> list[str]:
+    """Return a run's id, after those of its relatives and of all that they have copies from."""
+    found = {first.run_id: first}
+    for replica in (pending := [first]):
+        if replica.redaction.artifacts:
+            raise UsageError(f"Run {replica.run_id} has restricted artifacts. {COMMAND_ONLY}")
+        with replica.state() as state:
+            copied = [each for each in state.references() if each.kind == "copy"]
+        for each in copied:
+            if each.run not in found and (other := replica.follow(each)):
+                pending.append(found.setdefault(each.run, other))
+    return list(reversed(found))

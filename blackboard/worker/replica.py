@@ -12,6 +12,7 @@ from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import ReferenceRecord
 from blackboard.engine.redaction import NO_REDACTION, Redaction
 from blackboard.engine.state import State
+from blackboard.engine.summary import RunRow
 from blackboard.errors import UsageError
 from blackboard.team.artifact import Artifact
 from blackboard.team.budget import Meter
@@ -74,15 +75,23 @@ class Replica:
 
     def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
         with self.ledger() as ledger:
-            since, head = ledger.state.opened_at, ledger.hash.hex()
-            return ReferenceRecord(kind, self.run_id, since, ledger.number, head, ref)
+            return ledger.reference(kind, ref)
+
+    def of_other(self, row: RunRow) -> Replica:
+        """Return a replica of another run, for the same reader."""
+        team = self.runtime.teams.get(row.team)
+        return Replica(self.runtime, row.id, team.artifacts if team else {}, self.is_redacted)
 
     def follow(self, reference: ReferenceRecord) -> Replica | None:
+        if not isinstance(self, DetachedReplica):
+            self._followed[self.run_id] = self
         if reference.run not in self._followed:
             row = self.runtime.database.run(reference.run)
             if not row or row.status == PRUNED or row.created_at != reference.created_at:
                 return None
-            self._followed[row.id] = Replica(self.runtime, row.id, {}, self.is_redacted)
+            other = self._followed[row.id] = self.of_other(row)
+            # A parent and its children refer to each other, and each is to be loaded once.
+            other._followed, other._lock = self._followed, self._lock
         return self._followed[reference.run]
 
     def check_entry_number(self, at: int | None) -> None:

@@ -19,6 +19,7 @@ from blackboard.store.run_list import RunList
 from blackboard.store.tokens import Tokens
 from blackboard.store.wirings import Wirings
 from blackboard.store.workers import WorkerRegistry
+from blackboard.team.team import Team
 from blackboard.worker.commit import Committer
 from blackboard.worker.heartbeat import Heartbeat, Holder
 from blackboard.worker.rates import Rates
@@ -53,6 +54,8 @@ class Runtime:
         self.sender = WebhookSender(self.database, webhook) if webhook else None
         self.threads = RoleThreads()
         self.models = models
+        # By name, those that this process has met, so that values are read as their classes.
+        self.teams: dict[str, Team] = {}
 
     @functools.cached_property
     def indexing(self) -> "Indexing":

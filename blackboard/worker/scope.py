@@ -5,9 +5,9 @@ from collections.abc import Collection
 from blackboard.engine import rewiring
 from blackboard.engine.actions import deploys
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.queue import place_of_outdated
+from blackboard.engine.queue import TIMERS, place_of_outdated
 from blackboard.errors import UsageError
-from blackboard.team.team import Team
+from blackboard.team.team import Team, by_name
 from blackboard.team.wiring import RoleSpec
 from blackboard.worker.runtime import Runtime
 
@@ -16,9 +16,9 @@ class WorkerScope:
     def __init__(
         self, runtime: Runtime, teams: Collection[Team], roles: Collection[str] | None
     ) -> None:
-        self.teams = {team.name: team for team in teams}
-        if len(self.teams) < len(set(teams)):
-            raise UsageError("Two of these teams have the same name.")
+        self.teams = by_name(each for team in teams for each in team.family.values())
+        self.has_children = any(team.wiring.results for team in teams)
+        teams = self.teams.values()
         known = {name for team in teams for name in team.roles}
         wanted = known if roles is None else {roles} if isinstance(roles, str) else set(roles)
         if not wanted or not wanted <= known:
@@ -41,7 +41,7 @@ class WorkerScope:
             dropped = {role for wiring in older for role in wiring.roles} - team.roles.keys()
             serves_all = len(self.roles[name]) == len(team.roles)
             outdated = [place_of_outdated(own)] if serves_all else []
-            places[name] = [*self.roles[name], *sorted(dropped), *outdated]
+            places[name] = [*self.roles[name], *sorted(dropped), *outdated, TIMERS]
         return places
 
     def served(self, ledger: Ledger, worker: str) -> list[RoleSpec]:

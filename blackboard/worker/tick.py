@@ -8,8 +8,10 @@ from blackboard.engine.actions import jobs
 from blackboard.engine.ledger import Ledger
 from blackboard.errors import BlackboardError, UnavailableError
 from blackboard.team.wiring import RoleSpec
+from blackboard.worker import chores
 from blackboard.worker.cache import OpenRun, Runs
 from blackboard.worker.call_recorder import Report
+from blackboard.worker.chores import Chore
 from blackboard.worker.commit import Change
 from blackboard.worker.job_runner import JobRunner
 from blackboard.worker.runtime import Runtime
@@ -26,6 +28,7 @@ class HeldRun:
     waiters: tuple[asyncio.Future[None], ...] = ()  # that wait for those to be on disk
     wants_tick: bool = False
     in_tick: bool = False
+    chore: asyncio.Task[None] | None = None  # work on the run that is no job
     is_behind: bool = False  # another process is known to have added entries
     # As the last tick left it.
     run: OpenRun | None = None
@@ -53,15 +56,18 @@ class Tick(Change[None]):
         self.reported = [len(each.reports) for each in held]
         self.started: list[tuple[HeldRun, JobRunner]] = []
         self.refused: dict[HeldRun, BlackboardError] = {}
+        self.chores: dict[HeldRun, Chore] = {}
         self._runtime, self._scope, self._worker, self._lease = runtime, scope, worker, lease
 
     def apply(self, runs: Runs) -> None:
-        self.started, self.refused = [], {}
+        self.started, self.refused, self.chores = [], {}, {}
         served: list[tuple[HeldRun, OpenRun, list[RoleSpec]]] = []
         room = self.room
         for held, count in zip(self.held, self.reported, strict=True):
             try:
                 run = runs[held.id]
+                if run.ledger.schedule.timers:
+                    jobs.fire_timers(run.ledger)
                 for report in held.reports[:count]:
                     report(run.ledger)
                 served.append((held, run, self._scope.served(run.ledger, self._worker)))
@@ -72,7 +78,9 @@ class Tick(Change[None]):
                 continue
             if run.ledger.state.running:  # an earlier try at this tick may have started some
                 room -= sum(number not in held.tasks for number in self._own_jobs(run))
+        runs.spread()
         self._start_jobs(served, room)
+        runs.spread()
         for each in served:
             self._note(*each)
 
@@ -87,7 +95,7 @@ class Tick(Change[None]):
             ledger = run.ledger
             if due := jobs.next_due(ledger, roles):
                 role = self._scope.teams[ledger.state.wiring.team].roles[due[0].name]
-                jobs.start(ledger, *due, self._worker, role.fingerprint)
+                jobs.start(ledger, *due, self._worker, role.fingerprint, bool(role.clean_up))
                 run.lease_ends = ledger.now + lease
                 room -= 1
                 waiting.append(each)
@@ -105,6 +113,10 @@ class Tick(Change[None]):
                     (held, JobRunner(team, run, state.running[number], self._runtime))
                 )
         held.run, held.jobs, held.status, held.has_due = run, own, schedule.status(), False
+        if not own and schedule.is_asleep():
+            held.status = "sleeping"
+        if (state.cron or state.cancelled) and (chore := chores.due(self._runtime, team, ledger)):
+            self.chores[held] = chore
         held.entries = ledger.number + bool(ledger.pending)
         for role in roles:
             if schedule.roles[role.name].due:

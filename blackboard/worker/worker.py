@@ -15,12 +15,14 @@ from contextlib import suppress
 from typing import Self
 
 from blackboard.engine.actions import jobs
-from blackboard.engine.queue import MAX_LEASE, MIN_LEASE
+from blackboard.engine.events import SCHEDULE, UNSCHEDULED
+from blackboard.engine.queue import MAX_LEASE, MIN_LEASE, TIMERS
 from blackboard.errors import BlackboardError, StorageError, UnavailableError, UsageError
 from blackboard.store.workers import HEARTBEAT_SECONDS
 from blackboard.worker import telemetry
 from blackboard.worker.cache import Runs
 from blackboard.worker.call_recorder import Report
+from blackboard.worker.chores import Chore
 from blackboard.worker.heartbeat import News
 from blackboard.worker.job_runner import JobRunner
 from blackboard.worker.runtime import Runtime
@@ -52,8 +54,10 @@ class Worker:
             runtime.models.check(team, scope.roles[team.name])
         self.name = f"{socket.gethostname().partition('.')[0]}:{os.getpid()}:{os.urandom(3).hex()}"
         self._lease = lease
-        self.only: str | None = None
-        self._among: set[str] | None = None
+        self._one: str | None = None  # the run that it was told to work
+        self.only: str | None = None  # the same, if that can have no children
+        self._named: set[str] | None = None  # the runs that it keeps to
+        self._among: set[str] | None = None  # those, with their children that are at work
         self._runtime = runtime
         self._scope = scope
         self._concurrency = concurrency
@@ -62,11 +66,12 @@ class Worker:
         self._ready: dict[HeldRun, None] = {}  # want a tick, and are not in one
         self._backlog: dict[HeldRun, None] = {}  # have due jobs that found no room
         self._found: deque[str] = deque()  # had work at the last look, and found no room
-        self._places = scope.roles
+        self._places = {team: [*roles, TIMERS] for team, roles in scope.roles.items()}
         self._refused: dict[str, float] = {}  # and when, oldest first
         self._warned: set[str] = set()
         self._ticks: set[asyncio.Task[None]] = set()
         self._busy: set[asyncio.Task[None] | None] = set()
+        self._chores: set[asyncio.Task[None]] = set()
         self._stopping: set[asyncio.Task[None]] = set()
         self._reserved = 0  # room promised to ticks under way
         self._opening: Tick | None = None
@@ -79,24 +84,30 @@ class Worker:
         self._wake = asyncio.Event()
 
     def keep_to(self, run_id: str) -> Self:
-        self.only, self._among, self._must_look = run_id, {run_id}, False
+        self._keep_to_one(run_id)
         self._want_tick(self._hold(run_id))
         return self
 
     def keep_among(self, run_ids: set[str]) -> Self:
-        self._among = run_ids
+        self._named = self._among = run_ids
         return self
+
+    def _keep_to_one(self, run_id: str) -> None:
+        self.keep_among({run_id})
+        self._one = run_id
+        if not self._scope.has_children:  # then it need not look for work
+            self.only, self._must_look = run_id, False
 
     def open_with(self, run_id: str, runs: Runs) -> None:
         """Keep to a new run, and start its first jobs in the very commit that stores it."""
-        self.only, self._among, self._must_look = run_id, {run_id}, False
+        self._keep_to_one(run_id)
         self._opening = self._tick([self._hold(run_id)], self._concurrency)
         self._opening.apply(runs)
 
     async def work(self, until_idle: bool) -> None:
         self._loop = asyncio.get_running_loop()
         self._tracer = telemetry.tracer()
-        if not self._opening:
+        if not (self._opening and self.only):
             self._places = await asyncio.to_thread(self._scope.places)
         async with self._runtime.serving(self):
             try:
@@ -112,7 +123,7 @@ class Worker:
             self._wake.clear()
             if self._error:
                 raise self._error
-            if self._draining and not (self._busy or self._ticks or self._ready):
+            if self._draining and not (self._busy or self._ticks or self._ready or self._chores):
                 return
             if self._must_look and not self._draining:
                 try:
@@ -149,7 +160,7 @@ class Worker:
 
     async def _look(self, until_idle: bool) -> bool:
         """Take up the runs that have work now. Return whether to go on."""
-        database, roles = self._runtime.database, self._places
+        database = self._runtime.database
         lapsed = time.monotonic() - _REFUSAL_SECONDS
         if not until_idle and next(iter(self._refused.values()), lapsed) < lapsed:
             self._refused.clear()
@@ -164,8 +175,23 @@ class Worker:
                 self._offer(run_id, release(holder, died=True))
         if self._held or not until_idle:
             return True
+        # It waits out retries and other workers' jobs, but no sleep.
+        roles = {team: [e for e in some if e != TIMERS] for team, some in self._places.items()}
         later = await asyncio.to_thread(database.queued, roles, self._among, limit, None)
-        return bool(self._held) or any(run_id not in self._refused for run_id, _ in later)
+        if self._held or any(run_id not in self._refused for run_id, _ in later):
+            return True
+        self._must_look = await asyncio.to_thread(self._find_children)
+        return self._must_look
+
+    def _find_children(self) -> bool:
+        """Return whether the runs that it keeps to have any at work that it did not know of."""
+        if not (self._named and self._among and self._scope.has_children):
+            return False
+        known, self._among = (
+            self._among,
+            self._named | self._runtime.run_list.active_below(self._named),
+        )
+        return not self._among <= known
 
     def _due(self, limit: int) -> tuple[list[tuple[str, str]], bool]:
         """Return what is due, and whether there is more.
@@ -174,6 +200,7 @@ class Worker:
         own share, and with none left, helps the others from the far end.
         """
         database = self._runtime.database
+        self._find_children()
         if time.monotonic() - self._clock_checked > HEARTBEAT_SECONDS:
             self._clock_checked = time.monotonic()
             self._runtime.registry.undo_clock_jumps(self._places)
@@ -256,6 +283,8 @@ class Worker:
         for team, role, run_id in news.due:
             if role in self._places.get(team, ()):
                 self._offer(run_id)
+                if self._among and self._scope.has_children and run_id not in self._among:
+                    self._must_look = True  # it may be a new child
         if news.entries is not None:
             for run_id, held in self._held.items():
                 if not held.in_tick and (entries := news.entries.get(run_id, 0)) > held.entries:
@@ -343,19 +372,35 @@ class Worker:
                 continue
             for number in held.tasks.keys() - held.jobs:
                 self._stop(held.tasks.pop(number))
+            if (chore := tick.chores.get(held)) and not (held.chore or self._draining):
+                self._chores.add(task := self._loop.create_task(self._do_chore(held, chore)))
+                held.chore = task
+                task.add_done_callback(self._ended)
             if held.has_due:
                 self._backlog[held] = None
                 continue
             self._backlog.pop(held, None)
-            if not held.tasks and not held.wants_tick:
+            if not (held.tasks or held.wants_tick or held.chore):
                 self._leave(held)
                 self._note_end(held)
         for held, error in tick.refused.items():
             self._refuse(held, error)
         tick.started.clear()  # frees the jobs' content without waiting for the collector
 
+    async def _do_chore(self, held: HeldRun, chore: Chore) -> None:
+        try:
+            await chore()
+        except UnavailableError as error:
+            await self._sit_out(error)
+        except BlackboardError as error:
+            held.reports.append(
+                functools.partial(_raise, error)
+            )  # so that the tick refuses the run
+        held.chore = None
+        self._want_tick(held)
+
     def _note_end(self, held: HeldRun) -> None:
-        if held.run and held.status != "running":
+        if held.run and held.status not in ("running", SCHEDULE, UNSCHEDULED):
             short, team = held.id[:8], held.run.ledger.state.wiring.team
             hint = f" See: blackboard why {short}" if held.status == "failed" else ""
             log.info("Run %s of %s is %s.%s", short, team, held.status, hint)
@@ -368,7 +413,7 @@ class Worker:
             self._must_look = True
 
     def _refuse(self, held: HeldRun, error: BlackboardError) -> None:
-        if self.only:
+        if held.id == self._one:
             raise error
         if held.id not in self._warned:
             log.warning("%s", error)
@@ -382,6 +427,7 @@ class Worker:
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._ticks.discard(task)
+        self._chores.discard(task)
         self._wake.set()
         if not task.cancelled():
             self._error = self._error or task.exception()
@@ -422,7 +468,7 @@ class Worker:
 
     async def _hand_back(self) -> None:
         """Commit what has ended and free the rest, so that another worker need not wait."""
-        for task in self._ticks:
+        for task in (*self._ticks, *self._chores):
             task.cancel()
         for held in self._held.values():
             for task in held.tasks.values():
@@ -439,3 +485,7 @@ class Worker:
             await self._runtime.committer.acommit(tick)
         except StorageError as error:
             log.warning("%s. Its jobs will be taken over when their leases end.", error)
+
+
+def _raise(error: Exception, _: object) -> None:
+    raise error

@@ -22,7 +22,7 @@ _SOURCE_CHANGED = "Its source no longer says this. Say what the units say now, o
 _NEW_FACTS = "The sources now also have these units. Work in any that matter, at the same length."
 
 
-@role(asks=True)
+@role(asks=True, instructions=prompts.EDITOR)
 async def editor(
     brief: Brief,
     outline: Outline,

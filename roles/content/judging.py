@@ -53,7 +53,7 @@ class _Claim(NamedTuple):
         return digest(around, quotes, [each.text for each in self.units])
 
 
-@role(judges=Article, asks=True)
+@role(judges=Article, asks=True, instructions=prompts.FACT_CHECKER)
 async def fact_checker(
     article: Article,
     log: EditLog,
@@ -192,7 +192,7 @@ async def _check(
     return found
 
 
-@role(judges=Article, asks=True)
+@role(judges=Article, asks=True, instructions=prompts.REVIEWER)
 async def reviewer(
     article: Article,
     log: EditLog,

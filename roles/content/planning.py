@@ -41,7 +41,7 @@ def surveyor(brief: Brief, sources: All[Source] | None, ctx: Context) -> Survey 
     )
 
 
-@role(asks=True)
+@role(asks=True, instructions=prompts.PLANNER)
 async def planner(
     brief: Brief,
     survey: Survey | None,

@@ -26,7 +26,7 @@ _BEST_HITS = 3
 _MOST_FACTS = 20  # for one question
 
 
-@role(asks=True)
+@role(asks=True, instructions=prompts.RESEARCHER)
 async def researcher(
     brief: Brief, outline: Outline, sources: All[Source] | None, ctx: Context
 ) -> FactSheet:

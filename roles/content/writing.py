@@ -38,7 +38,7 @@ def section_lengths(brief: Brief, outline: Outline, sheet: FactSheet) -> list[in
     return [max(1, round(each * share)) if each else 0 for each in planned]
 
 
-@role(asks=True)
+@role(asks=True, instructions=prompts.WRITER)
 async def writer(
     brief: Brief,
     outline: Outline,

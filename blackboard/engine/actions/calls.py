@@ -15,6 +15,17 @@ LONGEST_REPLY = 128_000  # tokens, of a model that was given no `max_tokens`
 _FEWEST_OUTPUT_TOKENS = 100
 
 
+class TreeMeter(Meter):
+    """What a run has spent with all its children, for the length of one change."""
+
+    def __init__(self, ledger: Ledger, above: Meter | None) -> None:
+        state = ledger.state
+        # No one could raise the limits of a cancelled run.
+        super().__init__({} if state.cancelled else state.meter.limits)
+        self.absorb(state.whole_meter())
+        self.ledger, self.group = ledger, above
+
+
 class CallEstimate(NamedTuple):
     """The most that a call could take."""
 
@@ -63,6 +74,7 @@ def invoke(ledger: Ledger, number: int, call: int, tool: str, arguments: Content
     if (
         job is None
         or state.paused
+        or state.is_parent_stopped
         or job.superseded_by
         or any(not _is_head(v) for v in job.needed())
     ):
@@ -87,7 +99,7 @@ def note_result(ledger: Ledger, number: int, report: ToolReport) -> None:
 def may_start(ledger: Ledger) -> bool:
     """Whether the budgets allow another job. If not, the run is paused."""
     meter = ledger.state.meter
-    is_shared = meter.group and meter.group.limits
+    is_shared = meter.group and (meter.group.limits or meter.group.group)
     if not is_shared and "seconds" not in meter.limits and meter.left("jobs") >= 1:
         return True
     return _has_room(ledger, "jobs")
@@ -101,6 +113,7 @@ def reserve(ledger: Ledger, number: int, estimate: CallEstimate, is_patient: boo
     if (
         job is None
         or state.paused
+        or state.is_parent_stopped
         or number <= state.erased_before
         or not _has_room(ledger, "calls")
     ):
@@ -157,9 +170,12 @@ def note_call(ledger: Ledger, number: int, report: CallReport) -> None:
 
 
 def _meters(ledger: Ledger) -> list[Meter]:
-    meter = ledger.state.meter
-    assert bool(meter.group) == bool(ledger.state.group)
-    return [meter, meter.group] if meter.group else [meter]
+    meters = [ledger.state.meter]
+    assert meters[0].group or not ledger.state.group
+    while above := meters[-1].group:
+        is_own = isinstance(above, TreeMeter) and above.ledger is ledger
+        meters = [above] if is_own else [*meters, above]
+    return meters
 
 
 def _has_room(ledger: Ledger, counted: str) -> bool:
@@ -184,9 +200,12 @@ def _room_for_output(meter: Meter, limit: str, estimate: CallEstimate) -> float:
 
 
 def _exhaust(ledger: Ledger, meter: Meter, limit: str, wanted: float) -> None:
+    """The run whose limit it is stops, and its children with it."""
+    group = "" if meter is ledger.state.meter else ledger.state.group
+    if isinstance(meter, TreeMeter) and not ledger.state.cancelled:
+        ledger, group = meter.ledger, ""
     if ledger.state.exhausted or ledger.state.cancelled:
         return
     spent = round(getattr(meter, limit), 9)
-    group = "" if meter is ledger.state.meter else ledger.state.group
     needs = round(spent + wanted, 9)
     ledger.record(events.Exhausted(limit, meter.limits[limit], spent, needs, group))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blackboard.engine import events, review, version_status
 from blackboard.engine.actions import retracted, revisions
-from blackboard.engine.actions.people import find, open_state, original_of, record
+from blackboard.engine.actions.people import check_is_own, find, open_state, original_of, record
 from blackboard.engine.events import ERASED
 from blackboard.engine.identity import may_pass, person_key
 from blackboard.engine.ledger import Ledger
@@ -110,6 +110,7 @@ def keep(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
 
 def challenge(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     version = find(ledger.state, ref)
+    check_is_own(ledger.state.wiring, version.slot.artifact)
     if not reason.strip():
         raise UsageError("A challenge needs a reason, for the author to work from.")
     if any(each.job is None and _is_by(each, by) for each in version.challenges):
@@ -126,7 +127,7 @@ def redo(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
     task = version.slot.task
     if task is None:
         raise UsageError(f"No role writes {version.slot.name}. Write another version instead.")
-    if task.redo and not version.slot.held and not (task.question or task.answers):
+    if task.redo and not version.slot.held and not (task.question or task.answers or task.resumes):
         return False
     record(ledger, events.Redo(ref), by, reason)
     _send_back(ledger, version, by)
@@ -135,6 +136,7 @@ def redo(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
 
 def _head(ledger: Ledger, ref: str) -> VersionRecord:
     version = find(open_state(ledger), ref)
+    check_is_own(ledger.state.wiring, version.slot.artifact)
     if version.slot.head is not version:
         head = version.slot.head
         now = f"the head is now {head.ref}" if head else "it was withdrawn"
@@ -201,7 +203,7 @@ def _judges_are_reading(ledger: Ledger, version: VersionRecord) -> bool:
     has_objections = any(
         v.decision != "approve" for v in version_status.standing_verdicts(state, version)
     )
-    return not has_objections and bool(state.running or ledger.settle().has_due())
+    return not has_objections and ledger.settle().is_at_work()
 
 
 def _hands_in(version: VersionRecord) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,8 @@ from blackboard.engine import (
     routing,
     version_status,
 )
-from blackboard.engine.actions import calls, libraries, retracted
+from blackboard.engine.actions import calls, children, libraries, retracted
+from blackboard.engine.actions.children import ChildCalls
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.objection import Objection
@@ -64,6 +65,7 @@ class Result:
     tools: tuple[tuple[int, int], ...] = ()  # as `Done` has them
     read: Sequence[libraries.Read] = ()
     searches: Content | None = None
+    children: ChildCalls | None = None
 
 
 @dataclass(slots=True)
@@ -88,9 +90,13 @@ class Question(NamedTuple):
 
 @dataclass(slots=True)
 class Parking:
-    """The job gives up its place until its question is answered, or with none, the run resumes."""
+    """The job gives up its place until any one of its waits ends, or with none, the run resumes."""
 
     question: Question | None = None
+    until: int | None = None
+    awaits_children: bool = False
+    timers: tuple[events.Timer, ...] = ()
+    children: ChildCalls | None = None
 
 
 Ending = Result | Failure | Parking
@@ -120,12 +126,21 @@ def _first_due(ledger: Ledger, roles: list[RoleSpec]) -> tuple[RoleSpec, str] | 
     return None
 
 
-def start(ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str) -> JobRecord:
+def fire_timers(ledger: Ledger) -> None:
+    """Wake the jobs whose time has come."""
+    if (timers := ledger.settle().timers) and not ledger.state.is_stopped:
+        for task in [task for task, at in timers.items() if at <= ledger.now]:
+            ledger.record(events.Woke(*task))
+
+
+def start(
+    ledger: Ledger, role: RoleSpec, key: str, worker: str, code: str, cleans_up: bool = False
+) -> JobRecord:
     state, schedule = ledger.state, ledger.settle()
     inputs = schedule.roles[role.name].inputs[key]
     assert inputs is not None
     refs = tuple([_recorded(state, versions) for versions in inputs])
-    event = events.Started(len(state.jobs) + 1, role.name, refs, worker, code, key)
+    event = events.Started(len(state.jobs) + 1, role.name, refs, worker, code, key, (), cleans_up)
     if role.arbitrates and role.judges:
         event.feedback = verdict_refs(arbitration.all_feedback(state.slots[role.judges][key]))
     elif (task := state.tasks[role.name].get(key)) and task.feedback:
@@ -171,7 +186,7 @@ def finish(ledger: Ledger, number: int, outcome: Ending) -> None:
     if cause := _why_late(ledger, job, outcome):
         ledger.record(events.Superseded(number, cause))
     elif isinstance(outcome, Parking):
-        _park(ledger, job, outcome.question)
+        _park(ledger, job, outcome)
     elif isinstance(outcome, Failure):
         _fail(ledger, job, outcome)
     else:
@@ -209,9 +224,18 @@ def _fail(ledger: Ledger, job: JobRecord, failure: Failure) -> None:
     ledger.record(event)
 
 
-def _park(ledger: Ledger, job: JobRecord, question: Question | None) -> None:
-    event = events.Parked(job.number)
-    if question:
+def _park(ledger: Ledger, job: JobRecord, parking: Parking) -> None:
+    assert job.task
+    event, waits = events.Parked(job.number, timers=parking.timers), True
+    if parking.children or job.task.children:
+        called = parking.children or ChildCalls()
+        if fault := children.refusal(ledger, called):
+            return _fail(ledger, job, Failure(fault, keeps_replies=True))
+        waits = children.carry_out(ledger, job, called, is_done=False)
+    # With nothing to wait for, it is replayed in the next commit, once its children have reported.
+    event.until = parking.until if waits else ledger.now
+    event.awaits_children = parking.awaits_children
+    if waits and (question := parking.question):
         event.question, event.schema = ledger.link(question.text), ledger.link(question.schema)
         event.tool = question.tool
         event.deadline, event.escalate_to = question.deadline, question.escalate_to
@@ -315,6 +339,10 @@ def _publish(ledger: Ledger, job: JobRecord, result: Result) -> None:
     if result.read:
         libraries.draw(ledger, result.read)
         event.read = tuple([each.ref for each in result.read])
+    if job.task and job.task.children:
+        called = result.children or ChildCalls()
+        children.carry_out(ledger, job, called, is_done=True)
+        event.read += tuple(called.read)
     if result.searches:
         event.searches = ledger.link(result.searches)
     if job.task and job.task.role.arbitrates:

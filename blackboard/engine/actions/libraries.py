@@ -104,3 +104,16 @@ def inherit(ledger: Ledger, parent: State, parent_id: str) -> None:
             member = members.get(slot.key)
             if member and version.sha256 in (ERASED, member.sha256):
                 ledger.record(events.LeftOut(slot.name, parent_id, version.ref, is_member=True))
+
+
+def do_without(child: Ledger, parent: Ledger, by: str) -> None:
+    """Leave out of a child's libraries the unread sources that its parent no longer has at hand."""
+    if not (pins_in(child.state) and (theirs := Holdings(parent.state).open()).hidden):
+        return
+    own = Holdings(child.state).open()
+    for key in sorted(theirs.hidden & own.members.keys()):
+        if own.members[key] == theirs.listing.sources[key] and not own.drawn(key):
+            name = join_key(SOURCE, key)
+            ref = parent.state.left_out.get(name) or f"{name}@1"
+            child.record(events.LeftOut(name, parent.run_id, ref, is_member=True))
+    stop_if_spent(child, by)

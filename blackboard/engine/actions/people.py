@@ -26,7 +26,13 @@ def check_artifact(wiring: Wiring, artifact: str) -> str:
     return artifact
 
 
+def check_is_own(wiring: Wiring, artifact: str) -> None:
+    if artifact in wiring.results:
+        raise UsageError(f"{artifact} is the result of a child run. Change it in that run.")
+
+
 def check_slot(wiring: Wiring, artifact: str, key: str) -> None:
+    check_is_own(wiring, artifact)
     if check_artifact(wiring, artifact) not in wiring.keyed:
         if key:
             raise UsageError(f"There is only one {artifact}, so no role would take a key {key!r}.")
@@ -85,7 +91,7 @@ def write(
         slot = state.slots[artifact][key]
     head = slot.head if slot else None
     is_own = head and not (is_given and head.slot.is_drawn)
-    if head and is_own and head.sha256 == value.sha256 and not head.unfit:
+    if head and is_own and head.sha256 == value.sha256 and not (head.unfit or head.retraction):
         return head.ref
     if artifact in state.wiring.originals:
         return write(ledger, original_of(state, artifact, key), key, value, by)
@@ -97,7 +103,7 @@ def write(
     event = events.Wrote(ref, ledger.link(value), is_given, bool(state.wiring.authors[artifact]))
     event.files = ledger.attach(value)
     if origins:
-        event.origins = tuple(_reference(ledger, each) for each in origins)
+        event.origins = tuple(reference(ledger, each) for each in origins)
     routing.add_route(state.wiring, artifact, value.data, event)
     if head and head.slot.task:
         event.inputs = input_refs(head.basis.inputs)
@@ -112,7 +118,7 @@ def marker(kind: ReferenceKind, run_id: str) -> Content:
     return content.of_text(f"{kind} {run_id}")
 
 
-def _reference(ledger: Ledger, to: ReferenceRecord) -> events.Reference:
+def reference(ledger: Ledger, to: ReferenceRecord) -> events.Reference:
     link = ledger.link(marker(to.kind, to.run))
     return events.Reference(to.kind, to.run, to.created_at, to.entries, to.head, link, to.ref)
 
@@ -126,24 +132,29 @@ def original_of(state: State, copy: str, key: str) -> str:
     return artifact
 
 
-def retract(ledger: Ledger, ref: str, by: str, reason: str) -> bool:
+def retract(ledger: Ledger, ref: str, by: str, reason: str, may_return: bool = False) -> bool:
     libraries.draw_named(ledger, ref)
     if (version := find(ledger.state, ref)).retraction:
         return False
     if version.pin:
         raise UsageError(f"{ref} stands for a whole library. Name one of its sources.")
     was_live = version.slot.live is version
-    record(ledger, events.Retracted(ref, reaches_kept=True), by, reason)
+    record(ledger, events.Retracted(ref, True, may_return), by, reason)
     if was_live:
         libraries.stop_if_spent(ledger, by)
         retracted.stop_if_emptied(ledger, version.slot.artifact)
     return True
 
 
+def may_return(state: State, version: VersionRecord) -> bool:
+    """Whether a version that is wrong is so only because of what it rests on."""
+    return (version.slot.artifact, version.sha256) not in state.retracted
+
+
 def retry(ledger: Ledger, by: str) -> int:
     """Makes the failed jobs due again, skipped ones too, and those that wait for a retry.
 
-    Returns how many there were.
+    It does the same in its children. Returns how many there were.
     """
     gaps = open_state(ledger).gaps
     failed = [
@@ -156,7 +167,9 @@ def retry(ledger: Ledger, by: str) -> int:
     ]
     for role, key in failed:
         record(ledger, events.Retried(role, key), by)
-    return len(failed)
+    called = [e for e in ledger.state.children.values() if e.is_called and e.status != "cancelled"]
+    children = ledger.tree.open(called) if ledger.tree else []
+    return len(failed) + sum(retry(child, by) for child in children)
 
 
 def cancel(ledger: Ledger, by: str, reason: str) -> bool:
@@ -179,6 +192,8 @@ def resume(ledger: Ledger, by: str, reason: str, without: str | None = None) -> 
     """End a pause. If there is none, or one is named, go on without the emptied inputs."""
     state = open_state(ledger)
     if not (state.paused or state.emptied):
+        if state.is_parent_stopped:
+            raise ConflictError(f"It has stopped with its parent. Let run {state.parent} go on.")
         return False
     inputs = (without,) if without else () if state.paused else tuple(state.emptied)
     record(ledger, events.Resumed(inputs), by, reason)
@@ -186,7 +201,7 @@ def resume(ledger: Ledger, by: str, reason: str, without: str | None = None) -> 
 
 
 def limit(ledger: Ledger, changes: Changes, by: str) -> None:
-    open_state(ledger).meter.check(changes, f"Run {ledger.run_id}")
+    open_state(ledger).whole_meter().check(changes, f"Run {ledger.run_id}")
     record(ledger, events.Limited(changes), by)
 
 
@@ -228,7 +243,7 @@ def redo_role(ledger: Ledger, role: str, by: str, reason: str) -> int:
     keys = [
         key
         for key, task in tasks.items()
-        if phases.get(key) in ("settled", "failed", "asking", "running")
+        if phases.get(key) in ("settled", "failed", "asking", "running", "parked")
         or (phases.get(key) == "blocked" and task.last and not task.redo)
     ]
     for key in keys:
@@ -248,12 +263,8 @@ def fork(ledger: Ledger, parent: Ledger, inherited: list[Entry], ordinal: int, b
     for ref, version in ledger.state.versions.items():
         if (retraction := parent.state.versions[ref].retraction) and not version.retraction:
             reason = f"Retracted in run {parent.run_id} by {retraction.by}."
-            retract(
-                ledger,
-                ref,
-                by,
-                f"{reason} {text_of(ledger.state.store, retraction.reason)}".strip(),
-            )
+            reason = f"{reason} {text_of(ledger.state.store, retraction.reason)}".strip()
+            retract(ledger, ref, by, reason, may_return(parent.state, version))
 
 
 def open_state(ledger: Ledger) -> State:

@@ -1,7 +1,7 @@
 """What a run is given from outside: its inputs, and the people who must sign it off."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from blackboard.engine import events, routing
 from blackboard.engine.actions import libraries, people, retracted
@@ -11,12 +11,15 @@ from blackboard.engine.holdings import listing_of, pins_in
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.origin import origin
 from blackboard.engine.records import VersionRecord
-from blackboard.engine.state import Bar, LibrarySource, State
+from blackboard.engine.state import Bar, ContentStore, LibrarySource, State
+from blackboard.engine.views.calls import Store, text_of
 from blackboard.errors import UsageError
 from blackboard.team import content
 from blackboard.team.artifact import Artifact, check_label, join_key
+from blackboard.team.instructions import Amendment
 from blackboard.team.wiring import SOURCE, Signer, Wiring
 
+Instructions = tuple[tuple[str, bytes, bool], ...]  # as a run's state has them
 Names = str | Collection[str] | None
 
 
@@ -50,6 +53,12 @@ def check(wiring: Wiring, given: list[Given], signers: Collection[Signer] = ()) 
             raise UsageError(f"{name} is a role of the team {wiring.team}. Name a person.")
 
 
+def check_routes(wiring: Wiring, store: ContentStore, given: list[Given]) -> None:
+    """Refuse inputs that `open_run` would."""
+    if wiring.routed:
+        _check_routes(State(wiring, store), given, [])
+
+
 def signers(approve_by: Names, approve_outline: Names) -> tuple[Signer, ...]:
     return tuple(
         Signer(name, artifact)
@@ -73,6 +82,18 @@ def open_run(
     for each, bar in barred:
         retracted.leave_out(ledger, each.artifact, each.key, bar)
     _add_signers(ledger, signers, by)
+
+
+def instruct(ledger: Ledger, changes: Iterable[Amendment], by: str) -> None:
+    for role, text, replaces in changes:
+        event = events.Instructed(role, ledger.link(content.of_text(text)), replaces)
+        people.record(ledger, event, by)
+
+
+def instructions_of(stored: Instructions, store: Store) -> list[Amendment]:
+    """Return those that a run was given, less any that are erased."""
+    kept = (each for each in stored if each[1] != ERASED)
+    return [Amendment(role, text_of(store, text), replaces) for role, text, replaces in kept]
 
 
 def update(
@@ -130,7 +151,8 @@ def _screened(ledger: Ledger, given: list[Given]) -> tuple[list[Given], list[tup
 def is_news(state: State, given: Given, reread: bool, members: Mapping[str, LibrarySource]) -> bool:
     """What a person has since edited or retracted stays so, though it is given once more."""
     slot, sha256 = state.slots[given.artifact].get(given.key), given.value.sha256
-    known = [each.sha256 for each in ([slot.given, slot.head] if slot else []) if each]
+    own = filter(None, [slot.given, slot.head] if slot else [])
+    known = [e.sha256 for e in own if not (e.retraction and people.may_return(state, e))]
     if given.artifact == SOURCE and given.key in members and not (slot and slot.given):
         known.append(members[given.key].sha256)
     elif slot and slot.is_drawn:  # its library may be on the way out

@@ -10,6 +10,7 @@ from blackboard.engine.events import (
     Event,
     InputRefs,
     Output,
+    Reference,
     Refs,
     Route,
     Text,
@@ -21,6 +22,7 @@ from blackboard.engine.records import (
     Inputs,
     JobRecord,
     Outcome,
+    ReferenceRecord,
     Slot,
     TaskState,
     VerdictRecord,
@@ -65,6 +67,10 @@ def apply(state: State, event: Event, moment: Moment) -> None:
 
 def action_record(state: State, event: Action, moment: Moment) -> ActionRecord:
     return ActionRecord(event.by, moment.content(event.reason), moment.at, state.events)
+
+
+def reference_of(to: Reference) -> ReferenceRecord:
+    return ReferenceRecord(to.kind, to.run, to.created_at, to.entries, to.head, to.ref)
 
 
 def versions_of(state: State, refs: Refs) -> Versions:
@@ -184,6 +190,9 @@ def settle(state: State, task: TaskState, job: JobRecord | None, slots: dict[Slo
         state.touched_order = True
     task.slots, task.last, task.feedback, task.calls, task.redo = slots, job, (), (), False
     task.question, task.afresh, task.tools = None, False, ()
+    task.resumes, task.wait, task.is_outdated = job, None, False
+    if task.children:
+        state.drop(task.open_children if job else task.children.values())
     forget_failure(task)
     if state.gaps:
         state.gaps.get(task.role.name, set()).discard(task.key)
@@ -191,3 +200,9 @@ def settle(state: State, task: TaskState, job: JobRecord | None, slots: dict[Slo
 
 def forget_failure(task: TaskState) -> None:
     task.failure, task.attempts, task.deaths, task.not_before = None, 0, 0, 0
+
+
+def wake(state: State, task: TaskState, at: int) -> None:
+    """End a parked job's wait. If it still has a question, its replay asks that again."""
+    task.wait = task.question = None
+    task.since, state.touched_tasks[task] = at, None

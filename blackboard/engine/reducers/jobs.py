@@ -9,6 +9,7 @@ from blackboard.engine.records import (
     TaskState,
     VerdictRecord,
     VersionRecord,
+    is_replay,
     tools_for,
 )
 from blackboard.engine.reducers.common import (
@@ -28,6 +29,7 @@ from blackboard.engine.reducers.common import (
     task_of,
     verdicts_of,
     versions_of,
+    wake,
 )
 from blackboard.engine.state import State
 from blackboard.engine.version_status import is_unapproved_edit
@@ -61,7 +63,10 @@ def started(state: State, event: events.Started, moment: Moment) -> None:
         state.clock_started = moment.at
     if not state.running:
         state.timed_until = moment.at
-    task.question = task.doubt = None
+    task.question = task.doubt = task.wait = None
+    task.cleans_up = event.cleans_up
+    if task.timers and not is_replay(job):
+        task.timers = ()
     state.meter.add_job()
     state.jobs.append(job)
     state.running[job.number] = task.running = job
@@ -198,6 +203,10 @@ def failed(state: State, event: events.Failed, moment: Moment) -> None:
 def parked(state: State, event: events.Parked, moment: Moment) -> None:
     job, task = end_job(state, event.job, "parked", moment)
     task.deaths = task.not_before = 0
+    task.resumes, task.wakes_at, task.has_news = job, event.until or 0, False
+    task.timers += tuple([(each.after, each.seconds, each.until) for each in event.timers])
+    if event.until or event.awaits_children:
+        task.wait = job
     if event.question:
         text, schema, fault = map(moment.content, (event.question, event.schema, event.error))
         task.question = QuestionRecord(
@@ -205,6 +214,19 @@ def parked(state: State, event: events.Parked, moment: Moment) -> None:
         )
         state.questions[task.question.ref] = task.question
         task.answers = tuple(each for each in task.answers if each.ref != event.replaces)
+
+
+@reducer
+def woke(state: State, event: events.Woke, moment: Moment) -> None:
+    task = task_of(state, event.role, event.key)
+    if not task.has_news:  # a run's timeout counts work, and not waits
+        state.clock_started = None
+    wake(state, task, task.wakes_at)
+
+
+@reducer
+def cleaned_up(state: State, event: events.CleanedUp, moment: Moment) -> None:
+    task_of(state, event.role, event.key).cleans_up = False
 
 
 @reducer

@@ -1,7 +1,7 @@
 """Reducers for what people do to versions, questions and jobs."""
 
 from blackboard.engine import events
-from blackboard.engine.records import JobRecord, ReferenceRecord, Slot, VerdictRecord, VersionRecord
+from blackboard.engine.records import JobRecord, Slot, VerdictRecord, VersionRecord
 from blackboard.engine.reducers.common import (
     Moment,
     action_record,
@@ -12,10 +12,12 @@ from blackboard.engine.reducers.common import (
     inputs_of,
     reconsider_doubts,
     reducer,
+    reference_of,
     slot_named,
     take_effect,
     task_of,
     versions_of,
+    wake,
 )
 from blackboard.engine.state import State
 from blackboard.engine.taint import Taint
@@ -60,10 +62,7 @@ def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
     slot.withdrawn, slot.held, job.outputs[0].is_edit = False, True, event.is_edit
     slot.is_drawn = False
     if event.origins:
-        job.outputs[0].origins = tuple(
-            ReferenceRecord(e.kind, e.run, e.created_at, e.entries, e.head, e.ref)
-            for e in event.origins
-        )
+        job.outputs[0].origins = tuple(map(reference_of, event.origins))
         if job.outputs[0].pin:
             state.withheld.clear()
     state.emptied.pop(slot.artifact, None)
@@ -75,6 +74,8 @@ def wrote(state: State, event: events.Wrote, moment: Moment) -> None:
             state.gaps.get(slot.task.role.name, set()).discard(slot.task.key)
         if slot.task.running:
             slot.task.running.superseded_by = "person"
+        if slot.task.children and slot.task.is_held:
+            state.drop(slot.task.children.values())
     _count_afresh_below(state, slot)
     take_effect(state, job, list(job.outputs))
 
@@ -180,8 +181,8 @@ def answered(state: State, event: events.Answered, moment: Moment) -> None:
     task = question.job.task
     assert task
     standing = (each for each in task.answers if each.job.inputs == question.job.inputs)
-    task.question, task.answers, task.since = None, (*standing, question), moment.at
-    state.touched_tasks[task] = None
+    task.answers = (*standing, question)
+    wake(state, task, moment.at)
 
 
 @reducer
@@ -195,6 +196,8 @@ def redo(state: State, event: events.Redo, moment: Moment) -> None:
     assert task
     task.redo, task.afresh, task.since, task.revisions = True, True, moment.at, 0
     task.question, task.answers, task.tools = None, (), ()
+    state.drop(task.children.values())
+    task.wait, task.resumes, task.children = None, None, {}
     if task.running:
         task.running.superseded_by = "person"
     forget_failure(task)
@@ -204,7 +207,8 @@ def redo(state: State, event: events.Redo, moment: Moment) -> None:
 def retracted(state: State, event: events.Retracted, moment: Moment) -> None:
     version = state.versions[event.ref]
     version.retraction = action_record(state, event, moment)
-    state.retracted[version.slot.artifact, version.sha256] = version
+    if not event.may_return:
+        state.retracted[version.slot.artifact, version.sha256] = version
     for job in version.jobs:
         job.recanted = True
     for job in state.finished if event.reaches_kept else ():
@@ -245,4 +249,5 @@ def retried(state: State, event: events.Retried, moment: Moment) -> None:
     task = task_of(state, event.role, event.key)
     forget_failure(task)
     task.since = moment.at
+    state.drop(each for each in task.children.values() if each.status == "cancelled")
     task.redo = task.redo or task.key in state.gaps.get(task.role.name, ())

@@ -1,12 +1,13 @@
 """Reducers for what happens to a run as a whole."""
 
 from blackboard.engine import events
-from blackboard.engine.records import ActionRecord, BudgetStop
+from blackboard.engine.records import ActionRecord, BudgetStop, ScheduleRecord
 from blackboard.engine.reducers.common import (
     Moment,
     action_record,
     end_job,
     reducer,
+    reference_of,
     take_route,
 )
 from blackboard.engine.rewiring import rewire
@@ -23,12 +24,32 @@ def opened(state: State, event: events.Opened, moment: Moment) -> None:
     state.group, state.reuses_calls = event.group, event.reuses_calls
     state.meter.limit(event.limits)
     state.ordinal, state.label = event.ordinal, event.label
+    for each in event.parents:
+        state.parent, state.parent_reference = each.run, reference_of(each)
+
+
+@reducer
+def scheduled(state: State, event: events.Scheduled, moment: Moment) -> None:
+    times = event.cron, event.timezone, event.next_at
+    state.cron = ScheduleRecord(event.name, *times, event.by, event.is_batch, event.group_limits)
+
+
+@reducer
+def ticked(state: State, event: events.Ticked, moment: Moment) -> None:
+    assert state.cron
+    state.cron.next_at, state.cron.last_run = event.next_at, event.run
+    state.cron.missed += event.missed
 
 
 @reducer
 def gated(state: State, event: events.Gated, moment: Moment) -> None:
     state.signers += (Signer(event.gate, event.judges),)
     rewire(state, state.wiring)
+
+
+@reducer
+def instructed(state: State, event: events.Instructed, moment: Moment) -> None:
+    state.instructions += ((event.role, moment.content(event.text), event.replaces),)
 
 
 @reducer
@@ -101,6 +122,12 @@ def forked(state: State, event: events.Forked, moment: Moment) -> None:
     state.cancelled, state.paused, state.exhausted, state.outdated = False, None, None, None
     state.ancestors, state.inherited = (event.run, *state.ancestors), len(state.jobs)
     state.opened_at, state.ordinal, state.barred = moment.at, event.ordinal, {}
+    state.parent, state.parent_reference, state.is_parent_stopped = "", None, False
+    for task in {child.task for child in state.children.values()}:  # it starts its own
+        task.wait, task.children, task.open_children = None, {}, {}
+        state.touched_tasks[task] = None
+    state.children, state.open_children, state.abandoned = {}, {}, {}
+    state.children_meter, state.children_usage = None, NO_USAGE
 
 
 @reducer

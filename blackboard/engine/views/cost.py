@@ -42,10 +42,10 @@ class Cost:
     parts: dict[tuple[str, str], Usage]
 
     @classmethod
-    def of(cls, jobs: Iterable[Job]) -> "Cost":
+    def of(cls, jobs: Iterable[tuple[str, Job]]) -> "Cost":
         calls: dict[tuple[str, str], list[Call]] = {}
-        for job in jobs:
+        for role, job in jobs:
             for call in job.calls:
-                calls.setdefault((job.role, call.model), []).append(call)
+                calls.setdefault((role, call.model), []).append(call)
         total = Usage.of(call for some in calls.values() for call in some)
         return cls(total, {part: Usage.of(some) for part, some in calls.items()})

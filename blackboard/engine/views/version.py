@@ -123,7 +123,7 @@ class Version(Generic[T_co]):
         self.artifact = record.slot.artifact
         self.key = record.slot.key
         self.number = record.number
-        self.is_by_person = not record.jobs[0].number
+        self.is_by_person = not record.jobs[0].number and not record.is_result
         self.is_library = bool(record.pin)
 
     def __repr__(self) -> str:

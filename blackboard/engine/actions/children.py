@@ -1,0 +1,156 @@
+"""What a job does with its child runs: starts them, updates them, and lets them go."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from blackboard.engine import events
+from blackboard.engine.actions import libraries, people, run_inputs
+from blackboard.engine.actions.given import Given
+from blackboard.engine.identity import Authenticated
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import (
+    ChildRecord,
+    JobRecord,
+    VersionRecord,
+    is_replay,
+)
+from blackboard.errors import ConflictError, UsageError
+from blackboard.team.artifact import MAX_KEY_LENGTH, join_key
+from blackboard.team.budget import Changes
+from blackboard.team.team import Team
+from blackboard.team.wiring import Signer, result_artifact
+
+MOST_IN_A_JOB = 10_000
+MOST_IN_A_RUN = 100_000
+
+
+class ChildCall(NamedTuple):
+    """One `ctx.run`."""
+
+    team: Team
+    given: list[Given]
+    signers: tuple[Signer, ...]
+    limits: Changes
+
+    def hashes(self) -> dict[str, bytes]:
+        return {join_key(each.artifact, each.key): each.value.sha256 for each in self.given}
+
+
+@dataclass(slots=True)
+class ChildCalls:
+    """All of a job's, by key."""
+
+    unchanged: dict[str, ChildCall] = field(default_factory=dict)
+    changed: dict[str, ChildCall] = field(default_factory=dict)  # or new
+    awaited: set[str] = field(default_factory=set)  # the others have ended
+    given_up: set[str] = field(default_factory=set)  # the role has cancelled its wait for them
+    read: list[str] = field(default_factory=list)  # the refs of the results
+
+    def give_up(self, key: str) -> None:
+        self.unchanged.pop(key, None)
+        self.changed.pop(key, None)
+        self.awaited.discard(key)
+        self.given_up.add(key)
+
+
+def refusal(ledger: Ledger, calls: ChildCalls) -> str | None:
+    """Return why the run cannot have these children."""
+    wiring = ledger.state.wiring
+    for team in {call.team for call in calls.changed.values()}:
+        if result_artifact(team.name, team.wiring.goal) not in wiring.results:
+            return f"This run is on code in which {wiring.team} does not run {team.name}."
+    if len(ledger.state.children) + len(calls.changed) > MOST_IN_A_RUN:
+        return f"A run has at most {MOST_IN_A_RUN:,} children."
+    return None
+
+
+def carry_out(ledger: Ledger, job: JobRecord, calls: ChildCalls, is_done: bool) -> bool:
+    """Before a job parks or is done. Return whether all that it awaits are still at work."""
+    task, tree = job.task, ledger.tree
+    assert task and tree
+    # A replay may not yet have come to all its calls. On other inputs, it may never.
+    unsure = task.children.values() if is_done else () if is_replay(job) else task.open_children
+    for key in list(calls.awaited) if is_done else ():
+        calls.give_up(key)
+    for child in [*unsure, *filter(None, map(task.children.get, sorted(calls.given_up)))]:
+        if child.is_called and not (child.key in calls.unchanged or child.key in calls.changed):
+            ledger.record(events.ChildDropped(child.run))
+    for key, call in calls.unchanged.items():
+        if not (child := task.children[key]).is_called:
+            _record(ledger, job, key, child.run, call)
+    if is_done:
+        return False
+    ended = [key for key in calls.awaited - calls.changed.keys() if task.children[key].has_ended]
+    read = [*job.needed(), *map(ledger.state.versions.__getitem__, calls.read)]
+    originals = {each.sha256: each for each in read if not each.pin} if calls.changed else {}
+    tree.open(filter(None, map(task.children.get, calls.changed)))
+    for key, call in calls.changed.items():
+        call = call._replace(given=[_traced(ledger, each, originals) for each in call.given])
+        if not (child := _update(ledger, job, key, call)):
+            _start(ledger, job, key, call)
+        elif child.settle().status() in ("done", "failed"):  # the change made no work
+            ended.append(key)
+    return not ended
+
+
+def _traced(parent: Ledger, given: Given, originals: dict[bytes, VersionRecord]) -> Given:
+    """An input that the job has only passed on is a copy, with the original's lineage."""
+    if given.origins or not (original := originals.get(given.value.sha256)):
+        return given
+    return given._replace(origins=(parent.reference("copy", original.ref),))
+
+
+def caller(parent: Ledger, role: str) -> str:
+    """Return the name under which a role acts on its children."""
+    return Authenticated(role, via=f"role of run {parent.run_id}", gates=())
+
+
+def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> Ledger | None:
+    """Return the child, unless there is none that can take these inputs."""
+    assert job.task and parent.tree
+    record: ChildRecord | None = job.task.children.get(key)
+    if record is None:
+        return None
+    is_usable = record.team == call.team.name and record not in parent.state.abandoned
+    for child in parent.tree.open([record] if is_usable else ()):
+        with suppress(ConflictError, UsageError):  # cancelled, or on code with other inputs
+            by, signers = caller(parent, job.author), call.signers
+            run_inputs.update(child, call.given, by, replace=True, signers=signers)
+            libraries.do_without(child, parent, by)
+            _record(parent, job, key, child.run_id, call)
+            return child
+    parent.record(events.ChildDropped(record.run))
+    return None
+
+
+def _start(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> None:
+    assert job.task and parent.tree
+    team, state, run_id, by = (
+        call.team,
+        parent.state,
+        os.urandom(8).hex(),
+        caller(parent, job.author),
+    )
+    _record(parent, job, key, run_id, call)
+    child, ordinal = parent.tree.create(run_id, team.wiring, parent)
+    label = join_key(job.task.name, key)[:MAX_KEY_LENGTH]
+    terms = team.timeout, state.group, label, state.reuses_calls
+    opened = events.Opened(team.name, child.link(team.stored_wiring), call.limits, ordinal, *terms)
+    opened.parents = (people.reference(child, parent.reference("copy", "")),)
+    run_inputs.open_run(child, opened, call.given, by, call.signers)
+    told = run_inputs.instructions_of(state.instructions, state.store)
+    run_inputs.instruct(child, (each for each in told if each.role in team.role_names), by)
+    libraries.do_without(child, parent, by)
+
+
+def _record(parent: Ledger, job: JobRecord, key: str, run_id: str, call: ChildCall) -> None:
+    inputs = [
+        events.ChildInput(join_key(each.artifact, each.key), parent.link(each.value))
+        for each in call.given
+    ]
+    event = events.ChildCalled(job.number, key, run_id, call.team.name, tuple(inputs), call.signers)
+    if run_id not in parent.state.children:
+        event.marker = parent.link(people.marker("copy", run_id))
+    parent.record(event)
