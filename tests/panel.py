@@ -23,7 +23,7 @@ def reply(system, user, agrees=True):
     # Each text is new, as a model's would be.
     text = f"{system.split('.')[0][8:]} {len(user)}"
     match schema["title"]:
-        case "Steps":
+        case "Steps" | "StaffedSteps":
             skills = re.findall(r"^- (\w+):", system, re.MULTILINE)
             tasks = [step(k, s if s in skills else skills[0], e) for k, s, e in TASKS]
             return {"tasks": [each | {"criteria": [text]} for each in tasks]}

@@ -31,6 +31,7 @@ EXAMPLES = sorted(ROOT.glob("examples/patterns/*.py"))
 STUBBORN = {
     "software": 3,
     "tender": 0,
+    "launch": 3,
     "four_day_week": 0,
     "estimate": 0,
     "slogan": 3,

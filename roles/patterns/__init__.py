@@ -5,6 +5,7 @@ from blackboard.roles.patterns.debating import debate, discussion
 from blackboard.roles.patterns.describing import Description, Material, Request, described
 from blackboard.roles.patterns.piping import Review, pipeline
 from blackboard.roles.patterns.supervising import supervisor
+from blackboard.roles.patterns.track_records import TrackRecord
 from blackboard.roles.patterns.voting import committee
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Material",
     "Request",
     "Review",
+    "TrackRecord",
     "arbiter",
     "committee",
     "debate",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
+from operator import not_
 
 from pydantic import BaseModel, Field
 
@@ -10,6 +11,7 @@ from blackboard import Artifact
 from blackboard.roles.artifacts import Words
 
 MAX_TASKS = 100
+LONGEST_DUTY = 1000  # characters
 
 
 class Step(BaseModel):
@@ -24,8 +26,36 @@ class Steps(BaseModel):
     tasks: list[Step] = Field(min_length=1, max_length=MAX_TASKS)
 
 
+class Profile(BaseModel):
+    duty: Words = Field(
+        max_length=LONGEST_DUTY,
+        description="Its standing instructions: the kind of work that it does, and how.",
+    )
+    tools: list[str] = Field(default=[], max_length=50, description="The names of its tools.")
+
+
+class _Named(BaseModel):
+    name: str = Field(max_length=60, description="Of letters, digits and hyphens.")
+
+
+class Definition(Profile, _Named):
+    pass
+
+
+class Refusal(Definition):
+    reason: str
+
+
 class Plan(Steps, Artifact):
     kept: list[str] = []  # the keys that planning again may not touch
+    # Left out while empty, so that a team without specialists neither stores nor shows them.
+    specialists: list[Definition] = Field(default=[], exclude_if=not_)  # new in this plan
+    staff: list[Definition] = Field(default=[], exclude_if=not_)  # from earlier plans
+    refused: list[Refusal] = Field(default=[], exclude_if=not_)  # by people
+
+    def definitions(self) -> dict[str, Definition]:
+        """Return the specialists that its tasks may have, by name."""
+        return {each.name: each for each in (*self.staff, *self.specialists)}
 
 
 def faults(plan: Plan, skills: Collection[str]) -> Iterator[str]:
@@ -45,11 +75,13 @@ def faults(plan: Plan, skills: Collection[str]) -> Iterator[str]:
         yield f"These tasks wait for each other: {' -> '.join(error.args[1])}."
 
 
-def mended(earlier: Plan, kept: Collection[str], given: list[Step]) -> Plan:
+def mended(earlier: Plan | None, kept: Collection[str], given: list[Step]) -> Plan:
     """The kept tasks as they were, and in the place of the others, those that are given.
 
     What waited for a task that is gone waits for the new ones instead.
     """
+    if not (earlier and kept):
+        return Plan(tasks=given)
     fresh = [task for task in given if task.key not in kept]
     keys = {*kept, *(task.key for task in fresh)}
     tasks: list[Step] = []

@@ -10,6 +10,7 @@ supervisor = patterns.supervisor(
     },
     arbiter="settle a review that has not ended, by what the brief needs.",
     leave_gaps=True,
+    max_specialists=3,  # with no tools they can only write, so no one has to approve them
     description="Splits a goal into tasks, and has each done and reviewed. It needs a model.",
 )
 debate = patterns.debate(

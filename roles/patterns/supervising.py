@@ -1,22 +1,20 @@
 """A supervisor: a planner splits a goal into tasks, workers do them, and a reviewer judges each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from operator import not_
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, Field, create_model, model_validator
 
 from blackboard import All, Artifact, Before, Context, Each, Team, WiringError, role
-from blackboard.roles.patterns import arbitrating, plans
+from blackboard.roles.patterns import arbitrating, planning, specialists
 from blackboard.roles.patterns.describing import Description, Material, Request
-from blackboard.roles.patterns.plans import Plan, Step, Steps
+from blackboard.roles.patterns.plans import Plan, Step
+from blackboard.roles.patterns.specialists import Assignment
+from blackboard.roles.patterns.staffing import SPECIALIST, Staffing
 
 TEMPLATE = "## {description}\n\n{text}"
 
-_PLANNING = """Split the brief into as few tasks as will do. Give each the criteria by which its \
-result can be accepted, and the one skill that it needs. A worker sees the brief, its own task, \
-and the results of the tasks that it depends on. The skills are:"""
-_REPLANNING = """The tasks {} stay as they are. Give only tasks to take the place of the others: \
-the same task for another skill, a better description, or several smaller tasks."""
 _WORKING = """Do your `task`, so that it meets its criteria. Give the result under `text`. If it \
 cannot be done as it is set, say why under `blocked` instead. If you need something that only a \
 person can tell you, ask for it under `question` instead."""
@@ -25,7 +23,8 @@ _MOST_QUESTIONS = 3
 
 
 class Task(Step, Artifact):
-    pass
+    # Whether `skill` names a specialist. Left out unless so, like a plan's specialists.
+    for_specialist: bool = Field(default=False, exclude_if=not_)
 
 
 class Result(Artifact):
@@ -76,6 +75,9 @@ def supervisor(
     replans: int = 3,
     arbiter: Description | str | None = None,
     leave_gaps: bool = False,
+    max_specialists: int = 0,
+    specialist_tools: Sequence[Any] | Mapping[str, Any] = (),
+    specialist_approvers: str | Sequence[str] = (),
     **options: Any,
 ) -> Team:
     """Make a team that splits a `Request` into tasks, does and reviews each, and writes a `report`.
@@ -92,57 +94,50 @@ def supervisor(
             decides.
         arbiter: Who decides on a result whose review has not ended. By default a person.
         leave_gaps: Leave out a task that the arbiter rejects for good, and those that depend on it.
+        max_specialists: How many specialists the planner may define in one run, up to 100. With
+            any, it is also shown the track record, and a run takes `TrackRecord` inputs.
+        specialist_tools: The tools that it may give them: typed functions, or results of `tool`.
+            In a dict by name, an `McpServer` will do too.
+        specialist_approvers: The name of a gate at which each specialist waits, or of several.
         options: Those of `Team`.
 
     Raises:
-        WiringError: There is no worker, `tries` is under 1, `leave_gaps` has no arbiter, or the
-            template is invalid.
+        WiringError: There is no worker, `tries` is under 1, `leave_gaps` has no arbiter, the
+            template is invalid, or an option for specialists is.
     """
     if not workers or tries < 1 or (leave_gaps and arbiter is None):
         raise WiringError("A supervisor needs workers and a try, and to leave gaps, an arbiter.")
     skills = {skill: Description.of(each) for skill, each in workers.items()}
 
+    staffing = Staffing(max_specialists, specialist_tools, specialist_approvers, skills)
+    most_revisions = tries * (replans + 1)
+
     @role(judges=Plan)
     def plan_checker(plan: Plan, ctx: Context) -> None:
-        if faults := list(dict.fromkeys(plans.faults(plan, skills))):
+        if faults := planning.faults(plan, staffing):
             ctx.reject(" ".join(faults[:10]))
         else:
             ctx.approve()
 
     @role
     def dispatcher(plan: Plan) -> dict[str, Task]:
-        return {step.key: Task(**dict(step)) for step in plan.tasks}
+        hired = plan.definitions().keys() - skills.keys()
+        return {e.key: Task(**dict(e), for_specialist=e.skill in hired) for e in plan.tasks}
 
     roles = [
-        _planner(Description.of(planner), skills, replans),
+        planning.planner_role(Description.of(planner), staffing, replans),
         plan_checker,
         dispatcher,
-        *(_worker(skill, about, tries * (replans + 1)) for skill, about in skills.items()),
+        *(_worker(skill, about, most_revisions) for skill, about in skills.items()),
         _reviewer(Description.of(reviewer), tries),
         _merger(merge),
     ]
+    if staffing.most:
+        roles += [*specialists.roles(staffing), _specialist(staffing, most_revisions)]
     if arbiter is not None:
         case = Each[Result], Each[Task], Request, Material | None
         options["arbiter"] = arbitrating.arbiter(*case, description=arbiter, leaves_gap=leave_gaps)
     return Team(name, roles, goal=Report, **options)
-
-
-def _planner(about: Description, skills: Mapping[str, Description], replans: int) -> Any:
-    listed = "".join(f"\n- {skill}: {each.duty}" for skill, each in skills.items())
-    told = about.instructions("the planner", _PLANNING + listed)
-
-    @role(max_revisions=replans, **about.options())
-    async def planner(brief: Request, material: Material | None, ctx: Context) -> Plan:
-        earlier = ctx.previous(Plan) if ctx.feedback else None
-        failed = {each.key for each in ctx.feedback if each.ref.startswith("result/")}
-        keys = [task.key for task in earlier.tasks] if earlier else []
-        kept = [key for key in keys if key not in failed] if failed else earlier and earlier.kept
-        if not (earlier and kept):
-            return Plan(tasks=(await about.ask(ctx, Steps, told)).tasks)
-        given = await about.ask(ctx, Steps, f"{told}\n{_REPLANNING.format(', '.join(kept))}")
-        return plans.mended(earlier, kept, given.tasks)
-
-    return planner
 
 
 def _worker(skill: str, about: Description, most_revisions: int) -> Any:
@@ -156,20 +151,42 @@ def _worker(skill: str, about: Description, most_revisions: int) -> Any:
         earlier_results: Before[Result],
         ctx: Context,
     ) -> Result:
-        answered = ""
-        for count in range(_MOST_QUESTIONS + 1):
-            work = await about.ask(ctx, _Work, told + answered)
-            if not work.question.strip() or count == _MOST_QUESTIONS:
-                break
-            answer = await ctx.ask_person(str, work.question)
-            answered += f"\nYou asked: {work.question}\nA person answered: {answer}"
-        # Counted, so that the same words again are a second failure and not the end of the review.
-        previous = ctx.previous(Result) if ctx.feedback else None
-        blocked = work.blocked or (work.question and f"It has asked too much: {work.question}")
-        attempt = previous.attempt + 1 if previous else 1
-        return Result(text=work.text, blocked=blocked.strip(), attempt=attempt)
+        return await _work(about, told, ctx)
 
     return worker
+
+
+def _specialist(staffing: Staffing, most_revisions: int) -> Any:
+    """One role plays every specialist, since a team's roles are fixed before it runs."""
+
+    @role(name=SPECIALIST, when={"for_specialist": True}, max_revisions=most_revisions, asks=True)
+    async def worker(
+        brief: Request,
+        material: Material | None,
+        task: Each[Task],
+        assignment: Each[Assignment] | None,
+        earlier_results: Before[Result],
+        ctx: Context,
+    ) -> Result:
+        about = specialists.description_of(task.skill, staffing, ctx)
+        return await _work(about, about.instructions(f"the specialist {task.skill}", _WORKING), ctx)
+
+    return worker
+
+
+async def _work(about: Description, told: str, ctx: Context) -> Result:
+    answered = ""
+    for count in range(_MOST_QUESTIONS + 1):
+        work = await about.ask(ctx, _Work, told + answered)
+        if not work.question.strip() or count == _MOST_QUESTIONS:
+            break
+        answer = await ctx.ask_person(str, work.question)
+        answered += f"\nYou asked: {work.question}\nA person answered: {answer}"
+    # Counted, so that the same words again are a second failure and not the end of the review.
+    previous = ctx.previous(Result) if ctx.feedback else None
+    blocked = work.blocked or (work.question and f"It has asked too much: {work.question}")
+    attempt = previous.attempt + 1 if previous else 1
+    return Result(text=work.text, blocked=blocked.strip(), attempt=attempt)
 
 
 def _findings(count: int) -> type[BaseModel]:
