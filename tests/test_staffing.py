@@ -116,7 +116,7 @@ def test_a_specialist_works_with_its_own_tools_and_is_traced_to_its_plan(firm, u
     assert "specialist/pricer" in blackboard(f"stats --db {url}").stdout
 
 
-def test_each_waits_for_its_own_approval_and_a_new_plan_repeats_nothing(firm):
+def test_each_waits_for_its_own_approval_and_a_new_plan_repeats_nothing(firm, url):
     run = firm.start(
         TWO,
         plan(one("bard"), one("pricer"), verse="bard"),
@@ -140,6 +140,8 @@ def test_each_waits_for_its_own_approval_and_a_new_plan_repeats_nothing(firm):
     }
     run.approve("specialist/bard@1")
     assert (firm.work(), firm.worked()) == ("done", ["intro", "price", "verse", "verse", "verse"])
+    traced = blackboard(f"trace {run.id} specialist/pricer --db {url}").stdout
+    assert "plan@1  by planner" in traced
     records = {e.role: (e.jobs, e.passed) for e in stats([run]) if e.role.startswith("specialist/")}
     assert records == {
         "specialist/bard": (1, 1),
@@ -241,13 +243,23 @@ def test_the_limit_holds_over_new_plans_a_new_brief_and_a_ruling(quick):
     third = plan(one("bard"), verse="bard")
     run = quick.start(TWO, third, plan(verse="writing"), scripts={"reviewer__verse": [UNMET] * 2})
     assert run.status == "done" and "1 too many" in quick.planned()["feedback"][0]
-    assert "that you may define: 0." in quick.prompts("planner")[1].system
+    assert "You may define no more" in quick.prompts("planner")[1].system
     quick.scripts["planner"] = [third] * 2
     run.write(Request(text="Again."))
     assert quick.work() == "waiting"
     run.approve(run["plan"].ref)
     assert quick.work() == "failed" and "1 too many" in run.why()[0].message
     assert run.history("specialist", "bard") == []
+
+
+def test_the_limit_outlasts_a_plan_that_rested_on_something_retracted(quick):
+    run = quick.start(TWO, plan(verse="writing"), scripts={"reviewer__verse": [UNMET] * 2})
+    run.retract("specialist/poet@1")
+    third, again = plan(one("bard"), verse="bard"), plan(one("pricer"), price="pricer")
+    quick.scripts["planner"] = [third, again]
+    assert quick.work() == "done" and "1 too many" in quick.planned()["feedback"][0]
+    assert quick.planned()["former"] == ["poet", "pricer"]
+    assert quick.worked().count("price") == 1 and not run["report"].tainted
 
 
 def test_at_the_limit_of_plans_a_rejected_specialist_waits_and_never_runs(quick):

@@ -10,7 +10,7 @@ from blackboard import All, Context, role, stats
 from blackboard.roles.patterns import plans, track_records
 from blackboard.roles.patterns.describing import Description, Material, Request
 from blackboard.roles.patterns.plans import MAX_TASKS, Definition, Plan, Refusal, Step, Steps
-from blackboard.roles.patterns.staffing import Staffing
+from blackboard.roles.patterns.staffing import SPECIALIST, Staffing
 from blackboard.roles.patterns.track_records import TrackRecord
 from blackboard.text import lengths
 
@@ -22,22 +22,28 @@ the same task for another skill, a better description, or several smaller tasks.
 _STAFFING = """Where no skill fits a task, or a task keeps failing, you may define a specialist \
 under `specialists`, and give its name as that task's skill. Otherwise leave `specialists` empty. \
 Its name must differ from every skill and from the key of every task. Write its duty for a kind of \
-work, so that it can be used again, and put what belongs to one task in that task."""
-_TOOLS = "Give a specialist only the tools that it needs, of these:"
+work, so that it can be used again, and put what belongs to one task in that task. The most \
+specialists with new names that you may define: {}."""
+_FULL = "You may define no more specialists. Leave `specialists` empty."
+_TOOLS = """A reviewer sees a result's text, and not which tools were called, so set criteria that \
+the text can show. Give a specialist only the tools that it needs, of these:"""
 _STAFF = (
     "Those under `staff` are defined already, and cannot be changed. Use their names as skills."
 )
 _REFUSED = """People have refused those under `refused`. Do without such a one, or define it again \
-under the same name, changed so as to meet the reason. That does not count as a new specialist."""
+under the same name, changed so as to meet the reason. That needs no new name."""
+_FORMER = """The names under `former` were used earlier in this run. To use one, define it again. \
+That needs no new name."""
 _RECORD = """`track_record` says how many of each one's tasks passed review at the first try. \
 Prefer those that did well. A specialist of earlier runs is not on this team until you define it \
-again: to do so, copy its name, duty and tools. It then counts as a new one."""
+again: to do so, copy its name, duty and tools. Its name then counts as new."""
 _REVISING = """`previous_tasks` are those of your last plan, and `feedback` says why it came back. \
 Fix every point. Where a task is still the same work, keep its key."""
 _UNHIRED = "Those under `not_taken_on` were in that plan. Define again any that you still want."
 _NOTES = {
     "staff": _STAFF,
     "refused": _REFUSED,
+    "former": _FORMER,
     "track_record": _RECORD,
     "feedback": _REVISING,
     "not_taken_on": _UNHIRED,
@@ -76,24 +82,26 @@ def planner_role(about: Description, staffing: Staffing, replans: int) -> Any:
         earlier = ctx.previous(Plan)  # even without feedback, since the limit is for the whole run
         kept = _kept(earlier, ctx)
         staff, refused = _carried(earlier, staffing, ctx)
-        if earlier and all(task.key in kept for task in earlier.tasks):  # no task had the refused
-            return Plan(tasks=earlier.tasks, staff=staff, refused=refused)
-        now = track_records.summed(await asyncio.to_thread(stats, ctx))
+        now = await asyncio.to_thread(stats, ctx)
+        former = _former(now, [*staff, *refused])
+        carried: dict[str, Any] = {"staff": staff, "refused": refused, "former": former}
+        is_only_refusals = all(each.ref.startswith("specialist/") for each in ctx.feedback)
+        if earlier and is_only_refusals and len(kept) == len(earlier.tasks):  # none has a task
+            return Plan(tasks=earlier.tasks, **carried)
         show = {
             "brief": brief,
             "material": material,
-            "track_record": track_records.shown(now, records or {}, staffing),
-            "staff": staff,
-            "refused": refused,
+            "track_record": track_records.shown(track_records.summed(now), records or {}, staffing),
+            **carried,
             **_on_revision(earlier, staffing, ctx),
         }
         show = {name: value for name, value in show.items() if value}
-        room = staffing.room(*staff, *refused)
+        room = staffing.room([*staff, *refused], former)
         lines = [told, *_on_staffing(staffing, room, show), *_on_kept(kept)]
         given = await ctx.ask(StaffedSteps, "\n".join(lines), show=show, tools=about.tools)
         new = [each for each in given.specialists if each not in staff]
-        people = {"specialists": new, "staff": staff, "refused": refused}
-        return plans.mended(earlier, kept, given.tasks).model_copy(update=people)
+        plan = plans.mended(earlier, kept, given.tasks)
+        return plan.model_copy(update=carried | {"specialists": new})
 
     return staffing_planner if staffing.most else planner
 
@@ -126,6 +134,16 @@ def _carried(
     return [each for each in hired if each.name not in reasons], earlier.refused + refused
 
 
+def _former(records: list[Any], known: list[Definition]) -> list[str]:
+    """Return the specialists that have worked in this run, and that only a lost plan had.
+
+    A planner is not given a previous plan that rests on something retracted.
+    """
+    parts = (each.role.partition("/") for each in records)
+    worked = {name for role_name, _, name in parts if role_name == SPECIALIST and name}
+    return sorted(worked - {each.name for each in known})
+
+
 def _on_revision(earlier: Plan | None, staffing: Staffing, ctx: Context) -> dict[str, Any]:
     if not (earlier and ctx.feedback):
         return {}
@@ -141,9 +159,18 @@ def _on_kept(kept: list[str]) -> list[str]:
 
 
 def _on_staffing(staffing: Staffing, room: int, show: Mapping[str, Any]) -> list[str]:
-    lines = [_STAFFING, f"The most new specialists that you may define: {max(room, 0)}."]
-    lines.append(_TOOLS if staffing.tools else "There are no tools to give a specialist.")
+    may_define = room > 0 or "refused" in show or "former" in show
+    lines = [_STAFFING.format(max(room, 0)), *_on_tools(staffing)] if may_define else [_FULL]
+    return lines + [note for name, note in _NOTES.items() if name in show]
+
+
+def _on_tools(staffing: Staffing) -> list[str]:
+    if not staffing.tools:
+        return ["There are no tools to give a specialist."]
+    lines = [_TOOLS]
     for name, each in staffing.tools.items():
         note = " ".join(getattr(each, "description", "").split())
         lines.append(f"* {name}: {lengths.within(note, _LONGEST_TOOL_NOTE)}".removesuffix(": "))
-    return lines + [note for name, note in _NOTES.items() if name in show]
+    if bare := [skill for skill, about in staffing.skills.items() if not about.tools]:
+        lines.append(f"These skills have no tools: {', '.join(bare)}.")
+    return lines

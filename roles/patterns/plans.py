@@ -52,6 +52,7 @@ class Plan(Steps, Artifact):
     specialists: list[Definition] = Field(default=[], exclude_if=not_)  # new in this plan
     staff: list[Definition] = Field(default=[], exclude_if=not_)  # from earlier plans
     refused: list[Refusal] = Field(default=[], exclude_if=not_)  # by people
+    former: list[str] = Field(default=[], exclude_if=not_)  # names from plans that are retracted
 
     def definitions(self) -> dict[str, Definition]:
         """Return the specialists that its tasks may have, by name."""

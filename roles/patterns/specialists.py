@@ -44,10 +44,12 @@ def roles(staffing: Staffing) -> list[Any]:
     """Return those roles, and the gates."""
 
     @role
-    def staffer(plan: Plan) -> dict[str, Vacancy]:
+    def staffer(plan: Plan, ctx: Context) -> dict[str, Vacancy]:
         # A person can overrule the plan's checker, but not the limits.
         if fault := next(staffing.faults(plan), None):
             raise BlackboardError(f"{fault} Edit the plan, or reject it.")
+        for each in plan.staff:  # so that a trace leads on to the plan that defined it
+            ctx.previous(Vacancy, each.name)
         found = {
             name: Vacancy(is_task=False, profile=Profile(duty=each.duty, tools=each.tools))
             for name, each in plan.definitions().items()

@@ -37,13 +37,13 @@ class Staffing:
         self.approvers = [approvers] if isinstance(approvers, str) else list(approvers)
         self.skills = skills
 
-    def room(self, *defined: Definition) -> int:
+    def room(self, defined: Iterable[Definition], former: Iterable[str]) -> int:
         """Return how many more names may be defined. One that a person refused still counts."""
-        return self.most - len({each.name for each in defined})
+        return self.most - len({*former, *(each.name for each in defined)})
 
     def faults(self, plan: Plan) -> Iterator[str]:
         """Yield what is wrong with a plan's specialists."""
-        if (room := self.room(*plan.staff, *plan.specialists, *plan.refused)) < 0:
+        if (room := self.room([*plan.staff, *plan.specialists, *plan.refused], plan.former)) < 0:
             yield (
                 f"A run may have no more specialists than {self.most}, with those of earlier "
                 f"plans and refused ones. This plan has {-room} too many."
