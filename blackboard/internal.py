@@ -12,6 +12,7 @@ from blackboard.audit.timeline import Timeline, timeline
 from blackboard.board import Board
 from blackboard.documents import passage
 from blackboard.documents.passage import Passage
+from blackboard.engine.actions import run_inputs
 from blackboard.engine.actions.given import Input
 from blackboard.engine.actions.revisions import revised_artifact
 from blackboard.engine.effect import Effect, effect_of
@@ -22,13 +23,15 @@ from blackboard.engine.state import Listing
 from blackboard.engine.summary import Summary
 from blackboard.engine.views.version import Retraction, Version, retractions_in
 from blackboard.library import Library
-from blackboard.messages.blockers import due_text, stuck_text
+from blackboard.messages.blockers import due_text, sleep_text, stuck_text
 from blackboard.run import Run
 from blackboard.sources.corpus import Corpus
 from blackboard.sources.source import Source
 from blackboard.store.sheet_places import SheetPlaces
 from blackboard.team.artifact import join_key
+from blackboard.team.budget import Budget, changes
 from blackboard.team.content import Content
+from blackboard.team.instructions import Amendment
 from blackboard.team.team import Team
 from blackboard.team.wiring import EarlyGate, Signer, Wiring
 from blackboard.text.citation import Citation
@@ -36,6 +39,7 @@ from blackboard.text.prose import as_text, main_text
 from blackboard.worker import references
 from blackboard.worker.new_run import NewRun
 from blackboard.worker.replica import DetachedReplica, Replica
+from blackboard.worker.schedules import Schedule
 
 # Boards
 
@@ -55,6 +59,13 @@ def start_all(board: Board, runs: list[NewRun], spent: Collection[str]) -> list[
     """Start runs that each have their own options. One whose key is a pruned run's is `None`."""
     rows = board._start(runs, spent)
     return [None if row.status == PRUNED else board._handle(row) for row in rows]
+
+
+def schedule_all(
+    board: Board, name: str, runs: list[NewRun], cron: str, timezone: str, budget: Budget | None
+) -> Schedule:
+    """Schedule a batch. Each tick's runs are a new group, with this budget."""
+    return board._schedule(name, runs, cron, timezone, changes(budget))
 
 
 def sheets_of(board: Board, team: str, batch: str) -> SheetPlaces:
@@ -118,6 +129,8 @@ def oldest_blockers(board: Board, run_ids: Collection[str]) -> dict[str, str]:
     """Return a message for each of these runs that is held up. It reads no ledger."""
     due = board._runtime.registry.unstarted(run_ids)
     found = {run_id: due_text(role) for run_id, role in due.items()}
+    for run_id, until in board._runtime.registry.sleeping(run_ids).items():
+        found.setdefault(run_id, sleep_text("A role", until))
     for (run_id, worker), since in board._runtime.registry.lost(run_ids).items():
         found[run_id] = stuck_text("A job", [worker], since)
     for item, count in board._runtime.inbox.firsts(run_ids, board._is_redacted):
@@ -155,6 +168,17 @@ def effects_of_retracting(run: Run, ref: str, by: str | None) -> list[Effect]:
     with trial._replica.ledger() as ledger:
         own = effect_of(ledger, lambda: trial.retract(ref, by=by))
         return [own, *references.effects_elsewhere(run._runtime, ledger, actor(by))]
+
+
+def is_asleep(run: Run) -> bool:
+    """Whether it is `running`, and only time will give it or its children anything to do."""
+    with run._replica.ledger() as ledger:
+        return ledger.schedule.is_asleep()
+
+
+def instructions_of(run: Run) -> list[Amendment]:
+    with run._replica.state() as state:
+        return run_inputs.instructions_of(state.instructions, state.store)
 
 
 def wiring_of(run: Run) -> Wiring:

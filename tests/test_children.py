@@ -561,6 +561,36 @@ def test_an_updated_child_redoes_only_what_is_affected_and_is_signed_off_again(b
     assert run.status == "waiting" and board.inbox()[0].subject == "piece@2"
 
 
+def test_what_a_person_gave_a_child_stays_until_its_parent_changes_that_very_input(board, desk):
+    team = desk.gathering()
+    run = board.run(team, topics("ash"))
+    run.children()[0].update(Tone(text="!"))
+    run.update(topics("alder"))
+    board.work(team)
+    assert run[Bundle].value.text == "facts on alder!"
+
+    run.update(Tone(text="?"))
+    board.work(team)
+    assert run[Bundle].value.text == "facts on alder?"
+    run.update(topics("alder"), replace=True)
+    board.work(team)
+    assert run[Bundle].value.text == "facts on alder"
+
+
+def test_impact_follows_what_a_role_made_of_a_result_for_its_next_child(board, desk):
+    @role(runs=[desk.child])
+    async def looping(topic: Topic, ctx: Context) -> Bundle:
+        first = await ctx.run(desk.child, Topic(text=f"{topic.text} 1"), key="1")
+        second = await ctx.run(desk.child, Topic(text=f"{first.text} 2"), key="2")
+        return Bundle(text=second.text)
+
+    run = board.run(Team("looping", [looping], goal=Bundle), Topic(text="ash"))
+    first, second = run.children()
+
+    assert {each.run for each in first.impact("facts@1")} == {run.id, first.id, second.id}
+    assert {each.run for each in second.impact("facts@1")} == {run.id, second.id}
+
+
 def test_an_edit_in_a_finished_child_reopens_every_ancestor(board, desk):
     team = around(desk.gathering())
     run = board.run(team, topics("ash", "birch"))

@@ -167,8 +167,9 @@ class Impact:
                     ledger.state.ordinal,
                     list(_described(ledger, reached, hashes)),
                 )
-                made = (v for v, how in reached.items() if how in ("cites", "derived"))
+                made = (v for v, how in reached.items() if how in ("cites", "derived", "copy"))
                 fresh |= {v.sha256 for v in made if not self._hides(ledger.state, v)}
+                fresh.update(_made_for_children(ledger.state, reached))
             # Someone may have carried a result into another run, as its input.
             copies = self._inspector.copies(fresh - followed - {ERASED})
             followed |= fresh
@@ -224,6 +225,21 @@ class Impact:
                 if any(each.source in held for each in cited):
                     found[version] = "cites"
         return found
+
+
+def _made_for_children(state: State, reached: dict[VersionRecord, Relation]) -> Iterator[bytes]:
+    """Yield the inputs that jobs made for their children after they had read one of these."""
+    if not state.children:
+        return
+    places = {version: place for place, version in enumerate(state.versions.values())}
+    passed_on = {version.sha256 for version in places}
+    used = {version for version, how in reached.items() if how != "judged"}
+    for task in {child.task for child in state.children.values()}:
+        results = (v for child in task.children.values() for v in child.result or ())
+        read = [*results, *(task.resumes.needed() if task.resumes else ())]
+        first = min((places[each] for each in read if each in used), default=len(places))
+        for child in (each for each in task.children.values() if each.given_after > first):
+            yield from (each for each in child.given.values() if each not in passed_on)
 
 
 def _described(

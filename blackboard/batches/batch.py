@@ -7,6 +7,7 @@ import logging
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Unpack, cast
 
@@ -31,6 +32,7 @@ from blackboard.run import Run
 from blackboard.sources.source import Folder, Source
 from blackboard.team import content
 from blackboard.team.artifact import check_label, join_key
+from blackboard.team.budget import Budget
 from blackboard.team.content import Content
 from blackboard.team.files import File
 from blackboard.team.team import Team
@@ -38,6 +40,7 @@ from blackboard.team.wiring import SOURCE, Signer
 from blackboard.text.citation import citations_in
 from blackboard.text.words import clipped, fold, slug
 from blackboard.worker.new_run import NewRun, StartOptions, apart
+from blackboard.worker.schedules import Schedule
 
 # "behind" is unchanged in the sheet, but its run was given other options or sources than these.
 Change = Literal["new", "changed", "behind", "unchanged"]
@@ -452,9 +455,50 @@ class Batch:
                 entry.change = "unchanged" if entry.change == "behind" else entry.change
             elif asked and status != "done":
                 entry.run.update(by=by, **gates)
-        self._start_new(cast(StartOptions, terms | gates | {"group": self.name}))
+        told = self._instructions(terms)
+        self._start_new(cast(StartOptions, terms | gates | told | {"group": self.name}))
+
+    def _instructions(self, terms: StartOptions) -> dict[str, dict[str, str]]:
+        """Left out the second time, they still hold for later rows."""
+        if terms.get("instructions") or terms.get("more_instructions") or not self._earlier:
+            return {}
+        last = internal.instructions_of(max((e.run for e in self._earlier), key=_start_of))
+        return {
+            "instructions": {each.role: each.text for each in last if each.replaces},
+            "more_instructions": {each.role: each.text for each in last if not each.replaces},
+        }
+
+    def schedule(
+        self,
+        *,
+        cron: str,
+        timezone: str = "UTC",
+        group_budget: Budget | None = None,
+        **terms: Unpack[StartOptions],
+    ) -> Schedule:
+        """Have these rows, as they are now, started afresh at each tick. See `Board.schedule`.
+
+        The schedule has the batch's name. Each tick's runs are a batch of their own, named as
+        `NAME-2027-01-11-0900`.
+
+        Args:
+            cron: Minute, hour, day, month and weekday.
+            timezone: Such as `Asia/Shanghai`.
+            group_budget: For all the runs of one tick together.
+            terms: For each run. See `StartOptions`. The batch sets `group` and `label` itself.
+
+        Raises:
+            UsageError: The expression, the time zone or a row is invalid.
+        """
+        self._check_inputs(refresh=True)
+        runs = [
+            NewRun(self._team, e.inputs, terms | StartOptions(group=None, label=e.row.id or None))
+            for e in self.entries
+        ]
+        return internal.schedule_all(self._board, self.name, runs, cron, timezone, group_budget)
 
     aconcerns = awaitable(concerns)
+    aschedule = awaitable(schedule)
     asubmit = awaitable(submit)
 
     def _start_new(self, terms: StartOptions) -> None:
@@ -486,6 +530,10 @@ class Batch:
                     f"The batch {self.name} was given {' and '.join(sorted(lost))} before, and is "
                     "not now. Give the same options again, or --refresh to take that from all rows."
                 )
+
+
+def _start_of(run: Run) -> datetime:
+    return run.created_at
 
 
 def _with_folder(inputs: Collection[Input]) -> list[Input]:

@@ -24,6 +24,7 @@ _SECTIONS = {
         "start": "Store a run for a worker to do, and print its id.",
         "batch": "Work a run for each new or changed row of a CSV or XLSX file.",
         "compare": "Run two teams on the same briefs, and score them.",
+        "schedule": "Start a run or a batch at set times: add, list, remove.",
         "worker": "Work the runs of these teams, as they come.",
         "new": "Write NAME.py, a small working team to edit.",
     },
@@ -97,7 +98,7 @@ _SECTIONS = {
 _MODULES = {
     name: title.lower().replace(" ", "_") for title, names in _SECTIONS.items() for name in names
 }
-_MODULES |= dict.fromkeys(["batch", "compare"], "batch")
+_MODULES |= dict.fromkeys(["batch", "compare"], "batch") | {"schedule": "schedules"}
 _SUMMARIES = {name: said for section in _SECTIONS.values() for name, said in section.items()}
 
 _TERMS = {
@@ -169,7 +170,7 @@ class _Main(click.Group):
 @click.group(
     cls=_Main,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit codes: 0 done, 1 failed, 2 wrong use, 3 waiting for a person.",
+    epilog="Exit codes: 0 done, 1 failed, 2 wrong use, 3 waiting for a person or a time.",
 )
 @click.option("--db", metavar="PATH|URL", help="The board. [default: BLACKBOARD_DB, blackboard.db]")
 @click.version_option(package_name="blackboard-agents", message="%(version)s")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from blackboard import Board, NotFoundError, Run, Team, UsageError, batches, parsing
+from blackboard import Board, NotFoundError, Run, Team, UsageError, batches, internal, parsing
 from blackboard.batches import Batch, Score, Sheet, grids
 from blackboard.batches.columns import renamings
 from blackboard.batches.saving import write_whole
@@ -84,7 +84,7 @@ _sheet_options = together(
 )
 
 
-def _read(
+def read(
     path: Path, team: Team, inputs: Inputs, given: dict[str, Any], files: Files
 ) -> tuple[Sheet, list[Input]]:
     columns = renamings(given["column"])
@@ -105,8 +105,9 @@ def _models(members: list[Team], given: dict[str, Any]) -> tuple[dict[str, str],
     )
     models = Models(choice, given["fallback"])
     for team in members if budget and budget.money not in (None, math.inf) else ():
-        models.check(team, team.roles, must_be_priced=True)
-    asking = [role for team in members for role in team.roles.values() if role.may_ask]
+        models.check(team, team.role_names, must_be_priced=True)
+    family = (each for team in members for each in team.family.values())
+    asking = [role for team in family for role in team.roles.values() if role.may_ask]
     used = (m for role in asking for m in models.all_for(role))
     return choice, {model.name for model in used} if given["rate"] is not None else set()
 
@@ -136,6 +137,7 @@ def _limit(board: Board, group: str, models: set[str], given: dict[str, Any]) ->
 )
 @click.option("--name", help="Of the batch, and of its group. [default: FILE, without its ending]")
 @team_options.approval_options
+@team_options.instruction_options
 @click.option("--retry", is_flag=True, help="Give failed and waiting rows these inputs, and retry.")
 @click.option("--refresh", is_flag=True, help="Give all rows these inputs, finished ones too.")
 @team_options.reread_option
@@ -148,7 +150,7 @@ def batch(
 ) -> None:
     (team, inputs), is_named, name = ctx.meta["teams"][0], bool(name), name or path.stem
     choice, models = ({}, set()) if given["dry_run"] else _models([team], given)
-    sheet, shared = _read(path, team, inputs, given, {})
+    sheet, shared = read(path, team, inputs, given, {})
     try:
         board = open_board(create=not given["dry_run"], model=choice, fallback=given["fallback"])
     except NotFoundError:
@@ -160,7 +162,7 @@ def batch(
             f"another --name; or if it is that sheet, moved, give --name {shlex.quote(name)}."
         )
     terms = {each: given[each] for each in ("by", "retry", "refresh", "reread")}
-    terms |= team_options.approvals_of(given)
+    terms |= team_options.approvals_of(given) | dict(team_options.instructions_of(given))
     if given["dry_run"]:
         return _show_plan(rows, rows.concerns(**terms), given["as_json"])
     if concerns := not given["yes"] and rows.concerns(**terms):
@@ -185,7 +187,8 @@ def batch(
     write_whole(status_file, grids.written([_STATUS_COLUMNS, *cells], status_file.suffix))
     if given["as_json"]:
         result(to_json(statuses))
-    ctx.exit(_conclude(statuses, status_file))
+    is_stopped = any(run.status == "running" and not internal.is_asleep(run) for run in runs)
+    ctx.exit(_conclude(statuses, status_file, is_stopped))
 
 
 def _status_file(out: Path, path: Path) -> Path:
@@ -229,7 +232,7 @@ def _tell_changes(rows: Batch) -> None:
         note(f"No longer in the sheet, and left alone: {counted(len(rows.left_out), 'run')}.")
 
 
-def _conclude(statuses: list[dict[str, Any]], status_file: Path) -> int:
+def _conclude(statuses: list[dict[str, Any]], status_file: Path, is_stopped: bool) -> int:
     states = Counter(each["state"] for each in statuses)
     stuck = [each for each in statuses if each["state"] in ("failed", "waiting")]
     for each in sorted(stuck, key=lambda each: each["state"])[:_MOST_EXPLAINED]:
@@ -245,9 +248,9 @@ def _conclude(statuses: list[dict[str, Any]], status_file: Path) -> int:
         note(f"To see all that waits for a person:\n  $ {command_line('inbox')}")
     if stuck or states["running"]:
         note(f"To go on, run the same command again{', with --retry' * bool(states['failed'])}.")
-    if states["running"]:
+    if is_stopped:
         return team_options.INTERRUPTED
-    return 1 if states["failed"] else 3 if states["waiting"] else 0
+    return 1 if states["failed"] else 3 if states["waiting"] or states["running"] else 0
 
 
 @click.command(cls=team_options.TeamCommand)
@@ -262,7 +265,7 @@ def compare(ctx: click.Context, /, path: Path, repeats: int, **given: Any) -> No
     members = [team for team, _ in ctx.meta["teams"]]
     choice, models = _models(members, given)
     files: Files = {}
-    entrants = [(t, *_read(path, t, inputs, given, files)) for t, inputs in ctx.meta["teams"]]
+    entrants = [(t, *read(path, t, inputs, given, files)) for t, inputs in ctx.meta["teams"]]
     board = open_board(create=True, model=choice, fallback=given["fallback"])
     group = f"compare-{new_id()[:8]}"
     _limit(board, group, models, given)

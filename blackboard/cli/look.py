@@ -23,6 +23,7 @@ from blackboard.text.prose import as_text
 from blackboard.text.words import clipped
 
 _MOST_HEADS = 8  # of one artifact, in `status`
+_MOST_CHILDREN = 20
 _at_option = click.option(
     "--at", type=int, metavar="N", help="As it stood after this entry of its log."
 )
@@ -33,11 +34,18 @@ _at_option = click.option(
 @click.option("--status", type=click.Choice(get_args(RunStatus)), help="Only those in this state.")
 @click.option("--group", metavar="NAME", help="Only this group's.")
 @click.option("--search", metavar="WORDS", help="Only those with these words in their subject.")
+@click.option(
+    "--children", is_flag=True, help="With child runs, as always with --team or --search."
+)
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", default=50, show_default=True)
 @db_option
 @json_option
-def runs(limit: int, as_json: bool, **filters: Any) -> None:
-    found = [run.summary for run in open_board(create=False).runs(limit=limit + 1, **filters)]
+def runs(limit: int, children: bool, as_json: bool, **filters: Any) -> None:
+    board, top_level = (
+        open_board(create=False),
+        not (children or filters["team"] or filters["search"]),
+    )
+    found = [run.summary for run in board.runs(limit=limit + 1, top_level=top_level, **filters)]
     if as_json:
         result(to_json(found[:limit]))
     elif found:
@@ -80,10 +88,22 @@ def status(now: Run, at: int | None, as_json: bool) -> None:
                 rows.append([f"{artifact}/… ({len(newest) - _MOST_HEADS:,} more)", "", "", "", ""])
     then = "" if at is None else f", after entry {at}"
     heading = f"Run {run.id} of {run.team}{then}: {state}. Started {clock(run.created_at)}."
+    if parent := now.parent:
+        heading += f" It is the child {now.label} of run {short(parent)}."
     if at is not None:  # what would have answered them then may do harm now
         blockers = [replace(blocker, commands=()) for blocker in blockers]
-    parts = [heading, display.role_table(roles), table(rows), display.explain(run, blockers)]
+    parts = [heading, display.role_table(roles), table(rows), _child_table(now) * (at is None)]
+    parts.append(display.explain(run, blockers))
     result("\n\n".join(filter(None, parts)))
+
+
+def _child_table(run: Run) -> str:
+    children = run.children()
+    shown = sorted(children, key=lambda each: each.summary.status == "done")[:_MOST_CHILDREN]
+    rows = [[e.label, short(e), e.team, e.summary.status] for e in shown]
+    if more := len(children) - len(shown):
+        rows.append([f"… ({more:,} more)", "", "", ""])
+    return table([["CHILD", "RUN", "TEAM", "STATUS"], *rows]) if rows else ""
 
 
 @click.command()

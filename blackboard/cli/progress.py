@@ -15,7 +15,7 @@ from blackboard.messages.phrases import phase_text
 _REFRESH_SECONDS = 0.2
 _GROUP_REFRESH_SECONDS = 0.5
 _QUIET_SECONDS = 10
-_TOLD = {"done", "failed", "superseded", "skipped", "parked", "rewired"}
+_TOLD = {"done", "failed", "superseded", "skipped", "parked", "rewired", "child_changed"}
 
 
 @contextmanager
@@ -34,7 +34,9 @@ def shown(run: Run, is_new: bool) -> Iterator[None]:
             if event["event"] in _TOLD:
                 lines.pop((event.get("job"), "started"), None)  # too quick to need two lines
             if event["event"] in _TOLD or (event["event"] == "started" and not is_live):
-                lines[event.get("job", who), event["event"]] = f"{who:{width}}  {what}"
+                lines[event.get("job", event.get("run", who)), event["event"]] = (
+                    f"{who:{width}}  {what}"
+                )
         if lines:
             say("\n".join(lines.values()))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from blackboard import BlackboardError, Board, Budget, InboxItem, Run, parsing
+from blackboard import BlackboardError, Board, Budget, InboxItem, Run, internal, parsing
 from blackboard.cli import display, editor
 from blackboard.cli.output import note, safe
 from blackboard.messages.blockers import suggested_limit
@@ -19,20 +19,26 @@ _OFFERED = {"approve", "reject", "keep", "redo", "edit", "answer", "budget", "re
 
 
 def settle(board: Board, run: Run, by: str | None) -> bool:
-    """Goes through the run's items once. Returns whether the run has work to do after that.
+    """Go through the items of a run and its children once. Return whether it then has work.
 
     The Enter key alone only ever leaves an item for later.
     """
     is_attended = sys.stdin.isatty() and sys.stderr.isatty()
     if not (is_attended and run.status in _HELD_UP):
         return False
+    _go_through(board, run, by)
+    return run.status == "running" and not internal.is_asleep(run)
+
+
+def _go_through(board: Board, run: Run, by: str | None) -> None:
     seen: set[tuple[str, str, str]] = set()
     while item := next((i for i in run.inbox() if (i.kind, i.subject, i.gate) not in seen), None):
         seen.add((item.kind, item.subject, item.gate))
         if not (offered := [verb for verb in item.actions if verb in _OFFERED]):
             continue
         shown = display.for_deciding(run.version(item.subject)) if item.is_about_a_version else ""
-        note(f"\n{shown}{item.message}")
+        where = f"In the child run {run.label}: " if run.summary.parent else ""
+        note(f"\n{shown}{where}{item.message}")
         while (
             verb := _ask("What now?", click.Choice([*offered, _LATER], False), _LATER)
         ) != _LATER:
@@ -41,7 +47,9 @@ def settle(board: Board, run: Run, by: str | None) -> bool:
                 break
             except (BlackboardError, click.ClickException) as error:
                 note(f"Error: {error}")
-    return run.status == "running"
+    for child in run.children():
+        if child.summary.status in _HELD_UP:
+            _go_through(board, child, by)
 
 
 def _ask(text: str, kind: click.Choice[str] | None = None, default: str | None = None) -> str:

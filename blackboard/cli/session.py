@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import click
 
-from blackboard import Board, Run, Team, Version
+from blackboard import Board, Run, Team, Version, internal
 from blackboard.cli import display, out_file, progress, prompts, team_options
 from blackboard.cli.options import (
     command_line,
@@ -17,7 +17,7 @@ from blackboard.cli.output import note, result, table, to_json
 from blackboard.service import reports
 from blackboard.text.prose import as_text
 
-_EXIT_CODES = {"done": 0, "waiting": 3}
+_EXIT_CODES = {"done": 0, "waiting": 3, "running": 3}
 
 
 def resuming(
@@ -58,7 +58,7 @@ def work_here(
         while not as_json and prompts.settle(board, run, by):
             with progress.shown(run, is_new=False):
                 board.work(team, run=run, concurrency=concurrency)
-    if run.status == "running":
+    if run.status == "running" and not internal.is_asleep(run):
         note(f"\nStopped. What was finished is on the board. To go on:\n  $ {go_on}")
         ctx.exit(team_options.INTERRUPTED)
     ctx.exit(_EXIT_CODES.get(_conclude(run, out, as_json, go_on), 1))
@@ -90,11 +90,14 @@ def _conclude(run: Run, out: Path | None, as_json: bool, go_on: str) -> str:
         note(f"Run {short(run)} is done{f', and saved as {out}' if out else ''}. Try next:")
         note(_next_steps(run))
     else:
-        state = {"waiting": "is waiting for a person", "failed": "has failed"}.get(status, status)
+        states = {"waiting": "is waiting for a person", "running": "sleeps", "failed": "has failed"}
+        state = states.get(status, status)
         if awaited := next((e.subject for e in run.inbox() if e.is_about_a_version), None):
             note(display.for_deciding(run.version(awaited)), end="")
         note(f"Run {short(run)} {state}.\n{display.explain(run, blockers)}")
-        if status != "cancelled":
+        if status == "running":
+            note(f"Any worker for {run.team} goes on with it then. So does:\n  $ {go_on}")
+        elif status != "cancelled":
             note(f"Then, to go on:\n  $ {go_on}")
     return status
 

@@ -13,6 +13,7 @@ from blackboard.cli import teams
 from blackboard.cli.input_options import Inputs
 from blackboard.cli.options import MODEL_OPTIONS, command_line, model_options, together
 from blackboard.cli.output import note
+from blackboard.cli.text_files import read_text
 from blackboard.llm.choice import Models
 from blackboard.worker.new_run import StartOptions
 
@@ -63,8 +64,20 @@ reread_option = click.option(
     is_flag=True,
     help="Replace the sources that an earlier release read, and redo what that affects.",
 )
+instruction_options = together(
+    click.option(
+        "--instructions",
+        metavar="ROLE=TEXT",
+        multiple=True,
+        help="What this role tells its model, in place of its own. ROLE=@FILE reads a file.",
+    ),
+    click.option(
+        "--more-instructions", metavar="ROLE=TEXT", multiple=True, help="What it tells it as well."
+    ),
+)
 term_options = together(
     approval_options,
+    instruction_options,
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="Fail the run if its work takes longer."
     ),
@@ -100,7 +113,32 @@ def terms_of(given: dict[str, Any]) -> StartOptions:
         reuse_calls=bool(given["reuse_calls"]),
         approve_by=given["approve_by"],
         approve_outline=given["approve_outline"],
+    ) | instructions_of(given)
+
+
+def instructions_of(given: dict[str, Any]) -> StartOptions:
+    return StartOptions(
+        instructions=_by_role(given["instructions"]),
+        more_instructions=_by_role(given["more_instructions"]),
     )
+
+
+def _by_role(words: tuple[str, ...]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for word in words:
+        role, equals, text = word.partition("=")
+        if not equals:
+            raise UsageError(
+                f"Instructions are given as ROLE=TEXT or ROLE=@FILE, not {word!r:.60}."
+            )
+        if text.startswith("@"):
+            try:
+                with open(text[1:], "rb") as file:
+                    text = read_text(file)
+            except OSError as error:
+                raise UsageError(f"Cannot read {text[1:]}: {error.strerror}.") from None
+        found[role.strip()] = f"{found.get(role.strip(), '')}\n{text}"
+    return found
 
 
 def approvals_of(given: dict[str, Any]) -> dict[str, Any]:
@@ -121,10 +159,14 @@ class TeamCommand(click.Command):
         fixed = self.get_params(ctx)
         flags = {name for p in fixed if getattr(p, "is_flag", False) for name in p.opts}
         taken, words = {name for p in fixed for name in p.opts}, iter(args)
-        wanted = next(p.nargs for p in fixed if isinstance(p, click.Argument))
+        arguments = [p for p in fixed if isinstance(p, click.Argument)]
+        before = next(n for n, p in enumerate(arguments) if (p.metavar or "").startswith("TEAM"))
+        wanted = arguments[before].nargs
         found = ctx.meta["teams"] = []
         for word in words:
-            if not word.startswith("-"):
+            if before and not word.startswith("-"):
+                before -= 1
+            elif not word.startswith("-"):
                 found.append((team := teams.load(word), Inputs(team, taken)))
                 if len(found) == wanted:
                     break
@@ -148,7 +190,7 @@ def choice_of(
     models: tuple[str, ...], members: list[Team], served: Collection[str] = ()
 ) -> dict[str, str]:
     """Checks, before anything is stored, that every role which asks has a model."""
-    roles = {name for team in members for name in team.roles}
+    roles = {name for team in members for name in team.role_names}
     choice = {}
     for model in models:
         role, equals, name = model.rpartition("=")
@@ -162,7 +204,7 @@ def choice_of(
         known = ", ".join(sorted(roles))
         raise UsageError(f"--model-option names the role {min(unknown)!r}. There are: {known}.")
     for team in members:
-        Models(choice, options=options).check(team, served or team.roles)
+        Models(choice, options=options).check(team, served or team.role_names)
     return choice
 
 

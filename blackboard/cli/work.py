@@ -76,7 +76,7 @@ def run(
                 scratch.ceiling(team, *inputs, budget=terms["budget"]), as_json
             )
     if terms["budget"] and terms["budget"].money not in (None, math.inf):
-        Models(choice, fallback).check(team, team.roles, must_be_priced=True)
+        Models(choice, fallback).check(team, team.role_names, must_be_priced=True)
     board = open_board(create=not resume, model=choice, fallback=fallback)
     out_file.check_apart(out)
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _SALT = 16
 LINK_BYTES = _SALT + 32
 
-# The hash of some content, and whether a person wrote it into the run.
+# The hash of some content, and whether it came from outside: from a person, or from a child.
 Use = tuple[bytes, bool]
 
 
@@ -90,7 +90,12 @@ class Entry(NamedTuple):
 
 
 def _uses(recorded: list[Event], links: dict[str, bytes]) -> list[Use]:
-    given = {event.content for event in recorded if type(event) is events.Wrote}
+    given = set()
+    for event in recorded:
+        if type(event) is events.Wrote:
+            given.add(event.content)
+        elif type(event) is events.ChildChanged:
+            given.update(each.content for each in event.results)
     return [(content, salted in given) for salted, content in links.items()]
 
 

@@ -202,6 +202,7 @@ class ChildRecord(Record):
     created_at: int
     given: dict[str, bytes] = {}  # by name. It is emptied when they must be given again
     signers: tuple[Signer, ...] = ()
+    given_after: int = 0  # how many versions the parent had then
     is_called: bool = True
     status: ChildStatus = "running"
     result: Versions | None = None  # when it last ended; none if it failed or was cancelled

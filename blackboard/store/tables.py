@@ -101,7 +101,7 @@ content = Table(
     postgresql_with={"toast_tuple_target": 8160},
 )
 
-# Which runs hold which content, and whether a person wrote it into them.
+# Which runs hold which content, and whether it came from a person or a child run.
 uses = Table(
     "blackboard_uses",
     metadata,

@@ -19,6 +19,7 @@ from blackboard.engine.records import (
 from blackboard.errors import ConflictError, UsageError
 from blackboard.team.artifact import MAX_KEY_LENGTH, join_key
 from blackboard.team.budget import Changes
+from blackboard.team.content import Content
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer, result_artifact
 
@@ -117,12 +118,28 @@ def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> Ledger
     for child in parent.tree.open([record] if is_usable else ()):
         with suppress(ConflictError, UsageError):  # cancelled, or on code with other inputs
             by, signers = caller(parent, job.author), call.signers
-            run_inputs.update(child, call.given, by, replace=True, signers=signers)
+            run_inputs.update(
+                child, _merged(child, record, call), by, replace=True, signers=signers
+            )
             libraries.do_without(child, parent, by)
             _record(parent, job, key, child.run_id, call)
             return child
     parent.record(events.ChildDropped(record.run))
     return None
+
+
+def _merged(child: Ledger, record: ChildRecord, call: ChildCall) -> list[Given]:
+    """What a person has given the child since stays, where its parent's input is as it was."""
+    if not record.given:
+        return call.given
+    hashes = call.hashes()
+    changed = {name for name, _ in hashes.items() ^ record.given.items()}
+    kept = (each for each in child.state.given() if each.slot.name not in changed)
+    return [
+        *(each for each in call.given if join_key(each.artifact, each.key) in changed),
+        # They are no news to the child, so their data is not needed.
+        *(Given(each.slot.artifact, each.slot.key, Content(each.sha256, b"")) for each in kept),
+    ]
 
 
 def _start(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> None:

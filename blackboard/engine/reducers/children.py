@@ -31,6 +31,7 @@ def child_called(state: State, event: events.ChildCalled, moment: Moment) -> Non
         state.children[child.run] = task.children[child.key] = child
     child.given = {each.name: moment.content(each.content) for each in event.inputs}
     child.signers, child.is_called = tuple(map(Signer._make, event.signers)), True
+    child.given_after = len(state.versions)
     _note_if_open(state, child)
 
 
