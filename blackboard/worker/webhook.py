@@ -143,10 +143,11 @@ def _chat(url: str, dashboard_url: str | None) -> "Chat":
 
     if dashboard_url is None:
         dashboard_url = os.environ.get("BLACKBOARD_DASHBOARD_URL", "").strip()
-    # The link that `blackboard ui` prints holds a token, which must not reach a chat.
-    if dashboard_url and not re.fullmatch(r"https?://[^\s/?#@]+/?", dashboard_url):
+    # The link that `blackboard ui` prints holds a token, which must not reach a chat. Nor
+    # must the key of a browser's sign-in, which is a part of the path that starts with `~`.
+    if dashboard_url and not re.fullmatch(r"https?://[^\s/?#@]+(/(?!~)[^\s/?#]*)*", dashboard_url):
         raise UsageError(
-            "The dashboard's URL must be only a scheme and a host, such as "
-            "https://board.example.com. Check BLACKBOARD_DASHBOARD_URL."
+            "The dashboard's URL must be only a scheme and a host, with any path that it is "
+            "mounted under, such as https://example.com/agents. Check BLACKBOARD_DASHBOARD_URL."
         )
     return Chat(url, dashboard_url.rstrip("/"))
