@@ -2,6 +2,7 @@
 
 import html
 import logging
+import re
 import signal
 import sys
 import tempfile
@@ -116,6 +117,12 @@ def a2a(
 @click.option("--port", type=int, default=8640, show_default=True)
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs --url.")
 @click.option("--url", help="Where browsers reach it, such as https://board.example.com.")
+@click.option(
+    "--root-path",
+    metavar="PATH",
+    default="",
+    help="The path under --url, such as /agents, which a proxy takes off each request.",
+)
 @click.option("--by", metavar="NAME", help="Whose link it prints. [default: your login name]")
 @_read_only_option
 @click.option("--no-link", is_flag=True, help="Make no token, and print no secret: for a service.")
@@ -131,13 +138,18 @@ def ui(
 
     if not (url or guard.is_loopback(host)):
         raise UsageError("Give --url too: the dashboard answers only under a name that it knows.")
+    root = given["root_path"].rstrip("/")
+    if not re.fullmatch(r"(/[\w-][\w.~-]*)*", root, re.ASCII):
+        raise UsageError("--root-path is a path such as /agents, of letters, digits and - _ . ~")
+    if root and not url:
+        raise UsageError("Give --url too: the address of the proxy that serves that path.")
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
     choice = team_options.choice_of(given["models"], members)
     board = open_board(create=bool(members), model=choice, fallback=given["fallback"])
     app = web.app(board, members, url=url)
     pages.compile_templates()
     bound = ctx.with_resource(http.listening(host, given["port"]))
-    link, name = f"{(url or http.address(bound)).rstrip('/')}/", actor(given["by"])
+    link, name = f"{(url or http.address(bound)).rstrip('/')}{root}/", actor(given["by"])
     if not given["no_link"]:
         try:
             secret = board.tokens.add(name, may_act=not given["read_only"], gates=[ANY_GATE])
@@ -153,7 +165,7 @@ def ui(
         _open(link, Path(ctx.with_resource(tempfile.TemporaryDirectory(prefix="blackboard-"))))
     logging.getLogger("blackboard.inputs").propagate = False  # the uploader is told, in the page
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a line for each bad upload
-    serve(http.over_http(app, bound), board, members, given["concurrency"])
+    serve(http.over_http(app, bound, root), board, members, given["concurrency"])
 
 
 def _open(link: str, private_folder: Path) -> None:

@@ -49,8 +49,10 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not (is_cut or "graceful shutdown" in said or said.endswith("CancelledError"))
 
 
-async def over_http(app: ASGIApp, bound: socket.socket) -> None:
-    settings = uvicorn.Config(app, log_level="error", ws="none", timeout_graceful_shutdown=1)
+async def over_http(app: ASGIApp, bound: socket.socket, root_path: str = "") -> None:
+    settings = uvicorn.Config(
+        app, root_path=root_path, log_level="error", ws="none", timeout_graceful_shutdown=1
+    )
     logging.getLogger("uvicorn.error").addFilter(_is_news)
     await uvicorn.Server(settings).serve([bound])
 

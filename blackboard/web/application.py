@@ -40,12 +40,13 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
     """Return the dashboard and its JSON API as an ASGI application.
 
     People sign in with a token from `Board.tokens`. It runs no jobs: that is left to a worker.
+    It may be mounted under any path, or be given a `root_path`, and needs no lifespan events.
 
     Args:
         board: The board to show.
         teams: Those whose runs it offers to start.
-        url: Its public address: a scheme and a host. Without it, it answers only under a loopback
-            name.
+        url: Its public address: a scheme and a host, with no path. Without it, it answers only
+            under a loopback name.
 
     Raises:
         UsageError: `url` is anything else than that.

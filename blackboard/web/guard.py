@@ -18,7 +18,7 @@ from blackboard.service.guard import (
     is_loopback,
 )
 from blackboard.store.tokens import Tokens
-from blackboard.web import session
+from blackboard.web import mounting, session
 from blackboard.web.pages import MAX_UPLOAD_BYTES, refusal
 
 
@@ -31,15 +31,22 @@ class DashboardGuard(Guard):
             scheme, _, rest = url.lower().rstrip("/").partition("://")
             self._host = host_of(rest)
             if scheme not in ("http", "https") or not self._host or set(rest) & set("/?#@"):
-                raise UsageError("The dashboard's URL is http:// or https:// and a host, no more.")
+                raise UsageError(
+                    "The dashboard's URL is http:// or https:// and a host, no more. "
+                    "Its path is where it is mounted, or the server's root path."
+                )
             self._origin = f"{scheme}://{rest.removesuffix(':443' if scheme == 'https' else ':80')}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            key, path = session.split(scope["path"])
-            state = {**scope.get("state", {}), "session_key": key}
-            scope = {**scope, "path": path, "state": state}
-        await super().__call__(scope, receive, send)
+        if scope["type"] != "http":
+            return await super().__call__(scope, receive, send)
+        root, below = mounting.split(scope)
+        key, path = session.split(below)
+        # A host application's state and path parameters could be mistaken for ours.
+        own = {"state": {"session_key": key, "path": path}, "path_params": {}}
+        with mounting.under(root):
+            inner = {**scope, **own, "root_path": root, "path": root + path}
+            await super().__call__(inner, receive, send)
 
     def check_sender(self, request: Request) -> Refusal | None:
         host = host_of(request.headers.get("host", ""))
@@ -72,12 +79,12 @@ class DashboardGuard(Guard):
             return headers["origin"] not in (f"http://{headers['host']}", self._origin or None)
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             is_link = is_reading and headers.get("sec-fetch-dest") == "document"
-            return not is_link or request.scope["path"].startswith("/api/")
+            return not is_link or request.state.path.startswith("/api/")
         return not is_reading and "cookie" in headers and "authorization" not in headers
 
     def _sign_in(self, request: Request) -> Refusal | Response | None:
         """Notes the token for the application, or answers in its place."""
-        path, key = request.scope["path"], request.state.session_key
+        path, key = request.state.path, request.state.session_key
         if request.method == "POST" and path == "/sign-out":
             (answer := Response(status_code=204)).delete_cookie(session.COOKIE, session.path(key))
             return answer
@@ -109,4 +116,4 @@ class DashboardGuard(Guard):
 
 
 def _is_static(request: Request) -> bool:
-    return bool(request.scope["path"].startswith("/static/"))
+    return bool(request.state.path.startswith("/static/"))

@@ -21,6 +21,7 @@ from blackboard.messages import phrases
 from blackboard.team.budget import amount
 from blackboard.team.files import PICTURES
 from blackboard.text.words import clipped, is_chinese
+from blackboard.web import mounting
 from blackboard.web.forms import label_of
 
 MAX_UPLOAD_BYTES = 200_000_000
@@ -44,12 +45,13 @@ class Refusal(BaseModel):
 
 def link(*parts: object, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return "/" + "/".join(quote(str(each), safe="") for each in parts) + f"?{given}" * bool(given)
+    path = "/".join(quote(str(each), safe="") for each in parts)
+    return mounting.address(f"/{path}") + f"?{given}" * bool(given)
 
 
 def again(request: Request, **changes: object) -> str:
     """To the same page, with other parameters."""
-    return link(*request.scope["path"].split("/")[1:], **({**request.query_params} | changes))
+    return link(*request.state.path.split("/")[1:], **({**request.query_params} | changes))
 
 
 def version_link(run_id: str, ref: str, **query: object) -> str:

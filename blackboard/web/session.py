@@ -9,6 +9,8 @@ import hashlib
 import re
 import secrets
 
+from blackboard.web import mounting
+
 COOKIE = "blackboard"
 
 _KEYED = re.compile(r"/~([0-9a-f]{32})(/.*)", re.DOTALL)
@@ -28,7 +30,7 @@ def secret_of(key: str, cookie: str) -> str:
 
 
 def path(key: str) -> str:
-    return f"/~{key}/"
+    return mounting.address(f"/~{key}/")
 
 
 def split(whole: str) -> tuple[str, str]:

@@ -7,14 +7,14 @@ import { bodyOf, fieldsOf, isChanged } from "./values.js";
 function keep(form) {
   const changed = fieldsOf(form).filter(isChanged).map((field) => [field.dataset.path, field.value]);
   try {
-    sessionStorage.setItem(form.dataset.keep, JSON.stringify(Object.fromEntries(changed)));
+    sessionStorage.setItem(storageKey(form.dataset.keep), JSON.stringify(Object.fromEntries(changed)));
   } catch {
     toast("This is too long to outlive a reload of the page.");
   }
 }
 
 for (const form of document.querySelectorAll("[data-keep]")) {
-  const kept = JSON.parse(sessionStorage.getItem(form.dataset.keep) ?? "{}");
+  const kept = JSON.parse(sessionStorage.getItem(storageKey(form.dataset.keep)) ?? "{}");
   for (const field of fieldsOf(form)) {
     if (field.dataset.path in kept && !isChanged(field)) {
       field.value = kept[field.dataset.path];
@@ -38,8 +38,8 @@ for (const input of document.querySelectorAll("[data-attaches]")) if (input.file
 
 let isLeaving = false;
 function leave(form, url, said) {
-  sessionStorage.removeItem(form.dataset.keep);
-  if (said) sessionStorage.setItem("toast", said);
+  sessionStorage.removeItem(storageKey(form.dataset.keep));
+  if (said) sessionStorage.setItem(storageKey("toast"), said);
   isLeaving = true;
   url ? location.assign(keyed(url)) : location.replace(keyed(location.href));
 }
@@ -79,8 +79,8 @@ async function start(form) {
   form.querySelector("[data-despite]").hidden = !warnings.length;
   if (warnings.length) throw new Error(`Nothing has been done yet.\n${warnings.join("\n")}`);
   const told = Object.entries(rows).map(([change, count]) => `${count} ${change}`);
-  if (told.length) leave(form, `/?${new URLSearchParams({ group })}`, `Rows: ${told.join(", ")}.`);
-  else leave(form, `/runs/${runs[0]}`, form.dataset.done);
+  if (told.length) leave(form, `${rootPath}/?${new URLSearchParams({ group })}`, `Rows: ${told.join(", ")}.`);
+  else leave(form, `${rootPath}/runs/${runs[0]}`, form.dataset.done);
 }
 
 // To go on despite one set of warnings is not to go on despite the next.
@@ -104,7 +104,7 @@ async function submit(form, button) {
   try {
     form.ariaBusy = "true";
     if (form.dataset.ask) await fill(form, form.dataset.ask, { method: "POST", body: checked(new FormData(form)) });
-    else await (form.dataset.post === "/api/uploads" ? start(form) : post(form, button));
+    else await (form.dataset.post === `${rootPath}/api/uploads` ? start(form) : post(form, button));
   } catch (error) {
     if (problem) Object.assign(problem, { textContent: error.message, hidden: false }).scrollIntoView({ block: "nearest" });
     else toast(error.message);

@@ -5,7 +5,7 @@ import "./sentences.js";
 import { dress, fill, on, toast } from "./page.js";
 
 on("click", "button[data-theme]", (button) => {
-  localStorage.setItem("theme", button.dataset.theme);
+  localStorage.setItem(storageKey("theme"), button.dataset.theme);
   document.documentElement.dataset.theme = button.dataset.theme;
 });
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
@@ -34,5 +34,5 @@ for (const { parentNode: frame } of document.querySelectorAll(".lineage")) {
   frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
 }
 for (const part of document.querySelectorAll("[data-load]")) fill(part, part.dataset.load);
-toast(sessionStorage.getItem("toast"));
-sessionStorage.removeItem("toast");
+toast(sessionStorage.getItem(storageKey("toast")));
+sessionStorage.removeItem(storageKey("toast"));

@@ -1,2 +1,2 @@
 // Not a module, so that it runs before the first paint.
-document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
+document.documentElement.dataset.theme = localStorage.getItem(storageKey("theme")) ?? "";
