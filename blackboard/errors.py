@@ -19,7 +19,7 @@ class WiringError(UsageError):
 
 
 class ForbiddenError(UsageError):
-    """This person has not been given the gate. It is a `UsageError`."""
+    """This person has not been given the gate, or the group. It is a `UsageError`."""
 
 
 class NotFoundError(BlackboardError, LookupError):

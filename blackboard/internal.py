@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from blackboard import library
@@ -51,6 +51,13 @@ def redacted(board: Board) -> Board:
     return seen
 
 
+def scoped(board: Board, groups: Sequence[str]) -> Board:
+    """Return the same open board, redacted, as if it had only the runs of these groups."""
+    from blackboard.scoped_board import ScopedBoard  # SQLAlchemy is slow to import
+
+    return ScopedBoard(redacted(board), groups)
+
+
 def start_all(board: Board, runs: list[NewRun], spent: Collection[str]) -> list[Run | None]:
     """Start runs that each have their own options. One whose key is a pruned run's is `None`."""
     rows = board._start(runs, spent)
@@ -58,7 +65,7 @@ def start_all(board: Board, runs: list[NewRun], spent: Collection[str]) -> list[
 
 
 def sheets_of(board: Board, team: str, batch: str) -> SheetPlaces:
-    return SheetPlaces(board._runtime.database, team, batch)
+    return SheetPlaces(board._runtime.database, team, board.group(batch).name)
 
 
 def resume_webhook(board: Board) -> None:

@@ -50,11 +50,12 @@ class Verifier:
             for each in pending:
                 for reference in self._one(each):
                     if self._head_of(reference) and reference.run not in pending:
-                        pending += [reference.run] * (reference.kind == "copy")
+                        if reference.kind == "copy" and self._database.run(reference.run):
+                            pending.append(reference.run)  # unless it is outside a token's groups
                         chains.update([reference.run] * (reference.kind == "library"))
             for library_id in sorted(chains):
                 try:
-                    chain.events_of(library_id, self._database.entries(library_id))
+                    chain.events_of(library_id, self._database.whole.entries(library_id))
                 except BrokenLedgerError as error:
                     self.found.add(str(error), library_id, error.entry)
         return self.found
@@ -71,9 +72,10 @@ class Verifier:
     def _head_of(self, reference: ReferenceRecord) -> str | None:
         place = reference.run, reference.created_at, reference.entries
         if place not in self._heads:
-            row, self._heads[place] = self._database.run(reference.run), None
+            database = self._database.whole  # a run that is only hidden is not missing
+            row, self._heads[place] = database.run(reference.run), None
             if row and row.status != PRUNED and row.created_at == reference.created_at:
-                entries = self._database.entries(row.id, reference.entries - 1, 1)
+                entries = database.entries(row.id, reference.entries - 1, 1)
                 self._heads[place] = "".join(
                     e.hash.hex() for e in entries if isinstance(e.hash, bytes)
                 )

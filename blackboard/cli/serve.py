@@ -190,13 +190,36 @@ def token() -> None:
     multiple=True,
     help="A gate at which it may approve, or '*' for any. [default: NAME]",
 )
+@click.option(
+    "--group",
+    "groups",
+    metavar="NAME",
+    multiple=True,
+    help="A group or batch whose runs it sees. [default: the whole board]",
+)
 @click.option("--days", type=click.IntRange(1, MAX_DAYS), default=DEFAULT_DAYS, show_default=True)
 @by_option
 @db_option
-def add(name: str, read_only: bool, gates: tuple[str, ...], days: int, by: str | None) -> None:
+def add(
+    name: str,
+    read_only: bool,
+    gates: tuple[str, ...],
+    groups: tuple[str, ...],
+    days: int,
+    by: str | None,
+) -> None:
     """Make a token for a person, and print it this once."""
     tokens = open_board(create=False).tokens
-    result(tokens.add(name, may_act=not read_only, gates=gates or None, days=days, by=by))
+    result(
+        tokens.add(
+            name,
+            may_act=not read_only,
+            gates=gates or None,
+            groups=groups or None,
+            days=days,
+            by=by,
+        )
+    )
     note(f"It signs {name} in for {counted(days, 'day')}, and cannot be shown again.")
     if not (read_only or gates):
         note(f"It may approve only at a gate named {name}. For another, give --gate.")
@@ -214,6 +237,7 @@ def list_(as_json: bool) -> None:
             t.name,
             "act" if t.may_act else "read",
             ", ".join(t.gates) or "-",
+            ", ".join(t.groups or ["(all)"]),
             t.state,
             clock(t.ends_at),
             t.created_by,
@@ -223,7 +247,7 @@ def list_(as_json: bool) -> None:
     if as_json:
         result(to_json(found))
     elif rows:
-        result(table([["ID", "NAME", "MAY", "GATES", "STATE", "ENDS", "MADE BY"], *rows]))
+        result(table([["ID", "NAME", "MAY", "GATES", "GROUPS", "STATE", "ENDS", "MADE BY"], *rows]))
     else:
         note("There are no tokens.")
 

@@ -40,7 +40,7 @@ class ContentCache:
         self.database = database
         self.retractions = Retractions(database)
         self.bar_on = self.retractions.bar_on
-        self.catalogs = Catalogs(database)
+        self.catalogs = Catalogs(database.whole)  # a run's libraries are in no group
         self.listing = self.catalogs.listing
         self._cache: FIFOCache[bytes, bytes] = FIFOCache(_CACHE_BYTES, _size)
         self._frozen: LRUCache[tuple[bytes, type], tuple[BaseModel, int]]

@@ -182,6 +182,11 @@ class Database:
             .values(due_at=bindparam("ends"))
         )
 
+    @property
+    def whole(self) -> "Database":
+        """Itself. For a `ScopedDatabase`, the one that it is a part of."""
+        return self
+
     def close(self) -> None:
         self._closed = True
         if self._writing:

@@ -88,7 +88,7 @@ class Inspector:
         first = query = select(table).order_by(*key).limit(size)
         while rows := self._database.rows(query):
             yield rows
-            last = (rows[-1]._mapping[column] for column in key)
+            last = (rows[-1]._mapping[column.name] for column in key)
             query = first.where(tuple_(*key) > tuple_(*last))
 
     def of_runs(self, table: Table, run_ids: Collection[str]) -> Rows:

@@ -20,6 +20,7 @@ from blackboard.team.artifact import check_label
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 3650
+MAX_GROUPS = 500  # each is a parameter of every query, several times over
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Token:
         created_by: Who made it.
         created_at: When.
         ends_at: When it expires, or was revoked.
+        groups: The groups whose runs it sees and acts on, or `None` for the whole board.
     """
 
     id: str
@@ -45,6 +47,7 @@ class Token:
     created_by: str
     created_at: datetime
     ends_at: datetime
+    groups: tuple[str, ...] | None = None
 
     @property
     def holder(self) -> Authenticated:
@@ -64,6 +67,7 @@ class Tokens:
         *,
         may_act: bool,
         gates: Iterable[str] | None = None,
+        groups: Iterable[str] | None = None,
         days: float = DEFAULT_DAYS,
         by: str | None = None,
     ) -> str:
@@ -73,11 +77,13 @@ class Tokens:
             name: The person who will hold it.
             may_act: Whether it may change runs as well as read them.
             gates: Those at which it may approve, or `*` for any. By default the one of its name.
+            groups: It sees and acts on only the runs of these groups, which need have none yet. By
+                default it has the whole board.
             days: How long it lasts, up to 3,650.
             by: Who makes it. By default the login name.
 
         Raises:
-            UsageError: The name is blank, or `days` is out of range.
+            UsageError: The name is blank, `groups` has none or over 500, or `days` is out of range.
         """
         if not person_key(check_label(name, "A person's name")):
             raise UsageError("A token needs a name.")
@@ -87,6 +93,7 @@ class Tokens:
         terms = {"name": name, "may_act": may_act, "created_by": actor(by), "revoked": False}
         given = [name] if gates is None else [gates] if isinstance(gates, str) else gates
         terms["gates"] = json.dumps([check_label(each, "A gate's name") for each in given])
+        terms["groups"] = None if groups is None else json.dumps(_checked_groups(groups))
         times = {"created_at": now, "ends_at": now + round(days * 86_400_000)}
         self._database.change(tokens.insert().values(sha256=_hash(secret), **terms, **times))
         return secret
@@ -140,7 +147,17 @@ class Tokens:
             row.created_by,
             time_of(row.created_at),
             time_of(row.ends_at),
+            None if row.groups is None else tuple(json.loads(row.groups)),
         )
+
+
+def _checked_groups(groups: Iterable[str]) -> list[str]:
+    given = groups if isinstance(groups, Iterable) and not isinstance(groups, str) else [groups]
+    names = sorted({check_label(each, "A group's name") for each in given})
+    # An empty list may be a caller's slip, and must never come to mean the whole board.
+    if not 0 < len(names) <= MAX_GROUPS:
+        raise UsageError(f"A token is limited to 1 to {MAX_GROUPS:,} groups, not {len(names):,}.")
+    return names
 
 
 def _hash(secret: str) -> str:

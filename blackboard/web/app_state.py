@@ -1,5 +1,6 @@
 """What the routes share: the board as outsiders may see it, and who is asking."""
 
+import functools
 import itertools
 import threading
 from collections.abc import Iterable
@@ -11,21 +12,43 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 
 from blackboard import Authenticated, BlackboardError, Board, Run, Team, internal
 from blackboard.engine.summary import Summary
+from blackboard.store.tokens import Token
 from blackboard.track_record import Record, Tallies, combined, tallies_of
 
 RECORDED_RUNS = 100  # the newest, from which the track record is taken
 
+_KEPT_SCOPES = 16
 _KEPT_RUNS = 32
 _KEPT_MOMENTS = 8
 _LARGE = 300  # entries
 _MOST_PREPARED = 4
 
 
-class AppState:
+class Scopes:
+    """Gives each token the board as it may see it. Only the guard has this, and no route."""
+
     def __init__(self, board: Board, teams: Iterable[Team]) -> None:
-        self.board = internal.redacted(board)
+        self.tokens = board.tokens
         self.teams = {team.name: team for team in teams}
         self.uploading = threading.Lock()  # one upload at a time bounds the memory
+        self._board = board
+        self._whole = AppState(internal.redacted(board), self)
+        self._limited = functools.lru_cache(_KEPT_SCOPES)(self._limited_to)
+
+    def of(self, token: Token) -> "AppState":
+        return self._whole if token.groups is None else self._limited(token.groups)
+
+    def _limited_to(self, groups: tuple[str, ...]) -> "AppState":
+        return AppState(internal.scoped(self._board, groups), self, groups)
+
+
+class AppState:
+    """The board and the caches of all the tokens that have the same groups."""
+
+    def __init__(self, board: Board, scopes: Scopes, groups: tuple[str, ...] = ()) -> None:
+        self.board, self.groups = board, groups
+        self.teams, self.uploading = scopes.teams, scopes.uploading
+        self.check_token = scopes.tokens.check
         self._runs: LRUCache[str, Run] = LRUCache(_KEPT_RUNS)
         self._moments: LRUCache[tuple[Summary, int], Run] = LRUCache(_KEPT_MOMENTS)
         self._tallies: LRUCache[Summary, Tallies] = LRUCache(20 * RECORDED_RUNS)
@@ -66,7 +89,7 @@ class AppState:
 
 
 async def _app_state(request: Request) -> AppState:
-    app: AppState = request.app.state.shared
+    app: AppState = request.state.app
     return app
 
 

@@ -23,7 +23,7 @@ from blackboard.web import (
     start_api,
     text_pages,
 )
-from blackboard.web.app_state import AppState
+from blackboard.web.app_state import Scopes
 from blackboard.web.guard import DashboardGuard
 from blackboard.web.pages import Refusal, refusal
 
@@ -60,7 +60,6 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    served.state.shared = AppState(board, teams)
     bearer = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
     refusals: dict[int | str, dict[str, object]] = {"4XX": {"model": Refusal}}
     for module in query_api, action_api, start_api, downloads:
@@ -70,7 +69,7 @@ def app(board: Board, teams: Iterable[Team] = (), *, url: str | None = None) -> 
     served.mount("/static", StaticFiles(packages=[("blackboard.web", "static")]))
     for kind in BlackboardError, HTTPException, RequestValidationError, Exception:
         served.add_exception_handler(kind, _refused)
-    return DashboardGuard(served, board.tokens, url)
+    return DashboardGuard(served, Scopes(board, teams), url)
 
 
 def _refused(request: Request, error: Exception) -> Response:

@@ -17,15 +17,15 @@ from blackboard.service.guard import (
     host_of,
     is_loopback,
 )
-from blackboard.store.tokens import Tokens
 from blackboard.web import mounting, session
+from blackboard.web.app_state import Scopes
 from blackboard.web.pages import MAX_UPLOAD_BYTES, refusal
 
 
 class DashboardGuard(Guard):
-    def __init__(self, app: ASGIApp, tokens: Tokens, url: str | None) -> None:
+    def __init__(self, app: ASGIApp, scopes: Scopes, url: str | None) -> None:
         super().__init__(app)
-        self._tokens = tokens
+        self._scopes, self._tokens = scopes, scopes.tokens
         self._origin = self._host = ""
         if url:
             scheme, _, rest = url.lower().rstrip("/").partition("://")
@@ -98,6 +98,7 @@ class DashboardGuard(Guard):
             return 401, said
         if not is_link:
             request.state.token, request.state.secret = token, secret
+            request.state.app = self._scopes.of(token)
             return None
         rest = urlencode(
             [each for each in request.query_params.multi_items() if each[0] != "token"]

@@ -143,7 +143,7 @@ def page(request: Request, template: str, status: int = 200, /, **facts: Any) ->
     token = getattr(request.state, "token", None)
     shared = {"request": request, "token": token, "may_act": bool(token and token.may_act)}
     if token and status == 200:
-        shared["waiting"] = lambda: internal.inbox_size(request.app.state.shared.board)
+        shared["waiting"] = lambda: internal.inbox_size(request.state.app.board)
     text = _TEMPLATES.get_template(f"{template}.html").render(shared | facts)
     return HTMLResponse(text.encode(errors="replace"), status)
 

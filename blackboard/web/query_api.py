@@ -115,7 +115,7 @@ async def follow_run(
     """
 
     def news(after: int) -> list[dict[str, Any]] | None:
-        is_allowed = app.board.tokens.check(request.state.secret)
+        is_allowed = app.check_token(request.state.secret)
         return found.log(after, _ENTRIES_AT_ONCE) if is_allowed else None
 
     after = max(after, last_event_id)
@@ -189,7 +189,7 @@ def verify_run(found: TheRun) -> Verification:
 
 @api.get("/verify")
 def verify_board(app: App) -> Verification:
-    """It reads the whole board."""
+    """It reads the whole board, or all of the token's groups."""
     return app.board.verify()
 
 

@@ -14,6 +14,7 @@ from blackboard.documents.download import UntrustedURL, is_url, shown
 from blackboard.engine.actions.given import Input
 from blackboard.errors import invalid_fields
 from blackboard.readers import read_paths, reader_of
+from blackboard.scoped_board import only_group
 from blackboard.service.start import Start, by_input, team_named
 from blackboard.web.app_state import Actor, App, AppState
 from blackboard.web.uploads import Uploads, received
@@ -78,7 +79,7 @@ def start_with_files(
         inputs = _read(team, given, uploads)
         batch = None
         if sheet and rows:
-            name = given.group or (sheet.filename or "").rpartition(".")[0] or "sheet"
+            name = given.group or _batch_name(app, sheet)
             batch = Batch(app.board, team, name, rows, *inputs, *given.learnt(app.board, team))
             uploads.warnings += [] if given.despite_warnings else _concerns(given, batch)
         if uploads.warnings and not given.despite_warnings:
@@ -89,6 +90,12 @@ def start_with_files(
         return _add(app, by, given.run, [*inputs, *given.learnt(app.board, team)], given.reread)
     run = given.apply(app.board, team, by, inputs)
     return Started(runs=[run.id], group=run.group)
+
+
+def _batch_name(app: AppState, sheet: UploadFile) -> str:
+    if app.groups:
+        return only_group(app.groups)
+    return (sheet.filename or "").rpartition(".")[0] or "sheet"
 
 
 def _urls(team: Team, given: StartWithFiles) -> dict[str, list[UntrustedURL]]:

@@ -118,7 +118,7 @@ def sentence(
 
 
 def sentences_page(request: Request, run: Run, found: list[Blame]) -> Response:
-    board, passages = request.app.state.shared.board, {}
+    board, passages = request.state.app.board, {}
     for each in found:
         for cited in each.citations:
             # A citation that came with a copy names a source of the run that it was copied from.
