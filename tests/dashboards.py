@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx2
+from fastapi import FastAPI
 
 from blackboard import Artifact, Context, Team, person, role, web
 from tests.servers import served
@@ -43,14 +44,21 @@ def gated(may_write=None):
 
 
 @contextmanager
-def dashboard(board, *teams, works=True, url=None):
-    """Gives a client whose token is Ana's, and may act."""
+def dashboard(board, *teams, works=True, url=None, under=""):
+    """Gives a client whose token is Ana's, and may act. `under` mounts it in an application."""
+
+    def application(_):
+        if not under:
+            return web.app(board, teams, url=url)
+        (host := FastAPI()).mount(under, web.app(board, teams, url=url))
+        return host
+
     secret = board.tokens.add("Ana", may_act=True, gates=["*"])
     with (
-        served(lambda _: web.app(board, teams, url=url), board, *teams * works) as address,
+        served(application, board, *teams * works) as address,
         httpx2.Client(base_url=address, headers={"Authorization": f"Bearer {secret}"}) as client,
     ):
-        client.secret, client.address = secret, address
+        client.secret, client.address = secret, address + under
         yield client
 
 

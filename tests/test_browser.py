@@ -7,7 +7,10 @@ import select
 import shutil
 import socket
 import threading
+from types import SimpleNamespace
+from urllib.parse import quote, urlsplit
 
+import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.responses import PlainTextResponse
@@ -52,6 +55,9 @@ def visit(browser):
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        home = quote(f"{client.address}/", safe=":/")
+        if urlsplit(home).path != "/":  # it is mounted, and must ask its host for nothing
+            page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
         page.goto(f"{client.address}/?token={client.secret}")
         page.goto(client.address + path)
         return page
@@ -66,8 +72,9 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_person_starts_watches_rejects_edits_approves_and_replays(board, visit):
-    with dashboard(board, gated(may_write := threading.Event())) as client:
+@pytest.mark.parametrize("under", ["", "/my apps/代理"])
+def test_a_person_starts_watches_rejects_edits_approves_and_replays(board, visit, under):
+    with dashboard(board, gated(may_write := threading.Event()), under=under) as client:
         page = visit(client)
         page.get_by_role("link", name="New run").click()
         press(page, "Start")
@@ -391,3 +398,86 @@ def test_a_file_that_is_chosen_before_the_script_has_loaded_is_read(board, visit
         until(lambda: page.title() and held)  # asking the page lets its requests come in
         held[0].continue_()
         expect(page.locator("textarea[hidden]")).to_have_value(re.compile("dot.png"))
+
+
+def test_mounted_it_takes_a_limited_tokens_sheet_and_keeps_to_its_own_storage(board, visit):
+    board.start(gated(), Brief(topic="Zebras"), group="theirs")
+    with dashboard(board, digest, under="/agents") as client:
+        client.secret = board.tokens.add("Bo", may_act=True, groups=["ours", "more"])
+        page = visit(client, "/new")
+        assert page.url == f"{client.address}/new"
+        page.get_by_label("Batch").select_option("ours")
+        text = b"Worms turn kitchen scraps into castings. They need a damp bin to live in."
+        file = {"name": "worms.md", "mimeType": "text/plain", "buffer": text}
+        page.get_by_label("Files", exact=True).set_input_files(file)
+        page.get_by_text("A run for each row of a sheet").click()
+        sheet = file | {"name": "week.csv", "buffer": b"topic\nworms\n"}
+        page.locator("[data-sheet]").set_input_files(sheet)
+        press(page, "Start")
+        expect(page.locator("#toast")).to_have_text("Rows: 1 new.")
+        assert page.url == f"{client.address}/?group=ours"
+        page.get_by_role("link", name="Blackboard").click()
+        page.get_by_label("Search").fill("worms")
+        page.get_by_label("Search").press("Enter")
+        page.locator("a.row").click()
+        page.get_by_role("link", name="Read the result").click()
+        page.locator("[data-s]").last.click()
+        expect(page.locator("#sentence")).to_contain_text("First in")
+        page.get_by_role("link", name="Health").click()
+        expect(page.get_by_role("group", name="Track record")).to_contain_text("digest")
+        expect(page.locator("main")).not_to_contain_text("gated")
+        page.get_by_role("link", name="Audit").click()
+        press(page, "Verify your groups")
+        expect(page.locator("main")).to_contain_text("Nothing was altered. 1 run,")
+        page.locator(".who summary").click()
+        expect(page.locator(".who")).to_contain_text("Limited to more, ours")
+        press(page, "Dark")
+        assert sorted(page.evaluate("Object.keys(localStorage)")) == [
+            "/agents/session",
+            "/agents/theme",
+        ]
+        (cookie,) = page.context.cookies()
+        assert cookie["path"].startswith("/agents/~")
+        page.locator(".who summary").click()
+        press(page, "Sign out")
+        page.get_by_label("Token").fill(client.secret)
+        assert page.context.cookies() == []
+        press(page, "Sign in")
+        expect(page.get_by_role("link", name="New run")).to_be_visible()
+        assert page.url == f"{client.address}/"
+
+
+def test_the_command_serves_it_behind_a_proxy_that_takes_the_path_off(visit, tmp_path):
+    with Board(db := tmp_path / "board.db") as board:
+        run = board.run(gated(), Brief(topic="Worms"))
+    with servers.http.listening("127.0.0.1", 0) as free:
+        port = free.getsockname()[1]
+
+    async def proxy(scope, receive, send):
+        if scope["type"] != "http":
+            return
+        path, query = scope["raw_path"].decode(), scope["query_string"].decode()
+        assert path.startswith("/agents/")
+        target = f"http://127.0.0.1:{port}{path.removeprefix('/agents')}?{query}"
+        body = (await receive()).get("body")
+        async with (
+            httpx2.AsyncClient() as client,
+            client.stream(scope["method"], target, headers=scope["headers"], content=body) as got,
+        ):
+            start = {"status": got.status_code, "headers": got.headers.raw}
+            await send({"type": "http.response.start", **start})
+            async for chunk in got.aiter_raw():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body"})
+
+    with servers.served(lambda _: proxy) as url:
+        options = "--url", url, "--root-path", "/agents/", "--port", port, "--db", db
+        with servers.command("ui", *options) as (_, link):
+            address, _, secret = link.partition("/?token=")
+            assert address == f"{url}/agents"
+            page = visit(SimpleNamespace(address=address, secret=secret), f"/runs/{run.id}")
+            press(page, "Pause")
+            expect(page.get_by_role("button", name="Resume")).to_be_visible()
+            with Board(db) as board:
+                board.get(run.id).resume(by="Cy")
+            expect(page.locator("#feed")).to_contain_text("Cy")

@@ -172,6 +172,13 @@ def test_a_chat_gets_the_item_and_a_link_that_opens_it(path, chat, tool):
         assert "Approve" in client.get(page).text
 
 
+def test_the_link_opens_a_dashboard_that_is_mounted(path, chat):
+    announced(path, chat.be("wecom", dashboard_url=f"{DASHBOARD}/agents/"), GATED)
+    page = chat.texts()[0].splitlines()[-1].removeprefix(DASHBOARD)
+    with Board(path) as board, dashboard(board, works=False, under="/agents") as client:
+        assert "Approve" in client.get(page).text
+
+
 def test_without_a_dashboard_it_gets_commands_that_work(path, chat):
     run_id = announced(path, chat.be("wecom"), GATED)
     approve, reject = chat.texts()[0].splitlines()[-2:]

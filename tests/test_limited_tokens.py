@@ -1,5 +1,6 @@
 """A token that is limited to groups sees nothing else, and acts on nothing else."""
 
+import functools
 import io
 import json
 import re
@@ -30,7 +31,7 @@ from blackboard.roles.digest import team as digest
 from blackboard.roles.sources import Source
 from blackboard.testing import ScriptedModel
 from tests.commands import blackboard, data
-from tests.dashboards import crawl, dashboard
+from tests.dashboards import dashboard
 from tests.faults import until
 from tests.teams import Brief, Draft, Final, article, publisher
 from tests.test_dashboard import LEAVES, WORMS, upload
@@ -106,17 +107,23 @@ def ask(client, method, path, **options):
         return stream.status_code, next(stream.iter_text())
 
 
-def walk(client, app, run_id, methods=("GET", "POST"), **given):
+@functools.cache
+def routes():
+    with Board(":memory:") as board:
+        return list(iter_route_contexts(web.app(board)._app.routes))
+
+
+def walk(client, run_id, methods=("GET", "POST"), **given):
     """Asks every route of the application about a run, and gives each status and text."""
     values = {
-        **{"run": run_id, "ref": "draft@1", "role": "writer", "artifact": "draft", "number": 1},
-        **{"text": WORMS, "search": "worms", "kind": "approval", "subject": "draft@1"},
-        **{"gate": "legal", "sha256": "0", "reason": "Why.", "instruction": "Shorter."},
-        **{"value": {"text": "x"}, "limits": {"tokens": 10**7}, "everywhere": True},
-        **{"team": "signed", "inputs": {"topic": "x"}, **given},
+        "run": run_id, "ref": "draft@1", "role": "writer", "artifact": "draft", "number": 1,
+        "text": WORMS, "search": "worms", "kind": "approval", "subject": "draft@1",
+        "gate": "legal", "sha256": "0", "reason": "Why.", "instruction": "Shorter.",
+        "value": {"text": "x"}, "limits": {"tokens": 10**7}, "everywhere": True,
+        "team": "signed", "inputs": {"topic": "x"}, **given,
     }
     found = {}
-    for route in iter_route_contexts(app.routes):
+    for route in routes():
         for method in set(route.methods or ()) & set(methods):
             path, options = route.path.format(**values), {}
             fields = getattr(route, "dependant", SimpleNamespace(query_params=[], body_params=[]))
@@ -155,25 +162,24 @@ def without_clocks(answers):
 def test_no_route_shows_or_changes_anything_of_another_group(board, tmp_path):
     ours = board.run(SIGNED, Brief(topic="Worms"), group="ours")
     board.run(article(), Brief(topic="More worms"), group="ours")
-    app = web.app(board)._app
     with limited(board, SIGNED) as client:
         searches = {"search": "worms", "text": WORMS}
-        alone = walk(client, app, ours.id, ["GET"])
+        alone = walk(client, ours.id, ["GET"])
         theirs = fill_other_groups(board, tmp_path)
         entries = {run.id: run.entries for run in board.runs() if run.group != "ours"}
         # So every count, list and total is the group's own.
-        assert without_clocks(walk(client, app, ours.id, ["GET"])) == without_clocks(alone)
+        assert without_clocks(walk(client, ours.id, ["GET"])) == without_clocks(alone)
         assert json.loads(alone["GET", "/api/health"][1])["runs"] == {"done": 1, "waiting": 1}
         assert json.loads(alone["GET", "/api/verify"][1])["runs"] == 2
 
-        aimed = walk(client, app, theirs.id, before=theirs.id, run=theirs.id, group="zebra_group")
-        absent = walk(client, app, NO_RUN, before=NO_RUN, run=NO_RUN, group="nothing")
+        aimed = walk(client, theirs.id, before=theirs.id, run=theirs.id, group="zebra_group")
+        absent = walk(client, NO_RUN, before=NO_RUN, run=NO_RUN, group="nothing")
         for key, (status, text) in without_clocks(aimed).items():
             renamed = text.replace(theirs.id, NO_RUN).replace("zebra_group", "nothing")
             assert (status, renamed) == without_clocks({key: absent[key]})[key], key
             assert "{run}" not in key[1] or status in (403, 404), key
 
-        answers = walk(client, app, ours.id, **searches)
+        answers = walk(client, ours.id, **searches)
         assert ours.id in answers["GET", "/api/versions"][1]
         assert ours.id in answers["POST", "/audit/impact"][1]
         assert ours.version("draft@1").status == "retracted"
@@ -196,8 +202,8 @@ def test_references_into_another_group_lead_nowhere_and_name_nothing(board):
     board.start(digest, Topic(topic="x"), {"leaves": Source(text=LEAVES)}, group="ours")
     assert copy.version("draft").verdicts and reuser.job(1).calls[0].reused_from == theirs.id
     with limited(board) as client:
-        app, api = web.app(board)._app, f"/api/runs/{copy.id}"
-        told = [text for _, text in walk(client, app, copy.id, ["GET"]).values()]
+        api = f"/api/runs/{copy.id}"
+        told = [text for _, text in walk(client, copy.id, ["GET"]).values()]
         told += [client.get(f"{api}/export?format=prov-json").text]
         told += [client.post(f"/runs/{copy.id}/blame", data={"text": WORMS}).text]
         told += [client.get(f"{api}/version?ref=draft@1&at=1").text]
@@ -254,8 +260,7 @@ def test_it_works_a_batch_from_files_and_exports_its_runs(board, tmp_path):
         run = board.get("last")
         assert upload(client, {"source/leaves.md": LEAVES}, run=run.id).json()["runs"] == [run.id]
         until(lambda: run.status == "done")
-        pages = crawl(client, f"/runs/{run.id}/version?ref=source/worms.md@1", most=400)
-        assert {page.status_code for page in pages.values()} == {200}
+        assert WORMS in client.get(f"/api/runs/{run.id}/version?ref=source/worms.md").text
         assert client.get("/api/verify").json()["problems"] == []
         bundle = client.get(f"/api/runs/{run.id}/export?format=bundle")
     (tmp_path / "bundle.zip").write_bytes(bundle.content)

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ColumnElement,
     CompoundSelect,
     Executable,
+    FromClause,
     Row,
     Select,
     Subquery,
@@ -17,6 +18,7 @@ from sqlalchemy import (
     exists,
     false,
     literal,
+    literal_column,
     select,
 )
 from sqlalchemy.sql.visitors import replacement_traverse
@@ -43,7 +45,12 @@ def refuse(*_: object, **__: object) -> NoReturn:
 def _visible_rows(groups: Collection[str]) -> dict[Table, ColumnElement[bool]]:
     """Return for each table which rows belong to these groups. Any other table is refused."""
     own = tables.runs.alias("own_runs")
-    is_own = own.c.group_name.in_(groups)
+
+    def is_in_groups(runs: FromClause) -> ColumnElement[bool]:
+        # The second test lets SQLite use the partial index.
+        return runs.c.group_name.in_(groups) & (runs.c.group_name != literal_column("''"))
+
+    is_own = is_in_groups(own)
 
     def of_own_run(table: Table) -> ColumnElement[bool]:
         return exists().where(own.c.id == table.c.run, is_own).correlate(table)
@@ -53,7 +60,7 @@ def _visible_rows(groups: Collection[str]) -> dict[Table, ColumnElement[bool]]:
     by_run = tables.inbox, tables.queue, tables.retractions, tables.snapshots, uses
     return {
         **{table: of_own_run(table) for table in by_run},
-        tables.runs: tables.runs.c.group_name.in_(groups),
+        tables.runs: is_in_groups(tables.runs),
         tables.versions: tables.versions.c.group_name.in_(groups),
         tables.groups: tables.groups.c.name.in_(groups),
         tables.content: exists().where(*is_held).correlate(tables.content),
