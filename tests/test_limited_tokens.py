@@ -116,11 +116,25 @@ def routes():
 def walk(client, run_id, methods=("GET", "POST"), **given):
     """Asks every route of the application about a run, and gives each status and text."""
     values = {
-        "run": run_id, "ref": "draft@1", "role": "writer", "artifact": "draft", "number": 1,
-        "text": WORMS, "search": "worms", "kind": "approval", "subject": "draft@1",
-        "gate": "legal", "sha256": "0", "reason": "Why.", "instruction": "Shorter.",
-        "value": {"text": "x"}, "limits": {"tokens": 10**7}, "everywhere": True,
-        "team": "signed", "inputs": {"topic": "x"}, **given,
+        "run": run_id,
+        "ref": "draft@1",
+        "role": "writer",
+        "artifact": "draft",
+        "number": 1,
+        "text": WORMS,
+        "search": "worms",
+        "kind": "approval",
+        "subject": "draft@1",
+        "gate": "legal",
+        "sha256": "0",
+        "reason": "Why.",
+        "instruction": "Shorter.",
+        "value": {"text": "x"},
+        "limits": {"tokens": 10**7},
+        "everywhere": True,
+        "team": "signed",
+        "inputs": {"topic": "x"},
+        **given,
     }
     found = {}
     for route in routes():
