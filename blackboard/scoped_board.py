@@ -20,6 +20,7 @@ from blackboard.messages.phrases import some
 from blackboard.run import Run
 from blackboard.store.scoped_database import refuse
 from blackboard.store.workers import Health
+from blackboard.worker import references
 from blackboard.worker.new_run import NewRun
 from blackboard.worker.scoped_runtime import ScopedRuntime
 
@@ -56,7 +57,7 @@ class ScopedBoard(Board):
 
     def _start(self, runs: list[NewRun], spent: Collection[str] = ()) -> list[RunRow]:
         for new in runs:
-            self.group(new._group)
+            self.group(new.group)
             if new._reuses_calls:  # it would take the replies that other groups got
                 refuse()
         return self._whole._start(runs, spent)
@@ -122,6 +123,9 @@ class _ScopedRun(Run):
     def _unscoped(self) -> Run:
         return self._board._whole._handle(self._row)
 
+    def _relative(self, row: RunRow) -> Run:
+        return self._board._handle(row)
+
     def update(self, *inputs: Any, **options: Any) -> list[str]:
         """A folder of sources is stored as a library, which is in no group."""
         return self._unscoped().update(*inputs, **options)
@@ -134,7 +138,7 @@ class _ScopedRun(Run):
         """A bundle has ledgers exactly as they are stored, so nothing in it can be hidden."""
         if format != "bundle":
             return super().export(path, format)
-        for run in map(self._board.get, self._with_origins()):
+        for run in map(self._board.get, references.with_origins(self._replica)):
             entries = run.entries  # it may go on meanwhile
             if run.log(0, entries) != self._board._whole.get(run.id).log(0, entries):
                 raise ForbiddenError(

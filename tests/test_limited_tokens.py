@@ -293,6 +293,23 @@ def test_it_raises_a_runs_budget_and_never_its_groups(board):
     assert (board.group("ours").budget().limits.jobs, run.budget().limits.jobs) == (1, 9)
 
 
+def test_it_sees_and_cancels_the_children_of_its_runs(board):
+    @role(runs=[SIGNED])
+    async def commission(brief: Brief, ctx: Context) -> Final:
+        return await ctx.run(SIGNED, brief)
+
+    parent = board.run(Team("parent", [commission], goal=Final), Brief(topic="x"), group="ours")
+    (child,) = parent.children()
+    with limited(board) as client:
+        api = f"/api/runs/{parent.id}"
+        assert [each["run"] for each in client.get("/api/inbox").json()] == [child.id]
+        assert "legal" in client.get(api).json()["why"][0]["message"]
+        assert client.get(f"{api}/verify").json()["runs"] == 2
+        assert client.get(f"{api}/export?format=bundle").status_code == 200
+        assert client.post(f"{api}/cancel").json()["changed"]
+    assert child.status == "cancelled"
+
+
 def test_health_has_only_the_workers_of_its_teams(board):
     board.run(article(), Brief(topic="x"), group="ours")
     with limited(board, article(), FAILING, works=True) as client:
@@ -308,6 +325,7 @@ def test_what_has_not_been_scoped_is_refused(board):
         lambda: scoped.tokens,
         lambda: scoped.seal(),
         lambda: scoped.reindex(),
+        lambda: scoped.schedules(),
         lambda: scoped.set_rate("model", 1),
         lambda: scoped.get(run.id).erase(),
         lambda: scoped.start(article(), Brief(topic="x"), reuse_calls=True),

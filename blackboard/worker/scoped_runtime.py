@@ -36,6 +36,7 @@ class ScopedRuntime(Runtime):
         self.inbox = Inbox(database)
         self.groups = Groups(database)
         self.wirings = Wirings(database)
+        self.teams = whole.teams
         self.committer = _ScopedCommitter(whole, database)
 
     def __getattr__(self, name: str) -> NoReturn:
