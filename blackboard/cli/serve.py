@@ -2,6 +2,7 @@
 
 import html
 import logging
+import re
 import signal
 import sys
 import tempfile
@@ -116,6 +117,12 @@ def a2a(
 @click.option("--port", type=int, default=8640, show_default=True)
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs --url.")
 @click.option("--url", help="Where browsers reach it, such as https://board.example.com.")
+@click.option(
+    "--root-path",
+    metavar="PATH",
+    default="",
+    help="The path under --url, such as /agents, which a proxy takes off each request.",
+)
 @click.option("--by", metavar="NAME", help="Whose link it prints. [default: your login name]")
 @_read_only_option
 @click.option("--no-link", is_flag=True, help="Make no token, and print no secret: for a service.")
@@ -131,13 +138,18 @@ def ui(
 
     if not (url or guard.is_loopback(host)):
         raise UsageError("Give --url too: the dashboard answers only under a name that it knows.")
+    root = given["root_path"].rstrip("/")
+    if not re.fullmatch(r"(/[\w-][\w.~-]*)*", root, re.ASCII):
+        raise UsageError("--root-path is a path such as /agents, of letters, digits and - _ . ~")
+    if root and not url:
+        raise UsageError("Give --url too: the address of the proxy that serves that path.")
     members = [teams.load(spec) for spec in dict.fromkeys(specs)]
     choice = team_options.choice_of(given["models"], members)
     board = open_board(create=bool(members), model=choice, fallback=given["fallback"])
     app = web.app(board, members, url=url)
     pages.compile_templates()
     bound = ctx.with_resource(http.listening(host, given["port"]))
-    link, name = f"{(url or http.address(bound)).rstrip('/')}/", actor(given["by"])
+    link, name = f"{(url or http.address(bound)).rstrip('/')}{root}/", actor(given["by"])
     if not given["no_link"]:
         try:
             secret = board.tokens.add(name, may_act=not given["read_only"], gates=[ANY_GATE])
@@ -153,7 +165,7 @@ def ui(
         _open(link, Path(ctx.with_resource(tempfile.TemporaryDirectory(prefix="blackboard-"))))
     logging.getLogger("blackboard.inputs").propagate = False  # the uploader is told, in the page
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # a line for each bad upload
-    serve(http.over_http(app, bound), board, members, given["concurrency"])
+    serve(http.over_http(app, bound, root), board, members, given["concurrency"])
 
 
 def _open(link: str, private_folder: Path) -> None:
@@ -178,13 +190,36 @@ def token() -> None:
     multiple=True,
     help="A gate at which it may approve, or '*' for any. [default: NAME]",
 )
+@click.option(
+    "--group",
+    "groups",
+    metavar="NAME",
+    multiple=True,
+    help="A group or batch whose runs it sees. [default: the whole board]",
+)
 @click.option("--days", type=click.IntRange(1, MAX_DAYS), default=DEFAULT_DAYS, show_default=True)
 @by_option
 @db_option
-def add(name: str, read_only: bool, gates: tuple[str, ...], days: int, by: str | None) -> None:
+def add(
+    name: str,
+    read_only: bool,
+    gates: tuple[str, ...],
+    groups: tuple[str, ...],
+    days: int,
+    by: str | None,
+) -> None:
     """Make a token for a person, and print it this once."""
     tokens = open_board(create=False).tokens
-    result(tokens.add(name, may_act=not read_only, gates=gates or None, days=days, by=by))
+    result(
+        tokens.add(
+            name,
+            may_act=not read_only,
+            gates=gates or None,
+            groups=groups or None,
+            days=days,
+            by=by,
+        )
+    )
     note(f"It signs {name} in for {counted(days, 'day')}, and cannot be shown again.")
     if not (read_only or gates):
         note(f"It may approve only at a gate named {name}. For another, give --gate.")
@@ -202,6 +237,7 @@ def list_(as_json: bool) -> None:
             t.name,
             "act" if t.may_act else "read",
             ", ".join(t.gates) or "-",
+            ", ".join(t.groups or ["(all)"]),
             t.state,
             clock(t.ends_at),
             t.created_by,
@@ -211,7 +247,7 @@ def list_(as_json: bool) -> None:
     if as_json:
         result(to_json(found))
     elif rows:
-        result(table([["ID", "NAME", "MAY", "GATES", "STATE", "ENDS", "MADE BY"], *rows]))
+        result(table([["ID", "NAME", "MAY", "GATES", "GROUPS", "STATE", "ENDS", "MADE BY"], *rows]))
     else:
         note("There are no tokens.")
 

@@ -21,6 +21,7 @@ from blackboard.messages import phrases
 from blackboard.team.budget import amount
 from blackboard.team.files import PICTURES
 from blackboard.text.words import clipped, is_chinese
+from blackboard.web import mounting
 from blackboard.web.forms import label_of
 
 MAX_UPLOAD_BYTES = 200_000_000
@@ -44,12 +45,13 @@ class Refusal(BaseModel):
 
 def link(*parts: object, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return "/" + "/".join(quote(str(each), safe="") for each in parts) + f"?{given}" * bool(given)
+    path = "/".join(quote(str(each), safe="") for each in parts)
+    return mounting.address(f"/{path}") + f"?{given}" * bool(given)
 
 
 def again(request: Request, **changes: object) -> str:
     """To the same page, with other parameters."""
-    return link(*request.scope["path"].split("/")[1:], **({**request.query_params} | changes))
+    return link(*request.state.path.split("/")[1:], **({**request.query_params} | changes))
 
 
 def version_link(run_id: str, ref: str, **query: object) -> str:
@@ -141,7 +143,7 @@ def page(request: Request, template: str, status: int = 200, /, **facts: Any) ->
     token = getattr(request.state, "token", None)
     shared = {"request": request, "token": token, "may_act": bool(token and token.may_act)}
     if token and status == 200:
-        shared["waiting"] = lambda: internal.inbox_size(request.app.state.shared.board)
+        shared["waiting"] = lambda: internal.inbox_size(request.state.app.board)
     text = _TEMPLATES.get_template(f"{template}.html").render(shared | facts)
     return HTMLResponse(text.encode(errors="replace"), status)
 
