@@ -14,13 +14,14 @@ from pathlib import Path
 import psycopg
 
 PEERS = ("burr", "langgraph", "dbos", "activegraph")
+_OUR_OWN = ("waiting", "sleeping", "auditing", "big_board", "week", "libraries", "finding", "pages")
 
 
 def ways(workload: str, contender: str, database: str) -> dict:
     """The ways in which a contender can do a workload, by name."""
     if workload in ("asking", "streaming"):
         return importlib.import_module("benchmarks.asking").ways(workload, contender)
-    if workload in ("waiting", "auditing", "big_board", "week", "libraries", "finding", "pages"):
+    if workload in _OUR_OWN:
         return {"": getattr(importlib.import_module(f"benchmarks.{workload}"), contender)}
     return importlib.import_module(f"benchmarks.with_{contender}").ways(workload, database)
 

@@ -37,7 +37,7 @@ def command_seconds(url, *words):
     return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
-def _idle_share(board):
+def idle_share(board, team):
     worker = threading.Thread(target=board.work, args=(team,), kwargs={"until_idle": False})
     worker.start()
     time.sleep(1)
@@ -57,5 +57,5 @@ def inbox(url, count):
             "s for board.inbox()": seconds(board.inbox),
             "s for the command": command_seconds(url, "inbox"),
             "s for all as JSON": command_seconds(url, "inbox", "--json"),
-            "% of a core for an idle worker": _idle_share(board) * 100,
+            "% of a core for an idle worker": idle_share(board, team) * 100,
         }

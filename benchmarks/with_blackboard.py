@@ -1,5 +1,6 @@
 """The workloads on Blackboard, through its public API and with its defaults."""
 
+import asyncio
 import multiprocessing
 import statistics
 import threading
@@ -202,6 +203,36 @@ def hand_off(url: str, count: int, grouped: bool = False) -> dict:
     return {"median ms": statistics.median(delays) * 1000, "idle % of a core": idle}
 
 
+def children(url: str, count: int, way: str) -> dict:
+    """One parent, and so many children of one step each."""
+
+    @role
+    async def writer(brief: Brief) -> Draft:
+        return Draft(text=fresh_text())
+
+    child = Team("child", [writer], goal=Draft)
+
+    @role(runs=[child])
+    async def parent(brief: Brief, ctx: Context) -> Final:
+        calls = (ctx.run(child, Brief(topic=str(n)), key=str(n)) for n in range(count))
+        drafts = await asyncio.gather(*calls) if way == "gathered" else [await e for e in calls]
+        return Final(text=str(len(drafts)))
+
+    @role(runs=[child])
+    async def by_key(brief: Each[Brief], ctx: Context) -> Draft:
+        return await ctx.run(child, brief)
+
+    team, given = Team("parent", [parent], goal=Final), Brief(topic="all")
+    if way == "by key":
+        team = Team("parent", [by_key], goal=Draft)
+        given = {str(n): Brief(topic=str(n)) for n in range(count)}
+    with Board(url) as board:
+        with Stopwatch() as watch:
+            board.run(team, given, concurrency=200)
+        assert board.count() == {"done": count + 1}
+    return {"seconds": watch.seconds}
+
+
 def ways(workload: str, database: str) -> dict:
     if workload == "import":
         names = "from blackboard import Artifact, Board, Team, role"
@@ -217,6 +248,8 @@ def ways(workload: str, database: str) -> dict:
             for grouped in (False, True)
             for workers in (2, 1)
         }
+    if workload == "children":
+        return {way: partial(task, way=way) for way in ("gathered", "by key", "one by one")}
     if workload == "long_run":
         return {"": task}
     return {"": task, "grouped": partial(task, grouped=True)}

@@ -63,6 +63,32 @@ async def many_runs(url, count):
     return watch.rate(count)
 
 
+@DBOS.workflow()
+def parent(count, is_started):
+    if not is_started:
+        return sum(steps(1, 0) for _ in range(count))
+    handles = [DBOS.start_workflow(steps, 1, 0) for _ in range(count)]
+    return sum(each.get_result() for each in handles)
+
+
+@DBOS.workflow()
+async def aparent(count):
+    return sum(await asyncio.gather(*(asteps(1, 0) for _ in range(count))))
+
+
+def children(url, count, is_started):
+    """A child that is called runs in its parent's thread, and one that is started in another."""
+    with launched(url), Stopwatch() as watch:
+        assert parent(count, is_started) == count
+    return {"seconds": watch.seconds}
+
+
+async def gathered_children(url, count):
+    with launched(url), Stopwatch() as watch:
+        assert await aparent(count) == count
+    return {"seconds": watch.seconds}
+
+
 def _receive(url, pipe, count):
     @DBOS.workflow()
     def receiver():
@@ -96,6 +122,10 @@ def hand_off(url, count):
 def ways(workload, database):
     if workload == "import":
         return {"": ["-c", "from dbos import DBOS"]}
+    if workload == "children":
+        found = {"called": False, "started": True}
+        found = {way: functools.partial(children, is_started=e) for way, e in found.items()}
+        return found | {"gathered": gathered_children}
     if workload == "hand_off":
         return {"send": hand_off}
     found = {"blocking": functools.partial(blocking, workload)}

@@ -24,6 +24,7 @@ from blackboard.engine.inbox import InboxTracker
 from blackboard.engine.ledger import Ledger, rechained
 from blackboard.engine.state import Bar, State
 from blackboard.team import content
+from blackboard.team.role import Role
 
 KEYS = ["a", "b", "c"]
 ACTIONS = ["write"] * 4 + ["retract", "approve", "reject", "keep", "redo", "retry"]
@@ -34,16 +35,16 @@ _FIELDS = {"__annotations__": {"n": int, "depends_on": list[str]}, "depends_on":
 KINDS = [type(f"A{n}", (Artifact,), dict(_FIELDS)) for n in range(9)]
 
 
-def random_team(rng, behave=None):
+def random_team(rng, behave=None, name="random", runs=()):
     """Draws until the wiring is sound. `behave(name, ctx)` is the body of every role."""
     while True:
         try:
-            return _draw_team(rng, behave)
+            return _draw_team(rng, behave, name, runs)
         except WiringError:
             pass
 
 
-def _draw_team(rng, behave):
+def _draw_team(rng, behave, team_name, runs):
     keyed = {KINDS[0]: False, KINDS[1]: rng.random() < 0.6}
     roles, written = [], []
     for index in range(rng.randint(2, 6)):
@@ -92,7 +93,10 @@ def _draw_team(rng, behave):
         function = _function(f"arbiter_{kind.__artifact__}", hints, kind | None, behave)
         arbiters.append(role(function, judges=kind, leaves_gap=rng.random() < 0.5))
     claims = claims if rng.random() < 0.7 else {}
-    return Team("random", roles, goal=written[-1], corroborate=claims, arbiter=arbiters)
+    for member in (*roles, *arbiters):
+        if isinstance(member, Role):
+            member.runs = runs
+    return Team(team_name, roles, goal=written[-1], corroborate=claims, arbiter=arbiters)
 
 
 def _workers(rng, plan, result, joined, behave):
@@ -195,7 +199,8 @@ def random_verdicts(rng, team, name, ctx, judged_keys):
 
 
 class Simulation:
-    def __init__(self, rng, on_start):
+    def __init__(self, rng, on_start, sleeps):
+        self.sleeps = sleeps
         self.rng = rng
         self.on_start = on_start
         self.team = random_team(rng)
@@ -215,6 +220,7 @@ class Simulation:
     def _begin(self, entries):
         self.entries = entries
         self.ledger = self.loaded() if entries else Ledger("run", State(self.team.wiring, self))
+        self.ledger.moment.at = self.ledger.changed_at
         self.inbox, self.rows = InboxTracker(), {}
 
     def wiring(self, sha256):
@@ -264,6 +270,10 @@ class Simulation:
             self.on_start(ledger.state, jobs.start(ledger, *self.rng.choice(due), "", ""))
         elif running:
             self._end(self.rng.choice(running))
+        elif (timers := ledger.settle().timers) and not ledger.state.is_stopped:
+            ledger.moment.at = max(ledger.now, min(timers.values()))
+            jobs.fire_timers(ledger)
+            return True
         return bool(due or running)
 
     def answer(self):
@@ -301,7 +311,12 @@ class Simulation:
             return jobs.finish(self.ledger, job.number, jobs.Result([], []))
         if rng.random() < 0.03:
             question = jobs.Question(content.of_text("Well?"), content.of_json({}))
-            return jobs.finish(self.ledger, job.number, jobs.Parking(question))
+            until = rng.choice([None, self.ledger.now + 5]) if self.sleeps else None
+            return jobs.finish(self.ledger, job.number, jobs.Parking(question, until))
+        if self.sleeps and rng.random() < 0.1:
+            timer = events.Timer("", 1.0, self.ledger.now + rng.randint(1, 9))
+            parking = jobs.Parking(until=timer.until, timers=(timer,))
+            return jobs.finish(self.ledger, job.number, parking)
         if rng.random() < 0.03:
             return jobs.release(self.ledger, job.number, died=True)
         if rng.random() < 0.03:

@@ -235,6 +235,29 @@ def test_a_failed_remote_task_fails_the_job_and_a_retry_starts_another(tmp_path)
         assert (run.status, len(far.runs())) == ("failed", 2)
 
 
+@pytest.mark.parametrize("topic", ["slow", "ask"])
+def test_cancelling_a_run_cancels_its_remote_task_but_stopping_a_worker_does_not(
+    board, tmp_path, topic
+):
+    async def work_until_sent(team, run):
+        worker = asyncio.create_task(board.awork(team, until_idle=False))
+        while [each["event"] for each in await run.alog()].count("returned") < 2:
+            await asyncio.sleep(0.02)
+        await asyncio.sleep(0.2)
+        worker.cancel()
+        await asyncio.wait([worker])
+
+    with Board(tmp_path / "far.db") as far, agent(far, may_answer=True) as url:
+        run = board.start(team := delegating(url), Brief(topic=topic, count=60))
+        asyncio.run(work_until_sent(team, run))
+        assert far.get("last").status in ("running", "waiting")
+
+        run.cancel()
+        board.work(team)
+        assert far.get("last").status == "cancelled"
+        assert (run.log()[-1]["event"], "error" in run.log()[-1]) == ("cleaned_up", False)
+
+
 class Painter(AgentExecutor):
     """An agent on the SDK alone."""
 

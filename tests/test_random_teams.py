@@ -88,7 +88,7 @@ def picture(ledger):
 
 def simulate(seed):
     rng = random.Random(seed)
-    simulation = Simulation(rng, assert_sound_inputs)
+    simulation = Simulation(rng, assert_sound_inputs, sleeps=seed % 3 == 0)
     edits, steps, follower = rng.randrange(12), 0, None
     while True:
         ledger = simulation.ledger
@@ -191,7 +191,7 @@ def assert_sound_end(ledger, edits):
             assert_gates_above_have_approved(state, version)
         if version.ruling:
             assert_its_ruling_saw_every_objection(state, version)
-        assert version.slot.live is version
+        assert version.slot.live is version or version.is_result
         assert not version_status.stale(state, version)
         if version.slot.artifact in state.wiring.judged:
             assert_verified(state, version)
@@ -212,7 +212,7 @@ def test_the_simulation_reaches_every_kind_of_event_and_end():
         seen += simulation.seen
         seen[simulation.ledger.schedule.status()] += 1
     events = "skipped sent_back superseded released wrote kept ruled redo retracted retried"
-    events += " approved parked answered paused resumed exhausted limited rewired forked"
+    events += " approved parked woke answered paused resumed exhausted limited rewired forked"
     events += " challenged dismissed doubted trusted withdrew gated before amended gap"
     assert {*events.split(), "done", "waiting", "failed"} <= (+seen).keys()
 

@@ -211,6 +211,7 @@ _DEEDS: dict[str, str | Callable[[LogEvent, str], str]] = {
     "woke": "woke",
     "cleaned_up": _cleaned_up,
     "child_called": _child_called,
+    "child_progressed": "the child run {run} has a new entry",
     "child_changed": _child_changed,
     "child_dropped": lambda e, _: f"the child run {e['run'][:8]} is no longer called",
     "parent_stopped": "the run stopped with its parent",

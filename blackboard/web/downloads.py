@@ -71,7 +71,7 @@ def file(kept: TheRun, ref: str, sha256: str) -> FileResponse:
 @api.get("/results")
 def download_group(app: App, group: str, format: Ending = "md") -> FileResponse:
     """The results of a batch's finished runs, in a ZIP archive."""
-    if not (runs := app.board.runs(group=group, status="done")):
+    if not (runs := app.board.runs(group=group, status="done", top_level=True)):
         raise NotFoundError(f"The batch {group} has no finished run.")
 
     def write(path: Path) -> None:

@@ -12,6 +12,7 @@ from blackboard.run import Run
 from blackboard.team.artifact import join_key
 
 _ROUTINE = {"started", "reserved", "unreserved", "called", "returned", "skipped", "sent_back"}
+_ROUTINE |= {"child_progressed", "woke"}
 _MOST_ALIKE = 4  # lines of one kind from one entry
 _MOST_ENTRIES = 500  # that are looked through for one page
 

@@ -61,14 +61,27 @@ def list_runs(
     team: str | None = None,
     status: RunStatus | None = None,
     group: str | None = None,
+    top_level: bool = False,
     before: str | None = None,
     limit: Limit = 50,
 ) -> list[Summary]:
     """Newest first. For the next page, give the last id as `before`."""
     runs = app.board.runs(
-        limit=limit, before=before, search=search, team=team, status=status, group=group
+        limit=limit,
+        before=before,
+        search=search,
+        team=team,
+        status=status,
+        group=group,
+        top_level=top_level,
     )
     return [run.summary for run in runs]
+
+
+@api.get("/runs/{run}/children")
+def list_children(found: Found) -> list[Summary]:
+    """The runs that its roles have started, oldest first."""
+    return [child.summary for child in found.children()]
 
 
 @api.get("/versions")

@@ -19,6 +19,7 @@ pages = APIRouter()
 _ROWS = 60
 _FEED_LINES = 16
 _MOST_BLOCKERS = 5
+_URGENCY = ("waiting", "failed", "running", "done", "cancelled")
 _INDEXING_SECONDS = 1.0
 
 
@@ -34,6 +35,7 @@ def runs(
     before: str = "",
 ) -> Response:
     board, filters = app.board, RunFilters(search=search, team=team, group=group)
+    filters["top_level"] = not (search or team)
     found = board.runs(
         limit=_ROWS + 1, before=before, **(filters | RunFilters(status=status or None))
     )
@@ -47,7 +49,7 @@ def runs(
     return page(
         request,
         "runs",
-        filters=filters,
+        filters={"search": search, "team": team, "group": group},
         status=status,
         counts=board.count(**filters),
         teams=sorted({*board.teams(), team} - {""}),
@@ -82,6 +84,8 @@ def new(request: Request, app: App, team: str = "") -> Response:
 def run(request: Request, app: App, found: Found, seen: Seen, at: At = None) -> Response:
     items = app.board.inbox(run=found, limit=_MOST_BLOCKERS + 1) if at is None else []
     sections = forms.sections_of(app.teams[found.team]) if found.team in app.teams else []
+    children = [each.summary for each in found.children()] if at is None else []
+    children.sort(key=lambda each: _URGENCY.index(each.status))
     with seen.steady():
         status, why = seen.status, seen.why()
         lines, older = feed(seen, seen.entries, _FEED_LINES)
@@ -104,6 +108,9 @@ def run(request: Request, app: App, found: Found, seen: Seen, at: At = None) -> 
             lines=lines,
             older=older,
             notes=seen.notes(),
+            children=children[:_ROWS],
+            more_children=len(children[_ROWS:]),
+            held_up={each.parameters["run"]: each for each in why if each.kind == "child"},
             uploads=[replace(e, is_required=False) for e in sections if e.reader == "from_paths"],
         )
 
