@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -272,6 +273,33 @@ def test_many_children_wake_their_parent_a_few_times(board, desk):
 
     assert run.status == "done" and len(run.children()) == 100
     assert len(run.jobs()) < 10
+
+
+@pytest.mark.parametrize("concurrency", [1, 16])
+def test_a_long_loop_is_not_replayed_for_each_child(board, desk, concurrency):
+    @role(runs=[desk.child])
+    async def looping(topic: Topic, ctx: Context) -> Bundle:
+        found = []
+        for n in range(40):
+            signer = "lead" if n == 30 else None
+            with suppress(ChildError):
+                given = Topic(text=f"{topic.text}{n}")
+                found.append((await ctx.run(desk.child, given, key=str(n), approve_by=signer)).text)
+        return Bundle(text=" ".join(found))
+
+    desk.broken, team = {"a35", "b35"}, Team("looping", [looping], goal=Bundle)
+    run = board.run(team, Topic(text="a"), concurrency=concurrency)
+    for topic, ref in ("a", "piece@1"), ("b", "piece@2"):
+        run.update(Topic(text=topic))
+        board.work(team, concurrency=concurrency)
+        assert run.status == "waiting"
+        run.children()[30].approve(ref, by="lead")
+        board.work(team, concurrency=concurrency)
+        assert run[Bundle].value.text == " ".join(
+            f"facts on {topic}{n}" for n in range(40) if n != 35
+        )
+
+    assert len(run.children()) == 40 and len(run.jobs()) < 2 * 32
 
 
 # Waiting and failing

@@ -280,6 +280,7 @@ class ChildCalled(Event):
     inputs: tuple[ChildInput, ...]
     signers: tuple[tuple[str, str], ...] = ()
     marker: Code = ""  # as in a `Reference`, for a new child
+    is_updated: bool = False  # the child changes in the same commit
 
 
 class ChildDropped(Event):

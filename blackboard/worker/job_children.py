@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from blackboard.engine.actions import people, run_inputs
+from blackboard.engine.actions import jobs, people, run_inputs
 from blackboard.engine.actions.children import MOST_IN_A_JOB, ChildCall, ChildCalls
 from blackboard.engine.actions.given import Given
 from blackboard.engine.diagnosis import Diagnosis
-from blackboard.engine.records import ChildRecord, TaskState, VersionRecord, Versions
+from blackboard.engine.ledger import Ledger
+from blackboard.engine.records import ChildRecord, JobRecord, TaskState, VersionRecord, Versions
+from blackboard.engine.reducers.children import FEW_CHILDREN, MILLISECONDS_A_CHILD
 from blackboard.engine.state import State
 from blackboard.engine.views.calls import text_of
 from blackboard.errors import ChildError, UsageError
@@ -18,10 +23,15 @@ from blackboard.team.artifact import Artifact, check_label
 from blackboard.team.role import Role
 from blackboard.team.team import Team
 from blackboard.team.wiring import Signer
+from blackboard.worker.call_recorder import Report
 from blackboard.worker.job_sources import JobSources
 from blackboard.worker.new_run import checked_inputs, limits_of
 from blackboard.worker.runtime import Runtime
 from blackboard.worker.waits import Wait, Waits
+
+T = TypeVar("T")
+
+_LONGEST_LINGER = 5  # seconds
 
 
 class KnownChild(NamedTuple):
@@ -41,6 +51,10 @@ class KnownChild(NamedTuple):
             status = "retracted" if status == "done" else status
         return cls(child.run, child.team, child.given, child.signers, status, result)
 
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("running", "sleeping", "waiting")
+
     def is_as(self, call: ChildCall) -> bool:
         is_same = self.team == call.team.name and self.given == call.hashes()
         return is_same and set(call.signers) <= set(self.signers)
@@ -55,18 +69,33 @@ def known_children(task: TaskState, state: State) -> dict[str, KnownChild]:
     }
 
 
+class Host(Protocol):
+    """The worker that runs a job."""
+
+    def report(self, report: Report) -> Awaitable[None]:
+        """It ends once the change is on disk."""
+
+    def next_change(self) -> asyncio.Future[None]:
+        """It ends when the job's run, or a child of it, may have changed."""
+
+    def lending_place(self) -> AbstractContextManager[bool]:
+        """Let another job have this one's place meanwhile. Gives whether any may start."""
+
+
 class JobChildren:
     def __init__(
         self,
         runtime: Runtime,
+        host: Host,
+        job: JobRecord,
         role: Role[..., Any],
         known: dict[str, KnownChild],
         sources: JobSources | None,
         read: Callable[[VersionRecord, type[Artifact]], Any],
     ) -> None:
         self.calls = ChildCalls()
-        self._runtime, self._role, self._known = runtime, role, known
-        self._sources, self._read = sources, read
+        self._runtime, self._host, self._job, self._role = runtime, host, job, role
+        self._known, self._sources, self._read = dict(known), sources, read
         self._keys: set[str] = set()
 
     async def run(
@@ -74,22 +103,67 @@ class JobChildren:
     ) -> Any:
         call, calls, child = self._call(team, inputs, terms), self.calls, self._known.get(key)
         self._take(key)
-        if child is None or not child.is_as(call):
+        is_unchanged = child is not None and child.is_as(call)
+        if not is_unchanged:
             run_inputs.check_routes(team.wiring, self._runtime.contents, call.given)
-            calls.changed[key] = call
-        else:
-            calls.unchanged[key] = call
-            if child.status == "done" and child.result:
-                return self._result(team, child.result)
-            if child.status not in ("running", "sleeping", "waiting"):
-                raise await asyncio.to_thread(self._error, child)
-        calls.awaited.add(key)
-        try:
-            await waits.park(Wait(is_for_child=True))
-        except asyncio.CancelledError:
-            if not waits.is_parked:
-                calls.give_up(key)
-            raise
+        (calls.unchanged if is_unchanged else calls.changed)[key] = call
+        if not (child and is_unchanged) or child.is_open:
+            calls.awaited.add(key)
+            try:
+                await waits.park(Wait(child=key))
+            except asyncio.CancelledError:
+                if not waits.is_parked:
+                    calls.give_up(key)
+                raise
+            calls.awaited.remove(key)
+            child = self._known[key]
+        if child.status == "done" and child.result:
+            return self._result(team, child.result)
+        raise await asyncio.to_thread(self._error, child)
+
+    async def linger(self, excuse: Callable[[float], None]) -> set[str]:
+        """Wait a while for the next child to end, and return the keys of those that have.
+
+        A replay goes through all the job's children so far. If a long loop were parked for each,
+        its time would grow with their square.
+        """
+        calls, awaited = self.calls, set(self.calls.awaited)
+        if len(awaited) > FEW_CHILDREN or len(self._keys) - len(awaited) < FEW_CHILDREN:
+            return set()
+        seconds = min(len(self._keys) * MILLISECONDS_A_CHILD / 1000, _LONGEST_LINGER)
+        excuse(seconds)
+        with self._host.lending_place() as may_start, suppress(TimeoutError):
+            changed, new = self._host.next_change(), replace(calls, changed=dict(calls.changed))
+            if not (
+                may_start
+                and await self._ask(lambda e: jobs.start_children(e, self._job.number, new))
+            ):
+                return set()
+            for key in new.changed.keys() & calls.changed.keys():
+                calls.unchanged[key] = calls.changed.pop(key)
+            async with asyncio.timeout(seconds):
+                while True:
+                    await changed
+                    changed = self._host.next_change()
+                    found = await self._ask(functools.partial(self._look_at, awaited))
+                    if ended := {key: each for key, each in found.items() if not each.is_open}:
+                        self._known |= ended
+                        return set(ended)
+                    if all(each.status != "running" for each in found.values()):
+                        break
+        return set()
+
+    async def _ask(self, question: Callable[[Ledger], T]) -> T:
+        answers: list[T] = []
+        await self._host.report(lambda ledger: answers.append(question(ledger)))
+        return answers[-1]
+
+    def _look_at(self, keys: set[str], ledger: Ledger) -> dict[str, KnownChild]:
+        job = ledger.state.running.get(self._job.number)
+        if not (job and job.task) or job.superseded_by:
+            return {}
+        children = (job.task.children[key] for key in keys)
+        return {e.key: KnownChild.of(e, ledger.state) for e in children if e.is_called}
 
     def _take(self, key: str) -> None:
         if key != "":
@@ -127,6 +201,7 @@ class JobChildren:
             key = people.split_ref(version.origins[0].ref)[0].partition("/")[2]
             values[key] = self._read(version, team.goal)
             self.calls.read.append(version.ref)
+            self.calls.results[version.sha256] = version.ref
         return values if team.wiring.goal in team.wiring.keyed else values[""]
 
     def _error(self, child: KnownChild) -> ChildError:

@@ -143,3 +143,4 @@ class JobIO:
             self.answers_read.append(given)
             return answer
         await self.waits.park(Wait(question))
+        raise AssertionError("Only a wait for a child ends within a job.")

@@ -51,8 +51,8 @@ from blackboard.team.wiring import SOURCE
 from blackboard.text.secrets import MissingSecretError, redact
 from blackboard.worker import retries
 from blackboard.worker.cache import OpenRun
-from blackboard.worker.call_recorder import CallRecorder, Parked, Report
-from blackboard.worker.job_children import JobChildren, KnownChild, known_children
+from blackboard.worker.call_recorder import CallRecorder, Parked
+from blackboard.worker.job_children import Host, JobChildren, KnownChild, known_children
 from blackboard.worker.job_io import JobIO, TaskHistory
 from blackboard.worker.job_sources import JobSources
 from blackboard.worker.replica import Replica
@@ -142,8 +142,8 @@ class JobRunner:
             ]
         return hashes
 
-    async def run(self, report: Callable[[Report], Awaitable[None]]) -> Ending:
-        self._loop, self._report = asyncio.get_running_loop(), report
+    async def run(self, host: Host) -> Ending:
+        self._loop, self._host = asyncio.get_running_loop(), host
         try:
             if self._role.timeout is None and self._run_time_left is None:
                 return await self._try()
@@ -398,7 +398,7 @@ class JobRunner:
     def _job_io(self) -> JobIO:
         if self._io is None:
             recorder = CallRecorder(
-                self._runtime, self.job, self._scope, self._report, self._excuse
+                self._runtime, self.job, self._scope, self._host.report, self._excuse
             )
             self._io = JobIO(self, self._role, self._history, recorder, self._runtime)
         return self._io
@@ -422,7 +422,8 @@ class JobRunner:
             raise Parked
         if self._children is None:
             given = self._role, self._known, self._sources, self._value
-            self._children = JobChildren(self._runtime, *given)
+            self._children = JobChildren(self._runtime, self._host, self.job, *given)
+            waits.linger = functools.partial(self._children.linger, self._excuse)
         try:
             return await self._on_own_loop(self._children.run(team, inputs, key, terms, waits))
         finally:

@@ -29,6 +29,7 @@ class HeldRun:
     wants_tick: bool = False
     in_tick: bool = False
     chore: asyncio.Task[None] | None = None  # work on the run that is no job
+    watchers: tuple[asyncio.Future[None], ...] = ()  # of jobs that wait for a child
     is_behind: bool = False  # another process is known to have added entries
     # As the last tick left it.
     run: OpenRun | None = None
@@ -36,6 +37,12 @@ class HeldRun:
     jobs: list[int] = field(default_factory=list)
     has_due: bool = False
     status: str = ""
+
+    def tell_watchers(self) -> None:
+        watchers, self.watchers = self.watchers, ()
+        for each in watchers:
+            if not each.done():
+                each.set_result(None)
 
 
 class Tick(Change[None]):
@@ -56,6 +63,7 @@ class Tick(Change[None]):
         self.reported = [len(each.reports) for each in held]
         self.started: list[tuple[HeldRun, JobRunner]] = []
         self.refused: dict[HeldRun, BlackboardError] = {}
+        self.parents: dict[str, str] = {}  # by the id of each child that it has changed
         self.chores: dict[HeldRun, Chore] = {}
         self._runtime, self._scope, self._worker, self._lease = runtime, scope, worker, lease
 
@@ -81,6 +89,9 @@ class Tick(Change[None]):
         runs.spread()
         self._start_jobs(served, room)
         runs.spread()
+        if self._scope.has_children:
+            changed = (run.ledger for run in runs.values() if run.ledger.pending)
+            self.parents = {each.run_id: each.state.parent for each in changed if each.state.parent}
         for each in served:
             self._note(*each)
 

@@ -6,10 +6,10 @@ job at once. It hangs until the role's other branches have come to rest, and the
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 from datetime import datetime, timedelta
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, TypeVar
 
 from blackboard.engine.actions.jobs import Parking, Question
 from blackboard.engine.events import Timer
@@ -28,7 +28,7 @@ last_wait: ContextVar[str] = ContextVar("last_wait", default="")
 class Wait(NamedTuple):
     question: Question | None = None
     until: int | None = None
-    is_for_child: bool = False
+    child: str | None = None  # its key
 
 
 class Waits:
@@ -45,7 +45,9 @@ class Waits:
         for place, (after, seconds, until) in enumerate(timers):
             self._unclaimed.setdefault(after, []).append((seconds, until, place))
         self._timers = len(timers)
-        self._waits: dict[object, Wait] = {}
+        self._waits: dict[asyncio.Future[bool], Wait] = {}  # each ends with whether it is over
+        # May wait in this process instead, and give the keys of the children that have ended.
+        self.linger: Callable[[], Awaitable[Collection[str]]] | None = None
         self._requests = self._steps = 0
         self._stirred = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
@@ -68,36 +70,60 @@ class Waits:
         self._steps += 1
         self._stirred.set()
 
-    async def park(self, wait: Wait) -> NoReturn:
-        self._waits[token := object()] = wait
+    async def park(self, wait: Wait) -> None:
+        """It returns only for a child that has ended while the job lingered."""
+        self._waits[ended := asyncio.get_running_loop().create_future()] = wait
         self._stir()
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
         try:
-            await asyncio.shield(self._watcher)
+            if not await ended:
+                raise Parked
         finally:
-            del self._waits[token]
-        raise Parked
+            self._waits.pop(ended, None)
 
     async def _watch(self) -> None:
-        recorder, calm = self._recorder, 0
-        while calm < _CALM_TURNS and not recorder.parking:
-            steps = self._steps
-            if self._requests > len(self._waits):
-                self._stirred.clear()
-                await self._stirred.wait()
-            else:
-                await asyncio.sleep(self._turn)
-            calm = calm + 1 if steps == self._steps else 0
-            if not self._waits:  # the role has cancelled them, as after a race
-                return
-        waits = self._waits.values()
-        recorder.parking = recorder.parking or Parking(
-            next((each.question for each in waits if each.question), None),
-            min((each.until for each in waits if each.until), default=None),
-            any(each.is_for_child for each in waits),
-        )
-        await recorder.quiet()
+        recorder = self._recorder
+        try:
+            while self._waits and not recorder.parking:
+                if await self._is_calm() and not await self._has_lingered():
+                    waits = self._waits.values()
+                    recorder.parking = recorder.parking or Parking(
+                        next((each.question for each in waits if each.question), None),
+                        min((each.until for each in waits if each.until), default=None),
+                        any(each.child is not None for each in waits),
+                    )
+            if recorder.parking:
+                await recorder.quiet()
+        except Exception as error:
+            for ended in self._pending():
+                ended.set_exception(error)
+        for ended in self._pending():
+            ended.set_result(False)
+
+    def _pending(self) -> list[asyncio.Future[bool]]:
+        return [each for each in self._waits if not each.done()]
+
+    async def _is_calm(self) -> bool:
+        steps = self._steps
+        if self._requests > len(self._waits):
+            self._stirred.clear()
+            await self._stirred.wait()
+            return False
+        for _ in range(_CALM_TURNS):
+            await asyncio.sleep(self._turn)
+        return steps == self._steps
+
+    async def _has_lingered(self) -> bool:
+        """Return whether the role has more to do after all."""
+        steps, waits = self._steps, self._waits
+        if self.linger and all(each.child is not None for each in waits.values()):
+            keys = await self.linger()
+            for ended in (each for each in self._pending() if waits[each].child in keys):
+                del waits[ended]
+                ended.set_result(True)
+                self._stir()
+        return steps != self._steps
 
     async def sleep(self, until: datetime | timedelta, after: str) -> str:
         """Return a name for this wait, once it is over."""
@@ -122,5 +148,8 @@ class Waits:
         return self.new_timers[-1].until, self._timers + len(self.new_timers) - 1
 
     def close(self) -> None:
+        self.linger = None
         if self._watcher:
             self._watcher.cancel()
+        for ended in self._pending():
+            ended.cancel()

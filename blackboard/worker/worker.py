@@ -10,8 +10,8 @@ import socket
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from blackboard.engine.actions import jobs
@@ -73,6 +73,7 @@ class Worker:
         self._busy: set[asyncio.Task[None] | None] = set()
         self._chores: set[asyncio.Task[None]] = set()
         self._stopping: set[asyncio.Task[None]] = set()
+        self._lent = 0  # places of jobs that wait for a child
         self._reserved = 0  # room promised to ticks under way
         self._opening: Tick | None = None
         self._clock_checked = float("-inf")
@@ -89,7 +90,7 @@ class Worker:
         return self
 
     def keep_among(self, run_ids: set[str]) -> Self:
-        self._named = self._among = run_ids
+        self._named, self._among = run_ids, set(run_ids)
         return self
 
     def _keep_to_one(self, run_id: str) -> None:
@@ -145,11 +146,12 @@ class Worker:
                     self._want_tick(held)
 
     def _room(self) -> int:
-        return 0 if self._draining else max(0, self._concurrency - len(self._busy) - self._reserved)
+        taken = len(self._busy) - self._lent + self._reserved
+        return 0 if self._draining else max(0, self._concurrency - taken)
 
     def _capacity(self) -> int:
         """How many runs to hold. One with more jobs than it can start must not keep others out."""
-        return self._concurrency + min(self._concurrency, len(self._backlog))
+        return self._concurrency + self._lent + min(self._concurrency, len(self._backlog))
 
     async def _sit_out(self, error: UnavailableError) -> None:
         if self._runtime.heartbeat.note_outage():
@@ -283,12 +285,11 @@ class Worker:
         for team, role, run_id in news.due:
             if role in self._places.get(team, ()):
                 self._offer(run_id)
-                if self._among and self._scope.has_children and run_id not in self._among:
-                    self._must_look = True  # it may be a new child
         if news.entries is not None:
             for run_id, held in self._held.items():
                 if not held.in_tick and (entries := news.entries.get(run_id, 0)) > held.entries:
                     held.is_behind = held.run is not None and entries > held.run.ledger.number
+                    held.tell_watchers()
                     self._want_tick(held)
             self._must_look = True
         self._wake.set()
@@ -385,7 +386,17 @@ class Worker:
                 self._note_end(held)
         for held, error in tick.refused.items():
             self._refuse(held, error)
+        self._follow_children(tick)
         tick.started.clear()  # frees the jobs' content without waiting for the collector
+
+    def _follow_children(self, tick: Tick) -> None:
+        for run_id, parent in tick.parents.items():
+            if self._among and parent in self._among and run_id not in self._among:
+                self._among.add(run_id)
+                self._offer(run_id)
+            while held := self._held.get(parent):
+                held.tell_watchers()
+                parent = held.run.ledger.state.parent if held.run else ""
 
     async def _do_chore(self, held: HeldRun, chore: Chore) -> None:
         try:
@@ -437,7 +448,7 @@ class Worker:
     async def _run(self, held: HeldRun, runner: JobRunner) -> None:
         number = runner.job.number
         try:
-            running = runner.run(functools.partial(self._report, held.id))
+            running = runner.run(_Host(self, held))
             if self._tracer:
                 running = telemetry.job(self._tracer, held.id, runner.team, runner.job, running)
             outcome = await running
@@ -485,6 +496,32 @@ class Worker:
             await self._runtime.committer.acommit(tick)
         except StorageError as error:
             log.warning("%s. Its jobs will be taken over when their leases end.", error)
+
+
+class _Host:
+    """What one job may ask of its worker."""
+
+    __slots__ = ("_held", "_worker")
+
+    def __init__(self, worker: Worker, held: HeldRun) -> None:
+        self._worker, self._held = worker, held
+
+    def report(self, report: Report) -> asyncio.Future[None]:
+        return self._worker._report(self._held.id, report)
+
+    def next_change(self) -> asyncio.Future[None]:
+        self._held.watchers += (asyncio.get_running_loop().create_future(),)
+        return self._held.watchers[-1]
+
+    @contextmanager
+    def lending_place(self) -> Iterator[bool]:
+        """The job takes its place back at once, though another may still be in it."""
+        self._worker._lent += 1
+        self._worker._wake.set()
+        try:
+            yield not self._worker._draining
+        finally:
+            self._worker._lent -= 1
 
 
 def _raise(error: Exception, _: object) -> None:

@@ -1,6 +1,8 @@
 """What a job does with its child runs: starts them, updates them, and lets them go."""
 
 import os
+from collections import ChainMap
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,7 +15,6 @@ from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import (
     ChildRecord,
     JobRecord,
-    VersionRecord,
     is_replay,
 )
 from blackboard.errors import ConflictError, UsageError
@@ -48,6 +49,7 @@ class ChildCalls:
     awaited: set[str] = field(default_factory=set)  # the others have ended
     given_up: set[str] = field(default_factory=set)  # the role has cancelled its wait for them
     read: list[str] = field(default_factory=list)  # the refs of the results
+    results: dict[bytes, str] = field(default_factory=dict)  # the same, by hash
 
     def give_up(self, key: str) -> None:
         self.unchanged.pop(key, None)
@@ -83,24 +85,29 @@ def carry_out(ledger: Ledger, job: JobRecord, calls: ChildCalls, is_done: bool) 
             _record(ledger, job, key, child.run, call)
     if is_done:
         return False
-    ended = [key for key in calls.awaited - calls.changed.keys() if task.children[key].has_ended]
-    read = [*job.needed(), *map(ledger.state.versions.__getitem__, calls.read)]
-    originals = {each.sha256: each for each in read if not each.pin} if calls.changed else {}
-    tree.open(filter(None, map(task.children.get, calls.changed)))
+    give_inputs(ledger, job, calls)
+    return not any(task.children[key].has_ended for key in calls.awaited)
+
+
+def give_inputs(ledger: Ledger, job: JobRecord, calls: ChildCalls) -> None:
+    """Start the children that are new, and update those whose inputs have changed."""
+    assert job.task and ledger.tree
+    if not calls.changed:
+        return
+    inputs = {each.sha256: each.ref for each in job.needed() if not each.pin}
+    originals = ChainMap(calls.results, inputs)
+    ledger.tree.open(filter(None, map(job.task.children.get, calls.changed)))
     for key, call in calls.changed.items():
         call = call._replace(given=[_traced(ledger, each, originals) for each in call.given])
-        if not (child := _update(ledger, job, key, call)):
+        if not _update(ledger, job, key, call):
             _start(ledger, job, key, call)
-        elif child.settle().status() in ("done", "failed"):  # the change made no work
-            ended.append(key)
-    return not ended
 
 
-def _traced(parent: Ledger, given: Given, originals: dict[bytes, VersionRecord]) -> Given:
+def _traced(parent: Ledger, given: Given, originals: Mapping[bytes, str]) -> Given:
     """An input that the job has only passed on is a copy, with the original's lineage."""
     if given.origins or not (original := originals.get(given.value.sha256)):
         return given
-    return given._replace(origins=(parent.reference("copy", original.ref),))
+    return given._replace(origins=(parent.reference("copy", original),))
 
 
 def caller(parent: Ledger, role: str) -> str:
@@ -108,12 +115,12 @@ def caller(parent: Ledger, role: str) -> str:
     return Authenticated(role, via=f"role of run {parent.run_id}", gates=())
 
 
-def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> Ledger | None:
-    """Return the child, unless there is none that can take these inputs."""
+def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> bool:
+    """Return whether there is a child that could take these inputs."""
     assert job.task and parent.tree
     record: ChildRecord | None = job.task.children.get(key)
     if record is None:
-        return None
+        return False
     is_usable = record.team == call.team.name and record not in parent.state.abandoned
     for child in parent.tree.open([record] if is_usable else ()):
         with suppress(ConflictError, UsageError):  # cancelled, or on code with other inputs
@@ -122,10 +129,10 @@ def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> Ledger
                 child, _merged(child, record, call), by, replace=True, signers=signers
             )
             libraries.do_without(child, parent, by)
-            _record(parent, job, key, child.run_id, call)
-            return child
+            _record(parent, job, key, child.run_id, call, bool(child.pending))
+            return True
     parent.record(events.ChildDropped(record.run))
-    return None
+    return False
 
 
 def _merged(child: Ledger, record: ChildRecord, call: ChildCall) -> list[Given]:
@@ -162,12 +169,15 @@ def _start(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> None:
     libraries.do_without(child, parent, by)
 
 
-def _record(parent: Ledger, job: JobRecord, key: str, run_id: str, call: ChildCall) -> None:
+def _record(
+    parent: Ledger, job: JobRecord, key: str, run_id: str, call: ChildCall, is_updated: bool = False
+) -> None:
     inputs = [
         events.ChildInput(join_key(each.artifact, each.key), parent.link(each.value))
         for each in call.given
     ]
     event = events.ChildCalled(job.number, key, run_id, call.team.name, tuple(inputs), call.signers)
+    event.is_updated = is_updated
     if run_id not in parent.state.children:
         event.marker = parent.link(people.marker("copy", run_id))
     parent.record(event)

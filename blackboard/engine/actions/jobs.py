@@ -212,6 +212,17 @@ def _publish_unless_refused(ledger: Ledger, job: JobRecord, result: Result) -> N
         retracted.leave_out(ledger, artifact, _output_key(ledger, job.task, artifact, key), bar)
 
 
+def start_children(ledger: Ledger, number: int, calls: ChildCalls) -> bool:
+    """For a job that waits for them without parking. Return whether it may go on so."""
+    job = ledger.state.running.get(number)
+    if not job or ledger.state.is_stopped or _why_late(ledger, job, Parking()):
+        return False
+    if children.refusal(ledger, calls):
+        return False
+    children.give_inputs(ledger, job, calls)
+    return True
+
+
 def _fail(ledger: Ledger, job: JobRecord, failure: Failure) -> None:
     error = ledger.link(content.of_text(failure.error))
     event = events.Failed(job.number, error, failure.keeps_replies)
@@ -232,9 +243,8 @@ def _park(ledger: Ledger, job: JobRecord, parking: Parking) -> None:
         if fault := children.refusal(ledger, called):
             return _fail(ledger, job, Failure(fault, keeps_replies=True))
         waits = children.carry_out(ledger, job, called, is_done=False)
-    # With nothing to wait for, it is replayed in the next commit, once its children have reported.
-    event.until = parking.until if waits else ledger.now
-    event.awaits_children = parking.awaits_children
+    if waits:  # else a child has ended meanwhile, and the job is due again at once
+        event.until, event.awaits_children = parking.until, parking.awaits_children
     if waits and (question := parking.question):
         event.question, event.schema = ledger.link(question.text), ledger.link(question.schema)
         event.tool = question.tool

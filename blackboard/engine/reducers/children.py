@@ -18,8 +18,8 @@ from blackboard.team.wiring import Signer
 
 # A replay goes through all of a job's children. So with more than a few, it is put off while
 # others are running, by a time that grows with their number.
-_FEW_CHILDREN = 20
-_MILLISECONDS_A_CHILD = 5
+FEW_CHILDREN = 20
+MILLISECONDS_A_CHILD = 5
 
 
 @reducer
@@ -32,6 +32,8 @@ def child_called(state: State, event: events.ChildCalled, moment: Moment) -> Non
     child.given = {each.name: moment.content(each.content) for each in event.inputs}
     child.signers, child.is_called = tuple(map(Signer._make, event.signers)), True
     child.given_after = len(state.versions)
+    if event.is_updated:
+        child.status = "running"
     _note_if_open(state, child)
 
 
@@ -107,12 +109,10 @@ def _tell_role(state: State, child: ChildRecord, is_other: bool, moment: Moment)
         forget_failure(task)
     if is_other and task.last and not task.is_outdated:
         task.is_outdated, task.since = True, moment.at
-        # Its next job replays the last one, and pays only for what comes out otherwise.
-        task.calls, task.tools = task.calls or task.last.replies, task.tools or task.last.tools
     if task.wait and (task.has_news or child.has_ended or is_other):
         task.has_news, count = True, len(task.children)
-        if count > _FEW_CHILDREN and any(e.status == "running" for e in task.open_children):
-            soon = moment.at + count * _MILLISECONDS_A_CHILD
+        if count > FEW_CHILDREN and any(e.status == "running" for e in task.open_children):
+            soon = moment.at + count * MILLISECONDS_A_CHILD
             task.wakes_at = min(task.wakes_at or soon, soon)
         else:
             wake(state, task, moment.at)

@@ -67,6 +67,9 @@ def started(state: State, event: events.Started, moment: Moment) -> None:
     task.cleans_up = event.cleans_up
     if task.timers and not is_replay(job):
         task.timers = ()
+    if task.children and task.last and task.last is task.resumes and is_replay(job):
+        # Only a child has changed, so it pays again only for what that affects.
+        task.calls, task.tools = task.calls or task.last.replies, task.tools or task.last.tools
     state.meter.add_job()
     state.jobs.append(job)
     state.running[job.number] = task.running = job
