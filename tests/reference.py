@@ -64,6 +64,7 @@ TYPES = {
     "blackboard.track_record": ["Record"],
     "blackboard.worker.erasure": ["Erasure"],
     "blackboard.worker.library_update": ["Update"],
+    "blackboard.worker.schedules": ["Schedule"],
     "blackboard.worker.new_run": ["StartOptions"],
 }
 # These have no underscore because other modules of the package use them.

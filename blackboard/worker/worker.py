@@ -35,6 +35,7 @@ MAX_CONCURRENCY = 100_000
 _RUNS_PER_TICK = 64
 # With this many runs waiting for a tick, it takes up no more: they would only wait in its memory.
 _MOST_WAITING = 1024
+_CHILDREN_SHARE = 50  # it spends at most one part in so many looking for children
 _OUTAGE_PAUSE = 0.5
 _CLEAN_UP_SECONDS = 1
 _REFUSAL_SECONDS = 30  # after which a run that it left alone gets another look
@@ -76,7 +77,7 @@ class Worker:
         self._lent = 0  # places of jobs that wait for a child
         self._reserved = 0  # room promised to ticks under way
         self._opening: Tick | None = None
-        self._clock_checked = float("-inf")
+        self._clock_checked = self._children_due = float("-inf")
         self._must_look = True
         self._more_to_find = False
         self._draining = False
@@ -189,10 +190,9 @@ class Worker:
         """Return whether the runs that it keeps to have any at work that it did not know of."""
         if not (self._named and self._among and self._scope.has_children):
             return False
-        known, self._among = (
-            self._among,
-            self._named | self._runtime.run_list.active_below(self._named),
-        )
+        known, started = self._among, time.monotonic()
+        self._among = self._named | self._runtime.run_list.active_below(self._named)
+        self._children_due = started + _CHILDREN_SHARE * (time.monotonic() - started)
         return not self._among <= known
 
     def _due(self, limit: int) -> tuple[list[tuple[str, str]], bool]:
@@ -202,7 +202,8 @@ class Worker:
         own share, and with none left, helps the others from the far end.
         """
         database = self._runtime.database
-        self._find_children()
+        if time.monotonic() > self._children_due:
+            self._find_children()
         if time.monotonic() - self._clock_checked > HEARTBEAT_SECONDS:
             self._clock_checked = time.monotonic()
             self._runtime.registry.undo_clock_jumps(self._places)

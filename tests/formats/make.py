@@ -18,7 +18,7 @@ from blackboard import Artifact, BlackboardError, Budget, Team, role
 from blackboard.audit import bundle
 from blackboard.engine.ledger import rechained
 from blackboard.store.tables import REVISION
-from tests import audited, servers
+from tests import audited, servers, test_children, test_sleeping
 from tests.simulation import Simulation
 from tests.teams import Brief, Final
 
@@ -53,7 +53,7 @@ class _RandomRuns:
     def __init__(self):
         self.ledgers, self._contents, seen = {}, {}, set()
         for seed in range(_RANDOM_RUNS):
-            simulation = Simulation(rng := random.Random(seed), lambda *_: None)
+            simulation = Simulation(rng := random.Random(seed), lambda *_: None, sleeps=False)
             for _ in range(rng.randrange(_LONGEST)):
                 simulation.edit() if rng.random() < 0.25 else simulation.step()
                 simulation.commit()
@@ -92,6 +92,14 @@ def _fill(board, folder):
     board.work(_team("deployed", _Newer))
     board.run(servers.team, servers.Brief(topic="launch")).answer("q1", True)
     board.work(servers.team)
+    tree = test_children.Desk().gathering(approve_by="lead")
+    parent = board.run(tree, test_children.topics("ash", "birch", "cedar"))
+    parent.children()[0].approve("piece@1", by="lead")
+    parent.update(test_children.topics("ash", "birch"))
+    board.work(tree)
+    parent.pause()
+    board.run(test_sleeping.team, test_sleeping.Order())
+    board.schedule("weekly", test_sleeping.team, test_sleeping.Order(), cron="0 9 * * 1")
     with (path := Path(folder, "random.zip")).open("wb") as file:
         bundle.write(runs := _RandomRuns(), runs.ledgers, file)
     board.import_bundle(path)
