@@ -198,7 +198,7 @@ def test_a_worker_holds_few_runs_however_many_wait(board, url):
 
     @role
     async def counter(brief: Brief) -> Final:
-        held.append(len(working._runtime.committer._runs))
+        held.append(len(working._runtime.committer._runs._runs))
         return Final(text="")
 
     team = Team("t", [counter], goal=Final)

@@ -153,6 +153,10 @@ class Scene:
         self.secret = self.board.tokens.add("ana", may_act=True)
         return self.board.tokens
 
+    def scheduled(self):
+        self.board.schedule("daily", PLAIN, BRIEF, cron="0 9 * * *")
+        return self.board
+
     def batch(self):
         (self.folder / "sheet.csv").write_text("topic\nCompost heaps\n", encoding="utf-8")
         return Batch(self.board, PLAIN, "shelf", read_sheet(self.folder / "sheet.csv", PLAIN))
@@ -207,13 +211,16 @@ CALLS = {
         "seal": lambda s: on(s.busy()),
         "export": lambda s: on(s.busy(), s.folder / "board.zip"),
         "import_bundle": lambda s: on(s.board, s.bundle()),
+        "schedule": lambda s: on(s.board, "daily", PLAIN, BRIEF, cron="0 9 * * *"),
+        "schedules": lambda s: on(s.scheduled()),
+        "unschedule": lambda s: on(s.scheduled(), "daily"),
     },
     Run: {
         **{
             name: lambda s: on(s.run())
             for name in (
                 *("roles", "cost", "budget", "versions", "given", "jobs", "log", "follow"),
-                *("trace", "lineage", "blame", "verify", "seal", "fork", "trial"),
+                *("trace", "lineage", "blame", "verify", "seal", "fork", "trial", "children"),
             )
         },
         **{name: lambda s: on(s.run(GATED)) for name in ("why", "inbox", "pause", "cancel")},
@@ -265,7 +272,10 @@ CALLS = {
         "all": lambda s: on(s.tokens()),
         "revoke": lambda s: on(s.tokens(), "ana"),
     },
-    Batch: {name: lambda s: on(s.batch()) for name in ("submit", "concerns")},
+    Batch: {
+        **{name: lambda s: on(s.batch()) for name in ("submit", "concerns")},
+        "schedule": lambda s: on(s.batch(), cron="0 9 * * *"),
+    },
     Entry: {
         "save": lambda s: on(s.entry(), s.folder, "md"),
         "status": lambda s: on(s.entry(), None),

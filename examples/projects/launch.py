@@ -1,11 +1,14 @@
 """A launch: a payment within three days or a lapse, an embargo, one publication, and a weekly run.
 
-python examples/projects/launch.py
+blackboard schedule add weekly examples/projects/launch.py --text "This week's offer" \\
+    --embargo 2027-01-01T09:00+08:00 --cron "0 9 * * 1" --timezone Asia/Shanghai
+blackboard worker examples/projects/launch.py
+echo '{"amount": 9}' | blackboard write last payment --file -
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-from blackboard import Artifact, Board, Context, Team, role
+from blackboard import Artifact, Context, Team, role
 
 
 class Order(Artifact):
@@ -38,9 +41,3 @@ async def launcher(order: Order, paid: Payment | None, ctx: Context) -> Launch:
 
 
 team = Team("launch", [launcher], goal=Launch)
-
-if __name__ == "__main__":
-    with Board() as board:
-        order = Order(text="This week's offer", embargo=datetime(2027, 1, 1, tzinfo=UTC))
-        board.schedule("weekly", team, order, cron="0 9 * * 1", timezone="Asia/Shanghai")
-        board.work(team, until_idle=False)  # to pay: board.get(RUN).write(Payment(amount=9))

@@ -14,10 +14,14 @@ class Topic(Artifact):
 
 
 class Question(Artifact):
+    """One narrow question that no finding answers yet. The sources are searched for its words."""
+
     text: str
 
 
 class Finding(Artifact):
+    """An answer that names its sources, or says that the passages give none."""
+
     question: str
     answer: str
 
