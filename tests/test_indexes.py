@@ -164,7 +164,7 @@ def test_a_change_to_the_reducers_gives_snapshots_a_new_layout(tmp_path):
         for run in board.runs():
             state = board._runtime.ledgers.load(run.id).state
             digest.update(repr(msgspec.msgpack.decode(snapshot.dump(state))[0]).encode())
-    assert (snapshot.LAYOUT, digest.hexdigest()[:8]) == ("18f410d1", "e06d97a7")
+    assert (snapshot.LAYOUT, digest.hexdigest()[:8]) == ("2bf47e7f", "df9b82c7")
 
 
 # The upgrade from format 0001

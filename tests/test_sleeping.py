@@ -87,7 +87,7 @@ def test_a_duration_survives_a_restart_and_a_deploy(url):
 
     @role(name="clerk")
     async def patient(order: Order, paid: Payment | None, ctx: Context) -> Outcome:
-        await ctx.sleep(5 * DAY)
+        await ctx.sleep(HOUR)
         return Outcome(text="new code")
 
     @role
@@ -96,7 +96,9 @@ def test_a_duration_survives_a_restart_and_a_deploy(url):
 
     newer = Team("orders", [patient, printer], goal=Outcome)
     with Board(url) as board:
-        later(board, DAY, newer)
+        later(board, 2 * HOUR, newer)
+        assert board.get(run_id).status == "running"
+        later(board, 22 * HOUR, newer)
         assert board.get(run_id)[Receipt].value.text == "new code"
 
 

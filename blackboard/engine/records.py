@@ -62,6 +62,11 @@ class Slot(Record):
         return None if head is None or head.retraction else head
 
 
+# When a wait ended, and a number that orders those of one millisecond.
+Ended = tuple[int, int]
+NEVER: Ended = (0, 0)
+
+
 class TaskState(Record):
     """One role and key, with what it last did and what awaits it."""
 
@@ -206,6 +211,7 @@ class ChildRecord(Record):
     is_called: bool = True
     status: ChildStatus = "running"
     result: Versions | None = None  # when it last ended; none if it failed or was cancelled
+    ended: Ended = NEVER  # on these inputs. An edit of its result does not move it
     entries: int = 0
     head: str = ""
     spent: tuple[float, ...] = ()
@@ -317,6 +323,7 @@ class QuestionRecord(Record):
     escalate_to: str | None
     tool: str = ""  # whose call it would allow
     answer: bytes = b""
+    answered_at: int = 0
     by: str = ""
     authenticated: str = ""
 

@@ -33,6 +33,11 @@ _PATIENCE_SECONDS = 900
 class Parked(BaseException):
     """Unwinds a role whose job is parked. It is no `Exception`, so that roles do not catch it."""
 
+    def __init__(self) -> None:
+        # Else asyncio logs it for each task that the role has not awaited.
+        if task := asyncio.current_task():
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+
 
 class CallRecorder:
     def __init__(
@@ -45,12 +50,13 @@ class CallRecorder:
     ) -> None:
         """`report` ends once its change is on disk. `excuse` adds seconds to the role's timeout."""
         self.parking: Parking | None = None
+        self.on_call: Callable[[], None] = lambda: None
         self._runtime = runtime
-        self._job = job
+        self.job = job
         self._scope = scope
         self._report = report
         self._excuse = excuse
-        self._in_flight = self._tool_calls = 0
+        self.in_flight = self._tool_calls = 0
         self._quiet = asyncio.Event()
         self._counts: dict[
             int, Called
@@ -64,7 +70,7 @@ class CallRecorder:
 
     async def quiet(self) -> None:
         """Let the job's calls arrive before it is parked, so that none is paid for twice."""
-        while self._in_flight:
+        while self.in_flight:
             self._quiet.clear()
             await self._quiet.wait()
 
@@ -75,14 +81,15 @@ class CallRecorder:
             taken = await rates.wait_for_slot(model, estimate, self._wait)
             if self.parking:
                 break
-            self._in_flight += 1
+            self.in_flight += 1
+            self.on_call()
             try:
                 answer = await self._reserve(estimate, waited < _PATIENCE_SECONDS)
                 if isinstance(answer, Grant):
                     yield answer.output_tokens
                     return
             finally:
-                self._in_flight -= 1
+                self.in_flight -= 1
                 self._quiet.set()
                 call = self._counts.pop(estimate.number, None)
                 used = (call.input_tokens, call.output_tokens) if call else (0, 0)
@@ -98,7 +105,7 @@ class CallRecorder:
 
     async def _reserve(self, estimate: CallEstimate, is_patient: bool) -> Answer:
         answers: list[Answer] = []
-        number = self._job.number
+        number = self.job.number
         try:
             await self._report(
                 lambda ledger: answers.append(calls.reserve(ledger, number, estimate, is_patient))
@@ -116,34 +123,35 @@ class CallRecorder:
     def note(self, call: CallReport) -> Awaitable[None]:
         self._counts[call.event.call] = call.event
         telemetry.model_call(call, time.time_ns())
-        return self._report(lambda ledger: calls.note_call(ledger, self._job.number, call))
+        return self._report(lambda ledger: calls.note_call(ledger, self.job.number, call))
 
     @asynccontextmanager
     async def calling(self, tool: str, arguments: Content, nth: int) -> AsyncIterator[int]:
         """Entered once a call to a tool is on disk. Gives its number."""
         self._tool_calls += 1
-        call, may = (self._job.number, self._tool_calls, tool, arguments, nth), [False]
+        call, may = (self.job.number, self._tool_calls, tool, arguments, nth), [False]
         if not self.parking:
-            self._in_flight += 1
+            self.in_flight += 1
+            self.on_call()
             try:
                 await self._report(lambda ledger: may.append(calls.invoke(ledger, *call)))
                 if may[-1]:
                     yield call[1]
                     return
             finally:
-                self._in_flight -= 1
+                self.in_flight -= 1
                 self._quiet.set()
         await self.park()
 
     def note_result(self, report: ToolReport) -> Awaitable[None]:
-        return self._report(lambda ledger: calls.note_result(ledger, self._job.number, report))
+        return self._report(lambda ledger: calls.note_result(ledger, self.job.number, report))
 
     async def exhaust_for(self, estimate: CallEstimate) -> NoReturn:
         await self._report(lambda ledger: calls.exhaust_for(ledger, estimate))
         await self.park()
 
     async def hold(self, model: Model, error: ModelError, failures: int) -> None:
-        earlier = min(failures - 1, self._job.task.attempts if self._job.task else 0)
+        earlier = min(failures - 1, self.job.task.attempts if self.job.task else 0)
         seconds = retries.shared_pause(earlier, error.retry_after or 0)
         await self._runtime.rates.hold(model, seconds, redact(str(error), os.environ))
 

@@ -14,7 +14,15 @@ from blackboard.engine.actions.children import MOST_IN_A_JOB, ChildCall, ChildCa
 from blackboard.engine.actions.given import Given
 from blackboard.engine.diagnosis import Diagnosis
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import ChildRecord, JobRecord, TaskState, VersionRecord, Versions
+from blackboard.engine.records import (
+    NEVER,
+    ChildRecord,
+    Ended,
+    JobRecord,
+    TaskState,
+    VersionRecord,
+    Versions,
+)
 from blackboard.engine.reducers.children import FEW_CHILDREN, MILLISECONDS_A_CHILD
 from blackboard.engine.state import State
 from blackboard.engine.views.calls import text_of
@@ -43,13 +51,14 @@ class KnownChild(NamedTuple):
     signers: tuple[Signer, ...]
     status: str
     result: Versions
+    ended: Ended
 
     @classmethod
     def of(cls, child: ChildRecord, state: State) -> KnownChild:
         result, status = child.result or (), str(child.status)
         if state.retracted and not all(people.may_return(state, each) for each in result):
             status = "retracted" if status == "done" else status
-        return cls(child.run, child.team, child.given, child.signers, status, result)
+        return cls(child.run, child.team, child.given, child.signers, status, result, child.ended)
 
     @property
     def is_open(self) -> bool:
@@ -107,29 +116,31 @@ class JobChildren:
         if not is_unchanged:
             run_inputs.check_routes(team.wiring, self._runtime.contents, call.given)
         (calls.unchanged if is_unchanged else calls.changed)[key] = call
-        if not (child and is_unchanged) or child.is_open:
-            calls.awaited.add(key)
-            try:
-                await waits.park(Wait(child=key))
-            except asyncio.CancelledError:
-                if not waits.is_parked:
-                    calls.give_up(key)
-                raise
-            calls.awaited.remove(key)
-            child = self._known[key]
+        ended, is_over = (
+            (child.ended, not child.is_open) if child and is_unchanged else (NEVER, False)
+        )
+        calls.awaited.add(key)
+        try:
+            await waits.wait(Wait(child=key, ended=ended, is_over=is_over))
+        except asyncio.CancelledError:
+            if not waits.is_parked:
+                calls.give_up(key)
+            raise
+        calls.awaited.remove(key)
+        child = self._known[key]
         if child.status == "done" and child.result:
             return self._result(team, child.result)
         raise await asyncio.to_thread(self._error, child)
 
-    async def linger(self, excuse: Callable[[float], None]) -> set[str]:
-        """Wait a while for the next child to end, and return the keys of those that have.
+    async def linger(self, excuse: Callable[[float], None]) -> dict[str | None, Ended]:
+        """Wait a while for the next child to end, and return those that have, by key.
 
         A replay goes through all the job's children so far. If a long loop were parked for each,
         its time would grow with their square.
         """
         calls, awaited = self.calls, set(self.calls.awaited)
         if len(awaited) > FEW_CHILDREN or len(self._keys) - len(awaited) < FEW_CHILDREN:
-            return set()
+            return {}
         seconds = min(len(self._keys) * MILLISECONDS_A_CHILD / 1000, _LONGEST_LINGER)
         excuse(seconds)
         with self._host.lending_place() as may_start, suppress(TimeoutError):
@@ -138,7 +149,7 @@ class JobChildren:
                 may_start
                 and await self._ask(lambda e: jobs.start_children(e, self._job.number, new))
             ):
-                return set()
+                return {}
             for key in new.changed.keys() & calls.changed.keys():
                 calls.unchanged[key] = calls.changed.pop(key)
             async with asyncio.timeout(seconds):
@@ -148,10 +159,10 @@ class JobChildren:
                     found = await self._ask(functools.partial(self._look_at, awaited))
                     if ended := {key: each for key, each in found.items() if not each.is_open}:
                         self._known |= ended
-                        return set(ended)
+                        return {key: each.ended for key, each in ended.items()}
                     if all(each.status != "running" for each in found.values()):
                         break
-        return set()
+        return {}
 
     async def _ask(self, question: Callable[[Ledger], T]) -> T:
         answers: list[T] = []

@@ -141,6 +141,7 @@ class JobIO:
                 question = question._replace(replaces=given.ref, fault=f"{invalid_fields(error)}.")
                 break
             self.answers_read.append(given)
+            await self.waits.wait(Wait(ended=(given.answered_at, 0), is_over=True))
             return answer
-        await self.waits.park(Wait(question))
+        await self.waits.wait(Wait(question))
         raise AssertionError("Only a wait for a child ends within a job.")

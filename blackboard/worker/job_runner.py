@@ -171,8 +171,11 @@ class JobRunner:
             task = asyncio.current_task()
             if parking := self._parking():
                 return parking
-            if task and task.cancelling():
-                raise asyncio.CancelledError from None
+            if self._limit and self._limit.expired():
+                raise TimeoutError from None
+            # Before Python 3.13, a TaskGroup that fails leaves `cancelling` set.
+            if task and task.cancelling() and isinstance(error, asyncio.CancelledError):
+                raise
             failure = self._failure(error)
             if failure.traceback and failure.retry_in is None and self.job.task:
                 about = self.job.task.name, self.run_id[:8], failure.traceback.rstrip()
@@ -276,6 +279,8 @@ class JobRunner:
         return result
 
     def _failure(self, raised: BaseException) -> Failure:
+        while isinstance(raised, BaseExceptionGroup):  # the first, as `gather` would have raised
+            raised = raised.exceptions[0]
         error = (
             raised if isinstance(raised, BlackboardError) else sdk_errors.cause_of(raised) or raised
         )

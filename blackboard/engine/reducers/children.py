@@ -1,7 +1,7 @@
 """Reducers for a run's children, and for its own place under a parent."""
 
 from blackboard.engine import events
-from blackboard.engine.records import ChildRecord, JobRecord, VersionRecord
+from blackboard.engine.records import NEVER, ChildRecord, JobRecord, VersionRecord
 from blackboard.engine.reducers.common import (
     Moment,
     add_version,
@@ -33,7 +33,7 @@ def child_called(state: State, event: events.ChildCalled, moment: Moment) -> Non
     child.signers, child.is_called = tuple(map(Signer._make, event.signers)), True
     child.given_after = len(state.versions)
     if event.is_updated:
-        child.status = "running"
+        child.status, child.ended = "running", NEVER
     _note_if_open(state, child)
 
 
@@ -50,6 +50,10 @@ def child_changed(state: State, event: events.ChildChanged, moment: Moment) -> N
     if child.has_ended:
         child.result = tuple([_result(state, child, each, moment) for each in event.results])
         state.abandoned.pop(child, None)
+        if child.ended == NEVER or bool(child.result) != bool(earlier):
+            child.ended = moment.at, len(state.versions)
+    elif not earlier:
+        child.ended = NEVER
     if event.lost_input:
         child.given = {}
     is_other = earlier is not None and child.result != earlier

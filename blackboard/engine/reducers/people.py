@@ -177,7 +177,7 @@ def trusted(state: State, event: events.Trusted, moment: Moment) -> None:
 def answered(state: State, event: events.Answered, moment: Moment) -> None:
     question = state.questions[event.ref]
     question.answer, question.by = moment.content(event.answer), event.by
-    question.authenticated = event.via
+    question.authenticated, question.answered_at = event.via, moment.at
     task = question.job.task
     assert task
     standing = (each for each in task.answers if each.job.inputs == question.job.inputs)
