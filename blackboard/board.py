@@ -583,7 +583,8 @@ class Board:
         """Return, by id, the open runs that new code cannot go on with, each with its problems.
 
         Args:
-            team: The new code. The teams that it runs as children are checked too.
+            team: The new code. The teams that it runs as children are checked too, and so are
+                the finished children of open runs.
         """
         from blackboard.worker import upgrades
 
@@ -600,6 +601,7 @@ class Board:
         Args:
             team: The new code.
             runs: By default all the open ones of the team, and of those that it runs as children.
+                Each takes along its finished children that `check` lists.
             by: Who moves them. By default the login name.
 
         Raises:

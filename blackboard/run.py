@@ -998,7 +998,8 @@ class Run:
         """Start a new run with this one's history, and return it.
 
         Where it comes to send a prompt that this run has sent, it takes the reply from here. Where
-        it comes to run a child, it starts its own.
+        it calls a finished child with the same inputs, it keeps that result. For any other call it
+        starts a child of its own.
 
         Args:
             at: The last entry of the log to take over. By default all.

@@ -27,7 +27,7 @@ from blackboard.team.budget import Meter
 from blackboard.team.wiring import RoleSpec, Signer, Wiring
 
 # Raise this when a reducer changes, so that older snapshots are ignored.
-_REDUCERS_VERSION = 3
+_REDUCERS_VERSION = 4
 _SMALLEST = 5000  # events and versions; fewer are replayed in about 30 ms
 
 _CLASSES: list[Any] = [

@@ -166,6 +166,10 @@ class State:
             if child.status not in ("done", "cancelled"):
                 self.abandoned[child] = None
 
+    def inherits(self, child: ChildRecord) -> bool:
+        """Whether it belongs to a run that this one was forked from, and must not be changed."""
+        return child.run not in self.children
+
     def references(self) -> list[ReferenceRecord]:
         """Return all that it refers to in other ledgers: origins, its parent and its children."""
         found = [each for version in self.versions.values() for each in version.origins]

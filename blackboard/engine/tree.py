@@ -102,6 +102,7 @@ class Tree:
                 )
                 if parent := self.parent_of(ledger):
                     _stop_with(ledger, parent)
+                    _retract_repeats(ledger, parent)
                     if retracted := _first(news, events.Retracted):
                         Wrong(ledger, _author(retracted), False).retract_in(parent)
                 if ledger.state.children:
@@ -227,6 +228,17 @@ def _stop_with(child: Ledger, parent: Ledger) -> None:
     stops = _stops_children(parent.state)
     if stops != child.state.is_parent_stopped and not child.state.cancelled:
         child.record(events.ParentStopped() if stops else events.ParentResumed())
+
+
+def _retract_repeats(child: Ledger, parent: Ledger) -> None:
+    """A new child may write again a result that was retracted before it started."""
+    wiring, retracted = child.state.wiring, parent.state.retracted
+    artifact = result_artifact(wiring.team, wiring.goal)
+    for head in child.state.live_set(wiring.goal) if retracted else ():
+        known = retracted.get((artifact, head.sha256))
+        if known and known.retraction and head.sha256 != ERASED:
+            by = known.retraction.by
+            people.retract(child, head.ref, by, f"Retracted in run {parent.run_id} by {by}.")
 
 
 def _first(news: list[Event], kind: type[events.Action]) -> events.Action | None:

@@ -16,13 +16,23 @@ class Amendment(NamedTuple):
     replaces: bool
 
 
-def amendments(instead: ByRole, more: ByRole, asking: Collection[str]) -> list[Amendment]:
-    """Check what a caller gave. `asking` are the roles that may ask a model."""
+def amendments(
+    instead: ByRole, more: ByRole, asking: Collection[str], below: ByRole = None
+) -> list[Amendment]:
+    """Check what a caller gave. `asking` are the roles that may ask a model.
+
+    `below` gives the team of each role that is out of reach, because it works in a child run.
+    """
     found = []
     for given, replaces in ((instead, True), (more, False)):
         if not isinstance(given or {}, Mapping):
             raise UsageError('Instructions are by role, as in {"writer": "Use short sentences."}.')
         for role, text in (given or {}).items():
+            if role not in asking and below and role in below:
+                raise UsageError(
+                    f"{role} is a role of the child team {below[role]}. Give these instructions "
+                    f"when you start a run, or extend {below[role]} and name that team in runs=."
+                )
             if role not in asking:
                 known = ", ".join(sorted(asking)) or "none"
                 raise UsageError(f"{role!r:.60} is no role that asks a model. Those are: {known}.")

@@ -126,6 +126,9 @@ class Team:
             WiringError: The roles do not make a team, or one in `replace` replaces none.
             UsageError: Instructions are empty, or for no role that asks a model.
         """
+        for option, given in (("add", add), ("replace", replace)):
+            if not isinstance(given, Iterable) or isinstance(given, str | Mapping):
+                raise WiringError(f"{option}= takes a list of roles, as in {option}=[writer].")
         members: dict[str, Any] = {**self.roles, **self.people}
         replaced = [(self._replaced_by(each), each) for each in replace]
         if len(dict(replaced)) < len(replaced):
@@ -133,7 +136,14 @@ class Team:
         members.update(replaced)
         everyone = [*members.values(), *add]
         asking = {e.name for e in everyone if isinstance(e, Role) and e.may_ask}
-        changed = amendments(instructions, more_instructions, asking)
+        below = {
+            role: team.name
+            for member in everyone
+            for child in (member.runs if isinstance(member, Role) else ())
+            for team in child.family.values()
+            for role in team.askers & team.roles.keys()
+        }
+        changed = amendments(instructions, more_instructions, asking, below)
 
         def instructed(member: Any) -> Any:
             own = tuple(each for each in changed if each.role == getattr(member, "name", None))
@@ -196,7 +206,9 @@ class Team:
         schemas = {name: schema_of(kind) for name, kind in self.artifacts.items()}
         for child in self._children:
             result = result_artifact(child.name, child.wiring.goal)
-            schemas[result] = {"type": "object", RESULT_OF: child.name}
+            # With this, a change to the child's goal is a new wiring for its parent too.
+            goal_hash = content.of_json(child.wiring.schemas[child.wiring.goal]).sha256.hex()
+            schemas[result] = {"type": "object", RESULT_OF: child.name, "goal_schema": goal_hash}
         specs = [m.as_arbiter() if m in arbiters else m.spec for m in self.roles.values()]
         if stray := [spec.name for spec in specs if spec.leaves_gap and not spec.arbitrates]:
             raise WiringError(f"{stray[0]} is not the arbiter, so it cannot leave a gap.")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from blackboard.engine.actions import jobs, people, run_inputs
-from blackboard.engine.actions.children import MOST_IN_A_JOB, ChildCall, ChildCalls
+from blackboard.engine.actions.children import MOST_IN_A_JOB, ChildCall, ChildCalls, is_void
 from blackboard.engine.actions.given import Given
 from blackboard.engine.diagnosis import Diagnosis
 from blackboard.engine.ledger import Ledger
@@ -66,6 +66,7 @@ def known_children(task: TaskState, state: State) -> dict[str, KnownChild]:
         key: KnownChild.of(child, state)
         for key, child in task.children.items()
         if child.is_called or not (child.status == "cancelled" or child in state.abandoned)
+        if not is_void(state, child)
     }
 
 

@@ -17,12 +17,13 @@ from blackboard.engine.records import (
     JobRecord,
     is_replay,
 )
+from blackboard.engine.state import State
 from blackboard.errors import ConflictError, UsageError
 from blackboard.team.artifact import MAX_KEY_LENGTH, join_key
 from blackboard.team.budget import Changes
 from blackboard.team.content import Content
 from blackboard.team.team import Team
-from blackboard.team.wiring import Signer, result_artifact
+from blackboard.team.wiring import SOURCE, Signer, result_artifact
 
 MOST_IN_A_JOB = 10_000
 MOST_IN_A_RUN = 100_000
@@ -69,6 +70,19 @@ def refusal(ledger: Ledger, calls: ChildCalls) -> str | None:
     return None
 
 
+def is_void(state: State, child: ChildRecord) -> bool:
+    """Whether a fork has inherited this child's result, and may no longer use it."""
+    if not state.inherits(child):
+        return False
+    if any(each.retraction or each.sha256 == events.ERASED for each in child.result or ()):
+        return True
+    # A library is the same input though one of its sources has been retracted since the fork.
+    return any(name.partition("/")[0] == SOURCE for name in child.given) and any(
+        artifact == SOURCE and version.retraction and version.retraction.at >= state.opened_at
+        for (artifact, _), version in state.retracted.items()
+    )
+
+
 def carry_out(ledger: Ledger, job: JobRecord, calls: ChildCalls, is_done: bool) -> bool:
     """Before a job parks or is done. Return whether all that it awaits are still at work."""
     task, tree = job.task, ledger.tree
@@ -81,7 +95,7 @@ def carry_out(ledger: Ledger, job: JobRecord, calls: ChildCalls, is_done: bool) 
         if child.is_called and not (child.key in calls.unchanged or child.key in calls.changed):
             ledger.record(events.ChildDropped(child.run))
     for key, call in calls.unchanged.items():
-        if not (child := task.children[key]).is_called:
+        if not ((child := task.children[key]).is_called or ledger.state.inherits(child)):
             _record(ledger, job, key, child.run, call)
     if is_done:
         return False
@@ -96,7 +110,8 @@ def give_inputs(ledger: Ledger, job: JobRecord, calls: ChildCalls) -> None:
         return
     inputs = {each.sha256: each.ref for each in job.needed() if not each.pin}
     originals = ChainMap(calls.results, inputs)
-    ledger.tree.open(filter(None, map(job.task.children.get, calls.changed)))
+    known = filter(None, map(job.task.children.get, calls.changed))
+    ledger.tree.open(each for each in known if not ledger.state.inherits(each))
     for key, call in calls.changed.items():
         call = call._replace(given=[_traced(ledger, each, originals) for each in call.given])
         if not _update(ledger, job, key, call):
@@ -119,7 +134,7 @@ def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> bool:
     """Return whether there is a child that could take these inputs."""
     assert job.task and parent.tree
     record: ChildRecord | None = job.task.children.get(key)
-    if record is None:
+    if record is None or parent.state.inherits(record):
         return False
     is_usable = record.team == call.team.name and record not in parent.state.abandoned
     for child in parent.tree.open([record] if is_usable else ()):

@@ -11,14 +11,15 @@ from blackboard.engine.actions import people
 from blackboard.engine.events import ERASED
 from blackboard.engine.holdings import pins_in
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import VersionRecord
+from blackboard.engine.records import ChildRecord, VersionRecord
 from blackboard.engine.rewiring import carries_over
 from blackboard.engine.state import State
 from blackboard.engine.views.version import files_of
 from blackboard.errors import BlackboardError, ConflictError, UsageError, invalid_fields
 from blackboard.team import content
+from blackboard.team.artifact import Artifact
 from blackboard.team.team import Team
-from blackboard.team.wiring import SOURCE, Need, RoleSpec
+from blackboard.team.wiring import RESULT_OF, SOURCE, Need, RoleSpec, result_artifact
 
 _MOST_PROBLEMS = 10
 
@@ -31,7 +32,7 @@ def problems(state: State, team: Team) -> list[str]:
         f"{version.ref} does not fit the new {version.slot.artifact}: {fault}."
         for version, fault in _misfits(state, team)
     ]
-    checks = _of_roles, _of_gates, _of_inputs, _of_routes
+    checks = _of_roles, _of_gates, _of_inputs, _of_routes, _of_children
     return [*(problem for check in checks for problem in check(state, team)), *misfits]
 
 
@@ -52,14 +53,67 @@ def upgrade(ledger: Ledger, team: Team, by: str) -> bool:
     state = people.open_state(ledger)
     if state.wiring_hash == team.stored_wiring.sha256 and not state.outdated:
         return False
-    for problem in _of_pins(state, team):
-        raise ConflictError(problem)
+    check_can_upgrade(state, team)
+    # A fork cannot have an inherited result written again, so it starts children of its own.
+    redone = {e.task: None for e, _, _ in _unfit_results(state, team) if state.inherits(e)}
+    woken = {e.task: None for e in _of_lost_teams(state, team) if not e.has_ended}
     event = _rewired(ledger, team)
     people.record(ledger, event, by)
+    for task in redone:
+        if not task.retired:
+            people.record(ledger, events.Redo(role=task.role.name, key=task.key), by)
+    for task in woken:  # no worker with this code would end its wait
+        if task.wait and not task.retired:
+            ledger.record(events.Woke(task.role.name, task.key))
     for version in map(state.versions.__getitem__, event.unfit):
         if version.slot.head and version.slot.task and not version.slot.held:
             people.record(ledger, events.Redo(version.ref), by)
     return True
+
+
+def check_can_upgrade(state: State, team: Team) -> None:
+    """Raise `ConflictError` if not even a person can move the run to this code."""
+    for problem in _of_pins(state, team):
+        raise ConflictError(problem)
+    _routes(state, team)
+
+
+def finished_children(state: State, team: Team) -> Iterator[tuple[ChildRecord, Team]]:
+    """Those whose results a job may yet read, each with the new code of its team."""
+    for name, tasks in state.tasks.items():
+        runs = {e.name: e for e in team.roles[name].runs} if name in team.roles else {}
+        for task in tasks.values() if runs else ():
+            for child in task.children.values():
+                if child.status == "done" and child.team in runs:
+                    yield child, runs[child.team]
+
+
+def _of_children(state: State, team: Team) -> Iterator[str]:
+    for name in sorted({child.team for child in _of_lost_teams(state, team)}):
+        yield f"The team {name} is no longer run, so its children's work and sign-offs would go."
+    for _, version, fault in _unfit_results(state, team):
+        yield f"{version.ref} does not fit the new goal of its team: {fault}."
+
+
+def _of_lost_teams(state: State, team: Team) -> list[ChildRecord]:
+    """The children that are called, and whose team was removed or renamed."""
+    old, new = (
+        {each.schemas[name][RESULT_OF] for name in each.results}
+        for each in (state.wiring, team.wiring)
+    )
+    lost = old - new
+    tasks = (task for some in state.tasks.values() for task in some.values() if lost)
+    children = (child for task in tasks for child in task.children.values())
+    return [e for e in children if e.team in lost and (e.is_called or state.inherits(e))]
+
+
+def _unfit_results(state: State, team: Team) -> Iterator[tuple[ChildRecord, VersionRecord, str]]:
+    for child, code in finished_children(state, team):
+        name = result_artifact(code.name, code.wiring.goal)
+        if state.wiring.schemas.get(name) != team.wiring.schemas[name]:
+            for version in child.result or ():
+                if version.sha256 != ERASED and (fault := _fault(state, version, code.goal)):
+                    yield child, version, fault
 
 
 def _rewired(ledger: Ledger, team: Team, worker: str = "") -> events.Rewired:
@@ -166,19 +220,21 @@ def _misfits(state: State, team: Team, are_new: bool = True) -> Iterator[tuple[V
                 continue
             if version.unfit and are_new:
                 continue
-            data = state.store.content(version.sha256)
-            try:
-                value = content.read_value(kind, data, files_of(state.store, version))
-                now = value.model_dump(mode="json", by_alias=False, exclude_unset=True)
-                fault = _renamed(
-                    from_json(data), now, value.model_dump(mode="json", by_alias=False)
-                )
-            except ValidationError as error:
-                fault = invalid_fields(error, limit=3)
-            except Exception as error:  # a validator of the team's own
-                fault = type(error).__name__
-            if fault:
+            if fault := _fault(state, version, kind):
                 yield version, fault
+
+
+def _fault(state: State, version: VersionRecord, kind: type[Artifact]) -> str:
+    """Return why a version does not fit a class, or nothing if it does."""
+    data = state.store.content(version.sha256)
+    try:
+        value = content.read_value(kind, data, files_of(state.store, version))
+        now = value.model_dump(mode="json", by_alias=False, exclude_unset=True)
+        return _renamed(from_json(data), now, value.model_dump(mode="json", by_alias=False))
+    except ValidationError as error:
+        return invalid_fields(error, limit=3)
+    except Exception as error:  # a validator of the team's own
+        return type(error).__name__
 
 
 def _renamed(stored: Any, given: Any, whole: Any) -> str:

@@ -123,8 +123,11 @@ def forked(state: State, event: events.Forked, moment: Moment) -> None:
     state.ancestors, state.inherited = (event.run, *state.ancestors), len(state.jobs)
     state.opened_at, state.ordinal, state.barred = moment.at, event.ordinal, {}
     state.parent, state.parent_reference, state.is_parent_stopped = "", None, False
-    for task in {child.task for child in state.children.values()}:  # it starts its own
-        task.wait, task.children, task.open_children = None, {}, {}
+    state.drop(state.children.values())
+    for task in {child.task for child in state.children.values()}:
+        # The children stay the other run's. Only the results of those that are done are inherited.
+        task.children = {key: e for key, e in task.children.items() if e.status == "done"}
+        task.wait, task.open_children = None, {}
         state.touched_tasks[task] = None
     state.children, state.open_children, state.abandoned = {}, {}, {}
     state.children_meter, state.children_usage = None, NO_USAGE
