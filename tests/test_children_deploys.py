@@ -8,6 +8,7 @@ import pytest
 from blackboard import All, Artifact, Board, Context, Team, UsageError, WiringError, role
 from blackboard.roles.sources import Source
 from blackboard.testing import move_clock
+from tests.commands import data
 
 
 class Topic(Artifact):
@@ -70,6 +71,9 @@ def magazine(child=writers, sleeps=False, **terms):
     return Team("magazine", [editor], goal=Issue)
 
 
+tagged_magazine = magazine(tagging, sleeps=True)
+
+
 def wake(board, team):
     move_clock(board, timedelta(days=4))
     board.work(team)
@@ -93,6 +97,15 @@ def test_check_and_upgrade_take_in_finished_children(board, is_named):
     assert board.check(new) == {}
     wake(board, new)
     assert run[Issue].value.text == "Tagged ash. Tagged birch."
+
+
+def test_the_commands_take_in_finished_children(board, url):
+    run = board.run(magazine(sleeps=True), PLAN)
+    tree, arguments = ids([run, *run.children()]), f"{__name__}:tagged_magazine --db '{url}'"
+
+    assert {each["id"] for each in data(f"check {arguments}", code=1)} == tree
+    assert {each["id"] for each in data(f"upgrade {arguments}")} == tree
+    assert data(f"check {arguments}") == []
 
 
 @pytest.mark.parametrize("way", ["upgrade", "old worker"])

@@ -42,7 +42,7 @@ def check(spec: str, as_json: bool) -> None:
         note(f"This code can go on with every open run of {team.name}.")
         return
     note(
-        f"\n{counted(len(broken), 'open run')} would wait. Keep a worker on their code to finish "
+        f"\n{counted(len(broken), 'run')} would wait. Keep a worker on their code to finish "
         f"them, or move them over:\n  $ {command_line('upgrade', spec)}"
     )
     click.get_current_context().exit(1)
