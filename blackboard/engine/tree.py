@@ -145,6 +145,8 @@ class Tree:
             or not (each.given and wrong.hashes.isdisjoint(each.given.values()))
         ):
             wrong.retract_in(child)
+            if child.state.children:
+                libraries.draw_retracted(child, parent)
             goal = result_artifact(child.state.wiring.team, child.state.wiring.goal)
             for version in list(child.state.versions.values()):
                 artifact = version.slot.artifact

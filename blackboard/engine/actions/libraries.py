@@ -56,6 +56,18 @@ def draw_named(ledger: Ledger, ref: str) -> None:
         draw(ledger, [Read(version.slot.key, ref, value)], is_unread=True)
 
 
+def draw_retracted(child: Ledger, parent: Ledger) -> None:
+    """Draw the unread sources that a child's parent has retracted.
+
+    Its own children may have read them, and a run passes on a retraction only of what it has.
+    """
+    own = Holdings(child.state).open()
+    for (artifact, sha256), version in parent.state.retracted.items():
+        member = own.members.get(version.slot.key) if artifact == SOURCE else None
+        if member and member.sha256 == sha256 != ERASED:
+            draw_named(child, own.ref(version.slot.key))
+
+
 def follow_pins(ledger: Ledger, before: Listing, withheld: set[str], by: str) -> list[str]:
     """After the pins have changed, withdraw what is drawn and no longer theirs.
 
