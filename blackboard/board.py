@@ -45,6 +45,7 @@ from blackboard.worker.libraries import PREFIX
 from blackboard.worker.new_run import NewRun, StartOptions, checked_inputs, checked_team, limits_of
 from blackboard.worker.replica import Replica
 from blackboard.worker.threads import block
+from blackboard.worker.trial import Trial
 from blackboard.worker.webhook import Webhook
 
 if TYPE_CHECKING:
@@ -674,7 +675,7 @@ class Board:
         by: str | None = None,
         dry_run: bool = False,
     ) -> list[Effect]:
-        """Retract some content in every run that holds it, and return the effect on each.
+        """Retract some content in every run that holds it. Return the effect on each run reached.
 
         The board then keeps it out of every run, under any name, until `lift`.
 
@@ -695,7 +696,10 @@ class Board:
 
         # Libraries go first, so that no job reads it afresh.
         runs = sorted(map(self.get, refs), key=lambda run: run.team != LIBRARY_TEAM)
-        effects = [run.preview(retract_all) for run in runs]
+        trial = Trial(self._runtime)
+        for run in runs:
+            retract_all(run._in_trial(trial))
+        effects = trial.effects([run.id for run in runs])
         if runs and not dry_run:
             from blackboard.worker import barring
 

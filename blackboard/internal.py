@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from blackboard import library
@@ -15,10 +16,9 @@ from blackboard.documents.passage import Passage
 from blackboard.engine.actions import run_inputs
 from blackboard.engine.actions.given import Input
 from blackboard.engine.actions.revisions import revised_artifact
-from blackboard.engine.effect import Effect, effect_of
+from blackboard.engine.effect import Effect
 from blackboard.engine.events import PRUNED
 from blackboard.engine.holdings import listing_of, undrawn
-from blackboard.engine.identity import actor
 from blackboard.engine.state import Listing
 from blackboard.engine.summary import Summary
 from blackboard.engine.views.version import Retraction, Version, retractions_in
@@ -36,7 +36,6 @@ from blackboard.team.team import Team
 from blackboard.team.wiring import EarlyGate, Signer, Wiring
 from blackboard.text.citation import Citation
 from blackboard.text.prose import as_text, main_text
-from blackboard.worker import references
 from blackboard.worker.new_run import NewRun
 from blackboard.worker.replica import DetachedReplica, Replica
 from blackboard.worker.schedules import Schedule
@@ -170,11 +169,15 @@ def sources_of(run: Run, pin: Version[Any]) -> Listing:
 
 
 def effects_of_retracting(run: Run, ref: str, by: str | None) -> list[Effect]:
-    """Return the effect on the run itself, and then on those that refer to it."""
-    trial = run.trial()
-    with trial._replica.ledger() as ledger:
-        own = effect_of(ledger, lambda: trial.retract(ref, by=by))
-        return [own, *references.effects_elsewhere(run._runtime, ledger, actor(by))]
+    """Return the effect on the run itself, and then on the others that it reaches."""
+    effect = run.preview(lambda trial: trial.retract(ref, by=by))
+    return [replace(effect, others=[]), *effect.others]
+
+
+def labels_of_children(run: Run) -> dict[str, str]:
+    """Return each child's role and keys by its id, without loading the children."""
+    with run._replica.state() as state:
+        return {each.run: each.name for each in state.children.values()}
 
 
 def is_asleep(run: Run) -> bool:

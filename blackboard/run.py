@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, get_args
 
@@ -27,12 +28,12 @@ from blackboard.engine.actions.notes import Note
 from blackboard.engine.actions.revisions import Instruction
 from blackboard.engine.actions.run_inputs import Names
 from blackboard.engine.diagnosis import Diagnosis, check_kind, waiting_item
-from blackboard.engine.effect import Effect, effect_of
+from blackboard.engine.effect import Effect
 from blackboard.engine.events import ERASED, PRUNED, SCHEDULE, UNSCHEDULED
 from blackboard.engine.holdings import undrawn, unfolded
 from blackboard.engine.identity import actor
 from blackboard.engine.ledger import Ledger, first_wiring, rechained
-from blackboard.engine.records import Slot, VersionRecord
+from blackboard.engine.records import ReferenceRecord, Slot, VersionRecord
 from blackboard.engine.redaction import COMMAND_ONLY, WITHHELD
 from blackboard.engine.scheduler import RunStatus
 from blackboard.engine.state import State
@@ -41,7 +42,15 @@ from blackboard.engine.usage import NO_USAGE
 from blackboard.engine.views.calls import Question, text_of
 from blackboard.engine.views.cost import Account, Cost
 from blackboard.engine.views.log import EntryReader, LogEvent
-from blackboard.engine.views.version import Job, Verdict, Version, files_of, retractions_in, time_of
+from blackboard.engine.views.version import (
+    Job,
+    Verdict,
+    Version,
+    distinct,
+    files_of,
+    retractions_in,
+    time_of,
+)
 from blackboard.errors import ConflictError, NotFoundError, UsageError
 from blackboard.messages.blockers import (
     Blocker,
@@ -60,6 +69,7 @@ from blackboard.text.diff import Difference
 from blackboard.worker import libraries, references
 from blackboard.worker.new_run import apart, new_id
 from blackboard.worker.replica import DetachedReplica, Replica
+from blackboard.worker.trial import Trial
 
 if TYPE_CHECKING:
     from blackboard.audit.impact import Affected
@@ -441,11 +451,15 @@ class Run:
     # Audit
 
     def decisions(self) -> list[Verdict]:
-        """Return every approval, rejection and challenge by a person, oldest first."""
-        with self._replica.state() as state:
-            decided = (v for v in state.versions.values() if any(e.job is None for e in v.verdicts))
-            found = (each for v in decided for each in Version[Any](self._replica, v).verdicts)
-            return sorted((e for e in found if e.is_by_person), key=lambda each: each.created_at)
+        """Return every approval, rejection and challenge by a person, oldest first.
+
+        Those in its children, at any depth, are among them. Each names its `run`.
+        """
+        found = distinct(_decisions_in(self._replica))
+        if isinstance(self._replica, DetachedReplica) and self._replica.is_past:
+            with self._replica.ledger() as ledger:  # its children are read as they are now
+                found = [e for e in found if e.created_at <= time_of(ledger.changed_at)]
+        return found
 
     def trace(self, ref: Ref | None = None) -> list[lineage.Trace]:
         """Return where a version came from, as a tree down to the model calls.
@@ -524,6 +538,12 @@ class Run:
         """
         from blackboard.audit.verifier import Verifier
 
+        def replay(run_id: str) -> Ledger:  # a snapshot is not covered by the hashes
+            return Ledger.load(run_id, database.entries(run_id), self._runtime.contents)
+
+        def follow(reference: ReferenceRecord) -> Ledger | None:
+            return replay(reference.run) if self._replica.follow(reference) else None
+
         database, given = self._runtime.database, list(seals)
         if text is not None:
             self._check_visible(self.goal)
@@ -534,8 +554,7 @@ class Run:
             if found.is_unaltered:
                 check_seals([e for e in given if e.run == self.id], key, database.entries, found)
             if found.is_unaltered and text is not None:
-                ledger = Ledger.load(self.id, database.entries(self.id), self._runtime.contents)
-                published.check(ledger, text, found)
+                published.check(replay(self.id), text, found, follow)
         return found
 
     def seal(self, key: bytes | None = None) -> Seal:
@@ -766,7 +785,9 @@ class Run:
         is_new = self._change(
             lambda ledger: people.retract(ledger, ref, author, reason), fits_libraries=True
         )
-        if not isinstance(self._replica, DetachedReplica):
+        if isinstance(self._replica, DetachedReplica):
+            references.try_carrying(self._replica.trial, self.id, author)
+        else:
             references.carry_retractions(self._runtime, self.id, author)
         return is_new
 
@@ -1070,10 +1091,11 @@ class Run:
     def trial(self) -> Run:
         """Return a copy in memory, to try writes and decisions on. Nothing done to it is stored.
 
-        Its `log`, `inbox` and `fork`, and audits that span the board, are the stored run's.
+        Its `parent` and `children` are copies too, which its changes reach. Its `log`, `inbox` and
+        `fork`, and audits that span the board, are the stored run's.
         """
         self._check_not_past()
-        return Run(self._row, DetachedReplica(self._replica))
+        return self._in_trial(Trial(self._runtime))
 
     def preview(self, change: Callable[[Run], object]) -> Effect:
         """Return what a change would write, retract, make stale and wake, without making it.
@@ -1081,9 +1103,11 @@ class Run:
         Args:
             change: A function that acts on the `trial` that it is given.
         """
-        trial = self.trial()
-        with trial._replica.ledger() as ledger:
-            return effect_of(ledger, lambda: change(trial))
+        self._check_not_past()
+        trial = Trial(self._runtime)
+        change(self._in_trial(trial))
+        own, *others = trial.effects([self.id])
+        return replace(own, others=others)
 
     async def astatus(self) -> RunStatus:
         """Return `status` without blocking the event loop."""
@@ -1146,8 +1170,11 @@ class Run:
             raise NotFoundError(f"Run {self.id} has been pruned, or is gone.")
         return row
 
+    def _in_trial(self, trial: Trial) -> Run:
+        return Run(self._row, DetachedReplica(self._replica, trial=trial))
+
     def _relative(self, row: RunRow) -> Run:
-        return Run(row, self._replica.of_other(row))
+        return Run(row, self._replica.of_relative(row))
 
     def _through_child(self, blocker: Blocker) -> Blocker:
         row = self._runtime.database.run(blocker.parameters["run"])
@@ -1285,6 +1312,21 @@ class Run:
 
 def _id_of(item: Blocker | str) -> str:
     return item.id if isinstance(item, Blocker) else item
+
+
+def _decisions_in(replica: Replica) -> Iterator[Verdict]:
+    """Yield what people decided in a run and its descendants, some of it more than once."""
+    with replica.state() as state:
+        decided = [
+            Version[Any](replica, each)
+            for each in state.versions.values()
+            if each.is_result or any(verdict.job is None for verdict in each.verdicts)
+        ]
+        found = [each for version in decided for each in version.verdicts if each.is_by_person]
+        children = [each.reference() for each in state.children.values()]
+    yield from found
+    for child in filter(None, map(replica.follow, children)):
+        yield from _decisions_in(child)
 
 
 def _jobs_that_asked(replica: Replica, prefix: str) -> Iterator[tuple[str, Job]]:

@@ -145,6 +145,19 @@ def ancestry(state: State, roots: Iterable[VersionRecord]) -> list[VersionRecord
     return [version for version in state.versions.values() if version in seen]
 
 
+def ancestry_in_tree(source: Source, roots: list[VersionRecord]) -> list[Version[Any]]:
+    """As `ancestry`, and then what each result of a child came from there."""
+    with source.state() as state:
+        found = [Version[Any](source, each) for each in ancestry(state, roots)]
+    results = (each for version in found if version._record.is_result for each in version.origins)
+    by_child: dict[str, list[Version[Any]]] = {}
+    for version in filter(None, (each.version for each in results)):
+        by_child.setdefault(version.run, []).append(version)
+    for versions in by_child.values():
+        found += ancestry_in_tree(versions[0]._source, [each._record for each in versions])
+    return found
+
+
 def _revised(job: JobRecord) -> list[VersionRecord]:
     return [*job.previous, *(verdict.version for verdict in job.feedback)]
 

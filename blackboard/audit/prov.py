@@ -92,7 +92,7 @@ class _Document:
         }
         own = _name("job", job.number) if job.number else _name("edit", len(self._jobs) + 1)
         activity = self._jobs[job] = self._add("activity", own, facts)
-        author = self._agent("role" if job.number else "person", job.author)
+        author = self._agent("person" if job.is_by_person else "role", job.author)
         self._relate("wasAssociatedWith", activity=activity, agent=author)
         for model in dict.fromkeys(call.model for call in job.replies):
             self._relate("wasAssociatedWith", activity=activity, agent=self._agent("model", model))

@@ -17,7 +17,7 @@ from blackboard.documents.export import render
 from blackboard.engine import version_status
 from blackboard.engine.events import ERASED
 from blackboard.engine.ledger import Ledger
-from blackboard.engine.records import VersionRecord
+from blackboard.engine.records import ReferenceRecord, VersionRecord
 from blackboard.errors import UsageError
 from blackboard.text.citation import citations_in
 from blackboard.text.prose import as_text, main_text, titled
@@ -27,8 +27,11 @@ _MOST_SHOWN = 120  # characters of a difference
 _ZIP = b"PK\x03\x04"
 _KEY = operator.itemgetter(0)
 
+# Gives the run that a reference is to, if it is on the board.
+Follow = Callable[[ReferenceRecord], Ledger | None]
 
-def check(ledger: Ledger, given: str | Path, found: Findings) -> None:
+
+def check(ledger: Ledger, given: str | Path, found: Findings, follow: Follow) -> None:
     """Add to `found` whether a text or a file is the run's result, and what was compared."""
     state, run_id = ledger.state, ledger.run_id
     file = _open(given) if isinstance(given, Path) else _Text(given)
@@ -47,7 +50,8 @@ def check(ledger: Ledger, given: str | Path, found: Findings) -> None:
             message = f"The file is {match}, but the run is {status}, not done.{tainted}"
             return found.add(message, run_id)
         part = "the evidence sheet of " * (".evidence" in file.form)
-        found.notes.append(f"The file is {part}{match}, the run's result. {_approvers(ledger)}")
+        approvers = _approvers(ledger, follow)
+        found.notes.append(f"The file is {part}{match}, the run's result. {approvers}")
         return found.notes.append(f"Compared: {file.compared}.")
     for version in reversed(state.versions.values()):
         may_be = isinstance(file, _Text) or version.slot.artifact == state.wiring.goal
@@ -191,26 +195,43 @@ def _shown(text: str) -> str:
     return repr(text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}…")
 
 
-def _approvers(ledger: Ledger) -> str:
-    state = ledger.state
-    pending = list(state.live_set(state.wiring.goal))
-    seen, names, overruled = set[object](), dict[str, None](), ""
-    for version in pending:
+def _grounds(first: Ledger, follow: Follow) -> Iterator[tuple[Ledger, VersionRecord] | None]:
+    """Yield the result and all that it rests on, in any run. `None` is what is not at hand."""
+    pending = [(first, each) for each in first.state.live_set(first.state.wiring.goal)]
+    seen, ledgers = set[object](), dict[str, Ledger | None]({first.run_id: first})
+    for ledger, version in pending:
+        if version in seen:
+            continue
+        yield ledger, version
+        if version.basis not in seen:
+            pending += ((ledger, each) for each in version.basis.needed())
+        seen.update((version, version.basis))
+        for origin in (each for each in version.origins if each.ref and each.kind != "library"):
+            if origin.run not in ledgers:
+                ledgers[origin.run] = follow(origin)
+            other = ledgers[origin.run]
+            if other and origin.ref in other.state.versions:
+                pending.append((other, other.state.versions[origin.ref]))
+            else:
+                yield None
+
+
+def _approvers(first: Ledger, follow: Follow) -> str:
+    grounds = list(_grounds(first, follow))
+    names, overruled = dict[str, None](), ""
+    for ledger, version in filter(None, grounds):
         verdicts = [
-            *version_status.standing_verdicts(state, version),
+            *version_status.standing_verdicts(ledger.state, version),
             version.ruling,
             *version.approvals,
         ]
-        verdicts.append(version_status.arbitration(state, version))
+        verdicts.append(version_status.arbitration(ledger.state, version))
         names |= {each.judge: None for each in verdicts if each and each.decision == "approve"}
         objectors = [each.judge for each in verdicts if each and each.decision != "approve"]
         if objectors and version.ruling:
-            overruled += (
-                f" {version.ruling.judge} overruled {', '.join(objectors)} on {version.ref}."
-            )
-        if version.basis not in seen:
-            seen.add(version.basis)
-            pending += version.basis.needed()
+            place = version.ref + f" of run {ledger.run_id[:8]}" * (ledger is not first)
+            overruled += f" {version.ruling.judge} overruled {', '.join(objectors)} on {place}."
     if not names:
-        return "No one judged it, or anything that it came from."
+        where = " in this run" * (None in grounds)
+        return f"No one judged it, or anything that it came from{where}."
     return f"It, or what it came from, was approved by {', '.join(names)}.{overruled}"

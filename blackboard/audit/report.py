@@ -13,7 +13,7 @@ from blackboard.engine.redaction import WITHHELD
 from blackboard.engine.views.calls import Source
 from blackboard.engine.views.cost import Cost
 from blackboard.engine.views.log import LogEvent
-from blackboard.engine.views.version import Retraction, Version, time_of
+from blackboard.engine.views.version import Retraction, Version, distinct, time_of
 from blackboard.team.budget import amount
 from blackboard.text.citation import citations_in
 from blackboard.text.markdown import safe_markdown
@@ -60,8 +60,8 @@ def page(
     state = ledger.state
     heads = list(state.live_set(state.wiring.goal))
     shown = heads or list(state.versions.values())[-1:]
-    versions = [Version[Any](source, each) for each in lineage.ancestry(state, shown)]
-    verdicts = [verdict for version in versions for verdict in version.verdicts]
+    versions = lineage.ancestry_in_tree(source, shown)
+    verdicts = distinct(verdict for version in versions for verdict in version.verdicts)
     markdown = safe_markdown()
     results = [
         (version, "" if version.erased else markdown.render(titled(version.data)), _quoted(version))
@@ -87,7 +87,7 @@ def page(
         results=results,
         result_count=len(heads),
         picture=picture.lay_out(lineage.graph(state, shown)),
-        verdicts=sorted(verdicts, key=lambda verdict: verdict.created_at),
+        verdicts=verdicts,
         by_people=[version for version in versions if version.is_by_person],
         retractions=retractions,
         waivers=[(each, _WAIVERS[each["event"]]) for each in log if each["event"] in _WAIVERS],

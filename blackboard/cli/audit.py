@@ -97,7 +97,11 @@ def _cited(found: Blame) -> list[Citation]:
 
 def _credit(found: Blame) -> Iterator[str]:
     origin = found.origin
-    who = f"{origin.author} (a person)" if origin.is_by_person else origin.author
+    who = origin.author
+    if origin.is_by_person:
+        who += " (a person)"
+    elif origin.authenticated:
+        who += f" (given as a {origin.authenticated})"
     models = f" with {', '.join(found.models)}" if found.models else ""
     through = f", through {some(found.path[1:-1])}" if len(found.path) > 2 else ""
     yield f"{origin.ref}  by {who}{models}{through}  [{found.field}]"

@@ -129,6 +129,9 @@ def _report_write(run: Run, written: actions.Outcome, dry_run: bool, as_json: bo
         done = f"It would be {ref}, and make stale: {', '.join(stale) or 'nothing'}."
     else:
         done = f"Wrote {ref}." + (f" Now stale: {some(stale)}." if stale else "")
+    if written.affects:
+        runs = some([each[:8] for each in written.affects])
+        done += f" In its tree, that {'would affect' if dry_run else 'affects'} run {runs} too."
     if dry_run:
         result(to_json(written) if as_json else done)
     else:

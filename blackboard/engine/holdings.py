@@ -75,6 +75,7 @@ class Holdings:
             return drawn
         pin, ref = self.pins[-1], self.ref(key)
         job = JobRecord(0, pin.jobs[0].author, None, (), pin.created_at, outcome="done")
+        job.authenticated = pin.jobs[0].authenticated
         number, sha256 = int(ref.rpartition("@")[2]), self.members[key].sha256
         return VersionRecord(Slot(SOURCE, key, None), number, ref, sha256, pin.created_at, (job,))
 

@@ -12,6 +12,8 @@ from blackboard.team.artifact import check_label
 A = TypeVar("A", bound=Action)
 
 ANY_GATE = "*"
+# With a run's id, it is recorded as the `via` of a role that acts on its children.
+ROLE_OF_RUN = "role of run "
 
 
 class Authenticated(str):

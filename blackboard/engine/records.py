@@ -14,6 +14,7 @@ from typing import Literal
 from msgspec import Struct
 
 from blackboard.engine.events import ChildStatus, InputRefs, ReferenceKind, VerdictRefs
+from blackboard.engine.identity import ROLE_OF_RUN
 from blackboard.engine.usage import NO_USAGE, Usage
 from blackboard.team.artifact import join_key
 from blackboard.team.context import Decision
@@ -147,6 +148,13 @@ class JobRecord(Record):
     authenticated: str = ""  # how, if its author is a person who was
     tainted: bool = False
     recanted: bool = False  # something that it wrote is retracted
+
+    @property
+    def is_by_person(self) -> bool:
+        """With no number, it may also be a child's result, or an input from a parent's role."""
+        if self.number or self.authenticated.startswith(ROLE_OF_RUN):
+            return False
+        return not any(each.is_result and each.jobs[0] is self for each in self.outputs)
 
     def needed(self) -> Iterator[VersionRecord]:
         for versions in self.inputs:

@@ -38,7 +38,7 @@ _MESSAGES: dict[Kind, str] = {
 # By the kind, or by the arbiter's decision.
 _REVIEWS = {
     "escalated": "was escalated to a person",
-    "persons_version": "was rejected, and only a person may change what a person wrote",
+    "persons_version": "was rejected, and only a person may change an input or a person's text",
     "no_origin": "was rejected and sent back to something that it does not come from",
     "repeated": "was rejected, and the revision came out the same",
     "limit": "was rejected, and the limit of revisions is reached",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from pydantic_core import to_json
 
+from blackboard.engine.identity import ROLE_OF_RUN
 from blackboard.engine.views.log import LogEvent
 from blackboard.engine.views.version import time_of
 from blackboard.messages.phrases import PAST, because, duration, some
@@ -49,6 +50,8 @@ class Narrator:
             self._code[event["role"]] = event["code"]
         if "by" in event:
             known = f"authenticated: {via}" if (via := event["authenticated"]) else "typed"
+            if str(via).startswith(ROLE_OF_RUN):
+                known = via
             return f"{event['by']} ({known})", deed(event, task)
         return self._jobs.get(event.get("job", 0), task or "-"), deed(event, task) + remark
 

@@ -43,6 +43,9 @@ class Outcome(BaseModel):
     changed: bool = Field(description="False if that was so already.")
     ref: str | None = Field(default=None, description="The version that was written, if any.")
     stale: list[str] = Field(default=[], description="The versions that a write makes stale.")
+    affects: list[str] = Field(
+        default=[], description="The ids of the other runs of its tree that a write affects."
+    )
     jobs: int | None = Field(default=None, description="How many a retry or a redo makes due.")
 
     @classmethod
@@ -170,7 +173,8 @@ class Write(Action):
         refs: list[str] = []
         effect = run.preview(lambda trial: refs.append(write(trial)))
         ref = refs[0] if self.dry_run else write(run)
-        return Outcome.of(run, effect.written, ref=ref, stale=effect.stale)
+        affects = [each.run for each in effect.others]
+        return Outcome.of(run, effect.written, ref=ref, stale=effect.stale, affects=affects)
 
     def _kept_fields(self, run: Run) -> dict[str, Any]:
         name, exact = split_ref(self.ref)

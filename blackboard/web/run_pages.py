@@ -109,6 +109,7 @@ def run(request: Request, app: App, found: Found, seen: Seen, at: At = None) -> 
             older=older,
             notes=seen.notes(),
             children=children[:_ROWS],
+            labels=internal.labels_of_children(seen),
             more_children=len(children[_ROWS:]),
             held_up={each.parameters["run"]: each for each in why if each.kind == "child"},
             uploads=[replace(e, is_required=False) for e in sections if e.reader == "from_paths"],

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, get_args
 
 from blackboard.engine.actions import people
 from blackboard.engine.actions.copies import Wrong
 from blackboard.engine.actions.given import Given
-from blackboard.engine.effect import Effect, effect_of
 from blackboard.engine.events import ERASED, ReferenceKind
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.redaction import COMMAND_ONLY
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from blackboard.worker.cache import Runs
     from blackboard.worker.replica import Replica
     from blackboard.worker.runtime import Runtime
+    from blackboard.worker.trial import Trial
 
 _RUNS_AT_ONCE = 50
 
@@ -77,20 +77,21 @@ def carry_retractions(runtime: Runtime, run_id: str, by: str) -> None:
         _spread(runtime, origin, functools.partial(Wrong, by=by, is_stored=True), retract)
 
 
-def effects_elsewhere(runtime: Runtime, trial: Ledger, by: str) -> list[Effect]:
-    """Return what `carry_retractions` would do, from a ledger as it is in memory."""
-    effects, trials = [], {trial.run_id: trial}
+def try_carrying(trial: Trial, run_id: str, by: str) -> None:
+    """Do in a trial what `carry_retractions` does on the board."""
 
-    def try_out(wrong: Wrong, run_ids: list[str]) -> Iterator[Ledger]:
-        for run_id in run_ids:
-            ledger = trials.get(run_id) or runtime.ledgers.load(run_id)
-            ledger.moment.at = runtime.database.now()
-            if (effect := effect_of(ledger, functools.partial(wrong.retract_in, ledger))).retracted:
-                effects.append(effect)
-                yield trials.setdefault(run_id, ledger)
+    def retract(wrong: Wrong, run_ids: list[str]) -> list[Ledger]:
+        runs = trial.find(run_ids, must_load=True)
 
-    _spread(runtime, trial, functools.partial(Wrong, by=by, is_stored=False), try_out)
-    return effects
+        def change() -> None:
+            for run in runs:
+                wrong.retract_in(run.ledger)
+
+        trial.change(runs, change)
+        return [run.ledger for run in runs if run.has_changed]
+
+    origin = trial.open(run_id).ledger
+    _spread(trial.runtime, origin, functools.partial(Wrong, by=by, is_stored=False), retract)
 
 
 def _spread(

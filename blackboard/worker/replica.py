@@ -16,6 +16,7 @@ from blackboard.engine.summary import RunRow
 from blackboard.errors import UsageError
 from blackboard.team.artifact import Artifact
 from blackboard.team.budget import Meter
+from blackboard.worker.trial import Trial
 
 if TYPE_CHECKING:
     from blackboard.worker.runtime import Runtime
@@ -82,6 +83,10 @@ class Replica:
         team = self.runtime.teams.get(row.team)
         return Replica(self.runtime, row.id, team.artifacts if team else {}, self.is_redacted)
 
+    def of_relative(self, row: RunRow) -> Replica:
+        """Return a replica of its parent, or of a child."""
+        return self.of_other(row)
+
     def follow(self, reference: ReferenceRecord) -> Replica | None:
         if not isinstance(self, DetachedReplica):
             self._followed[self.run_id] = self
@@ -103,22 +108,33 @@ class Replica:
 class DetachedReplica(Replica):
     """A past state, or a trial whose changes are not stored. It does not follow the board."""
 
-    def __init__(self, original: Replica, at: int | None = None) -> None:
+    def __init__(
+        self, original: Replica, at: int | None = None, trial: Trial | None = None
+    ) -> None:
         super().__init__(original.runtime, original.run_id, original.kinds, original.is_redacted)
         self.check_entry_number(at)
-        self.is_past = at is not None
+        self.is_past, self.is_open = at is not None, True
+        self.trial = trial or Trial(self.runtime)
         self._redaction = original.redaction
-        self._ledger, self.is_open = self.runtime.ledgers.load(self.run_id, at), True
-        self.stored_entries = self._ledger.number
-        self._ledger.state.meter.group = Meter() if self._ledger.state.group else None
-        self._unsaved: dict[bytes, bytes] = {}
+        if self.is_past:
+            self._ledger = self.runtime.ledgers.load(self.run_id, at)
+            self._ledger.state.meter.group = Meter() if self._ledger.state.group else None
+            self.stored_entries = self._ledger.number
+        else:
+            run = self.trial.open(self.run_id)
+            self._ledger, self.stored_entries = run.ledger, run.entries
 
     @property
     def redaction(self) -> Redaction:
         return self._redaction
 
     def content(self, sha256: bytes) -> bytes:
-        return self._unsaved.get(sha256) or super().content(sha256)
+        unsaved = self.trial.unsaved.get(sha256)
+        return unsaved.data if unsaved else super().content(sha256)
+
+    def of_relative(self, row: RunRow) -> Replica:
+        other = self.of_other(row)
+        return other if self.is_past else DetachedReplica(other, trial=self.trial)
 
     def reference(self, kind: ReferenceKind, ref: str) -> ReferenceRecord:
         if not self.is_past:
@@ -127,7 +143,4 @@ class DetachedReplica(Replica):
 
     def change(self, action: Callable[[Ledger], T]) -> T:
         with self.ledger() as ledger:
-            ledger.moment.at = self.runtime.database.now()
-            result = action(ledger)
-            self._unsaved.update(each[:2] for each in ledger.close()[1])
-            return result
+            return self.trial.change([self.trial.open(self.run_id)], lambda: action(ledger))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from blackboard.engine import events
 from blackboard.engine.actions import libraries, people, run_inputs
 from blackboard.engine.actions.given import Given
-from blackboard.engine.identity import Authenticated
+from blackboard.engine.identity import ROLE_OF_RUN, Authenticated
 from blackboard.engine.ledger import Ledger
 from blackboard.engine.records import (
     ChildRecord,
@@ -112,7 +112,7 @@ def _traced(parent: Ledger, given: Given, originals: Mapping[bytes, str]) -> Giv
 
 def caller(parent: Ledger, role: str) -> str:
     """Return the name under which a role acts on its children."""
-    return Authenticated(role, via=f"role of run {parent.run_id}", gates=())
+    return Authenticated(role, via=ROLE_OF_RUN + parent.run_id, gates=())
 
 
 def _update(parent: Ledger, job: JobRecord, key: str, call: ChildCall) -> bool:

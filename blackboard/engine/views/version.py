@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -107,7 +108,8 @@ class Version(Generic[T_co]):
         artifact: The name of its artifact.
         key: Which one, where there are many. Otherwise empty.
         number: Counted from 1 for each artifact and key.
-        is_by_person: Whether a person wrote it or gave it as an input.
+        is_by_person: Whether a person wrote it or gave it as an input. What a role gave its child
+            run is not.
         is_library: Whether it stands for a whole library. Its value then names that, as plain data.
     """
 
@@ -123,7 +125,7 @@ class Version(Generic[T_co]):
         self.artifact = record.slot.artifact
         self.key = record.slot.key
         self.number = record.number
-        self.is_by_person = not record.jobs[0].number and not record.is_result
+        self.is_by_person = record.jobs[0].is_by_person
         self.is_library = bool(record.pin)
 
     def __repr__(self) -> str:
@@ -194,7 +196,10 @@ class Version(Generic[T_co]):
 
     @property
     def authenticated(self) -> str:
-        """How the name of the person who wrote it was checked, if it was."""
+        """How the name of the person who wrote it was checked, if it was.
+
+        For an input that a role gave its child run, it is `role of run` and the parent's id.
+        """
         return self._record.jobs[0].authenticated
 
     @property
@@ -425,6 +430,12 @@ class Verdict:
         return Version(self._source, record).value if record and is_shown else None
 
 
+def distinct(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """Return each verdict once, oldest first. A copy of a version repeats its original's."""
+    found = {(each.run, each.ref, each._record.index): each for each in verdicts}
+    return sorted(found.values(), key=lambda each: each.created_at)
+
+
 def retractions_in(source: Source) -> list[Retraction]:
     with source.state() as state:
         retracted = (Version[Any](source, v) for v in state.versions.values() if v.retraction)
@@ -445,7 +456,8 @@ class Job:
     """One attempt by a role on exact versions, as it stood when it was read.
 
     Attributes:
-        number: Counted from 1 within its run. A person's write has 0.
+        number: Counted from 1 within its run. An input, a person's write and a child's result
+            have 0.
         role: The name of the role, or of the person.
         key: Its key, for a role that takes an `Each`.
         outcome: `running`, `done`, `failed`, `parked` to wait, `superseded` by a change, `released`
@@ -516,6 +528,11 @@ class Job:
             store,
             job,
         )
+
+    @property
+    def is_by_person(self) -> bool:
+        """Whether it stands for what a person wrote, gave or kept."""
+        return self._record.is_by_person
 
     @property
     def error(self) -> str:
