@@ -133,7 +133,8 @@ def assert_in_step(board, is_idle):
         if is_idle and status == "running":
             assert ledger.schedule.is_asleep()
         for task in (task for some in state.tasks.values() for task in some.values()):
-            if status == "done" and task.last and task.last.read and task.children:
+            is_own = task.last and task.last.number > state.inherited  # and not from before a fork
+            if status == "done" and is_own and task.last.read and task.children:
                 present = {v for child in task.children.values() for v in child.result or ()}
                 assert present.issuperset(task.last.read)
 
