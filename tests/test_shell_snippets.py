@@ -96,6 +96,8 @@ def test_snippet(name, server, postgres_server, tmp_path, monkeypatch):
     _files()
     options = "--topic Compost --length 100 --sources papers --group week-12 --out article.md"
     blackboard(f"run {content.name} {options}")
+    if "run supervisor" in script:  # its planner and reviewer are not those of `content`
+        server.answer = panel.answer
     with Board() as board:
         run_id = board.get("last").id
         if "RUN draft" in script:
