@@ -206,3 +206,21 @@ def test_a_timeout_holds_after_a_task_group_has_failed(board):
 
     run = board.run(team_of(clerk, timeout=0.05, retries=0), Order())
     assert run.jobs()[-1].error == "It took longer than its 0.05 s."
+
+
+def test_a_sleep_after_one_answer_goes_on_when_another_comes(board):
+    async def clerk(order: Order, ctx: Context) -> Outcome:
+        async def cool_off():
+            await ctx.ask_person(bool, "Signed?")
+            await ctx.sleep(2 * DAY)
+
+        await asyncio.gather(cool_off(), ctx.ask_person(bool, "Paid?"))
+        return Outcome(text="")
+
+    run = board.run(team := team_of(clerk), Order())
+    for _ in range(2):
+        run.answer(run.inbox()[0].subject, True)
+        board.work(team)
+        later(board, DAY, team)
+
+    assert run.status == "done"

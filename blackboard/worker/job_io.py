@@ -115,7 +115,7 @@ class JobIO:
         return (await self._tools().call(chosen, arguments, raises=True)).data
 
     async def allows(self, tool: str, question: str) -> bool:
-        return await self.ask_person(bool, question, None, None, tool)
+        return (await self.ask_person(bool, question, None, None, tool))[0]
 
     async def ask_person(
         self,
@@ -124,7 +124,8 @@ class JobIO:
         deadline: float | None,
         escalate_to: str | None,
         tool: str = "",
-    ) -> T:
+    ) -> tuple[T, str]:
+        """Return the answer, and the ref of its question."""
         adapter = TypeAdapter(kind)
         if has_files(described := adapter.json_schema(by_alias=False)):
             raise UsageError("An answer cannot hold a File. Take the file as an input of the role.")
@@ -142,6 +143,6 @@ class JobIO:
                 break
             self.answers_read.append(given)
             await self.waits.wait(Wait(ended=(given.answered_at, 0), is_over=True))
-            return answer
+            return answer, given.ref
         await self.waits.wait(Wait(question))
-        raise AssertionError("Only a wait for a child ends within a job.")
+        raise AssertionError("A question is never answered within a job.")

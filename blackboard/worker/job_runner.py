@@ -411,9 +411,9 @@ class JobRunner:
     async def ask_person(
         self, kind: type[T], question: str, deadline: float | None, escalate_to: str | None
     ) -> T:
-        io = self._job_io()
-        answer = await self._on_own_loop(io.ask_person(kind, question, deadline, escalate_to))
-        last_wait.set(io.answers_read[-1].ref)
+        asked = self._job_io().ask_person(kind, question, deadline, escalate_to)
+        answer, ref = await self._on_own_loop(asked)
+        last_wait.set(ref)
         return answer
 
     async def sleep(self, until: datetime | timedelta) -> None:
